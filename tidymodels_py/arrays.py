@@ -1,0 +1,39 @@
+"""Array type names, and the few array operations that several layers share."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+# The aliases say what an array holds; NumPy's stubs lose the dtype in most arithmetic.
+Floats: TypeAlias = NDArray[Any]
+Ints: TypeAlias = NDArray[Any]
+Bools: TypeAlias = NDArray[Any]
+Objects: TypeAlias = NDArray[Any]
+
+
+def transposed(matrices: Floats) -> Floats:
+    """Transpose each matrix of a stack."""
+    return matrices.swapaxes(-1, -2)
+
+
+def diagonal(matrices: Floats) -> Floats:
+    """Return a writable view of the diagonal of each matrix of a stack."""
+    return np.einsum("...ii->...i", matrices)
+
+
+def dot(a: Floats, b: Floats) -> Floats:
+    """Sum ``a * b`` over the last axis."""
+    return np.einsum("...i,...i->...", a, b)
+
+
+def distinct_rows(table: Ints) -> tuple[Ints, Ints]:
+    """Return the distinct rows of an integer table, and which of them each row is."""
+    import pandas as pd
+
+    which = np.zeros(len(table), dtype=np.intp)
+    for column in table.T.astype(np.int64):
+        which = pd.factorize(which * (int(np.ptp(column)) + 1) + (column - column.min()))[0]
+    example = np.empty(which.max() + 1, dtype=np.intp)
+    example[which] = np.arange(len(table))
+    return table[example], which

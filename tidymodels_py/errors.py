@@ -1,0 +1,163 @@
+"""The package's errors and warnings, and helpers that word them."""
+
+import difflib
+import functools
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from numbers import Integral, Real
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class TidyModelsError(Exception):
+    """Base of every error that the package raises."""
+
+
+class ArgumentError(TidyModelsError, ValueError):
+    """An argument has a value that cannot be used."""
+
+
+class ArgumentTypeError(TidyModelsError, TypeError):
+    """An argument has the wrong type or an unknown name."""
+
+
+class FormulaError(TidyModelsError, ValueError):
+    """A formula cannot be read or evaluated."""
+
+
+class DataError(TidyModelsError, ValueError):
+    """A column holds values that the model cannot use."""
+
+
+class NotFoundError(TidyModelsError, KeyError, ValueError):
+    """A column or a group does not exist."""
+
+    __str__ = Exception.__str__  # KeyError would print the message in quotes
+
+
+class FitError(TidyModelsError, ValueError):
+    """A model could not be fitted."""
+
+
+class UnsupportedModelError(TidyModelsError, TypeError):
+    """The function has no meaning for this kind of model."""
+
+
+class TooLargeError(TidyModelsError, MemoryError):
+    """The request is beyond a stated limit or the machine's memory."""
+
+
+class MissingExtraError(TidyModelsError, ImportError):
+    """An optional dependency is not installed."""
+
+
+class TidyModelsWarning(UserWarning):
+    """Base of every warning that the package gives."""
+
+
+class FitWarning(TidyModelsWarning):
+    """A fit's status is not ``ok``, or it differs from what statsmodels reported."""
+
+
+class DataWarning(TidyModelsWarning):
+    """Rows were left out, or a column was read in a way that may surprise."""
+
+
+class FormulaWarning(TidyModelsWarning):
+    """A formula was changed to make sense."""
+
+
+Notes = dict[type[TidyModelsWarning], list[str]]
+_notes: ContextVar[Notes | None] = ContextVar("notes", default=None)
+
+
+def warn(kind: type[TidyModelsWarning], message: str) -> None:
+    """Add a message to the one warning of this kind that the current public call gives."""
+    notes = _notes.get()
+    if notes is None:
+        warnings.warn(message, kind, stacklevel=2)
+    else:
+        notes.setdefault(kind, []).append(message)
+
+
+@contextmanager
+def held_warnings() -> Iterator[Notes]:
+    """Collect the messages of `warn` without giving them."""
+    notes: Notes = {}
+    token = _notes.set(notes)
+    try:
+        yield notes
+    finally:
+        _notes.reset(token)
+
+
+def public(function: Callable[P, R]) -> Callable[P, R]:
+    """Make a function give at most one warning of each kind, at its caller's line.
+
+    NumPy's floating-point warnings are off inside: NaN is how a batch marks a missing result.
+    """
+
+    @functools.wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
+        if _notes.get() is not None:
+            return function(*args, **kwargs)
+        with held_warnings() as notes, np.errstate(all="ignore"):
+            result = function(*args, **kwargs)
+        for kind, messages in notes.items():
+            distinct = list(dict.fromkeys(messages))
+            more = [f"({len(distinct) - 5} more like these.)"] * (len(distinct) > 5)
+            warnings.warn(" ".join(distinct[:5] + more), kind, stacklevel=2)
+        return result
+
+    return wrapper
+
+
+def listing(values: Iterable[Any], most: int = 8) -> str:
+    """Quote the first few values for a message."""
+    items = [v.item() if isinstance(v, np.generic) else v for v in values]
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(map(repr, items[:most])) + more
+
+
+def suggestion(name: Any, known: Iterable[Any]) -> str:
+    """Name the nearest of the known names, or list them."""
+    names = [str(k) for k in known]
+    folded = {n.lower(): n for n in names}
+    if near := difflib.get_close_matches(str(name).lower()[:200], folded, n=1):
+        return f"Did you mean {folded[near[0]]!r}?"
+    return f"The choices are {listing(names, 12) or 'none'}."
+
+
+def check_choice(argument: str, value: Any, choices: Iterable[Any]) -> None:
+    """Raise unless an argument is one of its allowed values."""
+    allowed = list(choices)
+    if not (value is None or isinstance(value, str)) or value not in allowed:
+        raise ArgumentError(f"{argument} must be one of {listing(allowed, 20)}; got {value!r}.")
+
+
+def check_fraction(argument: str, value: Any) -> None:
+    """Raise unless an argument lies strictly between 0 and 1."""
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ArgumentError(f"{argument} must be a number between 0 and 1; got {value!r}.")
+
+
+def check_count(argument: str, value: Any, least: int = 1) -> None:
+    """Raise unless an argument is a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ArgumentError(f"{argument} must be a whole number, {least} or more; got {value!r}.")
+
+
+def check_options(function: str, given: Iterable[str], known: Iterable[str]) -> None:
+    """Raise if a keyword is not among those that a function takes."""
+    allowed = list(known)
+    for name in given:
+        if name not in allowed:
+            raise ArgumentTypeError(
+                f"{function}() has no option {name!r}. {suggestion(name, allowed)}"
+            )

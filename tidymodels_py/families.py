@@ -1,0 +1,337 @@
+"""Outcome distributions: variance, deviance, range and log-likelihood, as R defines them."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from .arrays import Bools, Floats
+from .links import IDENTITY, Link, Log, Logit, Mean, Power
+
+_TINY = 1e-30
+
+
+def _y_log_ratio(y: Floats, mean: Floats | float) -> Floats:
+    """``y * log(y / mean)``, which is 0 at y = 0, and NaN for a negative mean."""
+    return y * np.log(np.maximum(y, _TINY) / mean)
+
+
+def _log_gamma(values: Floats) -> Floats:
+    from scipy.special import gammaln
+
+    return gammaln(values)
+
+
+def _is_whole(values: Floats) -> Bools:
+    return np.abs(values - np.rint(values)) <= 1e-7 * np.maximum(1, values)
+
+
+@dataclass(frozen=True)
+class Family:
+    """A distribution with a link.
+
+    `quasi` means that the dispersion is estimated although the distribution fixes it, so there
+    is no likelihood. `dispersion` is a value that the user fixed.
+    """
+
+    link: Link
+    quasi: bool = False
+    dispersion: float | None = None
+
+    name: ClassVar[str]
+    #: Picks the solver and the columns of glance: linear, glm, multinomial and so on.
+    kind: ClassVar[str] = "glm"
+    canonical_link: ClassVar[Link | None] = None
+    #: Whether the likelihood has a scale parameter, which AIC then counts.
+    has_scale: ClassVar[bool] = True
+    #: Whether the outcome is one of several levels, each with a probability.
+    has_classes: ClassVar[bool] = False
+    outcome_range: ClassVar[str] = "any number"
+
+    @property
+    def estimates_scale(self) -> bool:
+        """Whether the dispersion is estimated, so that tests use t and F."""
+        return self.dispersion is None and (self.has_scale or self.quasi)
+
+    def __str__(self) -> str:
+        return f"{'quasi' * self.quasi}{self.name} GLM, {self.link} link"
+
+    def allows(self, y: Floats) -> Bools:
+        """Return whether each outcome is in the distribution's range."""
+        return np.isfinite(y)
+
+    def bounds(self) -> tuple[float, float]:
+        """Return the outcome values whose perfect fit needs an infinite linear predictor."""
+        return (-np.inf, np.inf)
+
+    def start(self, y: Floats, weight: Floats) -> Floats:
+        """Return a first guess of each row's mean."""
+        return y
+
+    def variance(self, mean: Mean) -> Floats:
+        """Return the variance function."""
+        raise NotImplementedError
+
+    def residual(self, y: Floats, mean: Mean) -> Floats:
+        """Return ``y - mean``."""
+        return y - mean.value
+
+    def loss(self, y: Floats, mean: Mean) -> Floats:
+        """Return each row's deviance plus `least_loss`; NaN where the mean is out of range."""
+        raise NotImplementedError
+
+    def least_loss(self, y: Floats) -> Floats | None:
+        """Return the loss of a perfect fit, or None if it is 0. Iterations need not repeat it."""
+        return None
+
+    def deviance(self, y: Floats, mean: Mean) -> Floats:
+        """Return each row's deviance at weight 1."""
+        least = self.least_loss(y)
+        return np.maximum(self.loss(y, mean) - (0 if least is None else least), 0)
+
+    def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
+        """Return each row's share of the total that `log_lik` needs besides the deviance."""
+        return np.full_like(y, np.nan)
+
+    def log_lik(self, deviance: Floats, constant: Floats, rows: Floats, weight: Floats) -> Floats:
+        """Return the log-likelihood from the totals of a fit."""
+        return constant - deviance / 2
+
+
+class Gaussian(Family):
+    name = "gaussian"
+    canonical_link = IDENTITY
+
+    def variance(self, mean: Mean) -> Floats:
+        return np.ones_like(mean.value)
+
+    def loss(self, y: Floats, mean: Mean) -> Floats:
+        return (y - mean.value) ** 2
+
+    def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
+        return np.log(weight)
+
+    def log_lik(self, deviance: Floats, constant: Floats, rows: Floats, weight: Floats) -> Floats:
+        return (constant - rows * (np.log(2 * np.pi * deviance / rows) + 1)) / 2
+
+
+class LeastSquares(Gaussian):
+    """The Gaussian family as R's ``lm`` reports it."""
+
+    kind = "linear"
+
+    def __str__(self) -> str:
+        return "linear model"
+
+
+class Binomial(Family):
+    name = "binomial"
+    canonical_link = Logit()
+    has_scale = False
+    outcome_range = "0 to 1"
+
+    def allows(self, y: Floats) -> Bools:
+        return (y >= 0) & (y <= 1)
+
+    def bounds(self) -> tuple[float, float]:
+        return self.link.limits
+
+    def start(self, y: Floats, weight: Floats) -> Floats:
+        return (weight * y + 0.5) / (weight + 1)
+
+    def variance(self, mean: Mean) -> Floats:
+        return mean.value * mean.rest
+
+    def residual(self, y: Floats, mean: Mean) -> Floats:
+        return y * mean.rest + (y - 1) * mean.value
+
+    def loss(self, y: Floats, mean: Mean) -> Floats:
+        loss = (y - 1) * np.log(mean.rest)
+        loss -= y * np.log(mean.value)
+        loss *= 2
+        return loss
+
+    def least_loss(self, y: Floats) -> Floats | None:
+        if not (y * (1 - y)).any():
+            return None
+        return -2 * (_y_log_ratio(y, 1) + _y_log_ratio(1 - y, 1))
+
+    def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
+        least = self.least_loss(y)
+        if least is None:
+            return np.zeros_like(y)
+        # Without a count of trials, the weights are the trials.
+        size = weight if trials is None else trials
+        n, k = np.rint(size), np.rint(size * y)
+        ways = _log_gamma(n + 1) - _log_gamma(k + 1) - _log_gamma(n - k + 1)
+        return weight * (ways / size - least / 2)
+
+
+class _Counts(Family):
+    """A distribution of values from 0 up."""
+
+    outcome_range = "0 or more"
+
+    def allows(self, y: Floats) -> Bools:
+        return y >= 0
+
+    def bounds(self) -> tuple[float, float]:
+        return (self.link.limits[0], np.inf)
+
+    def start(self, y: Floats, weight: Floats) -> Floats:
+        return y + 0.1
+
+
+class Poisson(_Counts):
+    name = "poisson"
+    canonical_link = Log()
+    has_scale = False
+
+    def variance(self, mean: Mean) -> Floats:
+        return mean.value
+
+    def loss(self, y: Floats, mean: Mean) -> Floats:
+        loss = _y_log_ratio(y, mean.value)
+        loss -= y - mean.value
+        loss *= 2
+        return loss
+
+    def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
+        def at(k: Floats) -> Floats:
+            return _y_log_ratio(k, 1) - k - _log_gamma(k + 1)
+
+        counts, most = y.astype(np.intp), y.max(initial=0)
+        if most < y.size and (counts == y).all():  # a table spares most calls of gammaln
+            return weight * at(np.arange(most + 1))[counts]
+        return weight * np.where(_is_whole(y), at(y), -np.inf)
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(_Counts):
+    """Variance ``mean + alpha * mean ** 2``, with a known `alpha`."""
+
+    alpha: float = 1.0
+
+    name = "negative_binomial"
+    has_scale = False
+
+    def __str__(self) -> str:
+        return f"negative binomial GLM (alpha {self.alpha:g}), {self.link} link"
+
+    def variance(self, mean: Mean) -> Floats:
+        return mean.value * (1 + self.alpha * mean.value)
+
+    def loss(self, y: Floats, mean: Mean) -> Floats:
+        size = 1 / self.alpha
+        ratio = np.log1p((y - mean.value) / (mean.value + size))
+        return 2 * (_y_log_ratio(y, mean.value) - (y + size) * ratio)
+
+    def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
+        size = np.full(1, 1 / self.alpha)
+        ways = _log_gamma(y + size) - _log_gamma(size) - _log_gamma(y + 1)
+        return weight * (ways + _y_log_ratio(y, y + size) + _y_log_ratio(size, y + size))
+
+
+@dataclass(frozen=True)
+class Tweedie(_Counts):
+    """Variance ``mean ** power``. As in R, it reports no likelihood."""
+
+    power: float = 1.5
+
+    name = "tweedie"
+
+    def __str__(self) -> str:
+        return f"tweedie GLM (power {self.power:g}), {self.link} link"
+
+    def allows(self, y: Floats) -> Bools:
+        return y >= 0 if self.power < 2 else y > 0
+
+    def variance(self, mean: Mean) -> Floats:
+        return mean.value**self.power
+
+    def loss(self, y: Floats, mean: Mean) -> Floats:
+        if self.power in (1, 2):
+            return (Poisson if self.power == 1 else Gamma)(self.link).loss(y, mean)
+        a, b, mu = 1 - self.power, 2 - self.power, mean.value
+        return 2 * (y**b / (a * b) - y * mu**a / a + mu**b / b)
+
+
+class _Positive(Family):
+    """A distribution of values above 0."""
+
+    outcome_range = "above 0"
+
+    def allows(self, y: Floats) -> Bools:
+        return y > 0
+
+    def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
+        return weight * np.log(y)
+
+
+class Gamma(_Positive):
+    name = "gamma"
+
+    def variance(self, mean: Mean) -> Floats:
+        return mean.value**2
+
+    def loss(self, y: Floats, mean: Mean) -> Floats:
+        ratio = y / mean.value
+        return 2 * (ratio - 1 - np.log(ratio))
+
+    def log_lik(self, deviance: Floats, constant: Floats, rows: Floats, weight: Floats) -> Floats:
+        shape = weight / deviance
+        return weight * (shape * (np.log(shape) - 1) - _log_gamma(shape) - 0.5) - constant
+
+
+class InverseGaussian(_Positive):
+    name = "inverse_gaussian"
+
+    def variance(self, mean: Mean) -> Floats:
+        return mean.value**3
+
+    def loss(self, y: Floats, mean: Mean) -> Floats:
+        return np.where(mean.value > 0, (y / mean.value - 1) ** 2 / y, np.nan)
+
+    def log_lik(self, deviance: Floats, constant: Floats, rows: Floats, weight: Floats) -> Floats:
+        return -(weight * (1 + np.log(2 * np.pi * deviance / weight)) + 3 * constant) / 2
+
+
+class Multinomial(Family):
+    """Baseline-category logits: one linear predictor for each level but the first."""
+
+    name = "multinomial"
+    kind = "multinomial"
+    has_scale = False
+    has_classes = True
+
+    def __str__(self) -> str:
+        return "multinomial logit model"
+
+    def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
+        return np.zeros_like(y)
+
+    def probabilities(self, eta: Floats) -> Floats:
+        """Turn linear predictors (..., levels - 1, rows) into probabilities (..., levels, rows).
+
+        A level that a fit lacks has the linear predictor -inf.
+        """
+        top = eta.max(axis=-2, keepdims=True, initial=0)
+        odds = np.empty((*eta.shape[:-2], eta.shape[-2] + 1, eta.shape[-1]))
+        np.negative(top, out=odds[..., :1, :])
+        np.subtract(eta, top, out=odds[..., 1:, :])
+        np.exp(odds, out=odds)
+        odds *= 1 / odds.sum(axis=-2, keepdims=True)
+        return odds
+
+
+LEAST_SQUARES = LeastSquares(IDENTITY)
+MULTINOMIAL = Multinomial(Logit())
+FAMILIES: dict[str, Family] = {
+    "gaussian": Gaussian(IDENTITY),
+    "binomial": Binomial(Logit()),
+    "poisson": Poisson(Log()),
+    "gamma": Gamma(Power(-1.0)),
+    "inverse_gaussian": InverseGaussian(Power(-2.0)),
+    "quasibinomial": Binomial(Logit(), quasi=True),
+    "quasipoisson": Poisson(Log(), quasi=True),
+}

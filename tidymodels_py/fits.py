@@ -1,0 +1,134 @@
+"""The record of G fits that solvers and adapters fill and the statistics read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from .arrays import Bools, Floats, Ints, Objects
+from .families import Family
+
+
+class Status(IntEnum):
+    """What to know about a fit. A higher value is graver."""
+
+    OK = 0
+    ALIASED = 1
+    BASELINE_CHANGED = 2
+    SATURATED = 3
+    NOT_CONVERGED = 4
+    SEPARATION = 5
+    FAILED = 6
+
+
+STATUS_NAMES = [status.name.lower() for status in Status]
+
+
+@dataclass(eq=False)
+class Fits:
+    """Measurements of G fits with K coefficient slots each. Every array has G as its first axis.
+
+    Each group is coded on its own levels, so a slot may hold different terms in different fits:
+    `term` says which. A multinomial fit has one run of slots for each level but its baseline.
+    A failed fit is NaN throughout.
+
+    Attributes
+    ----------
+    names, term
+        The coefficient names, and (G, K) positions among them; -1 for a slot that a fit lacks.
+    levels, level
+        Outcome levels, and the (G, K) level that each coefficient models; None if not needed.
+    coef
+        (G, K), NaN where aliased or lacking.
+    root
+        (G, K, K), with ``root @ root.T`` the inverse of the expected information at dispersion 1.
+        Rows are zero where `coef` is NaN.
+    cov, cov_type, df_test
+        A (G, K, K) covariance that replaces the classical one, its name, and the degrees of
+        freedom of its tests (inf for z).
+    nobs, unweighted
+        The rows of positive weight, and the complete rows of weight zero.
+    null_rank
+        The number of coefficients in the null model: 0 without an intercept.
+    pearson, constant, weight
+        Row totals: squared Pearson residuals, `Family.constant`, and weights.
+    """
+
+    family: Family
+    names: Sequence[str]
+    term: Ints
+    coef: Floats
+    root: Floats
+    rank: Floats
+    null_rank: Floats
+    nobs: Floats
+    unweighted: Floats
+    deviance: Floats
+    null_deviance: Floats
+    pearson: Floats
+    constant: Floats
+    weight: Floats
+    status: Ints
+    message: Objects
+    levels: Sequence[Any] = ()
+    level: Ints | None = None
+    cov: Floats | None = None
+    cov_type: str = "classical"
+    df_test: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+    @property
+    def df_residual(self) -> Floats:
+        """Residual degrees of freedom."""
+        return self.nobs - self.rank
+
+    @property
+    def failed(self) -> Bools:
+        """Whether each fit failed."""
+        return self.status == Status.FAILED
+
+    def flag(self, where: Bools, status: Status, message: str | Objects) -> None:
+        """Raise the status of some fits and add to their messages, graver first."""
+        where = where & ~self.failed
+        if not where.any():
+            return
+        old = self.message[where]
+        new = message if isinstance(message, str) else message[where]
+        gap = np.where(old == "", "", " ").astype(object)
+        graver = self.status[where] < status
+        self.message[where] = np.where(graver, new + gap + old, old + gap + new)
+        self.status[where] = np.maximum(self.status[where], status)
+
+    def take(self, ids: Ints) -> "Fits":
+        """Return a copy of some of the fits."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays: dict[str, Any] = {k: v[ids] for k, v in values.items() if isinstance(v, np.ndarray)}
+        return replace(self, **arrays)
+
+    @property
+    def shape_key(self) -> tuple[Any, ...]:
+        """Records with equal keys can be stacked."""
+        optional = (self.level is None, self.cov is None, self.df_test is None)
+        return (self.family, self.coef.shape[1], self.cov_type, tuple(self.levels), optional)
+
+    @classmethod
+    def stack(cls, records: Sequence["Fits"]) -> "Fits":
+        """Join records with the same `shape_key` into one."""
+        first = records[0]
+        if len(records) == 1:
+            return first
+        joined = {field.name: getattr(first, field.name) for field in fields(first)}
+        for name, value in joined.items():
+            if isinstance(value, np.ndarray):
+                joined[name] = np.concatenate([getattr(record, name) for record in records])
+        position: dict[str, int] = {}
+        lookup = [position.setdefault(n, len(position)) for r in records for n in r.names]
+        counts = np.array([len(record.names) for record in records])
+        shift = np.repeat(np.cumsum(counts) - counts, [len(record) for record in records])
+        slots = np.where(joined["term"] < 0, -1, joined["term"] + shift[:, None])
+        joined.update(names=list(position), term=np.array([*lookup, -1])[slots])
+        return type(first)(**joined)

@@ -1,0 +1,88 @@
+"""Which rows belong to which fit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import Bools, Floats, Ints
+
+
+@dataclass(eq=False)
+class Groups:
+    """A partition of rows into `count` groups. A row with code -1 is in none."""
+
+    codes: Ints
+    count: int
+
+    @classmethod
+    def single(cls, rows: int) -> "Groups":
+        """Put every row in one group."""
+        groups = cls(np.zeros(rows, dtype=np.intp), 1)
+        groups.__dict__.update(complete=True, sizes=np.array([rows]))
+        return groups
+
+    @cached_property
+    def complete(self) -> bool:
+        """Whether every row is in a group."""
+        return bool(self.codes.min(initial=0) >= 0)
+
+    @cached_property
+    def member(self) -> Bools:
+        """Whether each row is in a group."""
+        return self.codes >= 0
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """The number of rows in each group."""
+        if self.complete:
+            return np.bincount(self.codes, minlength=self.count)
+        return np.bincount(self.codes + 1, minlength=self.count + 1)[1:]
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Where each group begins in `order`."""
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def order(self) -> Ints:
+        """The positions of the member rows, by group and then by position."""
+        if self.count == 1:
+            return np.flatnonzero(self.member)
+        # One sort of (code, position) packed in an integer is several times faster than argsort.
+        rows = len(self.codes)
+        shift = rows.bit_length()
+        packed = self.codes.astype(np.int64) << shift
+        packed |= np.arange(rows)
+        packed.sort()
+        packed &= (1 << shift) - 1
+        return packed[rows - int(self.sizes.sum()) :]
+
+    def rows(self, group: int) -> Ints:
+        """Return the positions of one group's rows."""
+        return self.order[self.starts[group] : self.starts[group] + self.sizes[group]]
+
+    def keeping(self, rows: Bools) -> "Groups":
+        """Return the same groups with only these rows."""
+        return Groups(np.where(rows, self.codes, -1), self.count)
+
+    def keeping_groups(self, groups: Bools) -> "Groups":
+        """Return the same groups, with all but these emptied."""
+        return self.keeping(groups[self.codes])
+
+    def sum(self, values: Floats) -> Floats:
+        """Add up a value of each row within groups."""
+        codes = self.codes + 1
+        return np.bincount(codes, weights=values, minlength=self.count + 1)[1:]
+
+    def mean(self, values: Floats) -> Floats:
+        """Average a value of each row within groups."""
+        return self.sum(values) / self.sizes
+
+    def any(self, rows: Bools) -> Bools:
+        """Return whether each group has one of these rows."""
+        return np.bincount(self.codes[rows] + 1, minlength=self.count + 1)[1:] > 0
+
+    def spread(self, values: Floats) -> Floats:
+        """Give each row its group's value, and NaN to a row in no group."""
+        return np.append(values, np.nan)[self.codes]

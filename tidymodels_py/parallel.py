@@ -1,0 +1,85 @@
+"""A per-call thread pool, with BLAS held to one thread."""
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .errors import ArgumentError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Past this, threads mostly wait for the interpreter lock between NumPy calls.
+MOST_THREADS = 8
+
+
+def worker_count(n_jobs: int | None) -> int:
+    """Read `n_jobs` as joblib does: -1 is every core, -2 all but one."""
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ArgumentError(f"n_jobs must be a whole number other than 0; got {n_jobs!r}.")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return n_jobs if n_jobs > 0 else max(1, (cores or 1) + 1 + n_jobs)
+
+
+class _BlasLimit:
+    """The limit is process-wide, so calls that overlap share one and the last restores it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.users = 0
+        self.limit: Any = None
+
+    @functools.cached_property
+    def controller(self) -> Any:
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self.lock:
+            if not self.users:
+                self.limit = self.controller.limit(limits=1, user_api="blas")
+            self.users += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.users -= 1
+                if not self.users:
+                    self.limit.restore_original_limits()
+
+
+_blas = _BlasLimit()
+
+
+def thread_map(function: Callable[[T], R], items: Sequence[T], n_jobs: int | None) -> Iterator[R]:
+    """Yield ``function(item)`` in order. An error or Ctrl-C cancels the items not yet begun."""
+
+    def run(item: T) -> R:
+        with np.errstate(all="ignore"):
+            return function(item)
+
+    if len(items) < 2:
+        yield from map(run, items)
+        return
+    threads = min(worker_count(n_jobs), MOST_THREADS, len(items))
+    # BLAS is held for one thread too, so that results do not depend on n_jobs.
+    with _blas.held():
+        if threads == 1:
+            yield from map(run, items)
+            return
+        pool = ThreadPoolExecutor(threads)
+        try:
+            yield from pool.map(run, items)
+        finally:
+            pool.shutdown(cancel_futures=True)

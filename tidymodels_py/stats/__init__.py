@@ -1,0 +1,1 @@
+"""Statistics derived from a record of fits. Arrays in, arrays out."""

@@ -1,0 +1,59 @@
+"""Dispersion, covariance and Wald inference for coefficients."""
+
+import numpy as np
+
+from ..arrays import Floats, diagonal, dot, transposed
+from ..fits import Fits
+from .distributions import critical_value, two_sided_p
+
+
+def dispersion(fits: Fits) -> Floats:
+    """Return each fit's dispersion: fixed, or Pearson's statistic over its degrees of freedom.
+
+    It is NaN when nothing is left to estimate it from: no residual degrees of freedom, or a
+    constant outcome.
+    """
+    if not fits.family.estimates_scale:
+        return np.where(fits.failed, np.nan, fits.family.dispersion or 1.0)
+    df = fits.df_residual
+    return np.where((df > 0) & (fits.null_deviance != 0), fits.pearson / df, np.nan)
+
+
+def test_df(fits: Fits) -> Floats:
+    """Return the degrees of freedom of each fit's Wald tests; inf means z."""
+    if fits.df_test is not None:
+        return fits.df_test
+    return fits.df_residual if fits.family.estimates_scale else np.full(len(fits), np.inf)
+
+
+def covariance(fits: Fits) -> Floats:
+    """Return the (G, K, K) covariance of the coefficients, zero where a coefficient is NaN."""
+    if fits.cov is not None:
+        return fits.cov
+    return dispersion(fits)[:, None, None] * (fits.root @ transposed(fits.root))
+
+
+def standard_errors(fits: Fits) -> Floats:
+    """Return the (G, K) standard errors."""
+    if fits.cov is not None:
+        variance = diagonal(fits.cov)
+    else:
+        variance = dispersion(fits)[:, None] * dot(fits.root, fits.root)
+    return np.where(np.isnan(fits.coef), np.nan, np.sqrt(variance))
+
+
+def wald(
+    estimate: Floats, std_error: Floats, df: Floats, conf_level: float | None = None
+) -> dict[str, Floats]:
+    """Return the columns from ``estimate`` to ``p_value``, and the interval if a level is given."""
+    statistic = estimate / std_error
+    columns = {
+        "estimate": estimate,
+        "std_error": std_error,
+        "statistic": statistic,
+        "p_value": two_sided_p(statistic, df),
+    }
+    if conf_level is not None:
+        margin = critical_value(conf_level, df) * std_error
+        columns.update(conf_low=estimate - margin, conf_high=estimate + margin)
+    return columns

@@ -1,0 +1,38 @@
+"""Tail areas and quantiles. Tails are computed directly, so tiny p-values keep their digits."""
+
+import numpy as np
+
+from ..arrays import Floats
+
+
+def two_sided_p(statistic: Floats, df: Floats) -> Floats:
+    """Return the p-value of a t statistic; infinite `df` makes it a z statistic."""
+    from scipy.special import ndtr, stdtr
+
+    below = -np.abs(statistic)
+    return 2 * (ndtr(below) if np.isinf(df).all() else stdtr(df, below))
+
+
+def critical_value(level: float, df: Floats | float = np.inf) -> Floats:
+    """Return the t or z multiplier of a two-sided interval."""
+    from scipy.special import ndtri, stdtrit
+
+    # The t quantile is slow, and a batch has few distinct degrees of freedom.
+    distinct, which = np.unique(df, return_inverse=True)
+    tail = (1 - level) / 2
+    quantile = np.where(np.isinf(distinct), ndtri(tail), stdtrit(distinct, tail))
+    return -quantile[which].reshape(np.shape(df))
+
+
+def chi_squared_p(statistic: Floats, df: Floats) -> Floats:
+    """Return the upper tail of a chi-squared statistic; NaN on zero degrees of freedom."""
+    from scipy.special import chdtrc
+
+    return chdtrc(np.where(df > 0, df, np.nan), np.maximum(statistic, 0))
+
+
+def f_p(statistic: Floats, df: Floats, df_residual: Floats) -> Floats:
+    """Return the upper tail of an F statistic; NaN on zero degrees of freedom."""
+    from scipy.special import fdtrc
+
+    return fdtrc(np.where((df > 0) & (df_residual > 0), df, np.nan), df_residual, statistic)
