@@ -1,0 +1,146 @@
+"""Cut groups into padded, cache-sized blocks, and run work on them in threads."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..groups import Groups
+from ..parallel import thread_map
+from .matrix import Column, gather
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Numbers held by one block: small enough for the cache, large enough to hide Python's overhead.
+BLOCK_CELLS = 400_000
+# Padding this many rows costs less than another block does.
+_FREE_PADDING = 2_000
+# A group of this many spans is worth all the threads.
+_MANY_SPANS = 8
+
+
+class Span(NamedTuple):
+    """Rows of a block: positions of `shape` (fits, rows), and 1 or 0 for real or padding.
+
+    Padding repeats a group's first row, so it is always a valid row.
+    """
+
+    rows: Ints | slice
+    shape: tuple[int, int]
+    real: Floats | None = None
+
+    def take(self, values: Floats) -> Floats:
+        """Return one array's values at these rows."""
+        return values[self.rows].reshape(self.shape)
+
+    def gather(self, columns: list[Column]) -> Floats:
+        """Return the columns' values at these rows, as (columns, fits, rows)."""
+        return gather(columns, self.rows, self.shape)
+
+    def weights(self, weights: Floats | None) -> Floats | None:
+        """Return the rows' weights with 0 for padding, or None if all are 1."""
+        if weights is None:
+            return self.real
+        return self.take(weights) if self.real is None else self.take(weights) * self.real
+
+    def of_fits(self, fits: Ints) -> "Span":
+        """Return the rows of some of the fits."""
+        if len(fits) == self.shape[0] or isinstance(self.rows, slice):
+            return self
+        real = None if self.real is None else self.real[fits]
+        return Span(self.rows[fits], (len(fits), self.shape[1]), real)
+
+    def put(self, target: Floats, values: Floats) -> None:
+        """Write (fits, rows, ...) values to these rows of an array. Padding rewrites its row."""
+        target[self.rows] = values[0] if isinstance(self.rows, slice) else values
+
+
+@dataclass(eq=False)
+class Block:
+    """Groups of similar size, or one large group that is read `span_rows` at a time."""
+
+    groups: Groups
+    ids: Ints
+    span_rows: int
+    n_jobs: int | None = 1
+
+    @property
+    def span_count(self) -> int:
+        """The number of spans."""
+        return -(-int(self.groups.sizes[self.ids[-1]]) // self.span_rows)
+
+    def first_rows(self) -> Span:
+        """Return the first row of each group."""
+        groups = self.groups
+        if groups.count == 1 and groups.complete:
+            return Span(slice(0, 1), (1, 1))
+        return Span(groups.order[groups.starts[self.ids, None]], (len(self.ids), 1))
+
+    def spans(self) -> list[Span]:
+        """Return the rows of the block."""
+        groups, ids = self.groups, self.ids
+        sizes = groups.sizes[ids]
+        longest = int(sizes[-1])
+        if len(ids) == 1:
+            edges = np.linspace(0, longest, self.span_count + 1).astype(int).tolist()
+            cuts = [slice(a, b) for a, b in itertools.pairwise(edges)]
+            if groups.count == 1 and groups.complete:
+                return [Span(cut, (1, cut.stop - cut.start)) for cut in cuts]
+            rows = groups.rows(ids[0])[None]
+            return [Span(rows[:, cut], (1, cut.stop - cut.start)) for cut in cuts]
+        within, real = np.arange(longest), None
+        if sizes[0] < longest:
+            is_real = within < sizes[:, None]
+            within, real = within * is_real, is_real.astype(float)
+        return [Span(groups.order[groups.starts[ids, None] + within], (len(ids), longest), real)]
+
+    def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """Apply a function to one item a span, in threads if this block has them to itself."""
+        return list(thread_map(function, items, self.n_jobs))
+
+
+def plan(groups: Groups, row_cells: int, fit_cells: int = 0, least_rows: int = 256) -> list[Block]:
+    """Cut the non-empty groups into blocks, given the numbers held per row and per fit."""
+    span_rows = max(BLOCK_CELLS // row_cells, least_rows)
+    ids = np.argsort(groups.sizes, kind="stable")
+    sizes = groups.sizes[ids]
+    if groups.count > 1 or not groups.complete:
+        _ = groups.order, groups.starts  # computed here once, not by several threads
+    blocks, start = [], int(np.searchsorted(sizes, 1))
+    while start < len(ids):
+        most = span_rows * row_cells // (int(sizes[start]) * row_cells + fit_cells)
+        own = sizes[start : start + max(most, 1)]
+        padded = own * np.arange(1, len(own) + 1)
+        fitting = (padded <= span_rows) & (padded <= 1.2 * np.cumsum(own) + _FREE_PADDING)
+        count = len(own) if fitting.all() else max(int(fitting.argmin()), 1)
+        blocks.append(Block(groups, ids[start : start + count], span_rows))
+        start += count
+    return blocks
+
+
+def run(jobs: Sequence[tuple[Callable[[Block], R], Block]], n_jobs: int | None) -> Iterator[R]:
+    """Run each function on its block, and yield the results in no set order."""
+    shared = []
+    for function, block in jobs:
+        if len(jobs) == 1 or block.span_count >= _MANY_SPANS:
+            block.n_jobs = n_jobs
+            yield function(block)
+        else:
+            shared.append((function, block))
+    yield from thread_map(lambda job: job[0](job[1]), shared, n_jobs)
+
+
+def scan(
+    groups: Groups, row_cells: int, visit: Callable[[Ints, Span], None], n_jobs: int | None = -1
+) -> None:
+    """Call ``visit(group_ids, span)`` on every span, in threads."""
+
+    def job(block: Block) -> None:
+        block.map(lambda span: visit(block.ids, span), block.spans())
+
+    for _ in run([(job, block) for block in plan(groups, row_cells, row_cells**2)], n_jobs):
+        pass

@@ -1,0 +1,150 @@
+"""Everything that a fit needs to know about its rows, whoever produced it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints, Objects
+from ..groups import Groups
+from .factors import LocalLevels
+from .matrix import INTERCEPT, Column, Rows
+from .table import Table
+
+
+@dataclass(eq=False)
+class Sample:
+    """The rows of a fit. Formulas with the same sample are solved together.
+
+    Attributes
+    ----------
+    groups
+        The complete rows of each group. A group that cannot be fitted is empty.
+    weights, offset
+        R's prior weights, trials and frequencies included; the sum of the offsets.
+    trials, counts
+        The trials of a binomial outcome given as counts; how often each row occurred.
+    failure
+        For each group, why it cannot be fitted, or "". None if all can.
+    """
+
+    groups: Groups
+    weights: Floats | None = None
+    offset: Floats | None = None
+    trials: Floats | None = None
+    counts: Floats | None = None
+    failure: Objects | None = None
+
+    @cached_property
+    def weighted(self) -> Groups:
+        """The rows that the solvers read: those of positive weight."""
+        if self.weights is None or not (self.weights == 0).any():
+            return self.groups
+        return self.groups.keeping(self.weights > 0)
+
+
+@dataclass(eq=False)
+class Outcome:
+    """The outcome of each row.
+
+    A binary outcome has two `levels`, and `values` is 1 for the second. An outcome of classes has
+    `local`, and `values` is the position among the levels of the row's own group.
+    """
+
+    label: str
+    values: Floats
+    levels: Sequence[Any] = ()
+    local: LocalLevels | None = None
+
+
+class Term(NamedTuple):
+    """A main effect or interaction: its label, formula text, variables and number of columns."""
+
+    label: str
+    text: str
+    variables: frozenset[str]
+    width: int
+
+
+INTERCEPT_TERM = Term("Intercept", "1", frozenset(), 1)
+
+
+class Encoder(Protocol):
+    """Turns new rows into the columns that a fit was made on."""
+
+    @property
+    def predictors(self) -> dict[str, bool]:
+        """The table's columns that the terms use, and whether each is used as levels."""
+
+    def encode(self, table: Table, groups: Groups, strict: bool) -> Rows:
+        """Encode rows. An unseen level is an error if `strict`; else its row is in no group."""
+
+    def outcome(self, table: Table, groups: Groups) -> Floats | None:
+        """Return the numeric outcome of new rows, or None if the table lacks it."""
+
+
+@dataclass(eq=False)
+class Design:
+    """One formula on one table, for all groups.
+
+    Attributes
+    ----------
+    terms, columns
+        In R's order, the intercept first; each term owns the next `width` columns.
+    names, slots
+        Coefficient names, and (1 or G, columns) positions among them: -1 where a group lacks
+        a column.
+    changed
+        For each factor with contrasts, a message and the groups that lack its baseline.
+    kept
+        The positions of `columns` among the encoder's, if some were removed.
+    """
+
+    formula: str
+    table: Table
+    sample: Sample
+    outcome: Outcome
+    terms: list[Term]
+    columns: list[Column]
+    names: list[str]
+    slots: Ints
+    encoder: Encoder
+    changed: list[tuple[str, Bools]] = field(default_factory=list)
+    kept: list[int] | None = None
+
+    @property
+    def intercept(self) -> bool:
+        """Whether the model has an intercept term."""
+        return bool(self.columns) and self.columns[0] is INTERCEPT
+
+    @property
+    def rows(self) -> Rows:
+        """The training rows."""
+        return Rows(self.columns, self.sample.groups, self.sample.offset)
+
+    @property
+    def term_of_column(self) -> Ints:
+        """The position in `terms` of each column."""
+        return np.repeat(np.arange(len(self.terms)), [term.width for term in self.terms])
+
+    def encode(self, table: Table, groups: Groups, strict: bool = True) -> Rows:
+        """Encode new rows. A row with a gap, or of a group without a fit, ends in no group."""
+        fitted = self.sample.weighted.sizes > 0
+        groups = groups if fitted.all() else groups.keeping_groups(fitted)
+        rows = self.encoder.encode(table, groups, strict)
+        if self.kept is None:
+            return rows
+        return replace(rows, columns=[rows.columns[i] for i in self.kept])
+
+    def keeping(self, terms: Collection[int]) -> "Design":
+        """Return the design of some terms, by position, with the same rows and coding."""
+        kept = np.flatnonzero(np.isin(self.term_of_column, list(terms))).tolist()
+        return replace(
+            self,
+            terms=[term for i, term in enumerate(self.terms) if i in terms],
+            columns=[self.columns[i] for i in kept],
+            slots=self.slots[:, kept],
+            kept=kept if self.kept is None else [self.kept[i] for i in kept],
+        )

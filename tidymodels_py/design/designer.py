@@ -1,0 +1,250 @@
+"""Build the designs of many formulas on one table, sharing all that they have in common."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from ..arrays import Bools, Ints
+from ..errors import ArgumentError, DataWarning, listing, warn
+from ..families import Family
+from ..formula.expressions import Expression, missing_column
+from ..formula.parser import Formula, Parser, Product, RightSide
+from ..groups import Groups
+from .design import INTERCEPT_TERM, Design, Outcome, Sample, Term
+from .factors import Coding, LocalLevels, with_reference
+from .grouping import Grouped
+from .layout import FormulaEncoder, TermColumns, Use, check_width, coded_in_full, term_columns
+from .matrix import INTERCEPT, Column, Piece
+from .outcomes import Response, response
+from .samples import choose_sample
+from .table import as_numbers
+from .values import Coded, Numbers, Values, check_not_measurements
+from .variables import Memory, any_gaps, evaluate, sources
+
+T = TypeVar("T")
+
+_INTERCEPT = TermColumns(INTERCEPT_TERM, (), [INTERCEPT], ["Intercept"], np.zeros((1, 1), np.intp))
+
+
+class _Layout(NamedTuple):
+    terms: list[Term]
+    columns: list[Column]
+    names: list[str]
+    slots: Ints
+    uses: list[tuple[Use, ...]]
+    changed: list[tuple[str, Bools]]
+
+
+def _baseline_note(local: LocalLevels) -> list[tuple[str, Bools]]:
+    if not local.baseline_changed.any():
+        return []
+    message = f"No row has the baseline {listing(local.levels[:1])} of {local.label}."
+    return [(message, local.baseline_changed)]
+
+
+class Designer:
+    """Makes designs for one table, grouping and family.
+
+    Variables, samples, codings and columns are each made once. The solvers tell by identity what
+    formulas share.
+    """
+
+    def __init__(
+        self,
+        data: Grouped,
+        family: Family,
+        weights: str | None = None,
+        offset: str | None = None,
+        reference: Any = None,
+    ) -> None:
+        self.table, self.groups = data.table, data.groups
+        self.family, self.reference = family, reference
+        self.parser = Parser(self.table.names, data.not_in_dot)
+        self._made: dict[Hashable, Any] = {}
+        self.weights = None
+        if weights is not None:
+            self.weights = self.table.numbers(self._column("weights", weights))
+        self.offsets = (
+            () if offset is None else (self.parser.column(self._column("offset", offset)),)
+        )
+
+    def designs(self, formulas: Sequence[str], common_rows: bool = False) -> list[Design]:
+        """Return one design a formula; with `common_rows`, on the rows complete for all."""
+        parsed = [self.parser.parse(formula) for formula in formulas]
+        needs = [self._needs(formula) for formula in parsed]
+        if common_rows:
+            needs = [frozenset[Values]().union(*needs)] * len(needs)
+        return [self._design(f, need) for f, need in zip(parsed, needs, strict=True)]
+
+    def _column(self, argument: str, name: Any) -> str:
+        if not isinstance(name, str | int):
+            raise ArgumentError(
+                f"{argument} must be a column's name; got {type(name).__name__}. "
+                "Add the values to the frame, so that they stay with their rows."
+            )
+        if str(name) not in self.table.names:
+            raise missing_column(str(name), self.table.names)
+        return str(name)
+
+    def _once(self, key: Hashable, make: Callable[[], T]) -> T:
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
+
+    def _variables(self, formula: Formula) -> list[Expression]:
+        return [formula.outcome, *formula.right.variables, *formula.right.offsets, *self.offsets]
+
+    def _by_row(self, variable: Expression) -> Values:
+        """Evaluate a variable that does not learn, and report rows where it is undefined."""
+        if variable not in self._made:
+            values = self._made[variable] = evaluate(variable, self.table)
+            if variable.source is not None and values.gaps is not None:
+                known = any_gaps(self.table.values(name) for name in variable.columns)
+                if lost := int((values.gaps if known is None else values.gaps & ~known).sum()):
+                    warn(
+                        DataWarning, f"{variable.label} is NaN in {lost} rows, which are left out."
+                    )
+        return self._made[variable]
+
+    def _needs(self, formula: Formula) -> frozenset[Values]:
+        """Return what the formula reads that has gaps or infinite values."""
+        read: list[Values] = [] if self.weights is None else [self.weights]
+        for variable in self._variables(formula):
+            read += sources(variable, self.table) if variable.learns else [self._by_row(variable)]
+        return frozenset(v for v in read if v.gaps is not None or v.infinite is not None)
+
+    def _complete(self, needs: frozenset[Values]) -> Groups:
+        def make() -> Groups:
+            gaps = any_gaps(needs)
+            return self.groups if gaps is None else self.groups.keeping(~gaps)
+
+        return self._once(("complete", needs), make)
+
+    def _learned(self, variable: Expression, needs: frozenset[Values]) -> tuple[Values, Memory]:
+        def make() -> tuple[Values, Memory]:
+            groups, memory = self._complete(needs), Memory()
+            if infinite := [v.infinite for v in needs if v.infinite is not None]:
+                groups = groups.keeping(~np.logical_or.reduce(infinite))
+            values = evaluate(variable, self.table, groups, memory, learning=True)
+            # Only the gaps that the variable itself adds should set this sample apart.
+            if values.gaps is not None and not (values.gaps & groups.member).any():
+                values.__dict__["gaps"] = None
+            elif values.gaps is not None:
+                lost = int((values.gaps & groups.member).sum())
+                warn(DataWarning, f"{variable.label} is NaN in {lost} rows, which are left out.")
+            return values, memory
+
+        return self._once((variable, needs), make)
+
+    def _design(self, formula: Formula, needs: frozenset[Values]) -> Design:
+        values, memories, extra = {}, {}, set()
+        for variable in self._variables(formula):
+            if variable.learns:
+                learned, memories[variable] = self._learned(variable, needs)
+                values[variable] = learned
+                if learned.gaps is not None or learned.infinite is not None:
+                    extra.add(learned)
+            else:
+                values[variable] = self._by_row(variable)
+        needs |= extra
+        left, fixed = values[formula.outcome], self.table.fixed
+        reply = self._once(
+            ("left", left), lambda: response(left, self.family, self.reference, fixed)
+        )
+        offsets = (*formula.right.offsets, *self.offsets)
+        added = [values[offset] for offset in offsets]
+        own_rows = reply.trials is not None or reply.invalid is not None
+        sample = self._once(
+            ("sample", needs, *added, reply if own_rows else None),
+            lambda: choose_sample(
+                self._complete(needs),
+                reply,
+                self.weights,
+                added,
+                sorted(needs, key=lambda v: v.label),
+                memories.values(),
+            ),
+        )
+        right = formula.right
+        key = (sample, right, *(values[variable] for variable in right.variables))
+        layout = self._once(key, lambda: self._layout(right, values, sample))
+        outcome = self._once((reply, sample), lambda: self._outcome(reply, sample))
+        encoder = FormulaEncoder(
+            formula.outcome, right.intercept, layout.uses, offsets, memories, self.table
+        )
+        changed = layout.changed + (_baseline_note(outcome.local) if outcome.local else [])
+        return Design(formula.text, self.table, sample, outcome, *layout[:4], encoder, changed)
+
+    def _outcome(self, reply: Response, sample: Sample) -> Outcome:
+        values = reply.values
+        if isinstance(values, Numbers):
+            return Outcome(values.label, values.arrays[0], reply.levels)
+        local = LocalLevels.learn(values, sample.weighted, self.table.fixed)
+        return Outcome(values.label, local.recode(values, sample.groups), local.levels, local)
+
+    def _coding(self, values: Coded, sample: Sample, full: bool) -> tuple[Coding, list[Piece]]:
+        def levels() -> tuple[LocalLevels, Ints, Any]:
+            check_not_measurements(values)
+            coded = with_reference(values)
+            local = LocalLevels.learn(coded, sample.groups, self.table.fixed)
+            check_width(local.table.shape[1], values.label)
+            return local, local.recode(coded, sample.groups), coded.contrast
+
+        def coding() -> tuple[Coding, list[Piece]]:
+            local, codes, contrast = self._once((values, sample), levels)
+            made = Coding(local, full, contrast)
+            return made, made.pieces(codes, sample.groups)
+
+        return self._once((values, sample, full), coding)
+
+    def _term(
+        self, written: Product, parts: tuple[tuple[Expression, Values, bool], ...], sample: Sample
+    ) -> TermColumns:
+        uses, pieces, suffixes = [], [], []
+        for variable, values, full in parts:
+            coding = None
+            if isinstance(values, Coded):
+                coding, own = self._coding(values, sample, full)
+                suffixes.append(coding.suffixes)
+            else:
+                own = [Piece(array) for array in as_numbers(values).arrays]
+                suffixes.append([f"[{i}]" for i in range(len(own))] if values.matrix else [""])
+            uses.append(Use(variable, coding))
+            pieces.append(own)
+        return term_columns(written, tuple(uses), pieces, suffixes)
+
+    def _layout(
+        self, right: RightSide, values: dict[Expression, Values], sample: Sample
+    ) -> _Layout:
+        factors = {variable for variable in right.variables if isinstance(values[variable], Coded)}
+        place = {variable: i for i, variable in enumerate(right.variables)}
+        in_full = coded_in_full(right, factors) if factors else [frozenset()] * len(right.terms)
+        made, width = [_INTERCEPT] * right.intercept, int(right.intercept)
+        for term, full in zip(right.terms, in_full, strict=True):
+            parts = tuple((v, values[v], v in full) for v in sorted(term, key=place.__getitem__))
+            key = (term, parts, sample)
+            if key not in self._made:
+                self._made[key] = self._term(term, parts, sample)
+            made.append(self._made[key])
+            width += made[-1].term.width
+            check_width(width, "the formula")
+        names = [name for part in made for name in part.names]
+        slots = np.arange(width)[None]
+        if factors:
+            slots = np.empty((max(len(part.slots) for part in made), width), dtype=np.intp)
+            column = shift = 0
+            for part in made:
+                own = np.where(part.slots < 0, -1, part.slots + shift)
+                slots[:, column : column + part.term.width] = own
+                column, shift = column + part.term.width, shift + len(part.names)
+        codings = (use.coding for part in made for use in part.uses)
+        contrasted = dict.fromkeys(c.local for c in codings if c is not None and not c.full)
+        return _Layout(
+            [part.term for part in made],
+            [column for part in made for column in part.columns],
+            names,
+            slots,
+            [part.uses for part in made[right.intercept :]],
+            [note for local in contrasted for note in _baseline_note(local)],
+        )

@@ -1,0 +1,146 @@
+"""Code a categorical variable on the levels that each group has, as a stand-alone fit would."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools, Floats, Ints, distinct_rows
+from ..errors import FormulaError
+from ..groups import Groups
+from .matrix import Piece
+from .values import Coded
+
+
+@dataclass(eq=False)
+class LocalLevels:
+    """Each group's own levels.
+
+    `table[g, j]` is the position in `levels` of group g's level j, or -1 past its last. The table
+    has one row when all groups agree. Level 0 of a group is its baseline.
+    """
+
+    label: str
+    levels: list[Any]
+    table: Ints
+
+    @classmethod
+    def learn(cls, coded: Coded, groups: Groups, fixed: bool) -> "LocalLevels":
+        """Find the levels of each group. Unless `fixed`, a level that no group has is dropped."""
+        if coded.origin == "bool":  # as in R, a constant boolean keeps its column and is aliased
+            return cls(coded.label, coded.levels, np.array([[0, 1]]))
+        size = max(len(coded.levels), 1)
+        keys = groups.codes * size + coded.codes
+        keys = keys if groups.complete else keys[groups.member]
+        dense = groups.count * size <= len(keys)
+        pairs = np.flatnonzero(np.bincount(keys)) if dense else np.sort(pd.unique(keys))
+        group, level = np.divmod(pairs, size)
+        levels = coded.levels
+        if not fixed:
+            used, level = np.unique(level, return_inverse=True)
+            levels = [levels[i] for i in used]
+        counts = np.bincount(group, minlength=groups.count)
+        if (counts[counts > 0] == len(levels)).all():
+            return cls(coded.label, levels, np.arange(len(levels) or 1)[None] - (not levels))
+        table = np.full((groups.count, counts.max()), -1)
+        table[group, np.arange(len(pairs)) - (np.cumsum(counts) - counts)[group]] = level
+        return cls(coded.label, levels, table)
+
+    @property
+    def counts(self) -> Ints:
+        """The number of levels in each row of `table`."""
+        return (self.table >= 0).sum(axis=1)
+
+    @property
+    def baseline_changed(self) -> Bools:
+        """Whether each row of `table` lacks the first level."""
+        return self.table[:, 0] > 0
+
+    def recode(self, coded: Coded, groups: Groups) -> Ints:
+        """Return each row's level within its group; -1 if it is missing or the group lacks it."""
+        small = np.min_scalar_type(-self.table.shape[1] - 1)
+        if len(self.table) == 1:
+            own = [self.levels[i] for i in self.table[0] if i >= 0]
+            return coded.on_levels(own).codes.astype(small)
+        size = len(self.levels) + 1
+        group, local = np.nonzero(self.table >= 0)
+        known = pd.Index(group * size + self.table[group, local] + 1)
+        found = known.get_indexer(groups.codes * size + coded.on_levels(self.levels).codes + 1)
+        return np.append(local, -1).astype(small)[found]
+
+
+def with_reference(coded: Coded) -> Coded:
+    """Turn a treatment contrast into an order of levels, so that the plain coding serves."""
+    contrast = coded.contrast
+    if contrast is None:
+        return coded
+    from patsy import Treatment
+
+    if contrast is not Treatment and not isinstance(contrast, Treatment):
+        return coded
+    coded, reference = replace(coded, contrast=None), getattr(contrast, "reference", None)
+    if isinstance(reference, int) and reference not in coded.levels:  # patsy reads it as a position
+        reference = coded.levels[reference] if abs(reference) < len(coded.levels) else reference
+    return coded if reference is None else coded.with_baseline(reference)
+
+
+@dataclass(eq=False)
+class Coding:
+    """The columns of one factor: with contrasts, or `full` with one column a level.
+
+    `slots[g, j]` is the position in `suffixes` of the name of group g's column j, or -1.
+    """
+
+    local: LocalLevels
+    full: bool
+    contrast: Any = None
+    suffixes: list[str] = field(init=False)
+    slots: Ints = field(init=False)
+
+    def __post_init__(self) -> None:
+        levels, table = self.local.levels, self.local.table
+        self._matrices: Floats | None = None
+        if self.full:
+            self.suffixes, self.slots = [f"[{level}]" for level in levels], table
+            return
+        if self.contrast is None:
+            self.suffixes = [f"[T.{level}]" for level in levels]
+            self.slots = table[:, 1:].copy() if table.shape[1] > 1 else np.full(table.shape, -1)
+        else:
+            self._ask_patsy()
+        # One level has no contrast. It keeps a column of zeros, so that the term shows as aliased.
+        self.slots[self.local.counts == 1, 0] = len(self.suffixes)
+        self.suffixes.append("")
+
+    def _ask_patsy(self) -> None:
+        from patsy.contrasts import code_contrast_matrix
+
+        patterns, self._pattern = distinct_rows(self.local.table)
+        coded = {}
+        for position, pattern in enumerate(patterns):
+            if len(own := [self.local.levels[i] for i in pattern if i >= 0]) > 1:
+                try:
+                    coded[position] = code_contrast_matrix(False, own, self.contrast)
+                    if len(coded[position].matrix) != len(own):
+                        raise ValueError(f"it needs one row for each of {len(own)} levels")
+                except Exception as error:
+                    message = f"Cannot apply the contrast of {self.local.label}: {error}."
+                    raise FormulaError(message) from error
+        width = max((contrast.matrix.shape[1] for contrast in coded.values()), default=1)
+        self._matrices = np.zeros((len(patterns), patterns.shape[1], width))
+        slots, names = np.full((len(patterns), width), -1), dict[str, int]()
+        for position, contrast in coded.items():
+            rows, columns = contrast.matrix.shape
+            self._matrices[position, :rows, :columns] = contrast.matrix
+            suffixes = contrast.column_suffixes
+            slots[position, :columns] = [names.setdefault(s, len(names)) for s in suffixes]
+        self.suffixes, self.slots = list(names), slots[self._pattern]
+
+    def pieces(self, codes: Ints, groups: Groups) -> list[Piece]:
+        """Return the columns for rows with these local level codes."""
+        width = self.slots.shape[1]
+        if self._matrices is None:
+            return [Piece(codes, level + (not self.full)) for level in range(width)]
+        pattern = self._pattern[groups.codes] if len(self._pattern) > 1 else 0
+        return [Piece(self._matrices[pattern, codes, column]) for column in range(width)]

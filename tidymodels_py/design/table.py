@@ -1,0 +1,116 @@
+"""A frame whose columns are read once, by position, into arrays."""
+
+from collections import Counter
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Ints
+from ..errors import ArgumentTypeError, DataError
+from ..formula.expressions import missing_column
+from .values import Coded, Numbers, Values, factorized, read
+
+_COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
+
+
+def as_frame(data: Any, argument: str = "data") -> pd.DataFrame:
+    """Return `data` as a pandas DataFrame."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    raise ArgumentTypeError(f"{argument} must be a DataFrame; got {type(data).__name__}.")
+
+
+def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return a copy that later edits of the frame do not reach."""
+    return frame.copy(deep=not _COPY_ON_WRITE)
+
+
+class Table:
+    """Named columns of equal length. A column whose name is not text goes by ``str(name)``.
+
+    With `fixed`, the table is a share of a larger one: a level counts even if no row here has it.
+    """
+
+    def __init__(self, frame: pd.DataFrame, fixed: bool = False) -> None:
+        self._frame = frame
+        self.fixed = fixed
+        self.rows = len(frame)
+        self.names = {str(name): name for name in frame.columns.tolist()}
+        self._read: dict[tuple[str, bool], Any] = {}
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The rows as a DataFrame, with the user's index."""
+        return self._frame
+
+    @cached_property
+    def _repeated(self) -> set[str]:
+        if len(self.names) == self._frame.shape[1]:
+            return set()
+        return {name for name, n in Counter(map(str, self._frame.columns)).items() if n > 1}
+
+    def series(self, name: str) -> pd.Series:
+        """Return one column as it is."""
+        if name not in self.names:
+            raise missing_column(name, self.names)
+        if name in self._repeated:
+            raise DataError(f"More than one column is named {name!r}; rename or drop the others.")
+        return self._frame[self.names[name]]
+
+    def _convert(self, name: str, as_levels: bool) -> Values:
+        return (factorized if as_levels else read)(self.series(name), name)
+
+    def values(self, name: str, as_levels: bool = False) -> Values:
+        """Return one column as numbers or levels, whichever it holds."""
+        if (name, as_levels) not in self._read:
+            self._read[name, as_levels] = self._convert(name, as_levels)
+        return self._read[name, as_levels]
+
+    def coded(self, name: str) -> Coded:
+        """Return one column as levels, whatever it holds."""
+        values = self.values(name, as_levels=True)
+        assert isinstance(values, Coded)
+        return values
+
+    def numbers(self, name: str) -> Numbers:
+        """Return one column as numbers, or raise."""
+        return as_numbers(self.values(name))
+
+    def take(self, rows: Ints) -> "TakenTable":
+        """Return a table of some rows, repeats allowed. It keeps this table's levels."""
+        return TakenTable(self, rows)
+
+
+class TakenTable(Table):
+    """Rows of another table, gathered one column at a time from what that has already read."""
+
+    def __init__(self, source: Table, rows: Ints) -> None:
+        self.source, self.positions = source, rows
+        self.fixed, self.rows, self.names = True, len(rows), source.names
+        self._read = {}
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.source.frame.take(self.positions)
+
+    def series(self, name: str) -> pd.Series:
+        return pd.Series(self.source.series(name).array.take(self.positions), copy=False)
+
+    def _convert(self, name: str, as_levels: bool) -> Values:
+        return self.source.values(name, as_levels).take(self.positions)
+
+
+def as_numbers(values: Values) -> Numbers:
+    """Return values as numbers, with booleans as 0 and 1, or raise."""
+    if isinstance(values, Numbers):
+        return values
+    if values.origin == "bool" or not values.levels:
+        return Numbers(values.label, [np.where(values.codes < 0, np.nan, values.codes)])
+    words = [v for v in values.levels if isinstance(v, str)] or values.levels
+    unreadable = pd.to_numeric(pd.Series(words, dtype=object), errors="coerce").isna().to_numpy()
+    raise DataError(
+        f"{values.label} must hold numbers, but is text or categorical; it holds "
+        f"{words[int(unreadable.argmax())]!r}. Convert it with pd.to_numeric."
+    )

@@ -1,0 +1,166 @@
+"""The two forms that a column or an expression takes: numbers, or codes of levels."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools, Floats, Ints
+from ..errors import DataError, listing
+from ..formula.functions import as_number
+
+
+@dataclass(eq=False)
+class Numbers:
+    """One or more float64 arrays with a value for each row; NaN is missing."""
+
+    label: str
+    arrays: list[Floats]
+    #: It came as a matrix, so its columns are numbered even if there is only one.
+    matrix: bool = False
+
+    @cached_property
+    def _finite(self) -> bool:
+        return all(np.isfinite(array.sum()) for array in self.arrays)
+
+    def _rows(self, test: Any) -> Bools | None:
+        if self._finite:
+            return None
+        rows = np.logical_or.reduce([test(array) for array in self.arrays])
+        return rows if rows.any() else None
+
+    @cached_property
+    def gaps(self) -> Bools | None:
+        """The rows with a missing value, or None if there are none."""
+        return self._rows(np.isnan)
+
+    @cached_property
+    def infinite(self) -> Bools | None:
+        """The rows with an infinite value, or None if there are none."""
+        return self._rows(np.isinf)
+
+    def take(self, rows: Ints) -> "Numbers":
+        """Pick rows; -1 gives a missing value."""
+        arrays = [pd.api.extensions.take(a, rows, allow_fill=True) for a in self.arrays]
+        return replace(self, arrays=arrays)
+
+
+@dataclass(eq=False)
+class Coded:
+    """Each row's position among `levels`; -1 is missing."""
+
+    label: str
+    codes: Ints
+    levels: list[Any]
+    #: "text", "bool", or "category" when the user said that it is categorical.
+    origin: str = "category"
+    contrast: Any = None
+    infinite = None
+
+    @cached_property
+    def gaps(self) -> Bools | None:
+        """The rows with a missing value, or None if there are none."""
+        return self.codes < 0 if self.codes.min(initial=0) < 0 else None
+
+    def take(self, rows: Ints) -> "Coded":
+        """Pick rows; -1 gives a missing value."""
+        return replace(self, codes=np.append(self.codes, -1)[rows])
+
+    def used(self) -> list[Any]:
+        """Return the levels that some row has."""
+        counts = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+        return [self.levels[i] for i in np.flatnonzero(counts)]
+
+    def on_levels(self, levels: list[Any]) -> "Coded":
+        """Recode to other levels. A row whose level is not among them becomes missing."""
+        if levels == self.levels:
+            return self
+        position = {level: i for i, level in enumerate(levels)}
+        lookup = np.array([*(position.get(level, -1) for level in self.levels), -1])
+        return replace(self, codes=lookup[self.codes], levels=levels)
+
+    def with_baseline(self, level: Any) -> "Coded":
+        """Move a level to the front. As in R, "4" names the level 4."""
+        same = [v for v in self.levels if v == level] or [
+            v for v in self.levels if str(v) == str(level)
+        ]
+        if not same:
+            raise DataError(
+                f"The reference {level!r} is not a level of {self.label}, "
+                f"which has {listing(self.levels)}."
+            )
+        return self.on_levels([same[0], *(v for v in self.levels if v is not same[0])])
+
+
+Values: TypeAlias = Numbers | Coded
+
+
+def plain_levels(levels: Any) -> list[Any]:
+    """Return levels as Python values, with 6.0 as 6, so that a gap does not rename them."""
+    values = levels.tolist() if hasattr(levels, "tolist") else list(levels)
+    if all(isinstance(v, float) and v.is_integer() and abs(v) < 1e16 for v in values):
+        return [int(v) for v in values]
+    return values
+
+
+def factorized(series: pd.Series, label: str, origin: str = "category") -> Coded:
+    """Code any column by its categories, or else by its sorted distinct values."""
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        codes = series.array.codes.astype(np.intp)
+        return Coded(label, codes, plain_levels(series.dtype.categories))
+    try:
+        codes, distinct = pd.factorize(series)
+    except (TypeError, NotImplementedError) as error:
+        raise DataError(f"{label} holds values that cannot be levels: {error}.") from error
+    levels = plain_levels(distinct)
+    try:
+        ordered = sorted(levels)
+    except TypeError:
+        ordered = sorted(levels, key=str)
+    return Coded(label, codes, levels, origin).on_levels(ordered)
+
+
+def read(series: pd.Series, label: str) -> Values:
+    """Read a column of any pandas dtype."""
+    kind = series.dtype.kind
+    if kind == "c":
+        raise DataError(f"{label} holds complex numbers; use their real or imaginary part.")
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        return factorized(series, label)
+    if kind == "b" or (kind == "O" and pd.api.types.infer_dtype(series) == "boolean"):
+        truth = np.nan_to_num(as_number(series).to_numpy(), nan=-1)
+        return Coded(label, truth.astype(np.intp), [False, True], "bool")
+    numbers = as_number(series)
+    if numbers.dtype == np.float64:
+        return Numbers(label, [np.ascontiguousarray(numbers.to_numpy())])
+    return factorized(series, label, "text")
+
+
+_MEASURE = re.compile(
+    r"[<>~]?\s*[-+\u2212(]?[$\u20ac\u00a3]?\s*(\d[\d.,' \u00a0]*|[.,]\d+)([eE][-+]?\d+)?\)?"
+    r"(\s*[%$\u20ac\u00a3]|\s+[^\W\d]{1,3})?"
+)
+_MISSING_MARKS = frozenset(["", ".", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null"])
+_FEW_LEVELS = 12
+
+
+def check_not_measurements(values: Coded) -> None:
+    """Raise if text looks like numbers that were read as text, rather than like levels."""
+    if values.origin != "text":
+        return
+    words = [str(level).strip() for level in values.levels[:: len(values.levels) // 2000 + 1]]
+    numeric = [word for word in words if _MEASURE.fullmatch(word)]
+    others = [word for word in words if not _MEASURE.fullmatch(word)]
+    if len(numeric) <= len(others):
+        return
+    decimals = [word for word in numeric if re.search(r"[.,]\d", word)]
+    marks = [word for word in others if word.lower() in _MISSING_MARKS]
+    if len(numeric) > _FEW_LEVELS or decimals or marks:
+        example = (marks or others or decimals or numeric)[0]
+        raise DataError(
+            f"{values.label} is text but looks like measurements; it holds {example!r}. Convert "
+            f"it with pd.to_numeric, or say that levels are meant with C() or a category dtype."
+        )

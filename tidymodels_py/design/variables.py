@@ -1,0 +1,171 @@
+"""Evaluate one variable of a formula on a table."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools, Ints
+from ..errors import DataError, FormulaError, TidyModelsError, listing
+from ..formula.expressions import Expression
+from ..formula.functions import Marked
+from ..formula.scope import Scope
+from ..groups import Groups
+from .table import Table
+from .values import Coded, Numbers, Values, factorized, plain_levels, read
+
+
+@dataclass(eq=False)
+class Memory:
+    """What a variable learned: one state for all groups (key 0), or one for each group."""
+
+    states: dict[int, dict[int, Any]] = field(default_factory=dict)
+    #: Why it could not be computed in some groups.
+    failures: dict[int, str] = field(default_factory=dict)
+
+
+def any_gaps(values: Iterable[Values]) -> Bools | None:
+    """Return the rows that any of the values lack, or None if there are none."""
+    masks = [value.gaps for value in values if value.gaps is not None]
+    return np.logical_or.reduce(masks) if masks else None
+
+
+def sources(expression: Expression, table: Table) -> list[Values]:
+    """Return the columns that must be present for a row to have this variable."""
+    return [] if expression.program.sees_gaps else [table.values(c) for c in expression.columns]
+
+
+def _argument(table: Table, name: str) -> pd.Series:
+    """Return a column as formula code sees it: numbers as float64, the rest as they are."""
+    values, series = table.values(name), table.series(name)
+    dated = series.dtype.kind in "mM" or (
+        series.dtype == object and pd.api.types.infer_dtype(series).startswith("date")
+    )
+    if isinstance(values, Numbers):
+        array = pd.to_datetime(series).array if dated and series.dtype == object else series.array
+        return pd.Series(array if dated else values.arrays[0], copy=False)
+    if values.origin == "bool" and values.gaps is None:
+        return pd.Series(values.codes == 1)
+    return pd.Series(series.array, copy=False)
+
+
+def _run(expression: Expression, columns: list[Any], scope: Scope | None = None) -> Any:
+    try:
+        return expression.program.run(columns, scope)
+    except Exception as error:
+        cause = error if isinstance(error, TidyModelsError) else f"{type(error).__name__}: {error}"
+        raise FormulaError(f"Cannot compute {expression.label}: {cause}.") from error
+
+
+def _run_by_group(
+    expression: Expression, columns: list[pd.Series], groups: Groups, memory: Memory, learning: bool
+) -> tuple[Any, Ints]:
+    """Return the joined results of each group, and the positions of their rows."""
+    parts, positions = [], []
+    for group in np.flatnonzero(groups.sizes).tolist():
+        if not learning and group not in memory.states:
+            continue
+        rows, state = groups.rows(group), memory.states.get(group, {})
+        own = [pd.Series(column.array.take(rows), copy=False) for column in columns]
+        try:
+            part = _run(expression, own, Scope(Groups.single(len(rows)), state, learning))
+            _check_length(expression, part.data if isinstance(part, Marked) else part, len(rows))
+        except FormulaError as error:
+            if not learning:
+                raise
+            memory.failures[group] = str(error)
+            continue
+        memory.states[group] = state
+        parts.append(part)
+        positions.append(rows)
+    if not parts:
+        if learning and memory.failures:  # it works nowhere, so the formula is at fault
+            raise FormulaError(next(iter(memory.failures.values())))
+        return np.empty(0), np.empty(0, dtype=np.intp)
+    data = [part.data if isinstance(part, Marked) else part for part in parts]
+    if np.ndim(data[0]) == 2:
+        joined = np.concatenate(data)
+    else:
+        joined = pd.concat([pd.Series(part) for part in data], ignore_index=True)
+    whole = parts[0]._replace(data=joined) if isinstance(parts[0], Marked) else joined
+    return whole, np.concatenate(positions)
+
+
+def _check_length(expression: Expression, result: Any, rows: int) -> None:
+    shape: tuple[int, ...] = getattr(result, "shape", ())
+    if len(shape) not in (1, 2) or shape[0] != rows or 0 in shape[1:]:
+        raise FormulaError(f"{expression.label} must give one value for each row, but does not.")
+
+
+def _with_options(coded: Coded, mark: Marked, label: str) -> Coded:
+    """Apply the levels and contrast of ``C(x, contrast, levels)``."""
+    coded = replace(coded, label=label, origin="category")
+    if mark.levels is not None:
+        if not pd.api.types.is_list_like(mark.levels):
+            raise FormulaError(f"The levels of {label} must be a list; got {mark.levels!r}.")
+        levels = plain_levels(mark.levels)
+        if unlisted := [level for level in coded.used() if level not in levels]:
+            raise DataError(f"{label} has {listing(unlisted)}, which its levels do not list.")
+        coded = coded.on_levels(levels)
+    return replace(coded, contrast=mark.contrast)
+
+
+def _as_values(expression: Expression, result: Any, rows: int) -> Values:
+    label, data = expression.label, result.data if isinstance(result, Marked) else result
+    _check_length(expression, data, rows)
+    if np.ndim(data) == 1:
+        series = pd.Series(data, copy=False)
+        if isinstance(result, Marked):
+            return _with_options(factorized(series, label), result, label)
+        return read(series, label)
+    if isinstance(result, Marked) or np.asarray(data).dtype.kind not in "biuf":
+        raise FormulaError(f"{label} gives several columns, so they must be numbers.")
+    return Numbers(label, list(np.ascontiguousarray(np.asarray(data, dtype=float).T)), matrix=True)
+
+
+def evaluate(
+    expression: Expression,
+    table: Table,
+    groups: Groups | None = None,
+    memory: Memory | None = None,
+    learning: bool = False,
+) -> Values:
+    """Compute a variable. A row that lacks one of its columns is missing in the result.
+
+    A variable that learns from the data needs `groups` and a `memory`, which is filled when
+    `learning` and read otherwise.
+    """
+    if expression.source is None:
+        return table.values(expression.columns[0])
+    program = expression.program
+    if program.marks_column:
+        mark = _run(expression, [None])
+        coded = table.coded(expression.columns[0])
+        return _with_options(coded, mark, expression.label)
+
+    unwanted = any_gaps(sources(expression, table))
+    if program.learns and groups is not None and not groups.complete:
+        unwanted = ~groups.member if unwanted is None else unwanted | ~groups.member
+    rows = None if unwanted is None else np.flatnonzero(~unwanted)
+    columns = [_argument(table, name) for name in expression.columns]
+    if rows is not None:
+        columns = [pd.Series(column.array.take(rows), copy=False) for column in columns]
+    if not program.learns:
+        result = _run(expression, columns)
+    else:
+        assert groups is not None and memory is not None
+        own = groups if rows is None else Groups(groups.codes[rows], groups.count)
+        if program.per_group:
+            result, order = _run_by_group(expression, columns, own, memory, learning)
+            rows = order if rows is None else rows[order]
+        else:
+            result = _run(
+                expression, columns, Scope(own, memory.states.setdefault(0, {}), learning)
+            )
+    if rows is None:
+        return _as_values(expression, result, table.rows)
+    source = np.full(table.rows, -1)
+    source[rows] = np.arange(len(rows))
+    return _as_values(expression, result, len(rows)).take(source)

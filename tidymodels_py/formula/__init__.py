@@ -1,0 +1,1 @@
+"""Formula text: reading it into terms, and evaluating the expressions inside them."""

@@ -1,0 +1,104 @@
+"""Write lists of formulas."""
+
+import itertools
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ..errors import ArgumentError, ArgumentTypeError, TooLargeError
+from .functions import R_SPELLINGS, is_numpy_row_function
+from .program import KNOWN_NAMES
+from .tokens import CLOSERS, OPENERS, quote, split
+
+MOST_SUBSET_TERMS = 17
+
+
+def _is_plain_term(text: str) -> bool:
+    """Return whether text is columns and calls of our own functions, joined by ``:`` or ``*``."""
+    tokens, depth, outline = split(text), 0, ""
+    for token, following in zip(tokens, [*tokens[1:], None], strict=False):
+        if token.kind == "name" and following and following.kind == "(":
+            module, _, name = token.text.rpartition(".")
+            ours = token.text in KNOWN_NAMES or token.text in R_SPELLINGS or token.text == "Q"
+            if not (ours or (module == "np" and is_numpy_row_function(name))):
+                return False
+        elif token.kind == "stray" or (following and following.kind == "(" and token.kind in ")]"):
+            return False
+        if depth == 0:
+            outline += {"name": "n", "column": "q"}.get(token.kind, token.kind)
+        depth += (token.kind in OPENERS) - (token.kind in CLOSERS)
+    plain = re.fullmatch(r"(n\(?|q)([:*](n\(?|q))*", outline)
+    return bool(plain) and depth == 0 and text == text.strip()
+
+
+def _written(term: Any) -> str:
+    # A column named like a plain term is still safe: the parser prefers the column.
+    text = str(term)
+    return text if _is_plain_term(text) else quote(text)
+
+
+def _terms(argument: str, terms: Iterable[Any]) -> list[str]:
+    if isinstance(terms, str):
+        return [_written(terms)]
+    if not isinstance(terms, Iterable):
+        raise ArgumentTypeError(f"{argument} must be a list of terms; got {terms!r}.")
+    return list(dict.fromkeys(map(_written, terms)))
+
+
+def subset_formulas(outcome: str, terms: Iterable[str], keep: Iterable[str] = ()) -> list[str]:
+    """Write a formula for every non-empty subset of the terms, smallest first.
+
+    Parameters
+    ----------
+    outcome : str
+        The outcome's column, or a call such as ``"log(y)"``.
+    terms : list of str
+        At most 17 column names, calls such as ``"log(x)"``, or interactions such as ``"a:b"``.
+        Any other text is taken as a column's name and quoted.
+    keep : list of str, optional
+        Terms that every formula has. The formula with only these comes first.
+
+    Returns
+    -------
+    list of str
+
+    Examples
+    --------
+    >>> subset_formulas("mpg", ["wt", "log(hp)"])
+    ['mpg ~ wt', 'mpg ~ log(hp)', 'mpg ~ wt + log(hp)']
+    """
+    left, kept = _written(outcome), _terms("keep", keep)
+    free = [term for term in _terms("terms", terms) if term not in kept]
+    if len(free) > MOST_SUBSET_TERMS:
+        raise TooLargeError(
+            f"terms may have {MOST_SUBSET_TERMS} entries; got {len(free)}, which is 2 ** "
+            f"{len(free)} formulas. Move some to keep, or use select_terms."
+        )
+    if not free and not kept:
+        raise ArgumentError("terms is empty; name at least one.")
+    sizes = range(0 if kept else 1, len(free) + 1)
+    subsets = (subset for size in sizes for subset in itertools.combinations(free, size))
+    return [f"{left} ~ {' + '.join([*kept, *subset])}" for subset in subsets]
+
+
+def nested_formulas(outcome: str, terms: Iterable[str]) -> list[str]:
+    """Write formulas that add the terms one at a time.
+
+    Parameters
+    ----------
+    outcome, terms
+        As in `subset_formulas`, with any number of terms.
+
+    Returns
+    -------
+    list of str
+
+    Examples
+    --------
+    >>> nested_formulas("mpg", ["cyl", "weight (t)"])
+    ['mpg ~ cyl', 'mpg ~ cyl + `weight (t)`']
+    """
+    left, written = _written(outcome), _terms("terms", terms)
+    if not written:
+        raise ArgumentError("terms is empty; name at least one.")
+    return [f"{left} ~ {' + '.join(written[:n])}" for n in range(1, len(written) + 1)]

@@ -1,0 +1,134 @@
+"""Translate the tokens of one variable, such as ``log(x^2)``, into Python and into a label."""
+
+import keyword
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from ..errors import FormulaError, NotFoundError, suggestion
+from .functions import R_SPELLINGS
+from .program import KNOWN_NAMES, Program, compiled
+from .tokens import CLOSERS, OPENERS, Token, quote
+
+# Python's and, or and not bind as R's &, | and ! do: more loosely than comparisons.
+_PYTHON = {"^": "**", "%%": "%", "%/%": "//", "%in%": "in", "!": "not"}
+_PYTHON |= {"&": "and", "&&": "and", "|": "or", "||": "or"}
+_WORDS = frozenset(["and", "or", "not", "in", "if", "else", "True", "False", "None"])
+_OPERANDS = frozenset(["name", "column", "string", "number", *CLOSERS])
+_TIGHT = frozenset(["=", ".", ":"])
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    """One variable of a formula.
+
+    `text` can be pasted into a formula; `label` is for tables. `source` is None for a bare column.
+    """
+
+    text: str
+    label: str
+    columns: tuple[str, ...]
+    source: str | None = None
+
+    @classmethod
+    def of_column(cls, name: str) -> "Expression":
+        """Return the variable that is just this column."""
+        return cls(quote(name), "`Intercept`" if name == "Intercept" else name, (name,))
+
+    @property
+    def program(self) -> Program:
+        """The compiled code. It is looked up and not stored, because code does not pickle."""
+        return compiled(self.source or "_0")
+
+    @property
+    def learns(self) -> bool:
+        """Whether a row's value depends on other rows."""
+        return self.source is not None and self.program.learns
+
+    def calls(self, function: str) -> bool:
+        """Return whether the expression starts with a call of this function."""
+        return self.source is not None and self.source.startswith(f"{function} (")
+
+
+def missing_column(name: str, columns: Collection[str]) -> NotFoundError:
+    """Return the error for a name that is not a column."""
+    return NotFoundError(f"There is no column {name!r}. {suggestion(name, columns)}")
+
+
+def _column_prefix(name: str, columns: Collection[str], called: bool) -> str | None:
+    """Return the longest column that starts a dotted name: ``Sepal.Length`` in its ``.mean``."""
+    parts = name.split(".")
+    for count in range(min(len(parts) - called, 50), 0, -1):
+        if (prefix := ".".join(parts[:count])) in columns:
+            return prefix
+    return None
+
+
+def _spaced(tokens: list[Token], words: list[str]) -> str:
+    """Join words with patsy's spacing."""
+    text, glued, after_operand = "", True, False
+    for token, word in zip(tokens, words, strict=True):
+        kind = "word" if token.kind == "name" and word in ("and", "or", "not", "in") else token.kind
+        follows = kind in OPENERS or (kind == "name" and word[0] == ".")
+        tight = kind in CLOSERS or kind in _TIGHT or kind == "," or (follows and after_operand)
+        text += word if glued or tight else " " + word
+        unary = kind in ("+", "-", "~", "!") and not after_operand
+        glued, after_operand = kind in OPENERS or kind in _TIGHT or unary, kind in _OPERANDS
+    return text
+
+
+def translate(tokens: list[Token], columns: Collection[str]) -> Expression:
+    """Resolve the names among a variable's tokens, and compile it to find mistakes early."""
+    used: dict[str, str] = {}
+    python, texts, labels = [], [], []
+    for i, (kind, word, *_) in enumerate(tokens):
+        following = tokens[i + 1].kind if i + 1 < len(tokens) else ""
+        after_operand = i > 0 and tokens[i - 1].kind in _OPERANDS
+        called, column, code = following == "(", None, _PYTHON.get(kind, word)
+        if kind == "column":
+            if word not in columns:
+                raise missing_column(word, columns)
+            column = word
+        elif kind == "name" and following == "=":
+            code = word.replace(".", "_")
+        elif kind == "name" and not (after_operand and (word[0] == "." or word in _WORDS)):
+            head = word.partition(".")[0]
+            if not (called and (word in R_SPELLINGS or head in ("np", "numpy", "pd"))):
+                column = _column_prefix(word, columns, called)
+            if column is None:
+                code = _known_name(word, called, columns, alone=len(tokens) == 1)
+        elif kind == "stray":
+            raise FormulaError(f"{word!r} is out of place. Put an unusual name in backticks")
+        if column is not None:
+            rest = word[len(column) :]
+            if len(tokens) == 1 and not rest:
+                return Expression.of_column(column)
+            if len(tokens) == 1:
+                raise missing_column(word, columns)
+            code = used.setdefault(column, f"_{len(used)}") + rest
+        python.append(code)
+        labels.append("**" if kind == "^" else word)
+        texts.append(quote(word) if kind == "column" else labels[-1])
+    text, label = _spaced(tokens, texts), _spaced(tokens, labels)
+    if not used:
+        raise FormulaError(f"{label} uses no column")
+    expression = Expression(text, label, tuple(used), " ".join(python))
+    try:
+        compiled(expression.source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise FormulaError(f"{label[:200]} is not a valid expression") from error
+    return expression
+
+
+def _known_name(word: str, called: bool, columns: Collection[str], alone: bool) -> str:
+    """Return the code for a name that is not a column."""
+    if word in ("T", "F") and not alone:
+        return str(word == "T")
+    word = R_SPELLINGS.get(word, word)
+    if not alone and (word.partition(".")[0] in KNOWN_NAMES or word in _WORDS):
+        return word
+    if called and "." not in word and not keyword.iskeyword(word):
+        raise FormulaError(
+            f"there is no function {word!r}. {suggestion(word, sorted(KNOWN_NAMES))} "
+            "NumPy's are under np; for your own, make a column first"
+        )
+    raise missing_column(word.rpartition(".")[0] if called and "." in word else word, columns)

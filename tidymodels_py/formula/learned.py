@@ -1,0 +1,97 @@
+"""The functions of formulas that learn from the data, for all groups at once."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from ..groups import Groups
+from .functions import as_number
+from .scope import Scope
+
+MOST_DEGREE = 100
+
+
+def floats(x: Any) -> Floats:
+    """Return the argument of a numeric function as an array."""
+    return np.asarray(as_number(x), dtype=float)
+
+
+def summary(how: str, scope: Scope, x: Any, na_rm: bool = True) -> Any:
+    """Give each row a summary, such as the mean, of its group's training rows."""
+
+    def learn() -> Floats:
+        by_group = pd.Series(floats(x)).groupby(scope.groups.codes).agg(how)
+        return by_group.reindex(range(scope.groups.count)).to_numpy()
+
+    return scope.per_row(learn)
+
+
+def _mean(groups: Groups, x: Floats) -> Floats:
+    """Return group means, corrected once so that a constant's mean is that constant."""
+    mean = groups.mean(x)
+    return mean + groups.mean(x - mean[groups.codes])
+
+
+def scale(scope: Scope, x: Any, center: bool = True, scale: bool = True, ddof: int = 1) -> Floats:
+    """R's ``scale``. A constant stays 0, and so is aliased."""
+    if not isinstance(center, bool) or not isinstance(scale, bool):
+        raise ValueError("center and scale must be True or False; write I((x - a) / b) otherwise")
+    x, groups = floats(x), scope.groups
+
+    def learn() -> Floats:
+        middle = _mean(groups, x) if center else np.zeros(groups.count)
+        if not scale:
+            return np.stack([middle, np.ones(groups.count)], axis=1)
+        spread = np.sqrt(groups.sum((x - middle[groups.codes]) ** 2) / (groups.sizes - ddof))
+        return np.stack([middle, np.where(spread > 0, spread, 1)], axis=1)
+
+    middle, spread = scope.remember(learn).T
+    return (x - middle[groups.codes]) / spread[groups.codes]
+
+
+def standardize(
+    scope: Scope, x: Any, center: bool = True, rescale: bool = True, ddof: int = 0
+) -> Floats:
+    """patsy's ``standardize``, which divides by n."""
+    return scale(scope, x, center, rescale, ddof)
+
+
+def poly(scope: Scope, x: Any, degree: int = 1, raw: bool = False) -> Floats:
+    """R's ``poly``: polynomials orthonormal on the training rows, by the three-term recurrence.
+
+    A degree that the distinct values cannot support gives a column of zeros, which is aliased.
+    """
+    if np.ndim(degree) or degree not in range(1, MOST_DEGREE + 1):
+        raise ValueError(f"degree must be a whole number from 1 to {MOST_DEGREE}")
+    x, groups = floats(x), scope.groups
+    if raw:
+        return x[:, None] ** np.arange(1, degree + 1)
+    codes = groups.codes
+    middle, first, steps = scope.remember(lambda: (_mean(groups, x), groups.sizes**-0.5, []))
+    x = x - middle[codes]
+    before, current, length = np.zeros_like(x), first[codes], np.zeros(groups.count)
+    columns = []
+    for power in range(int(degree)):
+        raised = x * current
+        shift = groups.sum(raised * current) if scope.learning else steps[power][0]
+        following = raised - shift[codes] * current - length[codes] * before
+        if scope.learning:
+            length = np.sqrt(groups.sum(following**2))
+            steps.append((shift, np.where(length**2 > 1e-18 * groups.sum(raised**2), length, 0)))
+        length = steps[power][1]
+        before, current = current, following * np.where(length > 0, 1 / length, 0)[codes]
+        columns.append(current)
+    return np.stack(columns, axis=1)
+
+
+SUMMARIES = {name: name for name in ("mean", "median", "min", "max", "sum", "var", "std")}
+SUMMARIES["sd"] = "std"
+LEARNED: dict[str, Any] = {
+    "center": functools.partial(scale, scale=False),
+    "scale": scale,
+    "standardize": standardize,
+    "poly": poly,
+}

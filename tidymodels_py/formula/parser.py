@@ -1,0 +1,257 @@
+"""Read a formula into an outcome and a list of terms, by R's rules."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from ..errors import FormulaError, FormulaWarning, NotFoundError, TooLargeError, warn
+from .expressions import Expression, translate
+from .tokens import CLOSERS, OPENERS, Token, tokenize
+
+MOST_TERMS = 10_000
+_MOST_PRODUCTS = 2_000_000
+
+#: The variables of one main effect or interaction, as written.
+Product: TypeAlias = tuple[Expression, ...]
+
+
+class RightSide(NamedTuple):
+    """Terms in R's order: as written, main effects first. `variables` are in order of mention."""
+
+    terms: tuple[Product, ...]
+    intercept: bool
+    offsets: tuple[Expression, ...]
+    variables: tuple[Expression, ...]
+
+
+class Formula(NamedTuple):
+    """A parsed formula."""
+
+    text: str
+    outcome: Expression
+    right: RightSide
+
+
+@dataclass
+class _Sum:
+    """An ordered set of terms. `intercept` is None until the text mentions 0 or 1."""
+
+    terms: dict[frozenset[Expression], Product] = field(default_factory=dict)
+    intercept: bool | None = None
+
+    def add(self, products: Iterable[Product]) -> "_Sum":
+        for product in products:
+            self.terms.setdefault(frozenset(product), product)
+            if len(self.terms) > MOST_TERMS:
+                raise TooLargeError(f"A formula may have {MOST_TERMS:,} terms; this has more.")
+        return self
+
+    def merged(self) -> "_Sum":
+        """Return the one interaction of all the variables here."""
+        return _Sum().add([tuple(dict.fromkeys(v for t in self.terms.values() for v in t))])
+
+
+class Parser:
+    """Parses formulas over one set of columns. Equal variables are the same object.
+
+    ``.`` stands for every column but the outcome's and those in `not_in_dot`.
+    """
+
+    def __init__(self, columns: Iterable[str], not_in_dot: Collection[str] = ()) -> None:
+        self.columns = dict.fromkeys(columns)
+        self.not_in_dot = not_in_dot
+        self._by_tokens: dict[tuple[tuple[str, str], ...], Expression] = {}
+        self._by_text: dict[str, Expression] = {}
+        self._right_sides: dict[str, RightSide] = {}
+
+    def parse(self, text: str) -> Formula:
+        """Parse one formula. Errors quote it."""
+        shown = repr(text if len(text) < 200 else text[:200] + "...")
+        try:
+            return self._parse(text)
+        except FormulaError as error:
+            odd = [c for c in self.columns if c and c in text and not c.isidentifier()]
+            hint = f" To use the column {odd[0]!r}, put its name in backticks." if odd else ""
+            raise FormulaError(f"Cannot read the formula {shown}: {error}.{hint}") from error
+        except NotFoundError as error:
+            raise NotFoundError(f"In the formula {shown}: {error}") from None
+
+    def variable(self, tokens: list[Token]) -> Expression:
+        """Return the variable that these tokens spell."""
+        key = tuple([token[:2] for token in tokens])
+        if key not in self._by_tokens:
+            expression = translate(tokens, self.columns)
+            self._by_tokens[key] = self._by_text.setdefault(expression.text, expression)
+        return self._by_tokens[key]
+
+    def column(self, name: str) -> Expression:
+        """Return the variable that is one column."""
+        return self.variable([Token("column", name, 0, 0)])
+
+    def _parse(self, text: str) -> Formula:
+        tokens = tokenize(text, self.columns)
+        tilde = next((i for i, token in enumerate(tokens) if token.kind == "~"), 0)
+        if not tilde:
+            raise FormulaError("it needs an outcome, a ~ and the predictors, as in 'y ~ x'")
+        outcome = self.variable(tokens[:tilde])
+        key = text[tokens[tilde].end :]
+        right = self._right_sides.get(key)
+        if right is None:
+            reader = _Reader(self, tokens[tilde + 1 :], outcome)
+            right = reader.right_side()
+            if not reader.used_dot:
+                self._right_sides[key] = right
+        if (outcome,) in right.terms:
+            warn(FormulaWarning, f"The outcome {outcome.label} was dropped from the right side.")
+            terms = tuple(term for term in right.terms if term != (outcome,))
+            used = tuple(v for v in right.variables if any(v in term for term in terms))
+            right = right._replace(terms=terms, variables=used)
+        return Formula(text, outcome, right)
+
+
+class _Reader:
+    """Recursive descent over one right side; each method reads operators that bind tighter."""
+
+    def __init__(self, parser: Parser, tokens: list[Token], outcome: Expression) -> None:
+        self.parser, self.tokens, self.outcome = parser, tokens, outcome
+        self.position = self.products = 0
+        self.used_dot = False
+        self.mentioned: dict[Expression, None] = {}
+
+    def right_side(self) -> RightSide:
+        total = self.sum()
+        self.expect("end")
+        terms, offsets = [], []
+        for term in sorted(total.terms.values(), key=len):
+            if not any(variable.calls("offset") for variable in term):
+                terms.append(term)
+            elif len(term) == 1:
+                offsets.append(term[0])
+            else:
+                raise FormulaError("an offset cannot be part of an interaction")
+        used = {variable for term in terms for variable in term}
+        variables = tuple(variable for variable in self.mentioned if variable in used)
+        return RightSide(tuple(terms), total.intercept is not False, tuple(offsets), variables)
+
+    def accept(self, *kinds: str) -> str | None:
+        kind = self.tokens[self.position].kind
+        if kind not in kinds:
+            return None
+        self.position += 1
+        return kind
+
+    def expect(self, kind: str) -> None:
+        if not self.accept(kind):
+            raise self.out_of_place()
+
+    def out_of_place(self) -> FormulaError:
+        token = self.tokens[self.position]
+        if token.kind in ("|", "||"):
+            return FormulaError(
+                "'|' marks random or fixed effects, which formulas here lack. "
+                "Use C(g) for fixed effects, by= for a fit per group, or I(a | b) for 'or'"
+            )
+        if token.kind == "end":
+            return FormulaError("it ends too early")
+        return FormulaError(f"{token.text!r} at character {token.start + 1} is out of place")
+
+    def sum(self) -> _Sum:
+        total = _Sum()
+        sign: str | None = self.accept("+", "-") or "+"
+        while sign:
+            if sign == "+":
+                sign = self.accept("+", "-") or sign
+            part = self.crossing()
+            if part.intercept is not None:
+                total.intercept = part.intercept == (sign == "+")
+            if sign == "+":
+                total.add(part.terms.values())
+            else:
+                for key in part.terms:
+                    total.terms.pop(key, None)
+            sign = self.accept("+", "-")
+        return total
+
+    def interact(self, left: _Sum, right: _Sum) -> list[Product]:
+        if not left.terms or not right.terms:
+            raise FormulaError("0 and 1 cannot be part of an interaction; for arithmetic use I()")
+        self.products += len(right.terms) * sum(map(len, left.terms))
+        if self.products > _MOST_PRODUCTS:
+            raise TooLargeError(f"A formula may have {MOST_TERMS:,} terms; this expands too far.")
+        pairs = (a + b for a in left.terms.values() for b in right.terms.values())
+        return [tuple(dict.fromkeys(pair)) for pair in pairs]
+
+    def crossing(self) -> _Sum:
+        left = self.nesting()
+        while operator := self.accept("*", "/"):
+            right = self.nesting()
+            if operator == "*":
+                left.add([*right.terms.values(), *self.interact(left, right)])
+            else:
+                left.add(self.interact(left.merged() if left.terms else left, right))
+        return left
+
+    def nesting(self) -> _Sum:
+        left = self.interaction()
+        while self.accept("%in%"):
+            right = self.interaction()
+            left = _Sum().add(self.interact(left, right.merged() if right.terms else right))
+        return left
+
+    def interaction(self) -> _Sum:
+        left = self.power()
+        while self.accept(":"):
+            left = _Sum().add(self.interact(left, self.power()))
+        return left
+
+    def power(self) -> _Sum:
+        base = self.atom()
+        if not self.accept("^", "**"):
+            return base
+        exponent = self.tokens[self.position].text
+        if not (exponent.isascii() and exponent.isdigit() and 0 < float(exponent) < 1e6):
+            raise FormulaError("a power of terms must be a whole number; for arithmetic use I()")
+        self.expect("number")
+        if len(base.terms) == 1 and int(exponent) > 1:
+            label = ":".join(variable.label for variable in next(iter(base.terms.values())))
+            warn(
+                FormulaWarning,
+                f"As in R, {label}^{exponent} means {label}; the power is I({label}^{exponent}).",
+            )
+        result = base
+        for _ in range(min(int(exponent), len(base.terms)) - 1):
+            result = _Sum(intercept=base.intercept).add(self.interact(base, result))
+        return result
+
+    def atom(self) -> _Sum:
+        token = self.tokens[self.position]
+        if self.accept("("):
+            inner = self.sum()
+            self.expect(")")
+            return inner
+        if token.kind == "number" and token.text in ("0", "1"):
+            self.position += 1
+            return _Sum(intercept=token.text == "1")
+        if self.accept("."):
+            self.used_dot = True
+            skipped = {*self.outcome.columns, *self.parser.not_in_dot}
+            variables = [self.parser.column(c) for c in self.parser.columns if c not in skipped]
+        elif token.kind in ("name", "column"):
+            variables = [self.parser.variable(self.call_chain())]
+        else:
+            raise self.out_of_place()
+        self.mentioned.update(dict.fromkeys(variables))
+        return _Sum().add([(variable,) for variable in variables])
+
+    def call_chain(self) -> list[Token]:
+        """Read a name with the calls, subscripts and attributes that follow it."""
+        start, depth = self.position, 0
+        while True:
+            self.position += 1
+            token = self.tokens[self.position]
+            if token.kind == "end" and depth:
+                raise FormulaError("a bracket is not closed")
+            attribute = token.kind == "name" and token.text[0] == "."
+            if not depth and token.kind not in OPENERS and not attribute:
+                return self.tokens[start : self.position]
+            depth += (token.kind in OPENERS) - (token.kind in CLOSERS)

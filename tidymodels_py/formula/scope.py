@@ -1,0 +1,55 @@
+"""What an expression learns from the training rows, kept so that new rows get the same."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import FormulaError
+from ..groups import Groups
+
+_NEEDS_OTHER_ROWS = "needs other rows"
+
+
+@dataclass
+class Scope:
+    """The groups of the rows being evaluated, and the memory of one call in an expression."""
+
+    groups: Groups
+    memory: dict[int, Any]
+    learning: bool
+    key: int = 0
+
+    def at(self, key: int) -> "Scope":
+        """Return the scope of one call."""
+        return Scope(self.groups, self.memory, self.learning, key)
+
+    def remember(self, learn: Callable[[], Any]) -> Any:
+        """Call `learn` on the training rows; on new rows, return what it gave then."""
+        if self.learning:
+            self.memory[self.key] = learn()
+        return self.memory[self.key]
+
+    def per_row(self, learn: Callable[[], Floats]) -> Floats:
+        """Remember one value for each group, and give each row its group's."""
+        return self.remember(learn)[self.groups.codes]
+
+    def unknown(self, compute: Callable[[], Any]) -> Any:
+        """Evaluate code of unknown nature, such as ``x.quantile(0.9)`` or ``x.rank()``.
+
+        A summary is remembered. A value for each row may depend on the other rows, so it cannot
+        be repeated on new ones.
+        """
+        if self.learning:
+            value = compute()
+            by_row = np.shape(value)[:1] == self.groups.codes.shape
+            self.memory[self.key] = _NEEDS_OTHER_ROWS if by_row else (value,)
+            return value
+        if self.memory[self.key] == _NEEDS_OTHER_ROWS:
+            raise FormulaError(
+                "it may depend on the other rows, so it has no value for new data. "
+                "Make it a column before fitting"
+            )
+        return self.memory[self.key][0]

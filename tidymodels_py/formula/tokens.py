@@ -1,0 +1,91 @@
+"""Split formula text into tokens, and quote column names so that they stay names."""
+
+import ast
+import re
+from collections.abc import Container
+from typing import NamedTuple
+
+from ..errors import FormulaError, TooLargeError
+
+MOST_CHARACTERS = 1_000_000
+MOST_NESTING = 50
+
+_NAME = r"(?:[^\W\d]|\.(?=[^\W\d]))[\w.]*"
+_TOKEN = re.compile(
+    rf"""(?P<name>{_NAME})
+    |(?P<column>`(?:[^`\\]|\\.)*`)
+    |(?P<string>'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")
+    |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    |(?P<symbol>%in%|%%|%/%|\*\*|//|[<>=!]=|&&|\|\||[-+*/^:~()\[\]{{}},=<>&|!%.])
+    |(?P<stray>\S)""",
+    re.VERBOSE | re.DOTALL,
+)
+_PLAIN_NAME = re.compile(_NAME)
+OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
+
+
+class Token(NamedTuple):
+    """`kind` is the symbol itself for a symbol. A column's `text` is its name, unquoted."""
+
+    kind: str
+    text: str
+    start: int
+    end: int
+
+
+def quote(name: str) -> str:
+    """Write a column's name so that a formula reads it as that column and nothing else."""
+    if _PLAIN_NAME.fullmatch(name):
+        return name
+    return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
+
+
+def split(text: str) -> list[Token]:
+    """Return the tokens of a text, whether or not they make sense."""
+    if len(text) > MOST_CHARACTERS:
+        raise TooLargeError(
+            f"A formula may have {MOST_CHARACTERS:,} characters; got {len(text):,}."
+        )
+    tokens = []
+    for match in _TOKEN.finditer(text):
+        kind, word = match.lastgroup or "", match.group()
+        if kind == "symbol":
+            kind = word
+        elif kind == "column":
+            word = re.sub(r"\\([\\`])", r"\1", word[1:-1])
+        tokens.append(Token(kind, word, *match.span()))
+    return tokens
+
+
+def tokenize(text: str, columns: Container[str]) -> list[Token]:
+    """Return a formula's tokens. A term spelled exactly as a column's name is that column."""
+    tokens: list[Token] = []
+    depth = begin = 0
+    for token in [*split(text), Token("end", "", len(text), len(text))]:
+        kind = token.kind
+        if kind == "end" or (depth == 0 and kind in ("+", "~")):
+            if len(tokens) - begin > 1:
+                start, end = tokens[begin].start, tokens[-1].end
+                if text[start:end] in columns and text[start:end] != "-1":
+                    tokens[begin:] = [Token("column", text[start:end], start, end)]
+            begin = len(tokens) + 1
+        elif kind in OPENERS:
+            depth += 1
+            if depth > MOST_NESTING:
+                raise TooLargeError(f"A formula may nest {MOST_NESTING} brackets deep; got more.")
+        elif kind in CLOSERS:
+            depth -= 1
+        tokens.append(token)
+        if kind == ")" and [t.kind for t in tokens[-4:-1]] == ["name", "(", "string"]:
+            _fold_quoted_name(tokens)
+    return tokens
+
+
+def _fold_quoted_name(tokens: list[Token]) -> None:
+    """Replace patsy's ``Q("name")`` at the end of the list with a column token."""
+    function, _, name, close = tokens[-4:]
+    if function.text == "Q":
+        try:
+            tokens[-4:] = [Token("column", ast.literal_eval(name.text), function.start, close.end)]
+        except (SyntaxError, ValueError) as error:
+            raise FormulaError(f"Cannot read the quoted name {name.text}: {error}.") from error
