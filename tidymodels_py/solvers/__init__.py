@@ -1,0 +1,1 @@
+"""Batched least squares and maximum likelihood: designs in, records of fits out."""

@@ -1,0 +1,129 @@
+"""Pack designs on the same rows into bundles that share one pass over the data."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..design.design import Design, Outcome, Sample
+from ..design.matrix import INTERCEPT, Column
+from ..families import Family
+
+_MOST_OUTCOMES = 64
+_MOST_TASKS = {"linear": 1024}
+_MOST_ITERATED_TASKS = 32
+# A bundle may be this wide, or half as wide again as its widest design.
+_FREE_WIDTH = {"linear": 32}
+_FREE_ITERATED_WIDTH = 12
+
+
+@dataclass(eq=False)
+class Bundle:
+    """Designs, here called tasks, as subsets of one list of columns that starts with ones."""
+
+    family: Family
+    sample: Sample
+    designs: list[Design] = field(default_factory=list)
+    #: Where each design stands among those that the caller passed.
+    positions: list[int] = field(default_factory=list)
+    column_index: dict[Column, int] = field(default_factory=lambda: {INTERCEPT: 0})
+    outcome_index: dict[Outcome, int] = field(default_factory=dict)
+    width: int = 1
+
+    def has_room_for(self, design: Design) -> bool:
+        """Return whether sharing with this design would still save work."""
+        kind = self.family.kind
+        union = len(self.column_index) + sum(c not in self.column_index for c in design.columns)
+        widest = max(self.width, len(design.columns))
+        outcomes = 1 if self.family.has_classes else _MOST_OUTCOMES
+        return (
+            len(self.designs) < _MOST_TASKS.get(kind, _MOST_ITERATED_TASKS)
+            and len(self.designs) * widest**2 < 1_000_000
+            and union <= max(_FREE_WIDTH.get(kind, _FREE_ITERATED_WIDTH), 1.5 * widest)
+            and (design.outcome in self.outcome_index or len(self.outcome_index) < outcomes)
+        )
+
+    def add(self, design: Design, position: int = 0) -> "Bundle":
+        """Add a task."""
+        self.designs.append(design)
+        self.positions.append(position)
+        for column in design.columns:
+            self.column_index.setdefault(column, len(self.column_index))
+        self.outcome_index.setdefault(design.outcome, len(self.outcome_index))
+        self.width = max(self.width, len(design.columns))
+        return self
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        """All the columns."""
+        return list(self.column_index)
+
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        """All the outcomes."""
+        return list(self.outcome_index)
+
+    @cached_property
+    def picks(self) -> Ints:
+        """(tasks, width) positions of each task's columns, padded with -1."""
+        rows = [[self.column_index[c] for c in design.columns] for design in self.designs]
+        return np.array([row + [-1] * (self.width - len(row)) for row in rows])
+
+    @cached_property
+    def outcome_of(self) -> Ints:
+        """The position of each task's outcome."""
+        return np.array([self.outcome_index[design.outcome] for design in self.designs])
+
+    @cached_property
+    def intercepts(self) -> Bools:
+        """Whether each task has an intercept."""
+        return self.picks[:, 0] == 0
+
+    @cached_property
+    def uses_everything(self) -> bool:
+        """Whether every task is all the columns, in order."""
+        everything = np.arange(len(self.columns))
+        return self.width == len(everything) and bool((self.picks == everything).all())
+
+    @cached_property
+    def predictors(self) -> int:
+        """The number of linear predictors: one for each class but the first."""
+        local = self.outcomes[0].local
+        return 1 if local is None else max(local.table.shape[1] - 1, 1)
+
+    @cached_property
+    def _with_absent_columns(self) -> list[int]:
+        return [i for i, design in enumerate(self.designs) if design.slots.min(initial=0) < 0]
+
+    def padded(self, coefs: Sequence[Floats]) -> Floats:
+        """Lay the tasks' (groups, K) coefficients out as (groups, tasks, predictors * width)."""
+        count = self.sample.groups.count
+        result = np.zeros((count, len(self.designs), self.predictors, self.width))
+        for task, position in enumerate(self.positions):
+            own = coefs[position].reshape(count, self.predictors, -1)
+            result[:, task, :, : own.shape[2]] = own
+        return result.reshape(count, len(self.designs), -1)
+
+    def active(self, ids: Ints) -> Bools:
+        """Return (fits, tasks, width): whether each group uses each of a task's columns."""
+        active = np.repeat(self.picks[None] >= 0, len(ids), axis=0)
+        for task in self._with_absent_columns:
+            slots = self.designs[task].slots
+            active[:, task, : slots.shape[1]] = (slots[ids] if len(slots) > 1 else slots) >= 0
+        return active
+
+
+def bundles(designs: Sequence[Design], family: Family) -> list[Bundle]:
+    """Pack the designs. Each joins the last bundle with its columns, or the last on its rows."""
+    made: list[Bundle] = []
+    latest: dict[Hashable, Bundle] = {}
+    for position, design in enumerate(designs):
+        keys = ((design.sample, id(design.columns)), design.sample)
+        candidates = (latest[key] for key in keys if key in latest)
+        bundle = next((b for b in candidates if b.has_room_for(design)), None)
+        if bundle is None:
+            made.append(bundle := Bundle(family, design.sample))
+        latest.update(dict.fromkeys(keys, bundle.add(design, position)))
+    return made

@@ -1,0 +1,163 @@
+"""What a solver measures for a block, and how a bundle's measures become records of fits."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints, Objects, distinct_rows
+from ..design.blocks import Span
+from ..design.design import Design, Sample
+from ..errors import listing
+from ..families import Family
+from ..fits import Fits, Status
+from .bundles import Bundle
+
+MESSAGES = {
+    Status.SEPARATION: "Separation: some rows are predicted perfectly, so some estimates run to "
+    "infinity and their tests mean nothing.",
+    Status.NOT_CONVERGED: "The fit did not converge; its best fit may lie at the edge of the "
+    "link's range.",
+    Status.FAILED: "No coefficients were found that give a finite deviance with every mean in "
+    "range. Try another link, or rescale extreme values.",
+}
+
+
+@dataclass
+class Measures:
+    """Arrays with the axes (fits, tasks, ...). `coef` is NaN where a column is not estimated."""
+
+    coef: Floats
+    root: Floats
+    deviance: Floats
+    null_deviance: Floats
+    pearson: Floats
+    nobs: Floats
+    weight: Floats
+    constant: Floats
+    status: Ints
+
+    @classmethod
+    def failed(cls, bundle: Bundle) -> "Measures":
+        """Return the measures of a bundle with every fit failed, to be filled block by block."""
+        shape = (bundle.sample.groups.count, len(bundle.designs))
+        size = bundle.predictors * bundle.width
+        scalars = np.full((6, *shape), np.nan)
+        coef, root = np.full((*shape, size), np.nan), np.zeros((*shape, size, size))
+        return cls(*[coef, root, *scalars, np.full(shape, Status.FAILED, dtype=np.int8)])
+
+    def fill(self, ids: Ints, block: "Measures") -> None:
+        """Write in a block's fits. One whose numbers overflowed has failed."""
+        overflow = ~np.isfinite(block.deviance) | np.isinf(block.coef).any(axis=-1)
+        failed = overflow | (block.status == Status.FAILED)
+        for name in _FIELDS:
+            getattr(self, name)[ids] = getattr(block, name)
+        if failed.any():
+            fit, task = np.nonzero(failed)
+            for name in _FIELDS:
+                blank = {"status": Status.FAILED, "root": 0}.get(name, np.nan)
+                getattr(self, name)[ids[fit], task] = blank
+
+
+_FIELDS = [field.name for field in fields(Measures)]
+
+
+def row_totals(family: Family, sample: Sample, span: Span, y: Floats | None) -> Floats:
+    """Return a span's rows, weight and `Family.constant` for y (fits, outcomes, rows), stacked."""
+    counts, weight = span.weights(sample.counts), span.weights(sample.weights)
+    totals = np.zeros((3, span.shape[0], 1 if y is None else y.shape[1]))
+    totals[0] = span.shape[1] if counts is None else counts.sum(axis=-1, keepdims=True)
+    totals[1] = span.shape[1] if weight is None else weight.sum(axis=-1, keepdims=True)
+    if family.quasi or (y is None and sample.weights is None):
+        return totals
+    each = np.ones(span.shape) if sample.weights is None else span.take(sample.weights)
+    if sample.counts is not None:
+        each = each / span.take(sample.counts)
+    trials = None if sample.trials is None else span.take(sample.trials)[:, None]
+    constant = family.constant(each[:, None] if y is None else y, each[:, None], trials)
+    if counts is not None:
+        constant = np.where(counts[:, None] > 0, constant * counts[:, None], 0)
+    totals[2] = constant.sum(axis=-1)
+    return totals
+
+
+def _aliased_messages(fits: Fits, aliased: Bools) -> Objects:
+    where = aliased.any(axis=1)
+    patterns, which = distinct_rows(np.where(aliased, fits.term, -1)[where])
+    texts = [
+        "Redundant or constant, so not estimated: "
+        f"{listing(dict.fromkeys(fits.names[i] for i in pattern if i >= 0))}."
+        for pattern in patterns
+    ]
+    messages = np.full(len(fits), "", dtype=object)
+    messages[where] = np.array(texts, dtype=object)[which]
+    return messages
+
+
+def _each_group(table: Ints, count: int) -> Ints:
+    return table if len(table) == count else np.broadcast_to(table, (count, *table.shape[1:]))
+
+
+def record(bundle: Bundle, measures: Measures, task: int) -> Fits:
+    """Return one task's fits, with their statuses and messages."""
+    design, sample, family = bundle.designs[task], bundle.sample, bundle.family
+    count, width, predictors = sample.groups.count, len(design.columns), bundle.predictors
+    coef, root = measures.coef[:, task], measures.root[:, task]
+    if width < bundle.width:
+        own = np.flatnonzero(np.arange(coef.shape[1]) % bundle.width < width)
+        coef, root = coef[:, own], root[:, own[:, None], own]
+    term, level, equations = _each_group(design.slots, count), None, np.ones(count)
+    if (local := design.outcome.local) is not None:
+        modelled = np.pad(local.table[:, 1:], ((0, 0), (0, 1)), constant_values=-1)[:, :predictors]
+        level = _each_group(np.repeat(modelled, width, axis=1), count)
+        term = np.where(level < 0, -1, np.tile(term, predictors))
+        equations = equations * (modelled >= 0).sum(axis=1)
+    status, nobs = measures.status[:, task].copy(), measures.nobs[:, task]
+    blank = nobs * 0  # NaN for a failed fit
+    missing = np.isnan(coef)
+    fits = Fits(
+        family=family,
+        names=design.names,
+        term=term,
+        coef=coef,
+        root=root,
+        rank=coef.shape[1] - missing.sum(axis=1) + blank,
+        null_rank=equations * design.intercept + blank,
+        nobs=nobs,
+        unweighted=sample.groups.sizes - sample.weighted.sizes + blank,
+        deviance=measures.deviance[:, task],
+        null_deviance=measures.null_deviance[:, task],
+        pearson=measures.pearson[:, task],
+        constant=measures.constant[:, task],
+        weight=measures.weight[:, task],
+        status=status,
+        message=np.full(count, "", dtype=object),
+        levels=() if local is None else local.levels,
+        level=level,
+    )
+    _explain(fits, design, missing)
+    return fits
+
+
+def _explain(fits: Fits, design: Design, missing: Bools) -> None:
+    """Word the solver's statuses, and add those that follow from the design."""
+    if fits.status.any():
+        for status, message in MESSAGES.items():
+            fits.message[fits.status == status] = message
+        if (local := design.outcome.local) is not None:
+            alone = np.broadcast_to(local.counts < 2, len(fits))
+            fits.message[alone] = f"The outcome {design.outcome.label} has only one level."
+        if (failure := design.sample.failure) is not None:
+            fits.message[failure != ""] = failure[failure != ""]
+    if not fits.family.has_classes:
+        fits.flag(fits.df_residual == 0, Status.SATURATED, "No residual degrees of freedom.")
+    if fits.family.estimates_scale:
+        constant = (fits.null_deviance == 0) & (fits.df_residual > 0)
+        fits.flag(constant, Status.SATURATED, "The outcome is constant, so there is no inference.")
+    for message, changed in design.changed:
+        fits.flag(np.broadcast_to(changed, len(fits)), Status.BASELINE_CHANGED, message)
+    if missing.any():
+        aliased = missing & (fits.term >= 0) & ~fits.failed[:, None]
+        if aliased.any():
+            fits.flag(
+                np.asarray(aliased.any(axis=1)), Status.ALIASED, _aliased_messages(fits, aliased)
+            )

@@ -1,0 +1,45 @@
+"""The likelihood of a baseline-category logit model."""
+
+import numpy as np
+
+from ..arrays import Bools, Floats
+from ..families import MULTINOMIAL
+from .problems import Chunk, Problem
+
+
+class MultinomialProblem(Problem):
+    """`y` holds one indicator a class. A fit with fewer classes leaves the last ones out."""
+
+    def _lacking(self) -> Bools | None:
+        assert self.classes is not None
+        if (self.classes > self.predictors).all():
+            return None
+        return (np.arange(self.predictors + 1) >= self.classes[:, None])[:, None, :, None]
+
+    def row_terms(self, chunk: Chunk, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        if (lacking := self._lacking()) is not None:
+            eta = np.where(lacking[:, :, 1:], -np.inf, eta)
+        every = MULTINOMIAL.probabilities(eta)
+        observed = (every * chunk.y).sum(axis=2, keepdims=True)
+        p, size = every[:, :, 1:], self.predictors
+        weighted = chunk.weighted(p)
+        information = np.empty((*p.shape[:2], size * (size + 1) // 2, p.shape[3]))
+        start = 0
+        for i in range(size):
+            row = information[:, :, start : start + size - i]
+            np.negative(p[:, :, i:], out=row)
+            row[:, :, 0] += 1
+            row *= weighted[:, :, i : i + 1]
+            start += size - i
+        score = chunk.weighted(chunk.y[:, :, 1:] - p)
+        return -2 * chunk.total(np.log(observed)), score, information
+
+    def gains(self, chunk: Chunk, move: Floats) -> Floats:
+        every = np.concatenate([np.zeros_like(move[:, :, :1]), move], axis=2)
+        gains = (every * chunk.y).sum(axis=2, keepdims=True) - every
+        lacking = self._lacking()
+        return gains if lacking is None else gains * ~lacking
+
+    def class_weights(self) -> Floats:
+        """Return the (fits, 1, classes) total weight of each class."""
+        return self.total(lambda chunk: chunk.weighted(chunk.y).sum(axis=-1))

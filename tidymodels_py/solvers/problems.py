@@ -1,0 +1,191 @@
+"""A block's likelihood as a function of its coefficients: deviance, score and information.
+
+Coefficients are (fits, tasks, K), in a basis where the design is orthonormal, so that how the
+user's columns are scaled or correlated costs no accuracy.
+"""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..arrays import Floats, Ints, transposed
+from ..families import Family
+from ..parallel import thread_map
+
+
+class Chunk(NamedTuple):
+    """Some rows of a block.
+
+    `z` is (fits, columns, rows). `y` is (fits, 1 or tasks, 1 or classes, rows). `weight` and
+    `offset` are (fits, 1, 1, rows); a weight of None is 1.
+    """
+
+    z: Floats
+    y: Floats
+    weight: Floats | None
+    offset: Floats | None
+
+    def weighted(self, values: Floats) -> Floats:
+        """Multiply by the weights."""
+        return values if self.weight is None else values * self.weight
+
+    def total(self, values: Floats) -> Floats:
+        """Return the weighted sum of (fits, tasks, 1, rows) values, as (fits, tasks)."""
+        if self.weight is None:
+            return values[..., 0, :].sum(axis=-1)
+        return (values[..., 0, :] @ transposed(self.weight[:, 0]))[..., 0]
+
+
+class State(NamedTuple):
+    """The deviance up to a constant, and the score and information of the log-likelihood."""
+
+    deviance: Floats
+    score: Floats
+    information: Floats
+
+
+@functools.cache
+def pairs(size: int) -> tuple[Ints, Ints, Ints]:
+    """Return the rows and columns of an upper triangle, and each cell's position in that list."""
+    rows, columns = np.triu_indices(size)
+    position = np.empty((size, size), dtype=np.intp)
+    position[rows, columns] = position[columns, rows] = np.arange(len(rows))
+    return rows, columns, position
+
+
+def weighted_grams(z: Floats, weights: Floats) -> Floats:
+    """Return Z diag(w) Z' for each of the (fits, sets, rows) weights."""
+    fits, size, rows = z.shape
+    sets = weights.shape[1]
+    if 2 * sets <= size + 1:
+        scaled = (z[:, None] * weights[:, :, None]).reshape(fits, sets * size, rows)
+        return (scaled @ transposed(z)).reshape(fits, sets, size, size)
+    # With many sets it is cheaper to multiply each pair of columns once.
+    products, start = np.empty((fits, size * (size + 1) // 2, rows)), 0
+    for i in range(size):
+        np.multiply(z[:, i : i + 1], z[:, i:], out=products[:, start : start + size - i])
+        start += size - i
+    return (weights @ transposed(products))[..., pairs(size)[2]]
+
+
+@dataclass
+class Problem:
+    """The likelihoods of a block. A subclass supplies what each row contributes.
+
+    Attributes
+    ----------
+    predictors
+        M, the number of linear predictors of a row.
+    span
+        (fits, tasks, K, M * columns) orthonormal rows that span each task's model; None if each
+        task uses all of `z`. A row of zeros is a coefficient that is not estimated.
+    classes
+        Each fit's number of outcome levels, for an outcome of classes.
+    """
+
+    family: Family
+    chunks: list[Chunk]
+    predictors: int = 1
+    span: Floats | None = None
+    classes: Ints | None = None
+    n_jobs: int | None = 1
+
+    @property
+    def quadratic(self) -> bool:
+        """Whether the information is the true curvature, so that steps converge quadratically."""
+        return True
+
+    @property
+    def can_separate(self) -> bool:
+        """Whether the likelihood can keep rising as coefficients run to infinity."""
+        return True
+
+    def row_terms(self, chunk: Chunk, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the deviance (fits, tasks), and each row's score and information in `eta`.
+
+        `eta` and the score are (fits, tasks, M, rows); the information has the `pairs` of M.
+        """
+        raise NotImplementedError
+
+    def gains(self, chunk: Chunk, move: Floats) -> Floats:
+        """Return margins that are all 0 or more only if this move of `eta` harms no row, ever."""
+        raise NotImplementedError
+
+    def map(self, function: Callable[[Chunk], Floats]) -> list[Floats]:
+        """Apply a function to every chunk."""
+        if len(self.chunks) == 1:
+            return [function(self.chunks[0])]
+        return list(thread_map(function, self.chunks, self.n_jobs))
+
+    def total(self, function: Callable[[Chunk], Floats]) -> Floats:
+        """Add up a function of the chunks."""
+        return functools.reduce(np.add, self.map(function))
+
+    def moves(self, chunk: Chunk, coef: Floats) -> Floats:
+        """Return the linear predictors without the offset, as (fits, tasks, M, rows)."""
+        if self.span is not None:
+            coef = coef[..., None, :] @ self.span
+        fits, size, rows = chunk.z.shape
+        return (coef.reshape(fits, -1, size) @ chunk.z).reshape(fits, -1, self.predictors, rows)
+
+    def eta(self, chunk: Chunk, coef: Floats) -> Floats:
+        """Return the linear predictors."""
+        eta = self.moves(chunk, coef)
+        if chunk.offset is not None:
+            eta += chunk.offset
+        return eta
+
+    def evaluate(self, coef: Floats) -> State:
+        """Return the state at some coefficients."""
+        return self.collect(lambda chunk: self.row_terms(chunk, self.eta(chunk, coef)))
+
+    def collect(self, terms: Callable[[Chunk], tuple[Floats, Floats, Floats]]) -> State:
+        """Add the rows' terms up into a state."""
+
+        def of_chunk(chunk: Chunk) -> Floats:
+            deviance, score, information = terms(chunk)
+            fits, size, rows = chunk.z.shape
+            score = score.reshape(fits, -1, rows) @ transposed(chunk.z)
+            grams = weighted_grams(chunk.z, information.reshape(fits, -1, rows))
+            grams = grams.reshape(*deviance.shape, -1, size, size)
+            return deviance, score.reshape(*deviance.shape, -1), grams  # type: ignore[return-value]
+
+        parts = zip(*self.map(of_chunk), strict=True)
+        deviance, score, grams = (functools.reduce(np.add, part) for part in parts)
+        if self.predictors > 1:
+            grams = grams[:, :, pairs(self.predictors)[2]].swapaxes(3, 4)
+        information = grams.reshape(*score.shape, -1)
+        if self.span is not None:
+            score = (self.span @ score[..., None])[..., 0]
+            information = self.span @ information @ transposed(self.span)
+        return State(deviance, score, information)
+
+    def margins(self, direction: Floats) -> tuple[Floats, Floats]:
+        """Return the least and the greatest of `gains` along a direction of the coefficients."""
+
+        def extremes(chunk: Chunk) -> Floats:
+            gains = self.gains(chunk, self.moves(chunk, direction))
+            return np.stack([gains.min(axis=(2, 3)), gains.max(axis=(2, 3))])
+
+        found = np.array(self.map(extremes))
+        return found[:, 0].min(axis=0), found[:, 1].max(axis=0)
+
+    def subset(self, fits: Ints, tasks: Ints) -> Self:
+        """Return the problem of some fits and tasks."""
+        same_fits = len(fits) == len(self.chunks[0].z)
+
+        def rows_of(array: Floats | None) -> Floats | None:
+            return array if array is None or same_fits else array[fits]
+
+        def cells_of(array: Floats | None) -> Floats | None:
+            array = rows_of(array)
+            return array if array is None or array.shape[1] in (1, len(tasks)) else array[:, tasks]
+
+        chunks = [
+            Chunk(rows_of(z), cells_of(y), rows_of(weight), rows_of(offset))  # type: ignore[arg-type]
+            for z, y, weight, offset in self.chunks
+        ]
+        return replace(self, chunks=chunks, span=cells_of(self.span), classes=rows_of(self.classes))

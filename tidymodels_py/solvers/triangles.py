@@ -1,0 +1,201 @@
+"""Reduce each fit's rows to a triangle R with R'R = X'WX, and find aliased columns as R does."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints, diagonal, dot, transposed
+from ..design.blocks import Block, Span
+from ..design.matrix import Column
+
+# Cross-products lose about log10 of this many digits. Past it, Householder's QR takes over.
+_MOST_INFLATION = 1e4
+
+
+class Shifted(NamedTuple):
+    """A span's (columns, fits, rows) values less each fit's first row, and its weights.
+
+    The shift keeps a large mean from costing digits, and turns padding into zeros. Column 0
+    stays all ones.
+    """
+
+    values: Floats
+    weights: Floats | None
+    #: Whether `weights` says more than which rows are padding.
+    weighted: bool
+
+
+def loader(
+    block: Block, columns: list[Column], weights: Floats | None
+) -> tuple[Callable[[Span], Shifted], Floats]:
+    """Return a function that reads a span, and the (fits, columns) shift that it applies."""
+    first = block.first_rows()
+    shift = first.gather(columns)
+    shift[0] = 0
+
+    def load(span: Span) -> Shifted:
+        values = span.gather(columns)
+        values[1:] -= shift[1:]
+        return Shifted(values, span.weights(weights), weights is not None)
+
+    return load, shift[..., 0].T
+
+
+class Triangle(NamedTuple):
+    """For each fit: R, Q'y for each outcome, the squares left, and R's inverse if `regular`."""
+
+    r: Floats
+    qty: Floats
+    rss: Floats
+    inverse: Floats
+    regular: Bools
+
+
+def cholesky(gram: Floats) -> tuple[Floats, Bools]:
+    """Return lower factors, and which are exact. A singular matrix gets a small ridge."""
+    try:
+        return np.linalg.cholesky(gram), np.ones(gram.shape[:-2], dtype=bool)
+    except np.linalg.LinAlgError:
+        pass
+    finite: Bools = np.isfinite(gram).all(axis=(-1, -2)) & (diagonal(gram) > 1e-290).all(axis=-1)
+    gram = np.where(finite[..., None, None], gram, np.eye(gram.shape[-1]))
+    ridged = gram.copy()
+    diagonal(ridged)[...] *= 1 + 1e-14 * gram.shape[-1] ** 2
+    lower = np.linalg.cholesky(ridged)
+    exact: Bools = finite & (diagonal(lower) ** 2 > 1e-5 * diagonal(gram)).all(axis=-1)
+    try:
+        lower[exact] = np.linalg.cholesky(gram[exact])
+    except np.linalg.LinAlgError:  # the pivots hid a singular matrix
+        exact[...] = False
+    return lower, exact
+
+
+def upper_inverse(r: Floats) -> Floats:
+    """Invert upper triangular matrices with non-zero diagonals."""
+    size = r.shape[-1]
+    if r.size < 8 * size**3:
+        return np.linalg.inv(r)
+    # For many small matrices, substitution along the batch beats a LAPACK call for each.
+    a = np.ascontiguousarray(np.moveaxis(r.reshape(-1, size, size), 0, -1))
+    x = np.zeros_like(a)
+    for i in reversed(range(size)):
+        x[i, i] = 1 / a[i, i]
+        x[i, i + 1 :] = np.einsum("kb,kjb->jb", a[i, i + 1 :], x[i + 1 :, i + 1 :]) * -x[i, i]
+    return np.ascontiguousarray(np.moveaxis(x, -1, 0)).reshape(r.shape)
+
+
+def _cross_products(data: Shifted, width: int) -> tuple[Floats, Floats]:
+    values = data.values
+    left = values * data.weights if data.weighted else values
+    cross = left[:width].transpose(1, 0, 2) @ values.transpose(1, 2, 0)
+    if data.weights is not None:
+        cross[:, 0, 0] = data.weights.sum(axis=-1)
+    return cross, dot(left[width:], values[width:]).T
+
+
+def _householder(a: Floats, width: int) -> tuple[Floats, Floats]:
+    """From (fits, rows, columns), return [R Q'y] and the residual sums of squares."""
+    if a.shape[1] <= width:
+        a = np.pad(a, ((0, 0), (0, width + 1 - a.shape[1]), (0, 0)))
+    if a.shape[2] <= width + 1:
+        r = np.asarray(np.linalg.qr(a, mode="r"))
+        return r[:, :width], (r[:, width:, width:] ** 2).sum(axis=1)
+    q, r = np.linalg.qr(a[..., :width])
+    qty = transposed(q) @ a[..., width:]
+    return np.concatenate([r, qty], axis=2), ((a[..., width:] - q @ qty) ** 2).sum(axis=1)
+
+
+def compress(
+    block: Block, spans: list[Span], load: Callable[[Span], Shifted], shift: Floats, width: int
+) -> Triangle:
+    """Factorise the first `width` columns of each fit; the rest are outcomes."""
+    parts = block.map(lambda span: _cross_products(load(span), width), spans)
+    cross, squares = (np.add.reduce(x) if len(x) > 1 else x[0] for x in zip(*parts, strict=True))
+    gram = cross[..., :width]
+    constant = diagonal(gram) == 0
+    diagonal(gram)[constant] = 1
+    lower, safe = cholesky(gram)
+    r = transposed(lower)
+    inverse = upper_inverse(r)
+    qty = transposed(inverse) @ cross[..., width:]
+    rss = squares - (qty * qty).sum(axis=1)
+    safe &= (dot(inverse, inverse) * diagonal(gram) < _MOST_INFLATION).all(axis=1)
+    safe &= (rss * _MOST_INFLATION >= squares).all(axis=1)
+    diagonal(r)[constant] = 0
+
+    if not safe.all():
+        hard = np.flatnonzero(~safe)
+
+        def factor(span: Span) -> tuple[Floats, Floats]:
+            data = load(span.of_fits(hard))
+            root = 1 if data.weights is None else np.sqrt(data.weights)
+            return _householder((data.values * root).transpose(1, 2, 0), width)
+
+        tops, lefts = zip(*block.map(factor, spans), strict=True)
+        top, left = tops[0], sum(lefts)
+        if len(tops) > 1:
+            top, more = _householder(np.concatenate(tops, axis=1), width)
+            left = left + more
+        r[hard], qty[hard], rss[hard] = top[..., :width], top[..., width:], left
+
+    # Undo the shift: it only ever moved multiples of the column of ones.
+    root_weight = r[:, 0, :1].copy()
+    r[:, 0] += root_weight * shift[:, :width]
+    qty[:, 0] += root_weight * shift[:, width:]
+    inverse[:, 0] -= (shift[:, None, :width] @ inverse)[:, 0]
+    return Triangle(r, qty, rss, inverse, safe)
+
+
+class Basis(NamedTuple):
+    """An orthonormal basis of some columns, for each fit and task.
+
+    `q` is (fits, tasks, width, columns), in the triangle's coordinates. `inverse` takes
+    coordinates in the basis to coefficients. Both are zero for a column that is not `kept`.
+    """
+
+    q: Floats
+    inverse: Floats
+    kept: Bools
+
+
+def _orthonormalise(r: Floats, picks: Ints, active: Bools, tolerance: float) -> Basis:
+    """Gram-Schmidt, twice, from left to right. A column with too little left is aliased."""
+    q = transposed(r)[:, picks] * active[..., None]
+    width = q.shape[-2]
+    least = tolerance * np.sqrt(dot(q, q))
+    upper = np.zeros((*q.shape[:-1], width))
+    kept = np.zeros(q.shape[:-1], dtype=bool)
+    for j in range(width):
+        column, earlier = q[..., j : j + 1, :], q[..., :j, :]
+        for _ in range(2 if j else 0):
+            along = column @ transposed(earlier)
+            column -= along @ earlier
+            upper[..., :j, j] += along[..., 0, :]
+        length = np.sqrt(dot(column, column))[..., 0]
+        kept[..., j] = length > least[..., j]
+        upper[..., j, j] = length = np.where(kept[..., j], length, 1)
+        column[...] = np.where(kept[..., j, None, None], column / length[..., None, None], 0)
+    upper = np.where(kept[..., None, :], upper, np.eye(width))
+    return Basis(q, upper_inverse(upper) * kept[..., None, :], kept)
+
+
+def basis(
+    triangle: Triangle, picks: Ints, active: Bools, tolerance: float, everything: bool
+) -> Basis:
+    """Return each task's basis. `everything` says that each task is all the columns, in order."""
+    r = triangle.r
+    if not everything:
+        return _orthonormalise(r, picks, active, tolerance)
+    clear = diagonal(r) ** 2 > tolerance**2 * (r * r).sum(axis=1)
+    easy = triangle.regular & clear.all(axis=1) & active.all(axis=(1, 2))
+    shape = (*active.shape, r.shape[-1])
+    q = np.broadcast_to(np.eye(shape[-1]), shape)
+    result = Basis(q, np.broadcast_to(triangle.inverse[:, None], shape), active)
+    if not easy.all():
+        result = Basis(*(np.array(array) for array in result))
+        for array, part in zip(
+            result, _orthonormalise(r[~easy], picks, active[~easy], tolerance), strict=True
+        ):
+            array[~easy] = part
+    return result
