@@ -1,0 +1,83 @@
+"""Translate between statsmodels' families and links and ours."""
+
+from typing import Any
+
+from .. import families, links
+from ..errors import ArgumentError, listing, suggestion
+from ..families import FAMILIES, Family
+
+_LINKS: dict[str, links.Link] = {
+    "Logit": links.Logit(),
+    "Probit": links.Probit(),
+    "CLogLog": links.CLogLog(),
+    "LogLog": links.LogLog(),
+    "Cauchy": links.Cauchit(),
+    "Log": links.Log(),
+    "Identity": links.IDENTITY,
+    "InversePower": links.Power(-1.0),
+    "InverseSquared": links.Power(-2.0),
+    "Sqrt": links.Power(0.5),
+}
+# statsmodels also has each of these under a lower-case name.
+_FOLDED = {name.lower(): link for name, link in _LINKS.items()}
+_FAMILIES = (
+    "Gaussian",
+    "Binomial",
+    "Poisson",
+    "Gamma",
+    "InverseGaussian",
+    "NegativeBinomial",
+    "Tweedie",
+)
+
+
+def _read_link(link: Any) -> links.Link:
+    kind = type(link)
+    if kind.__module__.startswith("statsmodels."):
+        if kind.__name__ == "Power":
+            return links.Power(float(link.power)) if link.power else links.Log()
+        if known := _FOLDED.get(kind.__name__.replace("_", "").lower()):
+            return known
+    return links.Borrowed(link)
+
+
+def read_family(family: Any) -> Family:
+    """Return the family for a name or a statsmodels family."""
+    if isinstance(family, str):
+        name = family.lower().replace(".", "_")
+        if name not in FAMILIES:
+            raise ArgumentError(f"There is no family {family!r}. {suggestion(name, FAMILIES)}")
+        return FAMILIES[name]
+    kind = family if isinstance(family, type) else type(family)
+    if not kind.__module__.startswith("statsmodels.") or kind.__name__ not in _FAMILIES:
+        raise ArgumentError(
+            f"family must be one of {listing(FAMILIES)}, or a statsmodels family such as "
+            f"sm.families.Binomial(); got {family!r}."
+        )
+    family = family() if isinstance(family, type) else family
+    link = _read_link(family.link)
+    if kind.__name__ == "NegativeBinomial":
+        return families.NegativeBinomial(link, alpha=float(family.alpha))
+    if kind.__name__ == "Tweedie":
+        return families.Tweedie(link, power=float(family.var_power))
+    return getattr(families, kind.__name__)(link)
+
+
+def statsmodels_family(family: Family) -> Any:
+    """Return a new statsmodels family. One must not be shared: a binomial keeps its trials."""
+    from statsmodels.genmod import families as theirs
+
+    link = family.link
+    names = [name for name, known in _LINKS.items() if known == link]
+    if isinstance(link, links.Borrowed):
+        their_link = link.source
+    elif isinstance(link, links.Power) and not names:
+        their_link = theirs.links.Power(link.power)
+    else:
+        their_link = getattr(theirs.links, names[0])()
+    options = {}
+    if isinstance(family, families.NegativeBinomial):
+        options["alpha"] = family.alpha
+    if isinstance(family, families.Tweedie):
+        options["var_power"] = family.power
+    return getattr(theirs, type(family).__name__)(their_link, **options)

@@ -1,0 +1,149 @@
+"""`fit` and `batch_fit`."""
+
+from typing import Any
+
+import pandas as pd
+
+from .design.grouping import group
+from .errors import ArgumentError, check_choice, check_options, public
+from .fitting import Spec, fit_parts, read_formulas
+from .results import Batch, Fit
+from .verbs.augment import augment
+from .verbs.dispatch import options_of
+from .verbs.glance import glance
+from .verbs.tidy import tidy
+
+VERBS = {"glance": glance, "tidy": tidy, "augment": augment}
+
+
+def fit_model(
+    data: Any,
+    formulas: Any,
+    *,
+    by: Any = None,
+    errors: str = "record",
+    as_batch: bool = False,
+    copy: bool = True,
+    common_rows: bool = False,
+    **options: Any,
+) -> Fit | Batch:
+    """Do the work of `fit`, for callers inside the package.
+
+    `copy` can be False if the model is used at once. `common_rows` fits every formula on the
+    rows that are complete for all.
+    """
+    check_choice("errors", errors, ["record", "raise"])
+    spec, labels = Spec.from_options(**options), read_formulas(formulas)
+    grouped = group(data, by, copy)
+    parts = fit_parts(grouped, labels["formula"].tolist(), spec, common_rows)
+    several = as_batch or grouped.has_keys or not isinstance(formulas, str)
+    kind = Batch if several else Fit
+    model = kind(parts, grouped, labels if several else None, spec.n_jobs, spec.progress, spec)
+    model.report(errors)
+    return model
+
+
+@public
+def fit(
+    data: Any,
+    formulas: Any,
+    *,
+    by: Any = None,
+    model: Any = None,
+    family: Any = None,
+    weights: str | None = None,
+    offset: str | None = None,
+    reference: Any = None,
+    errors: str = "record",
+    n_jobs: int | None = -1,
+    progress: bool | None = None,
+    **unknown: Any,
+) -> Any:
+    """Fit one model, or every formula in every group.
+
+    Parameters
+    ----------
+    data : DataFrame or DataFrameGroupBy
+        A groupby's own ``sort`` and ``dropna`` hold.
+    formulas : str, list, dict or DataFrame
+        A dict's keys become a ``name`` column. A DataFrame needs a ``formula`` column, and its
+        other columns are carried along. A formula is code, and must be trusted.
+    by : str or list of str, optional
+        Columns to group by. Keys are sorted, and a missing key is a group.
+    model : {"ols", "glm", "mnlogit"}, optional
+        By default ``"ols"``, or ``"glm"`` if there is a `family`.
+    family : str or statsmodels family, optional
+        ``"gaussian"``, ``"binomial"``, ``"poisson"``, ``"gamma"``, ``"inverse_gaussian"``,
+        ``"quasibinomial"``, ``"quasipoisson"``, or a statsmodels family with any link.
+    weights, offset : str, optional
+        Column names. Weights mean what they do in R.
+    reference : optional
+        The outcome's baseline level; by default the first.
+    errors : {"record", "raise"}
+        Whether a fit of a batch that fails gets a status or stops the call.
+    n_jobs : int
+        The number of threads; -1 is one a core.
+    progress : bool, optional
+        By default a bar shows after two seconds in a terminal or notebook.
+
+    Returns
+    -------
+    Fit or Batch
+        A `Fit` for one formula on ungrouped data, else a `Batch`.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> model = tm.fit(tm.datasets.mtcars(), "am ~ wt", family="binomial")
+    >>> model.tidy(conf_int=True)[["term", "estimate", "conf_low", "conf_high"]].round(3)
+            term  estimate  conf_low  conf_high
+    0  Intercept    12.040     5.212     23.629
+    1         wt    -4.024    -7.699     -1.833
+    """
+    options = {name: value for name, value in locals().items() if name in FIT_OPTIONS}
+    check_options("fit", unknown, FIT_OPTIONS)
+    return fit_model(data, formulas, **options)
+
+
+FIT_OPTIONS = options_of(fit)[1:-1]
+_VERB_OPTIONS = {name: options_of(verb) for name, verb in VERBS.items()}
+
+
+@public
+def batch_fit(data: Any, formulas: Any, *, output: str = "glance", **options: Any) -> pd.DataFrame:
+    """Fit every formula in every group, and return one table.
+
+    Parameters
+    ----------
+    data, formulas
+        As in `fit`.
+    output : {"glance", "tidy", "augment"}
+        The verb to apply.
+    **options
+        Those of `fit` and of the verb.
+
+    Returns
+    -------
+    DataFrame
+        The keys, ``formula``, the verb's columns, ``fit_status`` and ``fit_message``; by group and
+        then formula, or for ``augment`` by formula and then row. A fit that fails keeps a row.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> table = tm.datasets.mtcars().groupby("cyl").pipe(tm.batch_fit, "mpg ~ wt")
+    >>> table[["cyl", "formula", "r_squared", "fit_status"]].round(3)
+       cyl   formula  r_squared fit_status
+    0    4  mpg ~ wt      0.509         ok
+    1    6  mpg ~ wt      0.465         ok
+    2    8  mpg ~ wt      0.423         ok
+    """
+    check_choice("output", output, VERBS)
+    for_verb = {name: options.pop(name) for name in _VERB_OPTIONS[output] if name in options}
+    for verb, names in _VERB_OPTIONS.items():
+        if stray := [name for name in names if name in options]:
+            raise ArgumentError(f"{stray[0]} is an option of output={verb!r}, not of {output!r}.")
+    check_options("batch_fit", options, [*FIT_OPTIONS, *_VERB_OPTIONS[output]])
+    return VERBS[output](
+        fit_model(data, formulas, as_batch=True, copy=False, **options), **for_verb
+    )

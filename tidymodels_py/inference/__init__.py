@@ -1,0 +1,1 @@
+"""Compare, simplify, interpret and check fitted models."""

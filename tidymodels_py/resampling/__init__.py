@@ -1,0 +1,1 @@
+"""Cross-validation, the bootstrap and matching: many fits on chosen rows."""

@@ -1,0 +1,1 @@
+"""The three generics: tidy, glance and augment."""

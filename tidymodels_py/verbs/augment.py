@@ -1,0 +1,195 @@
+"""One row for each row of the data."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..adapters import as_model
+from ..columns import Labels, concatenated, free_name, typed
+from ..design.grouping import Grouped
+from ..design.matrix import Rows
+from ..design.table import Table, as_frame
+from ..errors import ArgumentError, DataError, FitWarning, warn
+from ..fits import STATUS_NAMES
+from ..groups import Groups
+from ..model import Model, Part, message_labels
+from .dispatch import generic
+from .row_columns import RowOptions, row_columns
+
+
+def encode_new_rows(part: Part, table: Table, groups: Groups) -> Rows:
+    """Encode new rows for a part, and say if its predictions rest on aliased terms."""
+    fits, rows = part.fits, part.design.encode(table, groups)
+    aliased = (np.isnan(fits.coef) & (fits.term >= 0)).any(axis=1) & ~fits.failed
+    if (aliased & (rows.groups.sizes > 0)).any():
+        warn(
+            FitWarning,
+            f"{part.design.formula!r} has aliased terms, which count as 0. Predictions hold only "
+            "for new rows in which those terms are as redundant as they were in the fit.",
+        )
+    return rows
+
+
+def row_table(
+    model: Model, frame: pd.DataFrame, groups: Groups, added: list[dict[str, Any]]
+) -> pd.DataFrame:
+    """Join each part's columns to the frame. A batch's rows are ordered by part, then by row.
+
+    A column of the frame that is named like a result column comes back as ``<name>_data``.
+    """
+    rows = len(frame)
+    names = dict.fromkeys(name for columns in added for name in columns)
+    columns = {
+        name: concatenated([c[name] if name in c else np.full(rows, np.nan) for c in added])
+        for name in names
+    }
+    front = pd.DataFrame()
+    if model.is_batch:
+        part, group = np.repeat(np.arange(len(added)), rows), np.tile(groups.codes, len(added))
+        status, message = model.statuses()
+        fit = np.where(group < 0, -1, part * status.shape[1] + group)
+        labels = message_labels(np.append(message, "The row is in no group."))
+        columns["fit_status"] = Labels(np.append(status, -1)[fit], STATUS_NAMES)
+        columns["fit_message"] = Labels(labels.codes[fit], labels.values)
+        if len(added) > 1:
+            frame = frame.take(np.tile(np.arange(rows), len(added)))
+        front, frame = _keys_first(model.data, model.front(part, group), frame)
+        used = {*columns, *front.columns, *frame.columns}
+        front = front.rename(
+            columns={n: free_name(n, "_group", used) for n in front if n in columns}
+        )
+    used = {*columns, *front.columns, *frame.columns}
+    clashes = [name for name in frame.columns if name in columns or name in front.columns]
+    if clashes:
+        frame = frame.rename(columns={name: free_name(name, "_data", used) for name in clashes})
+    back = pd.DataFrame({name: typed(name, column) for name, column in columns.items()}, copy=False)
+    middle = frame.set_axis(back.index, axis=0)
+    if isinstance(middle.columns, pd.MultiIndex):
+        middle.columns = middle.columns.to_flat_index()
+    result = pd.concat([front, middle, back] if model.is_batch else [middle, back], axis=1)
+    result.index = frame.index
+    return result
+
+
+def _keys_first(
+    data: Grouped, front: pd.DataFrame, frame: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Move the key columns out of the frame, so that they show once, with each row's own value."""
+    if not data.routable:
+        return front, frame
+    own = {shown: name for shown, name in zip(front, data.keys, strict=False) if name in frame}
+    for shown, name in own.items():
+        front[shown] = frame[name].array
+    return front, frame.drop(columns=list(own.values()))
+
+
+def _rows_of(model: Model, data: pd.DataFrame) -> Callable[[Any], Any]:
+    """Return a function that lines a column up with `data`, which must be the fit's own rows."""
+    design = model.parts[0].design
+    if len(data) == design.table.rows:
+        return lambda column: column
+    used = design.sample.groups.member
+    if len(model.parts) > 1 or len(data) != used.sum():
+        raise ArgumentError(
+            f"data has {len(data)} rows, but the model was given {design.table.rows}. "
+            "Pass the frame that it was fitted to; for other rows, use newdata=."
+        )
+    return lambda c: Labels(c.codes[used], c.values) if isinstance(c, Labels) else c[used]
+
+
+def _check_same_rows(model: Model, data: pd.DataFrame, pick: Callable[[Any], Any]) -> None:
+    """Raise if a column that the fit used has other values in `data`."""
+    table = Table(data)
+    for design in (part.design for part in model.parts):
+        as_given = design.outcome.local is None and tuple(design.outcome.levels) in ((), (0, 1))
+        known = {design.outcome.label: design.outcome.values} if as_given else {}
+        for term, column in zip(design.term_of_column, design.columns, strict=True):
+            if len(column.pieces) == 1 and column.pieces[0].level is None:
+                own = design.terms[term]
+                known.update({own.label: column.pieces[0].values} if own.width == 1 else {})
+        used = pick(design.sample.groups.member)
+        for name in known.keys() & table.names.keys():
+            series = table.series(name)
+            if series.dtype.kind in "iuf":
+                given = series.to_numpy(dtype=float, na_value=np.nan)
+                if not np.allclose(given[used], pick(known[name])[used], rtol=1e-6, atol=0):
+                    raise DataError(
+                        f"The column {name!r} is not what the model was fitted to: the frame was "
+                        "edited or reordered. Pass the original as data=, or these as newdata=."
+                    )
+
+
+@generic
+def augment(
+    model: Any,
+    data: Any = None,
+    *,
+    newdata: Any = None,
+    type_predict: str = "link",
+    type_residuals: str = "deviance",
+    se_fit: bool = False,
+    interval: str | None = None,
+    conf_level: float = 0.95,
+) -> pd.DataFrame:
+    """Return the data with fitted values, residuals and influence, as ``broom::augment`` does.
+
+    Parameters
+    ----------
+    model : statsmodels result, Fit or Batch
+        ``@augment.register`` adds other types.
+    data : DataFrame, optional
+        The rows that the model was fitted to, in the same order, with any further columns.
+    newdata : DataFrame, optional
+        Other rows. They need the predictors only, and get no influence columns. A batch sends
+        each row to its group's model.
+    type_predict : {"link", "response"}
+        The scale of ``.fitted``.
+    type_residuals : {"deviance", "pearson", "response", "working"}
+        The type of a GLM's ``.resid``.
+    se_fit : bool
+        Add ``.se_fit``.
+    interval : {"confidence", "prediction"}, optional
+        Add ``.lower`` and ``.upper``.
+    conf_level : float
+        The interval's level.
+
+    Returns
+    -------
+    DataFrame
+        Every input row and column, with the same index and order. Rows that the fit left out
+        get NaN.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> model = tm.fit(tm.datasets.mtcars(), "mpg ~ wt")
+    >>> tm.augment(model)[["mpg", ".fitted", ".resid", ".cooksd"]].head(2).round(3)
+        mpg  .fitted  .resid  .cooksd
+    0  21.0   23.283  -2.283    0.013
+    1  21.0   21.920  -0.920    0.002
+    """
+    model = as_model(model, "augment")
+    options = RowOptions(type_predict, type_residuals, se_fit, interval, conf_level, model.n_jobs)
+    if newdata is not None:
+        if data is not None:
+            raise ArgumentError("Pass data or newdata, not both.")
+        table = Table(as_frame(newdata, "newdata"))
+        groups, added = model.data.route(table.frame), []
+        for part in model.parts:
+            rows = encode_new_rows(part, table, groups)
+            linear = part.fits.family.kind == "linear"
+            y = part.design.encoder.outcome(table, rows.groups) if linear else None
+            added.append(row_columns(part, rows, options, training=False, y=y))
+        return row_table(model, table.frame, groups, added)
+
+    frame = model.data.table.frame if data is None else as_frame(data)
+    pick = _rows_of(model, frame)
+    if data is not None or model.data.borrowed:
+        _check_same_rows(model, frame, pick)
+    added = [row_columns(part, part.design.rows, options, training=True) for part in model.parts]
+    added = [{name: pick(column) for name, column in columns.items()} for columns in added]
+    return row_table(
+        model, frame, Groups(pick(model.data.groups.codes), model.data.groups.count), added
+    )

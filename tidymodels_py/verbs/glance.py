@@ -1,0 +1,42 @@
+"""One row for each fit."""
+
+from typing import Any
+
+import pandas as pd
+
+from ..adapters import as_model
+from ..columns.core import GLANCE
+from ..model import Piece
+from ..stats.summaries import summaries
+from .dispatch import generic
+
+
+@generic
+def glance(model: Any) -> pd.DataFrame:
+    """Return a model's summary statistics, one row a fit, as R's ``broom::glance`` does.
+
+    Parameters
+    ----------
+    model : statsmodels result, Fit or Batch
+        ``@glance.register`` adds other types.
+
+    Returns
+    -------
+    DataFrame
+        The columns that the kind of model has, then ``fit_status`` and ``fit_message``.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> model = tm.fit(tm.datasets.mtcars(), "mpg ~ wt")
+    >>> tm.glance(model)[["r_squared", "aic", "nobs", "fit_status"]].round(3)
+       r_squared      aic  nobs fit_status
+    0      0.753  166.029    32         ok
+    """
+    model = as_model(model, "glance")
+    pieces = []
+    for fits, part, group in model.stacks():
+        values = summaries(fits)
+        columns = {name: values[name] for name in GLANCE[fits.family.kind].split()}
+        pieces.append(Piece(part, group, columns))
+    return model.table(pieces, with_status=True)

@@ -1,0 +1,153 @@
+"""One row for each coefficient."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..adapters import as_model
+from ..arrays import Floats, Ints
+from ..columns import Labels
+from ..errors import ArgumentError, FitWarning, check_choice, check_fraction, warn
+from ..fits import Fits, Status
+from ..model import Model, Part, Piece
+from ..solvers.profile import profile_limits
+from ..stats import adjust
+from ..stats.coefficients import dispersion, standard_errors, test_df, wald
+from ..stats.distributions import critical_value
+from .dispatch import generic
+
+
+def coefficient_piece(
+    model: Model, fits: Fits, part: Ints, group: Ints, values: dict[str, Floats]
+) -> Piece:
+    """Lay (G, K) values out as one row a coefficient. A failed fit keeps one row of NaN."""
+    term = np.where(fits.failed[:, None], -1, fits.term)
+    listed = term >= 0
+    if not term.shape[1]:
+        term, listed = np.full((len(fits), 1), -1), np.zeros((len(fits), 1), dtype=bool)
+        values = dict.fromkeys(values, term * np.nan)
+    if model.is_batch:
+        listed[:, 0] |= ~listed.any(axis=1)
+    fit, slot = np.nonzero(listed)
+    first = model.parts[part[0] if len(part) else 0]
+    if first.order is not None:
+        slot = first.order[listed[0, first.order]]
+    columns: dict[str, Any] = {}
+    if fits.level is not None and fits.level.shape == term.shape:
+        columns["y_level"] = Labels(np.where(term < 0, -1, fits.level)[fit, slot], fits.levels)
+    elif first.y_level is not None and not model.is_batch:
+        columns["y_level"] = Labels(np.zeros_like(fit), [first.y_level])
+    columns["term"] = Labels(term[fit, slot], fits.names)
+    columns.update({name: value[fit, slot] for name, value in values.items()})
+    return Piece(part[fit], group[fit], columns)
+
+
+def finish_coefficients(
+    table: pd.DataFrame, exponentiate: bool, p_adjust: str | None, across_fits: bool
+) -> pd.DataFrame:
+    """Apply the options of `tidy` that work on the finished table."""
+    if exponentiate:
+        for name in table.columns.intersection(["estimate", "conf_low", "conf_high"]):
+            table[name] = np.exp(table[name])
+    if p_adjust is not None:
+        family = None
+        if across_fits:
+            keys = [name for name in ("y_level", "term") if name in table]
+            family = table.groupby(keys, dropna=False, sort=False).ngroup().to_numpy()
+        place = table.columns.get_loc("conf_high" if "conf_high" in table else "p_value") + 1
+        table.insert(
+            place, "p_adjusted", adjust.adjusted(table["p_value"].to_numpy(), p_adjust, family)
+        )
+    return table
+
+
+def _profiles(fits: Fits, conf_method: str | None) -> bool:
+    """Return whether the intervals come from the profile likelihood."""
+    if conf_method == "profile" and fits.cov_type != "classical":
+        raise ArgumentError(
+            f"conf_method='profile' would ignore the {fits.cov_type} covariance; use 'wald'."
+        )
+    if conf_method is None:
+        return fits.family.kind == "glm" and fits.cov_type == "classical"
+    # For a linear model, the t interval is the profile interval.
+    return conf_method == "profile" and fits.family.kind != "linear"
+
+
+def _profile(model: Model, part: Part, conf_level: float) -> tuple[Floats, Floats]:
+    fits = part.fits
+    rise = critical_value(conf_level) ** 2 * dispersion(fits)
+    low, high = profile_limits(part.design, fits, rise, model.n_jobs, model.progress)
+    expected = np.isfinite(fits.coef) & ((fits.status < Status.NOT_CONVERGED) & (rise > 0))[:, None]
+    if lost := int((expected & np.isnan(low)).sum() + (expected & np.isnan(high)).sum()):
+        warn(
+            FitWarning,
+            f"{lost} profile limits of {part.design.formula!r} are NaN: the deviance does not "
+            "reach them inside the link's range. conf_method='wald' gives an approximation.",
+        )
+    return low, high
+
+
+@generic
+def tidy(
+    model: Any,
+    *,
+    conf_int: bool = False,
+    conf_level: float = 0.95,
+    conf_method: str | None = None,
+    exponentiate: bool = False,
+    p_adjust: str | None = None,
+) -> pd.DataFrame:
+    """Return a model's coefficients, one row each, as R's ``broom::tidy`` does.
+
+    Parameters
+    ----------
+    model : statsmodels result, Fit or Batch
+        ``@tidy.register`` adds other types.
+    conf_int : bool
+        Add ``conf_low`` and ``conf_high``.
+    conf_level : float
+        The intervals' level.
+    conf_method : {"profile", "wald"}, optional
+        By default the profile likelihood for a GLM with classical errors, else Wald.
+    exponentiate : bool
+        Exponentiate the estimate and its interval, and nothing else.
+    p_adjust : str, optional
+        ``"holm"``, ``"bonferroni"``, ``"fdr_bh"`` and so on add ``p_adjusted``: within each term
+        across a batch, or across the terms of a single model.
+
+    Returns
+    -------
+    DataFrame
+        ``[y_level] term estimate std_error statistic p_value [conf_low conf_high]``. An aliased
+        term keeps its row, with NaN.
+
+    Examples
+    --------
+    >>> import statsmodels.formula.api as smf
+    >>> import tidymodels_py as tm
+    >>> tm.tidy(smf.ols("mpg ~ wt", tm.datasets.mtcars()).fit()).round(3)
+            term  estimate  std_error  statistic  p_value
+    0  Intercept    37.285      1.878     19.858      0.0
+    1         wt    -5.344      0.559     -9.559      0.0
+    """
+    check_tidy_options(conf_level, conf_method, p_adjust)
+    model = as_model(model, "tidy")
+    pieces = []
+    for fits, part, group in model.stacks():
+        level = conf_level if conf_int else None
+        values = wald(fits.coef, standard_errors(fits), test_df(fits)[:, None], level)
+        if conf_int and len(fits) and _profiles(fits, conf_method):
+            limits = [_profile(model, model.parts[i], conf_level) for i in np.unique(part)]
+            values["conf_low"], values["conf_high"] = np.concatenate(limits, axis=1)
+        pieces.append(coefficient_piece(model, fits, part, group, values))
+    # The pieces with y_level go first, so that the column does.
+    table = model.table(sorted(pieces, key=lambda piece: "y_level" not in piece.columns))
+    return finish_coefficients(table, exponentiate, p_adjust, model.is_batch)
+
+
+def check_tidy_options(conf_level: float, conf_method: str | None, p_adjust: str | None) -> None:
+    """Raise unless the options of `tidy` have usable values."""
+    check_fraction("conf_level", conf_level)
+    check_choice("conf_method", conf_method, [None, "profile", "wald"])
+    adjust.check_method(p_adjust)
