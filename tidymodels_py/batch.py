@@ -6,7 +6,7 @@ import pandas as pd
 
 from .design.grouping import group
 from .errors import ArgumentError, check_choice, check_options, public
-from .fitting import Spec, fit_parts, read_formulas
+from .fitting import Spec, fit_parts, part_labels, read_formulas
 from .results import Batch, Fit
 from .verbs.augment import augment
 from .verbs.dispatch import options_of
@@ -36,7 +36,8 @@ def fit_model(
     spec, labels = Spec.from_options(**options), read_formulas(formulas)
     grouped = group(data, by, copy)
     parts = fit_parts(grouped, labels["formula"].tolist(), spec, common_rows)
-    several = as_batch or grouped.has_keys or not isinstance(formulas, str)
+    labels = part_labels(labels, parts)
+    several = as_batch or grouped.has_keys or spec.one_vs_rest or not isinstance(formulas, str)
     kind = Batch if several else Fit
     model = kind(parts, grouped, labels if several else None, spec.n_jobs, spec.progress, spec)
     model.report(errors)
@@ -54,6 +55,10 @@ def fit(
     weights: str | None = None,
     offset: str | None = None,
     reference: Any = None,
+    cov_type: str | None = None,
+    cluster: str | None = None,
+    impute: Any = None,
+    preprocess: Any = None,
     errors: str = "record",
     n_jobs: int | None = -1,
     progress: bool | None = None,
@@ -70,8 +75,9 @@ def fit(
         other columns are carried along. A formula is code, and must be trusted.
     by : str or list of str, optional
         Columns to group by. Keys are sorted, and a missing key is a group.
-    model : {"ols", "glm", "mnlogit"}, optional
-        By default ``"ols"``, or ``"glm"`` if there is a `family`.
+    model : {"ols", "glm", "mnlogit", "one_vs_rest", "ordinal"}, optional
+        By default ``"ols"``, or ``"glm"`` if there is a `family`. ``"one_vs_rest"`` gives a batch
+        of one binomial model a level, and ``"ordinal"`` proportional odds.
     family : str or statsmodels family, optional
         ``"gaussian"``, ``"binomial"``, ``"poisson"``, ``"gamma"``, ``"inverse_gaussian"``,
         ``"quasibinomial"``, ``"quasipoisson"``, or a statsmodels family with any link.
@@ -79,6 +85,15 @@ def fit(
         Column names. Weights mean what they do in R.
     reference : optional
         The outcome's baseline level; by default the first.
+    cov_type : {"HC0", "HC1", "HC2", "HC3"}, optional
+        A sandwich covariance, as in R's sandwich package.
+    cluster : str, optional
+        The column to cluster the covariance by.
+    impute : dict, optional
+        How to fill gaps, such as ``{"Age": "mean"}``. It is learned from the training rows and
+        applied to ``newdata`` too.
+    preprocess : scikit-learn transformer, optional
+        Learned and applied in the same way.
     errors : {"record", "raise"}
         Whether a fit of a batch that fails gets a status or stops the call.
     n_jobs : int

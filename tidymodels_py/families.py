@@ -46,6 +46,7 @@ class Family:
     has_scale: ClassVar[bool] = True
     #: Whether the outcome is one of several levels, each with a probability.
     has_classes: ClassVar[bool] = False
+    offset_sign: ClassVar[int] = 1
     outcome_range: ClassVar[str] = "any number"
 
     @property
@@ -296,25 +297,37 @@ class InverseGaussian(_Positive):
         return -(weight * (1 + np.log(2 * np.pi * deviance / weight)) + 3 * constant) / 2
 
 
-class Multinomial(Family):
-    """Baseline-category logits: one linear predictor for each level but the first."""
+class Classes(Family):
+    """An outcome with several levels, and one linear predictor fewer."""
 
-    name = "multinomial"
-    kind = "multinomial"
     has_scale = False
     has_classes = True
-
-    def __str__(self) -> str:
-        return "multinomial logit model"
+    #: The linear predictor that gives a level the probability 0, for a fit that lacks it.
+    absent: ClassVar[float]
 
     def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
         return np.zeros_like(y)
 
     def probabilities(self, eta: Floats) -> Floats:
-        """Turn linear predictors (..., levels - 1, rows) into probabilities (..., levels, rows).
+        """Turn linear predictors (..., levels - 1, rows) into probabilities (..., levels, rows)."""
+        raise NotImplementedError
 
-        A level that a fit lacks has the linear predictor -inf.
-        """
+    def slopes(self, eta: Floats) -> Floats:
+        """Return the (..., levels, levels - 1, rows) derivatives of the probabilities."""
+        raise NotImplementedError
+
+
+class Multinomial(Classes):
+    """Baseline-category logits: one linear predictor for each level but the first."""
+
+    name = "multinomial"
+    kind = "multinomial"
+    absent = -np.inf
+
+    def __str__(self) -> str:
+        return "multinomial logit model"
+
+    def probabilities(self, eta: Floats) -> Floats:
         top = eta.max(axis=-2, keepdims=True, initial=0)
         odds = np.empty((*eta.shape[:-2], eta.shape[-2] + 1, eta.shape[-1]))
         np.negative(top, out=odds[..., :1, :])
@@ -323,9 +336,41 @@ class Multinomial(Family):
         odds *= 1 / odds.sum(axis=-2, keepdims=True)
         return odds
 
+    def slopes(self, eta: Floats) -> Floats:
+        p = self.probabilities(eta)
+        own = np.eye(p.shape[-2], eta.shape[-2], -1)[..., None]
+        return p[..., None, :] * (own - p[..., None, 1:, :])
+
+
+class Ordinal(Classes):
+    """Cumulative links: ``link(P(y <= level)) = threshold - x'b``, as in R's ``polr``."""
+
+    name = "ordinal"
+    kind = "ordinal"
+    absent = np.inf
+    offset_sign = -1
+
+    def __str__(self) -> str:
+        return f"ordinal model, {self.link} link"
+
+    def between(self, below: Mean) -> Floats:
+        """Return the levels' probabilities from the cumulative ones, using the smaller tail."""
+        low, high = below.value, below.rest
+        middle = np.where(low[..., :-1, :] < 0.5, np.diff(low, axis=-2), -np.diff(high, axis=-2))
+        return np.concatenate([low[..., :1, :], middle, high[..., -1:, :]], axis=-2)
+
+    def probabilities(self, eta: Floats) -> Floats:
+        return self.between(self.link.inverse(eta))
+
+    def slopes(self, eta: Floats) -> Floats:
+        size = eta.shape[-2]
+        sides = np.eye(size + 1, size) - np.eye(size + 1, size, -1)
+        return sides[..., None] * self.link.inverse(eta).slope[..., None, :, :]
+
 
 LEAST_SQUARES = LeastSquares(IDENTITY)
 MULTINOMIAL = Multinomial(Logit())
+ORDINAL = Ordinal(Logit())
 FAMILIES: dict[str, Family] = {
     "gaussian": Gaussian(IDENTITY),
     "binomial": Binomial(Logit()),

@@ -32,6 +32,7 @@ class Fits:
 
     Each group is coded on its own levels, so a slot may hold different terms in different fits:
     `term` says which. A multinomial fit has one run of slots for each level but its baseline.
+    An ordinal fit has its slopes, without the intercept, and then its `thresholds`.
     A failed fit is NaN throughout.
 
     Attributes
@@ -40,6 +41,8 @@ class Fits:
         The coefficient names, and (G, K) positions among them; -1 for a slot that a fit lacks.
     levels, level
         Outcome levels, and the (G, K) level that each coefficient models; None if not needed.
+    equations
+        The number of linear predictors: 1, or one fewer than the most levels that a fit has.
     coef
         (G, K), NaN where aliased or lacking.
     root
@@ -74,6 +77,7 @@ class Fits:
     message: Objects
     levels: Sequence[Any] = ()
     level: Ints | None = None
+    equations: int = 1
     cov: Floats | None = None
     cov_type: str = "classical"
     df_test: Floats | None = None
@@ -90,6 +94,24 @@ class Fits:
     def failed(self) -> Bools:
         """Whether each fit failed."""
         return self.status == Status.FAILED
+
+    @property
+    def thresholds(self) -> int:
+        """The number of slots, at the end, that hold an ordinal model's thresholds."""
+        return self.equations if self.family.kind == "ordinal" else 0
+
+    def fail(self, where: Bools, message: str) -> None:
+        """Mark some fits as failed, and blank their numbers."""
+        where = where & ~self.failed
+        if not where.any():
+            return
+        for field in fields(self):
+            values = getattr(self, field.name)
+            if isinstance(values, np.ndarray) and values.dtype.kind == "f":
+                values = values.copy()
+                values[where] = 0 if field.name == "root" else np.nan
+                setattr(self, field.name, values)
+        self.status[where], self.message[where] = Status.FAILED, message
 
     def flag(self, where: Bools, status: Status, message: str | Objects) -> None:
         """Raise the status of some fits and add to their messages, graver first."""
@@ -113,7 +135,8 @@ class Fits:
     def shape_key(self) -> tuple[Any, ...]:
         """Records with equal keys can be stacked."""
         optional = (self.level is None, self.cov is None, self.df_test is None)
-        return (self.family, self.coef.shape[1], self.cov_type, tuple(self.levels), optional)
+        sizes = (self.coef.shape[1], self.equations)
+        return (self.family, sizes, self.cov_type, tuple(self.levels), optional)
 
     @classmethod
     def stack(cls, records: Sequence["Fits"]) -> "Fits":

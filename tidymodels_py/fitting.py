@@ -8,16 +8,18 @@ import numpy as np
 import pandas as pd
 
 from .adapters.families import read_family
+from .arrays import Floats
 from .design.design import Design
-from .design.designer import Designer
+from .design.designer import Designer, named_column, one_against_rest
 from .design.grouping import Grouped
-from .errors import ArgumentError, ArgumentTypeError, DataWarning, check_choice, warn
-from .families import LEAST_SQUARES, MULTINOMIAL, Family
+from .errors import ArgumentError, ArgumentTypeError, DataWarning, FitError, check_choice, warn
+from .families import LEAST_SQUARES, MULTINOMIAL, ORDINAL, Family
 from .model import Part
+from .solvers.sandwich import COV_TYPES, add_sandwich
 from .solvers.solve import solve
 
 #: The family of each model that has only one.
-MODELS: dict[str, Family] = {"ols": LEAST_SQUARES, "mnlogit": MULTINOMIAL}
+MODELS: dict[str, Family] = {"ols": LEAST_SQUARES, "mnlogit": MULTINOMIAL, "ordinal": ORDINAL}
 
 
 @dataclass(frozen=True)
@@ -25,18 +27,29 @@ class Spec:
     """How to fit, apart from the data and formulas."""
 
     family: Family
+    one_vs_rest: bool = False
     weights: str | None = None
     offset: str | None = None
     reference: Any = None
+    cov_type: str | None = None
+    cluster: str | None = None
+    impute: Any = None
+    preprocess: Any = None
     n_jobs: int | None = -1
     progress: bool | None = None
 
     @classmethod
     def from_options(cls, model: Any = None, family: Any = None, **options: Any) -> "Spec":
         """Check the options of `fit` that say how to fit."""
-        check_choice("model", model, [None, "glm", *MODELS])
+        check_choice("model", model, [None, "glm", "one_vs_rest", *MODELS])
+        check_choice("cov_type", options.get("cov_type"), [None, *COV_TYPES])
         if model in MODELS and family is not None:
             raise ArgumentError(f"model={model!r} takes no family; leave one of them out.")
+        if model == "one_vs_rest":
+            family = read_family("binomial" if family is None else family)
+            if family.name != "binomial":
+                raise ArgumentError(f"model='one_vs_rest' needs a binomial family; got a {family}.")
+            return cls(family, one_vs_rest=True, **options)
         if model == "glm" or family is not None:
             return cls(read_family("gaussian" if family is None else family), **options)
         return cls(MODELS[model or "ols"], **options)
@@ -64,26 +77,60 @@ def read_formulas(formulas: Any) -> pd.DataFrame:
 
 def make_designs(
     data: Grouped, formulas: Sequence[str], spec: Spec, common_rows: bool = False
-) -> list[Design]:
-    """Return one design a formula; with `common_rows`, on the rows complete for all."""
-    designer = Designer(data, spec.family, spec.weights, spec.offset, spec.reference)
-    designs = designer.designs(formulas, common_rows)
-    if spec.family.kind == "multinomial" and any(d.sample.offset is not None for d in designs):
+) -> list[tuple[int, Design]]:
+    """Return each design with its formula's position: one a formula, or one a level of it.
+
+    With `common_rows`, all are on the rows that are complete for every formula.
+    """
+    coding = MULTINOMIAL if spec.one_vs_rest else spec.family
+    designer = Designer(data, coding, spec.weights, spec.offset, spec.reference)
+    designs = list(enumerate(designer.designs(formulas, common_rows)))
+    if spec.family.kind == "multinomial" and any(d.sample.offset is not None for _, d in designs):
         raise ArgumentError("A multinomial model takes no offset: it has one predictor a level.")
+    if spec.one_vs_rest:
+        for _, design in designs:
+            if not design.outcome.levels:
+                raise FitError(f"Cannot fit {design.formula!r}: there are no complete rows.")
+        return [(i, each) for i, design in designs for each in one_against_rest(design)]
     return designs
+
+
+def solve_parts(
+    designs: Sequence[tuple[int, Design]], spec: Spec, start: Sequence[Floats] | None = None
+) -> list[Part]:
+    """Fit what `make_designs` made, with the covariance that the options ask for."""
+    cluster = None
+    if spec.cluster is not None:
+        table = designs[0][1].table
+        cluster = table.coded(named_column(table, "cluster", spec.cluster))
+    plain = [design for _, design in designs]
+    records = solve(plain, spec.family, start=start, n_jobs=spec.n_jobs, progress=spec.progress)
+    parts = []
+    for fits, (position, design) in zip(records, designs, strict=True):
+        if spec.cov_type is not None or cluster is not None:
+            add_sandwich(design, fits, spec.cov_type, cluster, spec.n_jobs)
+        level = design.outcome.levels[1] if spec.one_vs_rest else None
+        parts.append(Part(fits, design, y_level=level, formula_index=position))
+    return parts
 
 
 def fit_parts(
     data: Grouped, formulas: Sequence[str], spec: Spec, common_rows: bool = False
 ) -> list[Part]:
     """Fit every formula in every group. Nothing is raised or warned of for a single group."""
-    designs = make_designs(data, formulas, spec, common_rows)
-    records = solve(designs, spec.family, n_jobs=spec.n_jobs, progress=spec.progress)
-    parts = [Part(fits, design) for fits, design in zip(records, designs, strict=True)]
+    parts = solve_parts(make_designs(data, formulas, spec, common_rows), spec)
     if spec.family.name in ("poisson", "binomial") and not spec.family.quasi:
         for part in parts:
             _check_counts(part)
     return parts
+
+
+def part_labels(formulas: pd.DataFrame, parts: Sequence[Part]) -> pd.DataFrame:
+    """Return the table of `read_formulas` with one row a part: one-vs-rest adds ``y_level``."""
+    if parts[0].y_level is None:
+        return formulas
+    labels = formulas.take([part.formula_index for part in parts]).reset_index(drop=True)
+    return labels.assign(y_level=[part.y_level for part in parts])
 
 
 def _check_counts(part: Part) -> None:

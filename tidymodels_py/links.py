@@ -41,6 +41,10 @@ class Link:
         """Return the mean of a linear predictor."""
         raise NotImplementedError
 
+    def bend(self, eta: Floats) -> Floats:
+        """Return the derivative of the log of the slope. Ordinal models need it."""
+        raise NotImplementedError
+
     def interval(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """Take an interval of the linear predictor to the mean's scale."""
         ends = self.inverse(low).value, self.inverse(high).value
@@ -75,6 +79,9 @@ class Logit(Link):
         mean *= rest
         return Mean(mean, mean * rest, rest)
 
+    def bend(self, eta: Floats) -> Floats:
+        return -np.tanh(eta / 2)
+
 
 class Probit(Link):
     name = "probit"
@@ -94,6 +101,9 @@ class Probit(Link):
         density = np.exp(-0.5 * eta * eta) / np.sqrt(2 * np.pi)
         return Mean(np.where(low, tail, 1 - tail), density, np.where(low, 1 - tail, tail))
 
+    def bend(self, eta: Floats) -> Floats:
+        return -eta
+
 
 class CLogLog(Link):
     name = "cloglog"
@@ -107,6 +117,9 @@ class CLogLog(Link):
         rest = np.exp(-hazard)
         return Mean(-np.expm1(-hazard), hazard * rest, rest)
 
+    def bend(self, eta: Floats) -> Floats:
+        return -np.expm1(eta)
+
 
 class LogLog(Link):
     name = "loglog"
@@ -118,6 +131,9 @@ class LogLog(Link):
     def inverse(self, eta: Floats) -> Mean:
         mirror = CLogLog().inverse(-eta)
         return Mean(mirror.rest, mirror.slope, mirror.value)
+
+    def bend(self, eta: Floats) -> Floats:
+        return np.expm1(-eta)
 
 
 class Cauchit(Link):

@@ -29,6 +29,8 @@ class Part:
     design: Design
     order: Ints | None = None
     y_level: Any = None
+    #: The position of its formula among those given; one-vs-rest has several parts a formula.
+    formula_index: int = 0
 
     def only(self, group: int, table: TakenTable) -> "Part":
         """Return one group's fit, given the table of that group's rows."""

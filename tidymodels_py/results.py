@@ -109,7 +109,9 @@ class Fit(Fitted):
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
         fits, outcome = self.parts[0].fits, self.parts[0].design.outcome
         facts = [f"{fits.nobs[0]:,.0f} of {self.data.table.rows:,} rows"]
-        if outcome.local is not None:
+        if fits.thresholds:
+            facts.append(f"levels {listing(outcome.levels)}")
+        elif outcome.local is not None:
             facts.append(f"baseline {listing(outcome.levels[:1])}")
         elif outcome.levels:
             facts.append(f"event {listing(outcome.levels[1:])}")

@@ -52,4 +52,6 @@ GLANCE = {
     "glm": "null_deviance df_null log_lik aic bic deviance df_residual nobs pseudo_r_squared",
     "multinomial": "edf deviance aic nobs log_lik bic null_deviance pseudo_r_squared statistic "
     "df p_value",
+    "ordinal": "edf log_lik aic bic deviance df_residual nobs null_deviance pseudo_r_squared "
+    "statistic df p_value",
 }

@@ -144,3 +144,24 @@ def scan(
 
     for _ in run([(job, block) for block in plan(groups, row_cells, row_cells**2)], n_jobs):
         pass
+
+
+def totals(
+    groups: Groups,
+    row_cells: int,
+    shape: tuple[int, ...],
+    function: Callable[[Ints, Span], Floats],
+    n_jobs: int | None = -1,
+) -> Floats:
+    """Add ``function(group_ids, span)`` up over each group's spans; NaN for an empty group.
+
+    The function returns (fits, *shape), and must give padding no weight.
+    """
+    result = np.full((groups.count, *shape), np.nan)
+
+    def job(block: Block) -> None:
+        result[block.ids] = sum(block.map(lambda span: function(block.ids, span), block.spans()))
+
+    for _ in run([(job, block) for block in plan(groups, row_cells, row_cells**2)], n_jobs):
+        pass
+    return result

@@ -1,12 +1,13 @@
 """Build the designs of many formulas on one table, sharing all that they have in common."""
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ..arrays import Bools, Ints
-from ..errors import ArgumentError, DataWarning, listing, warn
+from ..errors import ArgumentError, DataError, DataWarning, FormulaError, listing, warn
 from ..families import Family
 from ..formula.expressions import Expression, missing_column
 from ..formula.parser import Formula, Parser, Product, RightSide
@@ -18,7 +19,7 @@ from .layout import FormulaEncoder, TermColumns, Use, check_width, coded_in_full
 from .matrix import INTERCEPT, Column, Piece
 from .outcomes import Response, response
 from .samples import choose_sample
-from .table import as_numbers
+from .table import Table, as_numbers
 from .values import Coded, Numbers, Values, check_not_measurements
 from .variables import Memory, any_gaps, evaluate, sources
 
@@ -43,6 +44,43 @@ def _baseline_note(local: LocalLevels) -> list[tuple[str, Bools]]:
     return [(message, local.baseline_changed)]
 
 
+def named_column(table: Table, argument: str, name: Any) -> str:
+    """Return the column that an argument names, or raise."""
+    if not isinstance(name, str | int):
+        raise ArgumentError(
+            f"{argument} must be a column's name; got {type(name).__name__}. "
+            "Add the values to the frame, so that they stay with their rows."
+        )
+    if str(name) not in table.names:
+        raise missing_column(str(name), table.names)
+    return str(name)
+
+
+def _check_ordinal(outcome: Values, formula: Formula, reference: Any) -> None:
+    if isinstance(outcome, Coded) and outcome.origin == "text":
+        raise DataError(
+            f"The outcome {outcome.label} is text, so the order of {listing(outcome.levels)} is "
+            "unknown. Make it a pd.Categorical with the levels from lowest to highest."
+        )
+    if reference is not None:
+        raise ArgumentError("An ordinal model has no reference: its levels have an order.")
+    if not formula.right.intercept:
+        raise FormulaError(f"The thresholds are the intercept, so {formula.text!r} must keep it.")
+
+
+def one_against_rest(design: Design) -> list[Design]:
+    """Split a design of classes into one binary design a level."""
+    local = design.outcome.local
+    assert local is not None
+    own = local.table[design.sample.groups.codes * (len(local.table) > 1), design.outcome.values]
+    changed = design.changed[: len(design.changed) - len(_baseline_note(local))]
+    outcomes = (
+        Outcome(local.label, (own == position).astype(float), (f"not {level}", level))
+        for position, level in enumerate(local.levels)
+    )
+    return [replace(design, outcome=outcome, changed=changed) for outcome in outcomes]
+
+
 class Designer:
     """Makes designs for one table, grouping and family.
 
@@ -64,9 +102,11 @@ class Designer:
         self._made: dict[Hashable, Any] = {}
         self.weights = None
         if weights is not None:
-            self.weights = self.table.numbers(self._column("weights", weights))
+            self.weights = self.table.numbers(named_column(self.table, "weights", weights))
         self.offsets = (
-            () if offset is None else (self.parser.column(self._column("offset", offset)),)
+            ()
+            if offset is None
+            else (self.parser.column(named_column(self.table, "offset", offset)),)
         )
 
     def designs(self, formulas: Sequence[str], common_rows: bool = False) -> list[Design]:
@@ -76,16 +116,6 @@ class Designer:
         if common_rows:
             needs = [frozenset[Values]().union(*needs)] * len(needs)
         return [self._design(f, need) for f, need in zip(parsed, needs, strict=True)]
-
-    def _column(self, argument: str, name: Any) -> str:
-        if not isinstance(name, str | int):
-            raise ArgumentError(
-                f"{argument} must be a column's name; got {type(name).__name__}. "
-                "Add the values to the frame, so that they stay with their rows."
-            )
-        if str(name) not in self.table.names:
-            raise missing_column(str(name), self.table.names)
-        return str(name)
 
     def _once(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._made:
@@ -149,6 +179,8 @@ class Designer:
                 values[variable] = self._by_row(variable)
         needs |= extra
         left, fixed = values[formula.outcome], self.table.fixed
+        if self.family.kind == "ordinal":
+            _check_ordinal(left, formula, self.reference)
         reply = self._once(
             ("left", left), lambda: response(left, self.family, self.reference, fixed)
         )

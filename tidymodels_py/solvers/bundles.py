@@ -97,14 +97,26 @@ class Bundle:
     def _with_absent_columns(self) -> list[int]:
         return [i for i, design in enumerate(self.designs) if design.slots.min(initial=0) < 0]
 
+    @cached_property
+    def size(self) -> int:
+        """K: the number of coefficient slots of the widest task."""
+        if self.family.kind == "ordinal":
+            return self.width - 1 + self.predictors
+        return self.width * self.predictors
+
+    def slots_of(self, task: int) -> Ints:
+        """Return the positions of a task's own coefficients among the K."""
+        width, slot = len(self.designs[task].columns), np.arange(self.size)
+        if self.family.kind == "ordinal":
+            return np.flatnonzero((slot < width - 1) | (slot >= self.width - 1))
+        return np.flatnonzero(slot % self.width < width)
+
     def padded(self, coefs: Sequence[Floats]) -> Floats:
-        """Lay the tasks' (groups, K) coefficients out as (groups, tasks, predictors * width)."""
-        count = self.sample.groups.count
-        result = np.zeros((count, len(self.designs), self.predictors, self.width))
+        """Lay the tasks' own (groups, coefficients) arrays out as (groups, tasks, K)."""
+        result = np.zeros((self.sample.groups.count, len(self.designs), self.size))
         for task, position in enumerate(self.positions):
-            own = coefs[position].reshape(count, self.predictors, -1)
-            result[:, task, :, : own.shape[2]] = own
-        return result.reshape(count, len(self.designs), -1)
+            result[:, task, self.slots_of(task)] = coefs[position]
+        return result
 
     def active(self, ids: Ints) -> Bools:
         """Return (fits, tasks, width): whether each group uses each of a task's columns."""

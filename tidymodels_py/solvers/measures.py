@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, Objects, distinct_rows
 from ..design.blocks import Span
 from ..design.design import Design, Sample
+from ..design.factors import LocalLevels
 from ..errors import listing
 from ..families import Family
 from ..fits import Fits, Status
@@ -40,7 +41,7 @@ class Measures:
     def failed(cls, bundle: Bundle) -> "Measures":
         """Return the measures of a bundle with every fit failed, to be filled block by block."""
         shape = (bundle.sample.groups.count, len(bundle.designs))
-        size = bundle.predictors * bundle.width
+        size = bundle.size
         scalars = np.full((6, *shape), np.nan)
         coef, root = np.full((*shape, size), np.nan), np.zeros((*shape, size, size))
         return cls(*[coef, root, *scalars, np.full(shape, Status.FAILED, dtype=np.int8)])
@@ -97,26 +98,39 @@ def _each_group(table: Ints, count: int) -> Ints:
     return table if len(table) == count else np.broadcast_to(table, (count, *table.shape[1:]))
 
 
+def _threshold_names(local: LocalLevels, above: Ints, names: list[str]) -> tuple[Ints, list[str]]:
+    """Name each threshold by the levels on its two sides, after the other names."""
+    sides = np.stack([local.table[:, : above.shape[1]], above], axis=-1).reshape(-1, 2)
+    distinct, which = distinct_rows(sides)
+    own = [f"{local.levels[a]}|{local.levels[b]}" if b >= 0 else "" for a, b in distinct]
+    return np.where(above < 0, -1, which.reshape(above.shape) + len(names)), names + own
+
+
 def record(bundle: Bundle, measures: Measures, task: int) -> Fits:
     """Return one task's fits, with their statuses and messages."""
     design, sample, family = bundle.designs[task], bundle.sample, bundle.family
     count, width, predictors = sample.groups.count, len(design.columns), bundle.predictors
     coef, root = measures.coef[:, task], measures.root[:, task]
     if width < bundle.width:
-        own = np.flatnonzero(np.arange(coef.shape[1]) % bundle.width < width)
+        own = bundle.slots_of(task)
         coef, root = coef[:, own], root[:, own[:, None], own]
     term, level, equations = _each_group(design.slots, count), None, np.ones(count)
+    names = design.names
     if (local := design.outcome.local) is not None:
         modelled = np.pad(local.table[:, 1:], ((0, 0), (0, 1)), constant_values=-1)[:, :predictors]
-        level = _each_group(np.repeat(modelled, width, axis=1), count)
-        term = np.where(level < 0, -1, np.tile(term, predictors))
+        if family.kind == "ordinal":
+            cuts, names = _threshold_names(local, modelled, names)
+            term = np.concatenate([term[:, 1:], _each_group(cuts, count)], axis=1)
+        else:
+            level = _each_group(np.repeat(modelled, width, axis=1), count)
+            term = np.where(level < 0, -1, np.tile(term, predictors))
         equations = equations * (modelled >= 0).sum(axis=1)
     status, nobs = measures.status[:, task].copy(), measures.nobs[:, task]
     blank = nobs * 0  # NaN for a failed fit
     missing = np.isnan(coef)
     fits = Fits(
         family=family,
-        names=design.names,
+        names=names,
         term=term,
         coef=coef,
         root=root,
@@ -133,6 +147,7 @@ def record(bundle: Bundle, measures: Measures, task: int) -> Fits:
         message=np.full(count, "", dtype=object),
         levels=() if local is None else local.levels,
         level=level,
+        equations=predictors,
     )
     _explain(fits, design, missing)
     return fits

@@ -10,14 +10,15 @@ from .problems import Chunk, Problem
 class MultinomialProblem(Problem):
     """`y` holds one indicator a class. A fit with fewer classes leaves the last ones out."""
 
-    def _lacking(self) -> Bools | None:
+    def lacking(self) -> Bools | None:
+        """Return the (fits, 1, classes, 1) classes that each fit lacks, or None."""
         assert self.classes is not None
         if (self.classes > self.predictors).all():
             return None
         return (np.arange(self.predictors + 1) >= self.classes[:, None])[:, None, :, None]
 
     def row_terms(self, chunk: Chunk, eta: Floats) -> tuple[Floats, Floats, Floats]:
-        if (lacking := self._lacking()) is not None:
+        if (lacking := self.lacking()) is not None:
             eta = np.where(lacking[:, :, 1:], -np.inf, eta)
         every = MULTINOMIAL.probabilities(eta)
         observed = (every * chunk.y).sum(axis=2, keepdims=True)
@@ -37,7 +38,7 @@ class MultinomialProblem(Problem):
     def gains(self, chunk: Chunk, move: Floats) -> Floats:
         every = np.concatenate([np.zeros_like(move[:, :, :1]), move], axis=2)
         gains = (every * chunk.y).sum(axis=2, keepdims=True) - every
-        lacking = self._lacking()
+        lacking = self.lacking()
         return gains if lacking is None else gains * ~lacking
 
     def class_weights(self) -> Floats:

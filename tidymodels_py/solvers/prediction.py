@@ -5,8 +5,22 @@ import numpy as np
 from ..arrays import Floats, Ints, transposed
 from ..design.blocks import Span, scan
 from ..design.matrix import Rows
-from ..families import MULTINOMIAL
+from ..families import Classes
 from ..fits import Fits
+
+
+def equation_map(fits: Fits) -> Floats | None:
+    """Return the (M * columns, K) matrix from coefficients to one run a linear predictor.
+
+    It is None where the coefficients are those runs already. An ordinal model's predictors are
+    each threshold less the shared slopes.
+    """
+    if not fits.thresholds:
+        return None
+    slopes = fits.coef.shape[1] - fits.thresholds
+    mapping = np.zeros((fits.thresholds, slopes + 1, fits.coef.shape[1]))
+    mapping[:, 0, slopes:], mapping[:, 1:, :slopes] = np.eye(fits.thresholds), -np.eye(slopes)
+    return mapping.reshape(-1, fits.coef.shape[1])
 
 
 def linear_predictors(
@@ -18,8 +32,9 @@ def linear_predictors(
     in no group, or of a failed fit, gets NaN.
     """
     size, total = len(rows.columns), len(rows.groups.codes)
-    coef = np.nan_to_num(fits.coef).reshape(len(fits), -1 if size else 1, size)
-    eta = np.full((total, coef.shape[1]), np.nan)
+    coef, mapping = np.nan_to_num(fits.coef), equation_map(fits)
+    coef = (coef if mapping is None else coef @ mapping.T).reshape(len(fits), fits.equations, size)
+    eta = np.full((total, fits.equations), np.nan)
     spread = np.full(0 if factor is None else total, np.nan)
 
     def visit(ids: Ints, span: Span) -> None:
@@ -30,27 +45,37 @@ def linear_predictors(
             span.put(spread, np.einsum("fkr,fkr->fr", scaled, scaled))
 
     groups = rows.groups.keeping_groups(~fits.failed) if fits.failed.any() else rows.groups
-    scan(groups, 2 * size + coef.shape[1] + 1, visit, n_jobs)
+    scan(groups, 2 * size + fits.equations + 1, visit, n_jobs)
     if rows.offset is not None:
-        eta += rows.offset[:, None]
+        eta += fits.family.offset_sign * rows.offset[:, None]
     return eta, spread
 
 
-def class_probabilities(rows: Rows, fits: Fits, table: Ints, n_jobs: int | None = -1) -> Floats:
-    """Return the (rows, levels) probabilities; 0 for a level that the row's group lacks.
+def _levels_of_rows(rows: Rows, table: Ints) -> Ints:
+    table = np.pad(table, ((0, 0), (0, table.shape[1] < 2)), constant_values=-1)
+    if len(table) > 1:
+        return table[rows.groups.codes]
+    return np.broadcast_to(table, (len(rows.groups.codes), table.size))
+
+
+def class_predictors(rows: Rows, fits: Fits, table: Ints, n_jobs: int | None = -1) -> Floats:
+    """Return the (rows, M) linear predictors, infinite for a level that the row's group lacks.
 
     `table` is the outcome's `LocalLevels.table`.
     """
-    eta, _ = linear_predictors(rows, fits, n_jobs=n_jobs)
-    if table.shape[1] < 2:
-        return np.full((len(eta), len(fits.levels)), np.nan)
-    own = (
-        table[rows.groups.codes]
-        if len(table) > 1
-        else np.broadcast_to(table, (len(eta), table.size))
-    )
-    local = MULTINOMIAL.probabilities(np.where(own[:, 1:] < 0, -np.inf, eta).T).T
+    assert isinstance(fits.family, Classes)
+    eta = linear_predictors(rows, fits, n_jobs=n_jobs)[0]
+    lacking = _levels_of_rows(rows, table)[:, 1:] < 0
+    return np.where(lacking & ~np.isnan(eta), fits.family.absent, eta)
+
+
+def class_probabilities(rows: Rows, fits: Fits, table: Ints, n_jobs: int | None = -1) -> Floats:
+    """Return the (rows, levels) probabilities; 0 for a level that the row's group lacks."""
+    assert isinstance(fits.family, Classes)
+    eta = class_predictors(rows, fits, table, n_jobs)
+    local = fits.family.probabilities(np.ascontiguousarray(eta.T)).T
     result = np.zeros((len(eta), len(fits.levels) + 1))
-    np.put_along_axis(result, own, local, axis=1)  # the -1 of a lacking level lands in the spare
+    # The -1 of a lacking level lands in the spare column.
+    np.put_along_axis(result, _levels_of_rows(rows, table), local, axis=1)
     result[np.isnan(eta[:, 0])] = np.nan
     return result[:, :-1]

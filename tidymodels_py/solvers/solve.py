@@ -15,16 +15,21 @@ from .bundles import Bundle, bundles
 from .least_squares import LeastSquaresSolver
 from .likelihood import GlmSolver, LikelihoodSolver, MultinomialSolver
 from .measures import Measures, record
+from .ordinal import OrdinalSolver
 
 #: The iterative solver of each kind of family.
-ITERATIVE: dict[str, type[LikelihoodSolver]] = {"glm": GlmSolver, "multinomial": MultinomialSolver}
+ITERATIVE: dict[str, type[LikelihoodSolver]] = {
+    "glm": GlmSolver,
+    "multinomial": MultinomialSolver,
+    "ordinal": OrdinalSolver,
+}
 
 
 def _check_memory(packed: Sequence[Bundle]) -> None:
     """Refuse work that cannot fit in memory, before any of it is allocated."""
     kept = working = 0
     for bundle in packed:
-        size, groups = bundle.predictors * bundle.width, bundle.sample.groups
+        size, groups = bundle.size, bundle.sample.groups
         kept += groups.count * len(bundle.designs) * (size * size + size + 10)
         rows = 0 if bundle.family.kind == "linear" else int(groups.sizes.max(initial=0))
         working = max(working, rows * (len(bundle.columns) + 2 * bundle.predictors) + 12 * size**2)
@@ -34,7 +39,7 @@ def _check_memory(packed: Sequence[Bundle]) -> None:
     import psutil
 
     if needed > (free := psutil.virtual_memory().available):
-        widest = max(bundle.predictors * bundle.width for bundle in packed)
+        widest = max(bundle.size for bundle in packed)
         raise TooLargeError(
             f"These fits need about {needed / 2**30:,.1f} GB of memory, and {free / 2**30:,.1f} GB "
             f"is free. The widest has {widest:,} coefficients; use fewer terms, levels or fits."

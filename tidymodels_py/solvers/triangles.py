@@ -58,7 +58,7 @@ def cholesky(gram: Floats) -> tuple[Floats, Bools]:
         return np.linalg.cholesky(gram), np.ones(gram.shape[:-2], dtype=bool)
     except np.linalg.LinAlgError:
         pass
-    finite: Bools = np.isfinite(gram).all(axis=(-1, -2)) & (diagonal(gram) > 1e-290).all(axis=-1)
+    finite = np.asarray(np.isfinite(gram).all(axis=(-1, -2)) & (diagonal(gram) > 1e-290).all(-1))
     gram = np.where(finite[..., None, None], gram, np.eye(gram.shape[-1]))
     ridged = gram.copy()
     diagonal(ridged)[...] *= 1 + 1e-14 * gram.shape[-1] ** 2

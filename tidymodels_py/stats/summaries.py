@@ -64,4 +64,6 @@ def summaries(fits: Fits) -> dict[str, Floats]:
     elif fits.family.has_classes:
         statistic = np.where(df > 0, gain, np.nan)
         columns.update(statistic=statistic, df=df, p_value=chi_squared_p(statistic, df))
+    if fits.family.kind == "ordinal":  # R's polr reads weights as frequencies
+        columns.update(nobs=fits.weight, df_residual=fits.weight - fits.rank)
     return columns
