@@ -1,6 +1,6 @@
 """Encode new rows for a statsmodels result, without the faults of its own ``predict``."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
+from ..design.design import Factor
 from ..design.matrix import INTERCEPT, Rows, column_of
 from ..design.table import Table
 from ..design.values import Coded
 from ..design.variables import any_gaps
 from ..errors import DataError, FormulaError, NotFoundError, TidyModelsError, listing
 from ..groups import Groups
-from .specs import Spec, columns_in
+from .specs import Spec, clean_name, columns_in
 
 
 @dataclass(eq=False)
@@ -30,6 +31,21 @@ class ResultEncoder:
     outcome_name: str
     #: Each offset of the fit, on the training rows.
     offsets: list[Floats]
+    #: For a factor whose baseline no row has, the column that took its place.
+    rebased: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def factors(self) -> dict[str, Factor]:
+        """The categorical variables, by their labels."""
+        result, names = {}, set(self.names)
+        for code, own in self.spec.levels().items() if self.spec else ():
+            label, levels = clean_name(code), self.spec.spelled(own)  # type: ignore[union-attr]
+            columns = [f"{label}[T.{level}]" for level in levels]
+            absent = [i for i, column in enumerate(columns) if column not in names]
+            if label in self.rebased:
+                absent = [columns.index(self.rebased[label])]
+            result[label] = Factor(levels, np.array(absent) if len(absent) == 1 else None)
+        return result
 
     @cached_property
     def _variables(self) -> dict[str, tuple[list[str], bool]]:

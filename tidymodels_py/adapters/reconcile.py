@@ -46,7 +46,8 @@ def _without_lost_baselines(design: Design) -> Design | None:
         (f"No row has the baseline of {label}, so {new} took its place.", np.ones(1, bool))
         for label, new in lost
     ]
-    return replace(design, slots=np.where(gone, -1, design.slots), changed=notes)
+    encoder = replace(design.encoder, rebased=dict(lost))  # type: ignore[type-var]
+    return replace(design, slots=np.where(gone, -1, design.slots), changed=notes, encoder=encoder)
 
 
 def _to_estimable(design: Design, fits: Fits) -> Floats:

@@ -71,6 +71,10 @@ class Spec:
         states = self.source.encoder_state.items()
         return {code: list(s["categories"]) for code, (_, s) in states if "categories" in s}
 
+    def spelled(self, levels: list[Any]) -> list[str]:
+        """Return levels as the engine writes them in a column's name."""
+        return [repr(v) if self.is_patsy and not isinstance(v, str) else str(v) for v in levels]
+
     def build(self, frame: pd.DataFrame) -> Floats:
         """Return the design matrix of complete rows."""
         if self.is_patsy:

@@ -71,8 +71,23 @@ class Term(NamedTuple):
 INTERCEPT_TERM = Term("Intercept", "1", frozenset(), 1)
 
 
+class Factor(NamedTuple):
+    """A categorical variable's levels, as coefficient names spell them.
+
+    `baseline` is the (1 or G) position of each group's baseline, or -1. It is None unless the
+    variable has a main effect with treatment contrasts.
+    """
+
+    levels: list[str]
+    baseline: Ints | None = None
+
+
 class Encoder(Protocol):
     """Turns new rows into the columns that a fit was made on."""
+
+    @property
+    def factors(self) -> dict[str, Factor]:
+        """The categorical variables, by their labels."""
 
     @property
     def predictors(self) -> dict[str, bool]:

@@ -12,7 +12,7 @@ from ..errors import DataError, NotFoundError, TidyModelsError, TooLargeError, l
 from ..formula.expressions import Expression
 from ..formula.parser import Product, RightSide
 from ..groups import Groups
-from .design import Term
+from .design import Factor, Term
 from .factors import Coding, LocalLevels
 from .matrix import INTERCEPT, Column, Piece, Rows
 from .table import Table, as_numbers
@@ -121,6 +121,19 @@ class FormulaEncoder:
     memories: dict[Expression, Memory]
     #: The training table, which tells the columns that hold levels.
     table: Table
+
+    @property
+    def factors(self) -> dict[str, Factor]:
+        """The categorical variables, by their labels."""
+        result: dict[str, Factor] = {}
+        for uses in self.terms:  # main effects come first
+            for variable, coding in uses:
+                if coding is not None and variable.label not in result:
+                    plain = len(uses) == 1 and not coding.full and coding.contrast is None
+                    levels = [f"{level}" for level in coding.local.levels]
+                    baseline = coding.local.table[:, 0] if plain else None
+                    result[variable.label] = Factor(levels, baseline)
+        return result
 
     @property
     def predictors(self) -> dict[str, bool]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..groups import Groups
-from .design import Design, Encoder, Sample
+from .design import Design, Encoder, Factor, Sample
 from .matrix import Column, Piece, Rows
 from .table import Table, TakenTable
 
@@ -19,6 +19,13 @@ class _GroupEncoder:
     batch: Encoder
     group: int
     count: int
+
+    @property
+    def factors(self) -> dict[str, Factor]:
+        return {
+            label: Factor(levels, base if base is None or len(base) == 1 else base[[self.group]])
+            for label, (levels, base) in self.batch.factors.items()
+        }
 
     @property
     def predictors(self) -> dict[str, bool]:

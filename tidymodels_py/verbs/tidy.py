@@ -16,6 +16,7 @@ from ..stats import adjust
 from ..stats.coefficients import dispersion, standard_errors, test_df, wald
 from ..stats.distributions import critical_value
 from .dispatch import generic
+from .reference_rows import with_reference_rows
 
 
 def coefficient_piece(
@@ -40,6 +41,9 @@ def coefficient_piece(
         columns["y_level"] = Labels(np.zeros_like(fit), [first.y_level])
     columns["term"] = Labels(term[fit, slot], fits.names)
     columns.update({name: value[fit, slot] for name, value in values.items()})
+    if fits.family.kind == "ordinal":
+        kind = np.where(term[fit, slot] < 0, -1, slot >= term.shape[1] - fits.thresholds)
+        columns["coef_type"] = Labels(kind, ["coefficient", "scale"])
     return Piece(part[fit], group[fit], columns)
 
 
@@ -97,6 +101,7 @@ def tidy(
     conf_method: str | None = None,
     exponentiate: bool = False,
     p_adjust: str | None = None,
+    reference_rows: bool = False,
 ) -> pd.DataFrame:
     """Return a model's coefficients, one row each, as R's ``broom::tidy`` does.
 
@@ -115,12 +120,15 @@ def tidy(
     p_adjust : str, optional
         ``"holm"``, ``"bonferroni"``, ``"fdr_bh"`` and so on add ``p_adjusted``: within each term
         across a batch, or across the terms of a single model.
+    reference_rows : bool
+        Add ``variable``, ``level`` and ``reference_row``, and before each factor's treatment
+        contrasts a row for its baseline, with estimate 0 (1 if exponentiated).
 
     Returns
     -------
     DataFrame
         ``[y_level] term estimate std_error statistic p_value [conf_low conf_high]``. An aliased
-        term keeps its row, with NaN.
+        term keeps its row, with NaN. An ordinal model adds ``coef_type``.
 
     Examples
     --------
@@ -141,6 +149,8 @@ def tidy(
             limits = [_profile(model, model.parts[i], conf_level) for i in np.unique(part)]
             values["conf_low"], values["conf_high"] = np.concatenate(limits, axis=1)
         pieces.append(coefficient_piece(model, fits, part, group, values))
+    if reference_rows:
+        pieces = [with_reference_rows(model, piece) for piece in pieces]
     # The pieces with y_level go first, so that the column does.
     table = model.table(sorted(pieces, key=lambda piece: "y_level" not in piece.columns))
     return finish_coefficients(table, exponentiate, p_adjust, model.is_batch)

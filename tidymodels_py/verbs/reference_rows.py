@@ -1,0 +1,83 @@
+"""Split each coefficient into its variable and level, and add the baseline levels."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from ..columns import Labels, taken
+from ..design.design import Design, Factor
+from ..model import Model, Piece
+
+
+def _level(suffix: str, factor: Factor) -> str:
+    """Return the level in ``[T.6]`` or ``[6]``; another contrast's column keeps its own name."""
+    inner = suffix[1:-1] if suffix.startswith("[") else suffix.lstrip(".")
+    return inner[2:] if inner.startswith("T.") and inner[2:] in factor.levels else inner
+
+
+def _described(design: Design, factors: dict[str, Factor]) -> dict[str, tuple[str, str]]:
+    """Return the variable and the level, or "", of each coefficient's name."""
+    owner = np.full(len(design.names) + 1, -1)
+    owner[design.slots] = design.term_of_column
+    labels = "|".join(map(re.escape, sorted(factors, key=len, reverse=True)))
+    within = re.compile(rf"(?:^|:)({labels})(\[.*?\]|\.\w+)(?=:|$)", re.DOTALL)
+    found = {}
+    for name, position in zip(design.names, owner.tolist(), strict=False):
+        label = design.terms[position].label if position >= 0 else name
+        if label in factors:
+            parts = [(label, name[len(label) :])]
+        else:
+            parts = within.findall(name) if factors else []
+        found[name] = label, ":".join(_level(suffix, factors[own]) for own, suffix in parts)
+    return found
+
+
+def with_reference_rows(model: Model, piece: Piece) -> Piece:
+    """Add ``variable`` and ``level``, and a row of estimate 0 before each factor's contrasts."""
+    term, part = piece.columns["term"], np.broadcast_to(piece.part, piece.group.shape)
+    texts = {"": -1}
+
+    def code(text: str) -> int:
+        return texts.setdefault(text, len(texts) - 1)
+
+    # For each row: its variable and level, and the name and level of its factor's baseline.
+    facts = np.full((4, len(part)), -1)
+    starts = np.flatnonzero(np.diff(part, prepend=-1)).tolist()
+    for start, stop in zip(starts, [*starts[1:], len(part)], strict=False):
+        design = model.parts[part[start]].design
+        factors = design.encoder.factors
+        described, own, group = _described(design, factors), facts[:, start:stop], piece.group
+        distinct, which = np.unique(term.codes[start:stop], return_inverse=True)
+        names = [term.values[i] if i >= 0 else "" for i in distinct.tolist()]
+        pairs = [[code(text) for text in described.get(name, (name, ""))] for name in names]
+        own[:2] = np.array(pairs)[which].T
+        for label, (levels, baseline) in factors.items():
+            if baseline is not None:
+                rows = np.flatnonzero(own[0] == code(label))
+                bases, which = np.unique(baseline, return_inverse=True)
+                pairs = [
+                    [code(f"{label}[T.{levels[i]}]"), code(levels[i])] for i in bases if i >= 0
+                ]
+                lookup = np.array([[-1, -1]] * (len(bases) - len(pairs)) + pairs)[which]
+                own[2:, rows] = lookup[group[start + rows] * (len(baseline) > 1)].T
+
+    runs = [part, piece.group, facts[0]]
+    runs += [piece.columns["y_level"].codes] if "y_level" in piece.columns else []
+    first = (np.diff(runs, prepend=-2) != 0).any(axis=0) & (facts[2] >= 0)
+    rows = np.repeat(np.arange(len(part)), 1 + first)
+    added = np.diff(rows, append=-1) == 0
+    variable, level, base_name, base_level = facts[:, rows]
+    known = list(texts)[1:]
+    columns: dict[str, Any] = {}
+    for name, column in piece.columns.items():
+        columns[name] = column = taken(column, rows)
+        if name == "term":
+            codes = np.where(added, base_name + len(term.values), column.codes)
+            columns["term"] = Labels(codes, [*term.values, *known])
+            columns["variable"] = Labels(variable, known)
+            columns["level"] = Labels(np.where(added, base_level, level), known)
+            columns["reference_row"] = added
+        elif not isinstance(column, Labels):
+            column[added] = 0 if name == "estimate" else np.nan
+    return Piece(part[rows], piece.group[rows], columns)
