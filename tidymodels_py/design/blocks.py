@@ -15,8 +15,9 @@ from .matrix import Column, gather
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Numbers held by one block: small enough for the cache, large enough to hide Python's overhead.
-BLOCK_CELLS = 400_000
+# Numbers held by one block: small enough for the cache, and large enough that threads spend
+# their time inside NumPy rather than passing the interpreter lock.
+BLOCK_CELLS = 1_600_000
 # Padding this many rows costs less than another block does.
 _FREE_PADDING = 2_000
 # A group of this many spans is worth all the threads.

@@ -1,10 +1,16 @@
 """The likelihood of a generalised linear model. Newton's method on it is IRLS."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, dot
+from ..design.blocks import Span
 from ..links import Mean
+from .likelihood import Beginning, LikelihoodSolver, Setup
+from .newton import Solution, choose, maximise, newton_step
 from .problems import Chunk, Problem, State
+from .starts import discriminant
 
 
 class GlmProblem(Problem):
@@ -81,3 +87,72 @@ class GlmProblem(Problem):
             return deviance, score + information * fitted, information
 
         return self.collect(terms)
+
+
+class GlmSolver(LikelihoodSolver):
+    """Iteratively reweighted least squares."""
+
+    problem_type = GlmProblem
+    tolerance = 1e-11  # R's glm is more patient than its lm
+
+    def outcome(self, span: Span) -> Floats:
+        bundle = self.bundle
+        y = np.stack([span.take(outcome.values) for outcome in bundle.outcomes], axis=1)
+        return (y if y.shape[1] == 1 else y[:, bundle.outcome_of])[:, :, None]
+
+    def pearson(self, problem: Problem, solution: Solution) -> Floats:
+        if isinstance(problem, GlmProblem) and problem.family.estimates_scale:
+            return problem.pearson(solution.coef)
+        return super().pearson(problem, solution)
+
+    def begin(self, setup: Setup) -> Beginning:
+        problem, intercepts = setup.problem, self.bundle.intercepts
+        assert isinstance(problem, GlmProblem)
+        family, least = problem.family, problem.least_deviance()
+        average = problem.average(setup.weight)
+        level = family.link(average)
+        level = np.where(np.isfinite(level), level, family.link(family.start(average, setup.nobs)))
+        level = np.nan_to_num(level, posinf=0, neginf=0)
+        offsets = self.bundle.sample.offset is not None
+        constant = level
+        if offsets:
+            constant = level - problem.total(lambda c: c.total(c.offset)) / setup.weight  # type: ignore[arg-type]
+        fallback = constant[..., None] * setup.ones
+        null = problem.deviance_at(average) - least
+        if offsets and intercepts.any():
+            null = self._null_with_offset(setup, level, constant, least)
+        if not intercepts.all():
+            null = np.where(intercepts, null, problem.evaluate(0 * fallback).deviance - least)
+        null = np.where(null < 1e-150, 0, null)
+        if self.start is not None:
+            return Beginning(fallback, fallback, least, null)
+        if problem.quadratic and problem.can_separate and intercepts.all() and not offsets:
+            start = self._from_moments(setup, average)
+            return Beginning(
+                choose(np.isfinite(start).all(axis=-1), start, fallback), fallback, least, null
+            )
+        return Beginning(newton_step(problem.first_state(level)), fallback, least, null)
+
+    def _from_moments(self, setup: Setup, average: Floats) -> Floats:
+        """Guess a logit or Poisson fit from the columns' outcome-weighted means."""
+        sums, root = setup.problem.outcome_sums(), setup.ones[..., :1]
+        if setup.problem.family.name == "binomial":
+            return discriminant(np.concatenate([setup.ones[..., None, :] - sums, sums], axis=-2))
+        # With normal columns, the log-linear slopes are exactly the shift in their means.
+        slopes = sums[..., 0, 1:] / average[..., None]
+        level = np.log(average) - dot(slopes, slopes) / (2 * setup.weight)
+        return np.concatenate([level[..., None] * root, slopes], axis=-1)
+
+    def _null_with_offset(
+        self, setup: Setup, level: Floats, constant: Floats, least: Floats
+    ) -> Floats:
+        """Fit the intercept alone: with an offset it has no closed form."""
+        root = np.sqrt(setup.weight)[..., None]
+        chunks = [
+            c._replace(z=np.ones_like(c.z[:, :1]) / root[:, :1]) for c in setup.problem.chunks
+        ]
+        problem = replace(setup.problem, chunks=chunks, span=None)
+        assert isinstance(problem, GlmProblem)
+        start, unit = newton_step(problem.first_state(level)), setup.weight / setup.nobs
+        fallback = constant[..., None] * root
+        return maximise(problem, start, fallback, least, unit, setup.nobs, setup.weight).deviance

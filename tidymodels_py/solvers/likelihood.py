@@ -1,6 +1,5 @@
 """Maximum likelihood for a block of fits: set the problem up, solve it, and measure the result."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +8,8 @@ from ..arrays import Bools, Floats, transposed
 from ..design.blocks import Block, Span, plan
 from ..fits import Status
 from .bundles import Bundle
-from .glm import GlmProblem
 from .measures import Measures, row_totals
-from .multinomial import MultinomialProblem
-from .newton import Solution, invertible, maximise, newton_step
+from .newton import Solution, invertible, maximise
 from .problems import Chunk, Problem
 from .separation import has_separating_direction
 from .triangles import Shifted, Triangle, basis, cholesky, compress, loader, upper_inverse
@@ -154,7 +151,12 @@ class LikelihoodSolver:
         usable = np.isfinite(null_deviance) & (null_deviance > 1e-12 * setup.weight)
         tiny_units = problem.family.has_scale & (null_deviance > 0) & np.isfinite(null_deviance)
         unit = np.where(usable | tiny_units, null_deviance / setup.nobs, mean_weight)
-        solution = maximise(problem, start, fallback, least, unit, setup.nobs, setup.weight)
+        # With an intercept and no offset, the fallback is the null model: no start need be worse.
+        plain = self.bundle.intercepts & (self.bundle.sample.offset is None) & problem.quadratic
+        ceiling = np.where(plain, null_deviance + unit, np.inf)
+        solution = maximise(
+            problem, start, fallback, least, unit, setup.nobs, setup.weight, ceiling
+        )
 
         information = np.nan_to_num(solution.information)
         inverse = upper_inverse(transposed(cholesky(invertible(information))[0]))
@@ -179,78 +181,3 @@ class LikelihoodSolver:
             constant=setup.constant,
             status=np.where(separated, Status.SEPARATION, status),
         )
-
-
-class GlmSolver(LikelihoodSolver):
-    """Iteratively reweighted least squares."""
-
-    problem_type = GlmProblem
-    tolerance = 1e-11  # R's glm is more patient than its lm
-
-    def outcome(self, span: Span) -> Floats:
-        bundle = self.bundle
-        y = np.stack([span.take(outcome.values) for outcome in bundle.outcomes], axis=1)
-        return (y if y.shape[1] == 1 else y[:, bundle.outcome_of])[:, :, None]
-
-    def pearson(self, problem: Problem, solution: Solution) -> Floats:
-        if isinstance(problem, GlmProblem) and problem.family.estimates_scale:
-            return problem.pearson(solution.coef)
-        return super().pearson(problem, solution)
-
-    def begin(self, setup: Setup) -> Beginning:
-        problem, intercepts = setup.problem, self.bundle.intercepts
-        assert isinstance(problem, GlmProblem)
-        family, least = problem.family, problem.least_deviance()
-        average = problem.average(setup.weight)
-        level = family.link(average)
-        level = np.where(np.isfinite(level), level, family.link(family.start(average, setup.nobs)))
-        level = np.nan_to_num(level, posinf=0, neginf=0)
-        offsets = self.bundle.sample.offset is not None
-        constant = level
-        if offsets:
-            constant = level - problem.total(lambda c: c.total(c.offset)) / setup.weight  # type: ignore[arg-type]
-        fallback = constant[..., None] * setup.ones
-        null = problem.deviance_at(average) - least
-        if offsets and intercepts.any():
-            null = self._null_with_offset(setup, level, constant, least)
-        if not intercepts.all():
-            null = np.where(intercepts, null, problem.evaluate(0 * fallback).deviance - least)
-        start = fallback if self.start is not None else newton_step(problem.first_state(level))
-        return Beginning(start, fallback, least, np.where(null < 1e-150, 0, null))
-
-    def _null_with_offset(
-        self, setup: Setup, level: Floats, constant: Floats, least: Floats
-    ) -> Floats:
-        """Fit the intercept alone: with an offset it has no closed form."""
-        root = np.sqrt(setup.weight)[..., None]
-        chunks = [
-            c._replace(z=np.ones_like(c.z[:, :1]) / root[:, :1]) for c in setup.problem.chunks
-        ]
-        problem = replace(setup.problem, chunks=chunks, span=None)
-        assert isinstance(problem, GlmProblem)
-        start, unit = newton_step(problem.first_state(level)), setup.weight / setup.nobs
-        fallback = constant[..., None] * root
-        return maximise(problem, start, fallback, least, unit, setup.nobs, setup.weight).deviance
-
-
-class MultinomialSolver(LikelihoodSolver):
-    """Newton's method for baseline-category logits."""
-
-    problem_type = MultinomialProblem
-
-    def outcome(self, span: Span) -> Floats:
-        codes = span.take(self.bundle.outcomes[0].values)[:, None, None]
-        return (codes == np.arange(self.bundle.predictors + 1)[:, None]).astype(float)
-
-    def begin(self, setup: Setup) -> Beginning:
-        problem = setup.problem
-        assert isinstance(problem, MultinomialProblem) and problem.classes is not None
-        weights = problem.class_weights()
-        log_shares = np.log(
-            np.where(weights > 0, weights, weights[..., :1]) / setup.weight[..., None]
-        )
-        log_odds = (log_shares[..., 1:] - log_shares[..., :1]) * (weights[..., 1:] > 0)
-        start = (log_odds[..., None] * setup.ones[..., None, :]).reshape(*setup.ones.shape[:2], -1)
-        even = 2 * setup.weight * np.log(problem.classes[:, None])
-        null = np.where(self.bundle.intercepts, -2 * (weights * log_shares).sum(axis=-1), even)
-        return Beginning(start, 0 * start, np.zeros_like(null), null)

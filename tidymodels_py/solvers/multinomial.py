@@ -3,8 +3,11 @@
 import numpy as np
 
 from ..arrays import Bools, Floats
+from ..design.blocks import Span
 from ..families import MULTINOMIAL
+from .likelihood import Beginning, LikelihoodSolver, Setup
 from .problems import Chunk, Problem
+from .starts import discriminant
 
 
 class MultinomialProblem(Problem):
@@ -44,3 +47,29 @@ class MultinomialProblem(Problem):
     def class_weights(self) -> Floats:
         """Return the (fits, 1, classes) total weight of each class."""
         return self.total(lambda chunk: chunk.weighted(chunk.y).sum(axis=-1))
+
+
+class MultinomialSolver(LikelihoodSolver):
+    """Newton's method for baseline-category logits."""
+
+    problem_type = MultinomialProblem
+
+    def outcome(self, span: Span) -> Floats:
+        codes = span.take(self.bundle.outcomes[0].values)[:, None, None]
+        return (codes == np.arange(self.bundle.predictors + 1)[:, None]).astype(float)
+
+    def begin(self, setup: Setup) -> Beginning:
+        problem = setup.problem
+        assert isinstance(problem, MultinomialProblem) and problem.classes is not None
+        weights = problem.class_weights()
+        log_shares = np.log(
+            np.where(weights > 0, weights, weights[..., :1]) / setup.weight[..., None]
+        )
+        log_odds = (log_shares[..., 1:] - log_shares[..., :1]) * (weights[..., 1:] > 0)
+        start = (log_odds[..., None] * setup.ones[..., None, :]).reshape(*setup.ones.shape[:2], -1)
+        even = 2 * setup.weight * np.log(problem.classes[:, None])
+        null = np.where(self.bundle.intercepts, -2 * (weights * log_shares).sum(axis=-1), even)
+        guess = start
+        if self.start is None and self.bundle.intercepts.all():
+            guess = discriminant(problem.outcome_sums())
+        return Beginning(guess, start, np.zeros_like(null), null)

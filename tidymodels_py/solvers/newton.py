@@ -75,15 +75,23 @@ class Live:
         return tuple(array[cells] for array in arrays)
 
 
-def _first_valid(problem: Problem, start: Floats, fallback: Floats) -> tuple[Floats, State]:
-    """Move each start toward `fallback` until every mean is in range."""
+def _first_valid(
+    problem: Problem, start: Floats, fallback: Floats, ceiling: Floats
+) -> tuple[Floats, State]:
+    """Move each start toward `fallback` until its means are in range and its deviance is sane."""
     state = problem.evaluate(start)
-    for share in (0.5, 0.5, 0.5, 0.25, 0.25, 0.0):
-        valid = np.isfinite(state.deviance + state.score.sum(axis=-1))
-        if valid.all():
+    for share in (0.5, 0.5, 0.25, 0.25, 0.0):
+        bad = ~(
+            np.isfinite(state.deviance + state.score.sum(axis=-1)) & (state.deviance <= ceiling)
+        )
+        if not bad.any():
             break
-        start = choose(valid, start, np.nan_to_num(start - fallback) * share + fallback)
-        state = problem.evaluate(start)
+        start = choose(bad, np.nan_to_num(start - fallback) * share + fallback, start)
+        fits, tasks = np.flatnonzero(bad.any(axis=1)), np.arange(bad.shape[1])
+        for array, part in zip(
+            state, problem.subset(fits, tasks).evaluate(start[fits]), strict=True
+        ):
+            array[fits] = part
     return start, state
 
 
@@ -95,14 +103,16 @@ def maximise(
     unit: Floats,
     rows: Floats,
     weight: Floats,
+    ceiling: Floats | float = np.inf,
 ) -> Solution:
     """Maximise the likelihood from `start`.
 
     The other arguments are (fits, tasks): the constant in the states' deviances, a typical row's
     deviance, and the number and total weight of the rows. They set the scale of every test, so
-    that no test depends on the outcome's units.
+    that no test depends on the outcome's units. A start with a deviance above `ceiling`
+    retreats toward `fallback`.
     """
-    coef, state = _first_valid(problem, start, fallback)
+    coef, state = _first_valid(problem, start, fallback, ceiling + least)
     shape = state.deviance.shape
     live = Live(problem, shape)
     no = np.zeros(shape, dtype=bool)

@@ -7,8 +7,8 @@ import numpy as np
 from ..arrays import Floats
 from ..design.blocks import Block
 from ..families import Ordinal
-from .likelihood import Beginning, MultinomialSolver, Setup
-from .multinomial import MultinomialProblem
+from .likelihood import Beginning, Setup
+from .multinomial import MultinomialProblem, MultinomialSolver
 from .newton import maximise
 from .problems import Chunk, pairs
 
@@ -54,7 +54,7 @@ class OrdinalSolver(MultinomialSolver):
         free = super().setup(block)
         each, width = self.bundle.predictors, self.bundle.width
         # Columns of `tie` span the models with one set of slopes; `pick` reads them back.
-        tie = np.zeros((each, width, width - 1 + each))
+        tie: Floats = np.zeros((each, width, width - 1 + each))
         tie[:, 1:, : width - 1] = np.eye(width - 1) / np.sqrt(each)
         tie[:, 0, width - 1 :] = np.eye(each)
         tie = tie.reshape(each * width, -1)

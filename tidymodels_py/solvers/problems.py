@@ -163,6 +163,14 @@ class Problem:
             information = self.span @ information @ transposed(self.span)
         return State(deviance, score, information)
 
+    def outcome_sums(self) -> Floats:
+        """Return Z'Wy in each task's basis, as (fits, tasks, 1 or classes, width)."""
+        sums = self.total(lambda chunk: chunk.weighted(chunk.y) @ transposed(chunk.z)[:, None])
+        if self.span is None:
+            return sums
+        width, size = (length // self.predictors for length in self.span.shape[-2:])
+        return sums @ transposed(self.span[..., :width, :size])
+
     def margins(self, direction: Floats) -> tuple[Floats, Floats]:
         """Return the least and the greatest of `gains` along a direction of the coefficients."""
 

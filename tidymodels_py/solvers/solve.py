@@ -12,9 +12,11 @@ from ..fits import Fits
 from ..parallel import worker_count
 from ..progress import progress_bar
 from .bundles import Bundle, bundles
+from .glm import GlmSolver
 from .least_squares import LeastSquaresSolver
-from .likelihood import GlmSolver, LikelihoodSolver, MultinomialSolver
+from .likelihood import LikelihoodSolver
 from .measures import Measures, record
+from .multinomial import MultinomialSolver
 from .ordinal import OrdinalSolver
 
 #: The iterative solver of each kind of family.
