@@ -48,13 +48,6 @@ class Span(NamedTuple):
             return self.real
         return self.take(weights) if self.real is None else self.take(weights) * self.real
 
-    def of_fits(self, fits: Ints) -> "Span":
-        """Return the rows of some of the fits."""
-        if len(fits) == self.shape[0] or isinstance(self.rows, slice):
-            return self
-        real = None if self.real is None else self.real[fits]
-        return Span(self.rows[fits], (len(fits), self.shape[1]), real)
-
     def put(self, target: Floats, values: Floats) -> None:
         """Write (fits, rows, ...) values to these rows of an array. Padding rewrites its row."""
         target[self.rows] = values[0] if isinstance(self.rows, slice) else values

@@ -104,7 +104,7 @@ class LikelihoodSolver:
         size, each = len(bundle.columns), bundle.predictors
         load, shift = loader(block, bundle.columns, sample.weights)
         loaded = dict(zip(map(id, spans), block.map(load, spans), strict=True))
-        triangle = compress(block, spans, lambda s: loaded.get(id(s)) or load(s), shift, size)
+        triangle = compress(block, spans, lambda s: loaded[id(s)], shift, size)
         active = bundle.active(block.ids)
         shared = bool((bundle.picks == bundle.picks[0]).all() and (active == active[:, :1]).all())
         picks = bundle.picks[:1] if shared else np.arange(size)[None]

@@ -110,7 +110,8 @@ def compress(
     block: Block, spans: list[Span], load: Callable[[Span], Shifted], shift: Floats, width: int
 ) -> Triangle:
     """Factorise the first `width` columns of each fit; the rest are outcomes."""
-    parts = block.map(lambda span: _cross_products(load(span), width), spans)
+    only = load(spans[0]) if len(spans) == 1 else None  # many spans are read again, not held
+    parts = block.map(lambda span: _cross_products(only or load(span), width), spans)
     cross, squares = (np.add.reduce(x) if len(x) > 1 else x[0] for x in zip(*parts, strict=True))
     gram = cross[..., :width]
     constant = diagonal(gram) == 0
@@ -128,9 +129,9 @@ def compress(
         hard = np.flatnonzero(~safe)
 
         def factor(span: Span) -> tuple[Floats, Floats]:
-            data = load(span.of_fits(hard))
-            root = 1 if data.weights is None else np.sqrt(data.weights)
-            return _householder((data.values * root).transpose(1, 2, 0), width)
+            data = only or load(span)
+            root = 1 if data.weights is None else np.sqrt(data.weights[hard])
+            return _householder((data.values[:, hard] * root).transpose(1, 2, 0), width)
 
         tops, lefts = zip(*block.map(factor, spans), strict=True)
         top, left = tops[0], sum(lefts)
