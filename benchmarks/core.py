@@ -24,7 +24,9 @@ def coefficients(result: Any) -> pd.DataFrame:
     return pd.DataFrame({"term": terms * (len(flat["estimate"]) // len(terms)), **flat})
 
 
-def group_loop(data: pd.DataFrame, fit: Callable[[pd.DataFrame], Any], target: float | None) -> Peer:
+def group_loop(
+    data: pd.DataFrame, fit: Callable[[pd.DataFrame], Any], target: float | None
+) -> Peer:
     """Return a statsmodels loop over the first groups, scaled to all of them."""
     keys = np.sort(data["g"].unique())
     sample = data[data["g"].isin(keys[:SAMPLE])]
@@ -184,7 +186,9 @@ def small_batch() -> Case:
     def loop() -> pd.DataFrame:
         results = {key: smf.ols(text, rows).fit() for key, rows in cars.groupby("cyl")}
         rows = [(k, r.rsquared, r.fvalue, r.f_pvalue, r.llf, r.aic) for k, r in results.items()]
-        return pd.DataFrame(rows, columns=["cyl", "r_squared", "statistic", "p_value", "llf", "aic"])
+        return pd.DataFrame(
+            rows, columns=["cyl", "r_squared", "statistic", "p_value", "llf", "aic"]
+        )
 
     def check(ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
         same(ours[["r_squared", "p_value"]], theirs[["r_squared", "p_value"]])

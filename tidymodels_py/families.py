@@ -73,6 +73,10 @@ class Family:
         """Return the variance function."""
         raise NotImplementedError
 
+    def variance_slope(self, mean: Mean) -> Floats:
+        """Return the derivative of the variance function."""
+        raise NotImplementedError
+
     def residual(self, y: Floats, mean: Mean) -> Floats:
         """Return ``y - mean``."""
         return y - mean.value
@@ -105,6 +109,9 @@ class Gaussian(Family):
 
     def variance(self, mean: Mean) -> Floats:
         return np.ones_like(mean.value)
+
+    def variance_slope(self, mean: Mean) -> Floats:
+        return np.zeros_like(mean.value)
 
     def loss(self, y: Floats, mean: Mean) -> Floats:
         return (y - mean.value) ** 2
@@ -142,6 +149,9 @@ class Binomial(Family):
 
     def variance(self, mean: Mean) -> Floats:
         return mean.value * mean.rest
+
+    def variance_slope(self, mean: Mean) -> Floats:
+        return mean.rest - mean.value
 
     def residual(self, y: Floats, mean: Mean) -> Floats:
         return y * mean.rest + (y - 1) * mean.value
@@ -191,6 +201,9 @@ class Poisson(_Counts):
     def variance(self, mean: Mean) -> Floats:
         return mean.value
 
+    def variance_slope(self, mean: Mean) -> Floats:
+        return np.ones_like(mean.value)
+
     def loss(self, y: Floats, mean: Mean) -> Floats:
         loss = _y_log_ratio(y, mean.value)
         loss -= y - mean.value
@@ -222,6 +235,9 @@ class NegativeBinomial(_Counts):
     def variance(self, mean: Mean) -> Floats:
         return mean.value * (1 + self.alpha * mean.value)
 
+    def variance_slope(self, mean: Mean) -> Floats:
+        return 1 + 2 * self.alpha * mean.value
+
     def loss(self, y: Floats, mean: Mean) -> Floats:
         size = 1 / self.alpha
         ratio = np.log1p((y - mean.value) / (mean.value + size))
@@ -250,6 +266,9 @@ class Tweedie(_Counts):
     def variance(self, mean: Mean) -> Floats:
         return mean.value**self.power
 
+    def variance_slope(self, mean: Mean) -> Floats:
+        return self.power * mean.value ** (self.power - 1)
+
     def loss(self, y: Floats, mean: Mean) -> Floats:
         if self.power in (1, 2):
             return (Poisson if self.power == 1 else Gamma)(self.link).loss(y, mean)
@@ -275,6 +294,9 @@ class Gamma(_Positive):
     def variance(self, mean: Mean) -> Floats:
         return mean.value**2
 
+    def variance_slope(self, mean: Mean) -> Floats:
+        return 2 * mean.value
+
     def loss(self, y: Floats, mean: Mean) -> Floats:
         ratio = y / mean.value
         return 2 * (ratio - 1 - np.log(ratio))
@@ -289,6 +311,9 @@ class InverseGaussian(_Positive):
 
     def variance(self, mean: Mean) -> Floats:
         return mean.value**3
+
+    def variance_slope(self, mean: Mean) -> Floats:
+        return 3 * mean.value**2
 
     def loss(self, y: Floats, mean: Mean) -> Floats:
         return np.where(mean.value > 0, (y / mean.value - 1) ** 2 / y, np.nan)

@@ -42,7 +42,7 @@ class Link:
         raise NotImplementedError
 
     def bend(self, eta: Floats) -> Floats:
-        """Return the derivative of the log of the slope. Ordinal models need it."""
+        """Return the derivative of the log of the slope, for the observed information."""
         raise NotImplementedError
 
     def interval(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
@@ -64,6 +64,9 @@ class Log(Link):
     def inverse(self, eta: Floats) -> Mean:
         mean = np.exp(np.maximum(eta, -_EXP_LIMIT))
         return Mean(mean, mean)
+
+    def bend(self, eta: Floats) -> Floats:
+        return np.ones_like(eta)
 
 
 class Logit(Link):
@@ -102,7 +105,7 @@ class Probit(Link):
         return Mean(np.where(low, tail, 1 - tail), density, np.where(low, 1 - tail, tail))
 
     def bend(self, eta: Floats) -> Floats:
-        return -eta
+        return -eta.clip(-34.0, 34.0)
 
 
 class CLogLog(Link):
@@ -118,7 +121,7 @@ class CLogLog(Link):
         return Mean(-np.expm1(-hazard), hazard * rest, rest)
 
     def bend(self, eta: Floats) -> Floats:
-        return -np.expm1(eta)
+        return 1 - np.minimum(np.exp(eta), _EXP_LIMIT)
 
 
 class LogLog(Link):
@@ -133,7 +136,7 @@ class LogLog(Link):
         return Mean(mirror.rest, mirror.slope, mirror.value)
 
     def bend(self, eta: Floats) -> Floats:
-        return np.expm1(-eta)
+        return -CLogLog().bend(-eta)
 
 
 class Cauchit(Link):
@@ -146,6 +149,9 @@ class Cauchit(Link):
     def inverse(self, eta: Floats) -> Mean:
         slope = 1 / (np.pi * (1 + eta * eta))
         return Mean(np.arctan2(1, -eta) / np.pi, slope, np.arctan2(1, eta) / np.pi)
+
+    def bend(self, eta: Floats) -> Floats:
+        return -2 * eta / (1 + eta * eta)
 
 
 @dataclass(frozen=True)
@@ -164,6 +170,9 @@ class Power(Link):
             eta = np.where(eta > 0, eta, np.nan)
         mean = eta ** (1 / self.power)
         return Mean(mean, mean / (self.power * eta))
+
+    def bend(self, eta: Floats) -> Floats:
+        return np.zeros_like(eta) if self.power == 1 else (1 / self.power - 1) / eta
 
     def interval(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         if self.power != 1:  # an interval that crosses 0 ends where the mean is 0 or infinite
@@ -188,6 +197,10 @@ class Borrowed(Link):
         flat = eta.ravel()
         mean, slope = self.source.inverse(flat), self.source.inverse_deriv(flat)
         return Mean(np.reshape(mean, eta.shape), np.reshape(slope, eta.shape))
+
+    def bend(self, eta: Floats) -> Floats:
+        step = 1e-5 * np.abs(eta) + 1e-10
+        return np.log(self.inverse(eta + step).slope / self.inverse(eta - step).slope) / (2 * step)
 
     @property
     def limits(self) -> tuple[float, float]:  # type: ignore[override]

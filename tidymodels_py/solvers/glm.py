@@ -14,7 +14,7 @@ from .starts import discriminant
 
 
 class GlmProblem(Problem):
-    """One linear predictor, with the expected information, as in R's ``glm``."""
+    """One linear predictor. Standard errors use the expected information, as in R's ``glm``."""
 
     @property
     def quadratic(self) -> bool:
@@ -24,15 +24,28 @@ class GlmProblem(Problem):
     def can_separate(self) -> bool:
         return bool(np.isfinite(self.family.bounds()).any())
 
-    def row_terms(self, chunk: Chunk, eta: Floats) -> tuple[Floats, Floats, Floats]:
+    def row_terms(
+        self, chunk: Chunk, eta: Floats, expected: bool = False
+    ) -> tuple[Floats, Floats, Floats]:
         family = self.family
         mean = family.link.inverse(eta)
         score, information = family.residual(chunk.y, mean), mean.slope
         if not self.quadratic:
             ratio = mean.slope / family.variance(mean)
             score, information = score * ratio, information * ratio
+            if not expected:
+                # Steps on the expected information can crawl or oscillate in small samples. The
+                # floor keeps them uphill where the likelihood is not concave.
+                curve = score * (family.link.bend(eta) - ratio * family.variance_slope(mean))
+                information = np.fmax(information - curve, 0.01 * information)
         deviance = chunk.total(family.loss(chunk.y, mean))
         return deviance, chunk.weighted(score), chunk.weighted(information)
+
+    def final_information(self, coef: Floats, last: Floats) -> Floats:
+        if self.quadratic:
+            return last
+        state = self.collect(lambda c: self.row_terms(c, self.eta(c, coef), expected=True))
+        return state.information
 
     def gains(self, chunk: Chunk, move: Floats) -> Floats:
         low, high = self.family.bounds()
@@ -82,7 +95,7 @@ class GlmProblem(Problem):
             weight = np.ones(1) if chunk.weight is None else chunk.weight
             eta = self.family.link(self.family.start(chunk.y, weight))
             eta = np.where(np.isfinite(eta), eta, level[..., None, None])
-            deviance, score, information = self.row_terms(chunk, eta)
+            deviance, score, information = self.row_terms(chunk, eta, expected=True)
             fitted = eta if chunk.offset is None else eta - chunk.offset
             return deviance, score + information * fitted, information
 

@@ -158,7 +158,7 @@ class LikelihoodSolver:
             problem, start, fallback, least, unit, setup.nobs, setup.weight, ceiling
         )
 
-        information = np.nan_to_num(solution.information)
+        information = np.nan_to_num(problem.final_information(solution.coef, solution.information))
         inverse = upper_inverse(transposed(cholesky(invertible(information))[0]))
         inverse = inverse * setup.kept[..., None, :]
         separated = solution.separated

@@ -30,7 +30,7 @@ class OrdinalProblem(MultinomialProblem):
         score = _sides(chunk) * below.slope / observed
         rows, columns, position = pairs(self.predictors)
         information = score[:, :, rows] * score[:, :, columns]
-        bend = family.link.bend(eta.clip(-40, 40))
+        bend = family.link.bend(eta)
         information[:, :, np.diagonal(position)] -= score * bend
         deviance = -2 * chunk.total(np.log(observed))
         return deviance, chunk.weighted(score), chunk.weighted(information)

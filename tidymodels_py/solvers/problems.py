@@ -110,6 +110,10 @@ class Problem:
         """
         raise NotImplementedError
 
+    def final_information(self, coef: Floats, last: Floats) -> Floats:
+        """Return the information behind the standard errors, given the last that a step used."""
+        return last
+
     def gains(self, chunk: Chunk, move: Floats) -> Floats:
         """Return margins that are all 0 or more only if this move of `eta` harms no row, ever."""
         raise NotImplementedError

@@ -60,15 +60,11 @@ def cholesky(gram: Floats) -> tuple[Floats, Bools]:
         pass
     finite = np.asarray(np.isfinite(gram).all(axis=(-1, -2)) & (diagonal(gram) > 1e-290).all(-1))
     gram = np.where(finite[..., None, None], gram, np.eye(gram.shape[-1]))
-    ridged = gram.copy()
-    diagonal(ridged)[...] *= 1 + 1e-14 * gram.shape[-1] ** 2
-    lower = np.linalg.cholesky(ridged)
-    exact: Bools = finite & (diagonal(lower) ** 2 > 1e-5 * diagonal(gram)).all(axis=-1)
-    try:
-        lower[exact] = np.linalg.cholesky(gram[exact])
-    except np.linalg.LinAlgError:  # the pivots hid a singular matrix
-        exact[...] = False
-    return lower, exact
+    scale = diagonal(gram) ** -0.5
+    least = np.linalg.eigvalsh(gram * scale[..., None] * scale[..., None, :])[..., 0]
+    ridge = np.maximum(1e-14 * gram.shape[-1] - least, 0) * 2
+    diagonal(gram)[...] *= 1 + ridge[..., None]
+    return np.linalg.cholesky(gram), finite & (ridge == 0)
 
 
 def upper_inverse(r: Floats) -> Floats:

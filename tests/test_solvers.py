@@ -1,0 +1,208 @@
+"""The solvers on hard data: ill conditioning, many spans, separation and profile limits."""
+
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy.optimize import linprog
+from scipy.stats import chi2
+
+import tidymodels_py as tm
+from tidymodels_py.design import blocks
+
+pytestmark = pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
+links = sm.families.links
+
+
+def small_groups(seed, count, sizes=(4, 40)):
+    rng = np.random.default_rng(seed)
+    g = np.repeat(np.arange(count), rng.integers(*sizes, count))
+    n = len(g)
+    d = pd.DataFrame({"g": g, "a": rng.normal(size=n), "b": rng.lognormal(0, 1.2, n)})
+    d["c"] = (rng.random(n) < 0.3) * 1.0
+    eta = (d.a + d.c) * rng.choice([0.5, 1, 4], count)[g]
+    utilities = np.stack([0 * eta, eta, -eta]) + rng.gumbel(size=(3, n))
+    return d.assign(
+        event=(eta + rng.logistic(size=n) > 0) * 1,
+        count=rng.poisson(np.exp(np.clip(eta - 1, -9, 4))),
+        choice=utilities.argmax(axis=0),
+        rank=np.digitize(eta + rng.logistic(size=n), [-1, 1]),
+        size=rng.gamma(2, np.exp(d.a / 2)),
+        y=eta + rng.normal(size=n),
+        w=rng.integers(1, 4, n),
+    )
+
+
+def is_separated(rows, outcome):
+    """The definition, as a linear programme: some direction helps a row and harms none."""
+    x, y = np.c_[np.ones(len(rows)), rows[["a", "b", "c"]]], rows[outcome].to_numpy()
+    levels, codes = np.unique(y, return_inverse=True)
+    unit, pairs = np.eye(len(levels)), list(zip(x, codes, strict=True))
+    if outcome == "event":
+        margins = x * (2 * y - 1)[:, None]
+    elif outcome == "count":
+        margins = np.vstack([-x, x[y > 0]])
+    elif len(levels) < 2:
+        return False
+    elif outcome == "choice":
+        margins = np.array([np.kron((unit[k] - other)[1:], r) for r, k in pairs for other in unit])
+    else:
+        sides = [(r, s, j) for r, k in pairs for s, j in ((1, k), (-1, k - 1))]
+        cuts = range(len(levels) - 1)
+        margins = np.array([s * np.r_[-r[1:], unit[j, :-1]] for r, s, j in sides if j in cuts])
+    best = linprog(-margins.sum(axis=0), -margins, np.zeros(len(margins)), bounds=(-1, 1))
+    return -best.fun > 1e-7
+
+
+@pytest.mark.parametrize(
+    ("outcome", "options"),
+    [
+        ("event", {"family": "binomial"}),
+        ("event", {"family": sm.families.Binomial(links.Probit())}),
+        ("event", {"family": sm.families.Binomial(links.CLogLog())}),
+        ("count", {"family": "poisson"}),
+        ("choice", {"model": "mnlogit"}),
+        ("rank", {"model": "ordinal"}),
+    ],
+)
+def test_separation_is_flagged_exactly_when_it_exists(outcome, options):
+    d = small_groups(1, 100)
+    status = tm.batch_fit(d, f"{outcome} ~ a + b + c", by="g", **options).fit_status
+    truth = [is_separated(rows, outcome) for _, rows in d.groupby("g")]
+    assert 10 < sum(truth) < 90
+    assert (status == "separation").tolist() == truth
+    assert "not_converged" not in set(status)
+
+
+@pytest.mark.parametrize("overlap", [1.0, 1e-2, 1e-4])
+def test_a_narrow_overlap_is_steep_but_finite(overlap):
+    x = np.r_[np.linspace(-100, -2, 50), overlap, -overlap, np.linspace(2, 100, 50)]
+    d = pd.DataFrame({"x": x, "y": np.arange(102) > 50})
+    assert tm.fit(d, "y ~ x", family="binomial").glance().fit_status[0] == "ok"
+
+
+def test_one_separated_row_among_many_is_found():
+    rng = np.random.default_rng(2)
+    d = pd.DataFrame({"x": rng.normal(size=50_000), "rare": np.arange(50_000) == 7})
+    d["y"] = d.x + rng.logistic(size=len(d)) > 0
+    table = tm.fit(d, "y ~ x + rare", family="binomial").tidy()
+    without = tm.fit(d[~d.rare], "y ~ x", family="binomial").tidy()
+    assert tm.batch_fit(d, "y ~ x + rare", family="binomial").fit_status[0] == "separation"
+    np.testing.assert_allclose(table.iloc[:2, 1:3], without.iloc[:, 1:3], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "family"),
+    [
+        ("event", sm.families.Binomial()),
+        ("event", sm.families.Binomial(links.Probit())),
+        ("count", sm.families.Poisson()),
+        ("size", sm.families.Gamma(links.Log())),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:::statsmodels")
+def test_the_deviance_at_a_profile_limit_is_the_cutoff(outcome, family):
+    d = small_groups(3, 8, (25, 40))
+    batch = tm.fit(d, f"{outcome} ~ a + b", by="g", family=family)
+    table, checked = batch.tidy(conf_int=True, conf_level=0.9).query("fit_status == 'ok'"), 0
+    for g, own in table.groupby("g"):
+        rows = d[d.g == g]
+        x, y = np.c_[np.ones(len(rows)), rows[["a", "b"]]], rows[outcome].to_numpy()
+        full = sm.GLM(y, x, family).fit(own.estimate.to_numpy(), tol=1e-12)
+        for j, limits in enumerate(own[["conf_low", "conf_high"]].to_numpy()):
+            for limit in limits:
+                held = sm.GLM(y, np.delete(x, j, axis=1), family, offset=limit * x[:, j])
+                start = np.delete(own.estimate.to_numpy(), j)
+                best = held.fit(start, method="bfgs", gtol=1e-9, maxiter=500, max_start_irls=0)
+                rise = (best.deviance - full.deviance) / full.scale
+                assert rise == pytest.approx(chi2.ppf(0.9, 1), rel=1e-5)
+                checked += 1
+    assert checked >= 24
+
+
+def test_a_separated_term_has_one_infinite_limit_and_the_others_are_usual():
+    d = pd.DataFrame({"g": list("aaaaaabbbb"), "y": [0, 1, 0, 1, 1, 0, 1, 1, 1, 1]})
+    table = tm.fit(d, "y ~ g", family="binomial").tidy(conf_int=True)
+    alone = tm.fit(d.head(6), "y ~ 1", family="binomial").tidy(conf_int=True)
+    assert table.conf_high[1] == np.inf
+    assert np.isfinite(table.conf_low[1])
+    limits = ["conf_low", "conf_high"]
+    np.testing.assert_allclose(table.loc[0, limits].tolist(), alone.loc[0, limits].tolist(), 1e-5)
+
+
+def exact_least_squares(x, y):
+    """Solve the normal equations in rational arithmetic."""
+    x, y = (np.vectorize(Fraction, otypes=[object])(values) for values in (x, y))
+    a = np.c_[x.T @ x, x.T @ y]
+    for i in range(len(a)):
+        a[i] = a[i] / a[i, i]
+        for k in set(range(len(a))) - {i}:
+            a[k] = a[k] - a[k, i] * a[i]
+    return a[:, -1].astype(float)
+
+
+def test_an_ill_conditioned_group_is_as_accurate_in_a_batch_as_alone():
+    rng = np.random.default_rng(4)
+    d = pd.DataFrame({"g": np.repeat(np.arange(40), 30), "x": rng.normal(size=1200)})
+    d["z"] = np.where(d.g % 10 == 3, d.x + 1e-6 * rng.normal(size=1200), rng.normal(size=1200))
+    d["year"] = 2e6 + rng.normal(size=1200)
+    d["y"] = 1 + d.x + d.z + d.year + 1e-3 * rng.normal(size=1200)
+    table = tm.batch_fit(d, "y ~ x + z + year", by="g", output="tidy")
+    for g in (3, 4):
+        rows = d[d.g == g]
+        exact = exact_least_squares(np.c_[np.ones(30), rows[["x", "z", "year"]]], rows.y.to_numpy())
+        np.testing.assert_allclose(table[table.g == g].estimate, exact, rtol=1e-8)
+        np.testing.assert_allclose(tm.fit(rows, "y ~ x + z + year").tidy().estimate, exact, 1e-8)
+
+
+MODELS = [
+    ("y", {}),
+    ("y", {"weights": "w", "cov_type": "HC3"}),
+    ("event", {"family": "binomial", "cluster": "w"}),
+    ("count", {"family": "quasipoisson", "offset": "c", "weights": "w"}),
+    ("size", {"family": sm.families.Gamma(links.Log())}),
+    ("choice", {"model": "mnlogit"}),
+    ("rank", {"model": "ordinal", "offset": "c"}),
+]
+
+
+@pytest.mark.parametrize(("outcome", "options"), MODELS)
+def test_how_rows_are_cut_into_blocks_changes_nothing(outcome, options, monkeypatch):
+    d = pd.concat([small_groups(5, 6, (150, 300)), small_groups(6, 1, (5000, 5001)).assign(g=9)])
+    formulas = [f"{outcome} ~ {right}" for right in ("a + b", "a + I(a * 2) + log(b)", "b")]
+
+    def tables():
+        batch = tm.fit(d, formulas, by="g", **options)
+        return batch.tidy(conf_int=True), batch.glance(), batch.augment()
+
+    whole = tables()
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", 2_000)
+    for cut, expected in zip(tables(), whole, strict=True):
+        pd.testing.assert_frame_equal(cut, expected, rtol=1e-5, atol=1e-7)
+
+
+@pytest.mark.parametrize("factor", [1e-9, 1e11])
+@pytest.mark.parametrize("family", ["quasipoisson", "gamma", "inverse_gaussian"])
+def test_convergence_does_not_depend_on_the_outcomes_units(family, factor):
+    d = small_groups(7, 1, (200, 201))
+    plain = tm.batch_fit(d, "size ~ a", family=family, output="tidy")
+    scaled = tm.batch_fit(
+        d.assign(size=d["size"] * factor), "size ~ a", family=family, output="tidy"
+    )
+    assert scaled.fit_status[1] == "ok"
+    assert scaled.statistic[1] == pytest.approx(plain.statistic[1], rel=1e-6)
+
+
+def test_a_best_fit_outside_the_links_range_is_not_called_converged():
+    d = pd.DataFrame({"x": np.arange(8.0), "y": [0, 0, 0, 0, 3, 5, 9, 12]})
+    table = tm.batch_fit(d, "y ~ x", family=sm.families.Poisson(links.Identity()), output="augment")
+    assert set(table.fit_status) == {"not_converged"}
+    assert (table[".pred"] > -1e-9).all()
+
+
+def test_numbers_that_overflow_fail_their_own_group_only():
+    d = small_groups(8, 3, (20, 30))
+    d.loc[d.g == 1, "y"] *= 1e300
+    assert tm.batch_fit(d, "y ~ a", by="g").fit_status.tolist() == ["ok", "failed", "ok"]
