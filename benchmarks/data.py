@@ -15,7 +15,7 @@ def formula(outcome: str, count: int) -> str:
 
 
 def frame(rows: int, predictors: int, groups: int = 1, seed: int = 0) -> pd.DataFrame:
-    """Return predictors, a key ``g``, and the outcomes ``y``, ``event``, ``count`` and ``choice``."""
+    """Return predictors, a key ``g``, and outcomes ``y``, ``event``, ``count`` and ``choice``."""
     rng = np.random.default_rng(seed)
     columns = {name: rng.normal(size=rows) for name in names(predictors)}
     slopes = rng.normal(size=(2, predictors))

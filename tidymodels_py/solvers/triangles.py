@@ -112,7 +112,11 @@ def compress(
     gram = cross[..., :width]
     constant = diagonal(gram) == 0
     diagonal(gram)[constant] = 1
+    # Known to be singular, and one such matrix would send the whole block the slow way round.
+    short = block.groups.sizes[block.ids] < width
+    gram[short] = np.eye(width)
     lower, safe = cholesky(gram)
+    safe &= ~short
     r = transposed(lower)
     inverse = upper_inverse(r)
     qty = transposed(inverse) @ cross[..., width:]
