@@ -1,0 +1,6 @@
+"""Judge predictions: ROC curves, thresholds, confusion matrices and metrics."""
+
+from .roc import choose_threshold, roc_curve
+from .tables import confusion_matrix, metrics
+
+__all__ = ["choose_threshold", "confusion_matrix", "metrics", "roc_curve"]

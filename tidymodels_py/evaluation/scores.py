@@ -1,0 +1,139 @@
+"""The metrics of every group at once: arrays in, one value a group out.
+
+Rows in no group are ignored. A metric that a group does not define is NaN.
+"""
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..groups import Groups
+
+Metrics = dict[str, Floats]
+_EPSILON = np.finfo(float).eps
+
+
+class Ranking:
+    """The distinct scores of each group, from the lowest up. Each is a run of tied rows."""
+
+    def __init__(self, groups: Groups, score: Floats) -> None:
+        if groups.complete:
+            order = np.argsort(score)
+        else:
+            order = np.flatnonzero(groups.member)
+            order = order[np.argsort(score[order])]
+        if groups.count > 1:
+            order = order[Groups(groups.codes[order], groups.count).order]
+        ranked = score[order]
+        new = np.ones(len(order), dtype=bool)
+        new[1:] = ranked[1:] != ranked[:-1]
+        new[groups.starts[groups.sizes > 0]] = True
+        self._order, self._starts = order, np.flatnonzero(new)
+        self.score = ranked[self._starts]
+        runs = np.diff(np.searchsorted(self._starts, np.append(groups.starts, len(order))))
+        self.groups = Groups(np.repeat(np.arange(groups.count), runs), groups.count)
+        self.groups.__dict__.update(complete=True, sizes=runs)
+
+    def totals(self, values: Floats) -> Floats:
+        """Add up a value of each row within runs."""
+        ranked = values[self._order].astype(float, copy=False)
+        return ranked if len(self._starts) == len(ranked) else np.add.reduceat(ranked, self._starts)
+
+    def below(self, totals: Floats) -> tuple[Floats, Floats]:
+        """Return each run's sum over its group's lower runs, and each group's whole sum."""
+        running = np.zeros(len(totals) + 1)
+        np.cumsum(totals, out=running[1:])
+        edges = running[np.append(self.groups.starts, len(totals))]
+        return running[:-1] - np.repeat(edges[:-1], self.groups.sizes), np.diff(edges)
+
+    def auc(self, positive: Floats, negative: Floats) -> Floats:
+        """Return the chance that a positive outranks a negative, from `totals`; a tie is half."""
+        lower, negatives = self.below(negative)
+        pairs = self.groups.sum(positive) * negatives
+        return np.where(
+            pairs > 0, self.groups.sum(positive * (lower + negative / 2)) / pairs, np.nan
+        )
+
+
+def _rates(accuracy: Floats, sensitivity: Floats, specificity: Floats) -> Metrics:
+    rates = {"accuracy": accuracy, "sensitivity": sensitivity, "specificity": specificity}
+    return {**rates, "fpr": 1 - specificity, "fnr": 1 - sensitivity}
+
+
+def _surprise(p: Floats) -> Floats:
+    return -np.log(np.maximum(p, _EPSILON))
+
+
+def _defined_mean(values: Floats) -> Floats:
+    return np.nansum(values, axis=1) / (~np.isnan(values)).sum(axis=1)
+
+
+def binary_rates(groups: Groups, positive: Floats, negative: Floats, called: Bools) -> Metrics:
+    """Judge calls of an event. Each row has a weight as a `positive` and one as a `negative`."""
+    positives, negatives = groups.sum(positive), groups.sum(negative)
+    hits, passes = groups.sum(positive * called), groups.sum(negative * ~called)
+    return _rates((hits + passes) / (positives + negatives), hits / positives, passes / negatives)
+
+
+def binary_scores(groups: Groups, positive: Floats, negative: Floats, score: Floats) -> Metrics:
+    """Judge an event's scores. Those outside 0 to 1 are no probabilities, and have an AUC only."""
+    ranking = Ranking(groups, score)
+    positive, negative, p = ranking.totals(positive), ranking.totals(negative), ranking.score
+    runs = ranking.groups
+    total = np.where(runs.any((p < 0) | (p > 1)), np.nan, runs.sum(positive + negative))
+    return {
+        "roc_auc": ranking.auc(positive, negative),
+        "log_loss": runs.sum(positive * _surprise(p) + negative * _surprise(1 - p)) / total,
+        "brier": runs.sum(positive * (1 - p) ** 2 + negative * p**2) / total,
+    }
+
+
+def class_rates(groups: Groups, truth: Ints, called: Ints, weight: Floats, classes: int) -> Metrics:
+    """Judge calls of classes. Each class that a group has counts equally, against the rest."""
+
+    def by_class(codes: Ints, values: Floats) -> Floats:
+        cells = np.where(groups.member, groups.codes * classes + codes, -1)
+        return Groups(cells, groups.count * classes).sum(values).reshape(-1, classes)
+
+    actual, hits = by_class(truth, weight), by_class(truth, weight * (truth == called))
+    calls, total = by_class(called, weight), actual.sum(axis=1, keepdims=True)
+    false = np.where(
+        (actual + calls > 0) & (total > actual), (calls - hits) / (total - actual), np.nan
+    )
+    accuracy = hits.sum(axis=1) / total[:, 0]
+    return _rates(accuracy, _defined_mean(hits / actual), 1 - _defined_mean(false))
+
+
+def class_scores(groups: Groups, truth: Ints, p: Floats, weight: Floats) -> Metrics:
+    """Judge (rows, classes) probabilities. The AUC is that of Hand and Till (2001)."""
+    classes = range(p.shape[1])
+    areas, pairs = np.zeros(groups.count), np.zeros(groups.count)
+    squares = np.zeros(len(truth))
+    for own in classes:
+        column = np.ascontiguousarray(p[:, own])
+        squares += (column - (truth == own)) ** 2
+        ranking = Ranking(groups, column)
+        positive = ranking.totals(weight * (truth == own))
+        for other in classes:
+            if other != own:
+                area = ranking.auc(positive, ranking.totals(weight * (truth == other)))
+                areas, pairs = areas + np.nan_to_num(area), pairs + ~np.isnan(area)
+    improper = (p < 0).any(axis=1) | (np.abs(p.sum(axis=1) - 1) > 0.02)
+    total = np.where(groups.any(improper), np.nan, groups.sum(weight))
+    return {
+        "roc_auc": areas / pairs,
+        "log_loss": groups.sum(weight * _surprise(p[np.arange(len(p)), truth])) / total,
+        "brier": groups.sum(weight * squares) / total / 2,
+    }
+
+
+def regression(groups: Groups, truth: Floats, predicted: Floats, weight: Floats) -> Metrics:
+    """Judge predicted numbers. R squared is against the mean of these same rows."""
+    total, error = groups.sum(weight), truth - predicted
+    middle = groups.sum(weight * truth) / total
+    squares = groups.sum(weight * error**2) / total
+    variance = groups.sum(weight * (truth - groups.spread(middle)) ** 2) / total
+    return {
+        "rmse": np.sqrt(squares),
+        "mae": groups.sum(weight * np.abs(error)) / total,
+        "r_squared": np.where(variance > (1e-14 * middle) ** 2, 1 - squares / variance, np.nan),
+    }

@@ -1,0 +1,199 @@
+"""Confusion matrices and tables of metrics."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..columns import Labels, make_table
+from ..design.designer import named_column
+from ..design.grouping import Grouped
+from ..design.table import Table
+from ..design.values import Numbers
+from ..errors import ArgumentError, check_choice, listing, public
+from ..groups import Groups
+from . import inputs, scores
+
+#: Whole numbers with more distinct values than this are read as numbers, not as classes.
+_FEW_CLASSES = 20
+
+
+@public
+def confusion_matrix(data: Any, truth: str, predicted: str, *, by: Any = None) -> pd.DataFrame:
+    """Count the rows for every pair of an actual and a predicted class.
+
+    Parameters
+    ----------
+    data : DataFrame or DataFrameGroupBy
+        Rows with a gap are left out, with a warning.
+    truth, predicted : str
+        The columns of actual and of predicted classes.
+    by : str or list of str, optional
+        Columns to group by.
+
+    Returns
+    -------
+    DataFrame
+        ``truth predicted n``, zeros included. For the square form, use
+        ``.pivot(index="truth", columns="predicted", values="n")``.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> fitted = tm.fit(tm.datasets.mtcars(), "am ~ wt", family="binomial").augment()
+    >>> tm.confusion_matrix(fitted, "am", ".pred_class")
+       truth  predicted   n
+    0      0          0  18
+    1      0          1   1
+    2      1          0   2
+    3      1          1  11
+    """
+    grouped = inputs.read_data(data, by)
+    actual = inputs.read_classes(grouped.table, "truth", truth)
+    called = inputs.read_classes(grouped.table, "predicted", predicted)
+    levels = inputs.joint_levels(actual, called, unused=True)
+    groups, size = inputs.complete(grouped, [actual, called]), len(levels)
+    cells = (groups.codes * size + actual.on_levels(levels).codes) * size
+    cells += called.on_levels(levels).codes
+    counts = Groups(np.where(groups.member, cells, -1), groups.count * size**2).sizes
+    which, row, column = np.indices((groups.count, size, size)).reshape(3, -1)
+    columns = {"truth": Labels(row, levels), "predicted": Labels(column, levels), "n": counts}
+    return make_table(columns, inputs.keys(grouped, which))
+
+
+def _augment_columns(table: Table) -> tuple[str, str | None]:
+    """Return the predicted and score columns that `augment` made."""
+    for name in (".pred_class", ".pred", ".fitted"):
+        if name in table.names:
+            scored = any(n.startswith(".pred") for n in table.names if n != ".pred_class")
+            return name, ".pred" if name == ".pred_class" and scored else None
+    raise ArgumentError("Name a column as predicted= or score=, or pass what augment returns.")
+
+
+def _holds_classes(table: Table, truth: Any, predicted: Any) -> bool:
+    names = named_column(table, "truth", truth), named_column(table, "predicted", predicted)
+    called = table.values(names[1])
+    if not isinstance(called, Numbers) or predicted == ".pred_class":
+        return True
+    actual = table.values(names[0])
+    arrays = [values.arrays[0] for values in (called, actual) if isinstance(values, Numbers)]
+    if any((np.abs(array - np.rint(array)) > 0).any() for array in arrays):
+        return not isinstance(actual, Numbers) and actual.origin != "bool"
+    return not isinstance(actual, Numbers) or len(table.coded(names[0]).levels) <= _FEW_CLASSES
+
+
+def _class_metrics(
+    data: Grouped, truth: Any, predicted: Any, score: Any, event: Any
+) -> tuple[Groups, scores.Metrics]:
+    table = data.table
+    actual = inputs.read_classes(table, "truth", truth)
+    calls = None if predicted is None else inputs.read_classes(table, "predicted", predicted)
+    levels = inputs.joint_levels(actual, calls)
+    columns = inputs.score_columns(table, score, levels)
+    if columns is not None:  # a model may know classes that these rows lack
+        levels += [level for level in columns if level not in levels]
+    position = inputs.event_position(levels, event, actual.label)
+    names = [columns[level] for level in levels] if columns else [score] * (score is not None)
+    read = [inputs.read_numbers(table, "score", name) for name in names]
+    groups = inputs.complete(data, [actual, *read, *([] if calls is None else [calls])])
+    codes, binary = actual.on_levels(levels).codes, len(levels) == 2 or event is not None
+    called = None if calls is None else calls.on_levels(levels).codes
+
+    if columns is None and read:
+        if not binary:
+            raise ArgumentError(
+                f"{actual.label} has the classes {listing(levels)}. Give a score for each, "
+                "or name one as event=."
+            )
+        p = read[0].arrays[0]
+        proper = not groups.any((p < 0) | (p > 1)).any()
+        about = inputs.scored_class(table, score, levels)
+        if about not in (None, position) and len(levels) > 2:
+            raise ArgumentError(f"{score} is not the score of the event {levels[position]!r}.")
+        if called is None and proper:
+            about = position if about is None else about
+            called = np.where(p > 0.5, about, 1 - about if len(levels) == 2 else -1)
+        if about not in (None, position):
+            p = 1 - p if proper else -p
+    elif read:
+        p = np.stack([values.arrays[0] for values in read], axis=1)
+        called = p.argmax(axis=1) if called is None else called
+        p = p[:, position] if binary else p
+
+    result: scores.Metrics = {}
+    positive, ones = codes == position, np.ones(table.rows)
+    if called is not None and binary:
+        result |= scores.binary_rates(groups, positive, ~positive, called == position)
+    elif called is not None:
+        result |= scores.class_rates(groups, codes, called, ones, len(levels))
+    if read and binary:
+        result |= scores.binary_scores(groups, positive, ~positive, p)
+    elif read:
+        result |= scores.class_scores(groups, codes, p, ones)
+    return groups, result
+
+
+@public
+def metrics(
+    data: Any,
+    truth: str,
+    predicted: str | None = None,
+    score: Any = None,
+    event: Any = None,
+    *,
+    kind: str | None = None,
+    by: Any = None,
+) -> pd.DataFrame:
+    """Measure how good some predictions are, in one row for each group.
+
+    With neither `predicted` nor `score`, the columns that `augment` adds are used.
+
+    Parameters
+    ----------
+    data : DataFrame or DataFrameGroupBy
+        Rows with a gap are left out, with a warning, and counted in ``n_missing``.
+    truth : str
+        The column of actual classes or numbers.
+    predicted : str, optional
+        The column of predicted classes or numbers; by default the most probable class.
+    score : str, list or dict, optional
+        The event's probability; other scores give ``roc_auc`` only. For several classes: a
+        list of columns, a dict of class: column, or ``".pred"`` for all ``.pred_<level>``.
+    event : optional
+        The positive class; by default the last of two. Of more, it is judged against the rest.
+    kind : {"classification", "regression"}, optional
+        By default, whole numbers in both columns are classes if the truth has at most 20.
+    by : str or list of str, optional
+        Columns to group by.
+
+    Returns
+    -------
+    DataFrame
+        ``accuracy sensitivity specificity fpr fnr`` and, with a score, ``roc_auc log_loss brier``;
+        or ``rmse mae r_squared``. Then ``n n_missing``. What a group does not define is NaN.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> fitted = tm.fit(tm.datasets.mtcars(), "am ~ wt", family="binomial").augment()
+    >>> tm.metrics(fitted, "am", ".pred_class", ".pred")[["accuracy", "fnr", "roc_auc"]].round(3)
+       accuracy    fnr  roc_auc
+    0     0.906  0.154    0.933
+    """
+    check_choice("kind", kind, [None, "classification", "regression"])
+    grouped = inputs.read_data(data, by)
+    table = grouped.table
+    if predicted is None and score is None:
+        predicted, score = _augment_columns(table)
+    of_classes = score is not None or event is not None
+    if kind == "regression" and of_classes:
+        raise ArgumentError("kind='regression' takes predicted=, and no score or event.")
+    if of_classes or (kind != "regression" and (kind or _holds_classes(table, truth, predicted))):
+        groups, result = _class_metrics(grouped, truth, predicted, score, event)
+    else:
+        actual = inputs.read_numbers(table, "truth", truth)
+        guess = inputs.read_numbers(table, "predicted", predicted)
+        groups = inputs.complete(grouped, [actual, guess])
+        result = scores.regression(groups, actual.arrays[0], guess.arrays[0], np.ones(table.rows))
+    counts = {"n": groups.sizes, "n_missing": grouped.groups.sizes - groups.sizes}
+    return make_table(result | counts, inputs.keys(grouped))
