@@ -1,0 +1,161 @@
+"""What plots and publication tables share: their extras, and the words for fits and scales."""
+
+import importlib
+from collections.abc import Iterable, Sequence
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .adapters import as_model
+from .arrays import Ints
+from .errors import MissingExtraError, UnsupportedModelError
+from .model import Model
+from .verbs.glance import glance
+from .verbs.tidy import tidy
+
+#: The statuses under which an estimate is only where the iterations stopped.
+UNSETTLED = ("separation", "not_converged")
+
+STATISTICS = {
+    "nobs": "Observations",
+    "r_squared": "R²",
+    "adj_r_squared": "Adjusted R²",
+    "pseudo_r_squared": "Pseudo R²",
+    "sigma": "Residual SD",
+    "log_lik": "Log-likelihood",
+    "aic": "AIC",
+    "bic": "BIC",
+    "delta_aic": "AIC above the best",
+    "aic_weight": "AIC weight",
+    "df_residual": "Residual df",
+    "p_value": "Model p-value",
+    "roc_auc": "ROC AUC",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "fpr": "False positive rate",
+    "fnr": "False negative rate",
+    "brier": "Brier score",
+}
+
+
+def statistic_name(column: str) -> str:
+    """Spell a column of `glance` for a reader."""
+    return STATISTICS.get(column, column.replace("_", " ").capitalize())
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"This needs {module.partition('.')[0]}, from the {extra!r} extra ({error}). "
+            f'In a clone of tidymodels_py, run: pip install ".[{extra}]"'
+        ) from error
+
+
+def read_once(model: Any, function: str) -> Any:
+    """Return a model as our record, or as it is if only its own `tidy` methods can read it."""
+    try:
+        return as_model(model, function)
+    except UnsupportedModelError:
+        if tidy.dispatch(type(model)) is tidy.dispatch(object):
+            raise
+        return model
+
+
+def ratio_name(models: Iterable[Any]) -> str:
+    """Name what the exponential of these models' coefficients is."""
+    names = set()
+    for model in models:
+        if not isinstance(model, Model):
+            return "Exponentiated estimate"
+        for family in {part.fits.family for part in model.parts}:
+            link = str(family.link)
+            if family.kind == "multinomial" or link == "logit":
+                names.add("Odds ratio")
+            elif link == "log" and family.name in _LOG_RATIOS:
+                names.add(_LOG_RATIOS[family.name])
+            else:
+                names.add("Exponentiated estimate")
+    return names.pop() if len(names) == 1 else "Exponentiated estimate"
+
+
+_LOG_RATIOS = {
+    "binomial": "Risk ratio",
+    "poisson": "Rate ratio",
+    "negative_binomial": "Rate ratio",
+    "hazards": "Hazard ratio",
+}
+
+
+def with_status(table: pd.DataFrame, model: Any) -> pd.DataFrame:
+    """Add ``fit_status`` to a single fit's table; a batch's has it."""
+    if "fit_status" in table or not isinstance(model, Model):
+        return table
+    return table.assign(fit_status=glance(model)["fit_status"].iloc[0])
+
+
+def key_columns(table: pd.DataFrame, results: Iterable[str]) -> list[Any]:
+    """Return the columns that come before the first of these result columns."""
+    found = table.columns.isin(list(results))
+    return list(table.columns[: found.argmax() if found.any() else 0])
+
+
+def value_text(value: Any) -> str:
+    """Write a key or a level."""
+    if pd.isna(value) is True:
+        return "missing"
+    if isinstance(value, float | np.floating):
+        return f"{value:.12g}"
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else str(value)
+
+
+class Split(NamedTuple):
+    """A table's rows divided by some columns, in order of first appearance."""
+
+    codes: Ints
+    #: One row a share, with the columns that tell the shares apart.
+    keys: pd.DataFrame
+
+    @property
+    def size(self) -> int:
+        """The number of shares."""
+        return len(self.keys)
+
+    @property
+    def title(self) -> str:
+        """The names of the columns."""
+        return ", ".join(map(str, self.keys.columns))
+
+    def name(self, share: int, titled: bool = False) -> str:
+        """Name a share by its values; `titled` puts a group key's name before its value."""
+        parts = []
+        for column, values in self.keys.items():
+            named = titled and column not in ("name", "formula", "y_level", "term")
+            parts.append(f"{column} = " * named + value_text(values.iloc[share]))
+        return ", ".join(parts)
+
+    def names(self, titled: bool = False) -> list[str]:
+        """Name every share."""
+        return [self.name(share, titled) for share in range(self.size)]
+
+
+def split(table: pd.DataFrame, columns: Sequence[Any]) -> Split:
+    """Divide rows by those of the columns that the table has; a constant one is not named."""
+    codes, count, varying = np.zeros(len(table), dtype=np.intp), 1, []
+    for column in dict.fromkeys(columns):
+        if column not in table:
+            continue
+        own, distinct = pd.factorize(table[column], use_na_sentinel=False)
+        if len(distinct) > 1:
+            before = count
+            codes, combined = pd.factorize(codes * len(distinct) + own)
+            count = len(combined)
+            # A formula adds nothing to the name that the user gave it.
+            varying += [column] * (column != "formula" or count > before)
+    first = np.zeros(count, dtype=np.intp)
+    first[codes[::-1]] = np.arange(len(table))[::-1]
+    return Split(codes, table[varying].iloc[first[: len(table)]].reset_index(drop=True))

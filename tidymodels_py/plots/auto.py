@@ -1,0 +1,64 @@
+"""One figure of diagnostics for any model."""
+
+from typing import Any
+
+from ..captions import read_once, split
+from ..errors import check_count, public
+from .binned import binned_table, draw_binned
+from .canvas import Canvas, canvas, describe, pyplot
+from .classes import Classified, has_classes
+from .confusion import draw_confusion
+from .residuals import residual_panels
+from .roc import draw_roc
+
+
+@public
+def autoplot(model: Any, *, label: Any = None, n_labels: int = 3) -> Any:
+    """Draw the usual diagnostics of a model, and return the Figure.
+
+    A linear model or GLM gets the panels of R's ``plot(model)``: residuals against fitted values,
+    a normal Q-Q plot, scale-location, and residuals against leverage with contours of Cook's
+    distance. A model of a binary outcome or of classes gets binned residuals for each level, ROC
+    curves and the confusion matrix.
+
+    Parameters
+    ----------
+    model : statsmodels result, Fit or Batch
+        A batch's fits share the panels.
+    label : str, optional
+        The column that names the most extreme rows; by default the index.
+    n_labels : int
+        How many rows are named in each panel.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> figure = tm.autoplot(tm.fit(tm.datasets.mtcars(), "mpg ~ wt"), label="model")
+    >>> [ax.get_title() for ax in figure.axes]
+    ['Residuals against fitted', 'Normal Q-Q', 'Scale-location', 'Residuals against leverage']
+    """
+    check_count("n_labels", n_labels, 0)
+    model = read_once(model, "autoplot")
+    pyplot()  # before the work, in case it is missing
+    return _class_panels(model) if has_classes(model) else residual_panels(model, label, n_labels)
+
+
+def _class_panels(model: Any) -> Any:
+    from ..inference.binned import binned_residuals
+
+    rows = Classified.read(model, "autoplot")
+    binned = binned_table(binned_residuals(model))
+    names = split(binned, ["y_level"]).names()
+    titles = [f"Binned residuals: {name}".removesuffix(": ") for name in names]
+    made = canvas(None, [*titles, "ROC", ""], (4.0, 3.7), columns=2 if len(names) == 2 else 3)
+    *panels, roc, confusion = made.axes
+    draw_binned(Canvas(panels, 1, own=False, inside=True), binned, "Predicted probability")
+    for panel in panels:
+        describe(panel, "Predicted probability", "Mean residual")
+    draw_roc(roc, rows.roc())
+    draw_confusion(confusion, rows.confusion())
+    return roc.figure

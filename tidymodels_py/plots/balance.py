@@ -1,0 +1,86 @@
+"""Covariate balance before and after matching."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ..captions import key_columns, split
+from ..errors import ArgumentError, public
+from .canvas import BLUE, COLORS, ORANGE, canvas, rule, swatch, text_inches
+from .dots import median_swatch, swarm
+from .inputs import checked, numbers, shares
+from .marks import name_rows, rows_height
+
+MOST_GROUPS = 12
+
+
+@public
+def plot_balance(
+    table: Any, *, threshold: float | None = 0.1, absolute: bool = False, ax: Any = None
+) -> Any:
+    """Draw each covariate's standardised mean difference before and after matching.
+
+    Each of up to 12 groups has a panel; more share one, with a point for each group.
+
+    Parameters
+    ----------
+    table : DataFrame
+        What `balance` returns.
+    threshold : float, optional
+        Where to draw the lines of acceptable imbalance.
+    absolute : bool
+        Draw the differences without their signs.
+    ax : Axes or list of Axes, optional
+        Where to draw, one for each panel.
+
+    Returns
+    -------
+    Axes or Figure
+        The Figure if there are several panels.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> data = tm.datasets.exposure()
+    >>> matched = tm.match_propensity(data, "A ~ x1 + x2", caliper=0.25)
+    >>> tm.plot_balance(tm.balance(data, matched, "A ~ x1 + x2")).get_xlabel()
+    'Standardised mean difference'
+    """
+    if threshold is not None and not (isinstance(threshold, Real) and threshold > 0):
+        raise ArgumentError(f"threshold must be a positive number or None; got {threshold!r}.")
+    table = checked(table, ["term", "smd_after", "smd_before"], "balance")
+    before, after = (numbers(table, name) for name in ("smd_before", "smd_after"))
+    if absolute:
+        before, after = np.abs(before), np.abs(after)
+    groups, row = split(table, key_columns(table, ["term"])), split(table, ["term"]).codes
+    names = [str(name) for name in table["term"].unique()]
+    many = groups.size > MOST_GROUPS
+    panels = split(table, []) if many else groups
+    size = (3.0, rows_height(names, 6 if many else 1))
+    margin = text_inches(names)
+    made = canvas(ax, panels.names(True), size, margin=margin, sharex=True, sharey=True)
+    styles = [
+        {"color": ORANGE, "marker": "s", "linestyle": "", "mfc": ORANGE if many else "white"},
+        {"color": BLUE, "marker": "o", "linestyle": ""},
+    ]
+    for panel, rows in zip(made.axes, shares(panels), strict=True):
+        panel.axvline(0, color=COLORS[6], linewidth=0.8, zorder=1)
+        for sign in () if threshold is None else (1,) if absolute else (-1, 1):
+            rule(panel, x=sign * threshold)  # type: ignore[operator]
+        if many:
+            swarm(panel, before, row - 0.2, 0.28, ORANGE, "s")
+            swarm(panel, after, row + 0.2, 0.28, BLUE, "o")
+        else:
+            panel.hlines(row[rows], before[rows], after[rows], color="#BBBBBB", zorder=1)
+            panel.plot(before[rows], row[rows], gid="before", **styles[0])
+            panel.plot(after[rows], row[rows], gid="after", **styles[1])
+        name_rows(panel, len(names), names.__getitem__)
+        panel.locator_params(axis="x", nbins=5)
+    made.describe(("Absolute s" if absolute else "S") + "tandardised mean difference", None)
+    handles = [swatch(**style) for style in styles] + [median_swatch()] * many
+    words = ["Before", "After"] + [f"Median of {groups.size:,} groups"] * many
+    made.legend(handles, words, "Matching")
+    if lacking := int((~np.isfinite(before + after)).sum()):
+        made.note(f"{lacking:,} of {len(table):,} rows lack a finite difference before or after.")
+    return made.result

@@ -1,0 +1,113 @@
+"""Binned residuals."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..captions import Split, key_columns, read_once, split
+from ..design.table import is_frame
+from ..errors import ArgumentError, public
+from .canvas import (
+    BLUE,
+    COLORS,
+    GREY,
+    MARKERS,
+    ORANGE,
+    Canvas,
+    canvas,
+    dots,
+    rule,
+    swatch,
+)
+from .classes import has_classes
+from .inputs import checked, numbers, shares
+from .marks import cloud
+from .scales import Axis
+
+_COLUMNS = ["x_mean", "bound", "resid_mean"]
+
+
+@public
+def plot_binned_residuals(
+    model: Any, x: Any = None, bins: int | None = None, *, ax: Any = None
+) -> Any:
+    """Draw mean residuals in bins, with the band that about 95% of them should fall in.
+
+    Each outcome level has a panel, and each of up to 8 fits a colour.
+
+    Parameters
+    ----------
+    model : statsmodels result, Fit, Batch or DataFrame
+        A table is what `binned_residuals` returns.
+    x, bins
+        As in `binned_residuals`. With a table, `x` only names the axis.
+    ax : Axes or list of Axes, optional
+        Where to draw, one for each panel.
+
+    Returns
+    -------
+    Axes or Figure
+        The Figure if there are several panels.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> model = tm.fit(tm.datasets.insurance(), "product ~ age", model="mnlogit")
+    >>> [ax.get_title() for ax in tm.plot_binned_residuals(model, "age").axes]
+    ['A', 'B', 'C']
+    """
+    if is_frame(model):
+        if bins is not None:
+            raise ArgumentError("A table is binned already; pass bins to binned_residuals().")
+        table, along = model, "Mean of the bin"
+    else:
+        from ..inference.binned import binned_residuals
+
+        table = binned_residuals(model := read_once(model, "plot_binned_residuals"), x, bins)
+        along = "Predicted probability" if has_classes(model) else "Fitted value"
+    table = binned_table(table)
+    made = canvas(ax, split(table, ["y_level"]).names(), (3.4, 3.2), sharey=True)
+    draw_binned(made, table, along if x is None else str(x))
+    return made.result
+
+
+def binned_table(table: Any) -> pd.DataFrame:
+    """Check a table of `binned_residuals`, and drop the rows of fits that failed."""
+    table = checked(table, _COLUMNS, "binned_residuals")
+    return table[table["resid_mean"].notna()]
+
+
+def draw_binned(made: Canvas, table: pd.DataFrame, along: str) -> None:
+    """Draw a table of `binned_residuals`, one outcome level on each panel."""
+    fits = split(table, key_columns(table, ["y_level", "x_level", *_COLUMNS]))
+    resid, bound = numbers(table, "resid_mean"), numbers(table, "bound")
+    axis = Axis.read(table["x_level" if "x_level" in table else "x_mean"])
+    x = axis.position
+    coloured, outside = 1 < fits.size <= len(COLORS), np.abs(resid) > bound
+    for ax, rows in zip(made.axes, shares(split(table, ["y_level"])), strict=True):
+        rule(ax, y=0)
+        if fits.size <= len(COLORS):
+            for i, own in enumerate(shares(Split(fits.codes[rows], fits.keys))):
+                own = rows[own][np.argsort(x[rows[own]], kind="stable")]
+                color = COLORS[i] if coloured else GREY
+                band = {"color": color, "alpha": 0.15 if coloured else 0.22, "gid": "band"}
+                if axis.names:
+                    ax.bar(x[own], 2 * bound[own], 0.5, -bound[own], **band)
+                    ax.use_sticky_edges = False
+                else:
+                    ax.fill_between(x[own], -bound[own], bound[own], linewidth=0, **band)
+                if coloured:
+                    cloud(ax, x[own], resid[own], color, MARKERS[i])
+        if not coloured:
+            inner, outer = rows[~outside[rows]], rows[outside[rows]]
+            cloud(ax, x[inner], resid[inner])
+            cloud(ax, x[outer], resid[outer], ORANGE, "D", gid="outside")
+        axis.apply(ax)
+    made.describe(along, "Mean residual")
+    if coloured:
+        made.legend(dots(fits.size), fits.names(), fits.title)
+    else:
+        marks = [swatch(color=c, marker=m, ls="", ms=5) for c, m in ((BLUE, "o"), (ORANGE, "D"))]
+        title = "2 standard errors" + f", {fits.size:,} fits" * (fits.size > 1)
+        made.legend(marks, ["Within", "Outside"], title)

@@ -1,0 +1,212 @@
+"""The forest plot."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Ints
+from ..captions import Split, key_columns, ratio_name, read_once, split, with_status
+from ..columns import GLOSSARY
+from ..design.table import is_frame
+from ..errors import ArgumentError, DataError, NotFoundError, check_fraction, public, suggestion
+from ..verbs.tidy import tidy
+from .canvas import COLORS, Canvas, canvas, dots, rule, text_inches
+from .inputs import checked, counted, named, repeats, shares
+from .marks import call_out, dodged, intervals, name_rows, rows_height
+from .scales import Estimates, ratio_ticks
+
+#: Up to this many fits are named one by one; more are ranked.
+MOST_NAMED_FITS = 40
+
+
+@public
+def plot_coefficients(
+    model: Any,
+    *,
+    exponentiate: bool = False,
+    terms: Sequence[str] | None = None,
+    intercept: bool = False,
+    labels: Mapping[str, str] | None = None,
+    color: Any = None,
+    conf_level: float = 0.95,
+    conf_method: str | None = None,
+    ax: Any = None,
+) -> Any:
+    """Draw a forest plot: each coefficient with its confidence interval.
+
+    Each outcome level has a panel, and each of up to 8 fits a colour. With more fits, each term
+    has a panel and each fit a row; over 40 are ranked by estimate, and the two extremes named.
+
+    Parameters
+    ----------
+    model : statsmodels result, Fit, Batch, bootstrap or DataFrame
+        A table is what `tidy` returns. Without ``conf_low`` and ``conf_high`` it gets two
+        standard errors on each side, and the axis says so.
+    exponentiate : bool
+        Draw ratios, such as odds ratios, on a log axis. A table that `tidy` exponentiated is
+        recognised, and not exponentiated again.
+    terms : list of str, optional
+        The terms to draw, in order.
+    intercept : bool
+        Draw the intercept, or an ordinal model's thresholds, too.
+    labels : dict, optional
+        Names to show in place of terms.
+    color : str or list of str, optional
+        The columns that tell the fits apart; by default the group keys and the formula.
+    conf_level, conf_method
+        As in `tidy`. A table keeps its own intervals.
+    ax : Axes or list of Axes, optional
+        Where to draw, one for each panel.
+
+    Returns
+    -------
+    Axes or Figure
+        The Figure if there are several panels.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> model = tm.fit(tm.datasets.titanic(), "Survived ~ Sex + Age", family="binomial")
+    >>> tm.plot_coefficients(model, exponentiate=True).get_xlabel()
+    'Odds ratio (95% interval)'
+    """
+    check_fraction("conf_level", conf_level)
+    table, level = model, ""
+    if not is_frame(model):
+        model = read_once(model, "plot_coefficients")
+        method = {} if conf_method is None else {"conf_method": conf_method}
+        table = with_status(tidy(model, conf_int=True, conf_level=conf_level, **method), model)
+        level = f"{100 * conf_level:g}% "
+    table = checked(table, ["term", "estimate"], "tidy")
+    keys = named(table, "color", color) or _fit_columns(table)
+    all_fits = split(table, keys).size
+    values = Estimates.read(table, exponentiate, level or "confidence ")
+    rows = _chosen(table, terms, intercept)
+    table, values = table.iloc[rows], values.take(rows)
+    table = table.assign(term=_term_names(table, labels or {}))
+    fits, term, outcome = split(table, keys), split(table, ["term"]), split(table, ["y_level"])
+    if repeats(fits, term, outcome):
+        raise DataError(
+            "The table has several rows for one term of one fit. Name the columns that tell "
+            "them apart with color=."
+        )
+    if fits.size <= len(COLORS):
+        made = _by_term(table, values, fits, term, outcome, ax)
+    else:
+        made = _by_fit(table, values, fits, ax)
+    what = ratio_name([model]) if values.ratios else "Estimate"
+    made.describe(f"{what} ({values.interval})" if values.interval else what, None)
+    notes = []
+    if lost := all_fits - len(np.unique(fits.codes[~np.isnan(values.value)])):
+        notes.append(f"No estimate to show for {lost:,} of {counted(all_fits, 'fit')}.")
+    if values.unsettled.any():
+        notes.append("Hollow: the fit has separation or did not converge, and may be off scale.")
+    made.note(" ".join(notes))
+    return made.result
+
+
+def _fit_columns(table: pd.DataFrame) -> list[Any]:
+    """Return the keys, with any column of labels that the user added to stacked tables."""
+    keys = key_columns(table, ["y_level", "term"])
+    if repeats(split(table, [*keys, "y_level", "term", "contrast"])):
+        added = [n for n in table if n not in GLOSSARY or n in ("name", "formula")]
+        keys += [name for name in added if table[name].dtype.kind != "f"]
+    return keys
+
+
+def _chosen(table: pd.DataFrame, terms: Sequence[str] | None, intercept: bool) -> Ints:
+    """Return the positions of the rows to draw."""
+    term = table["term"]
+    if terms is not None:
+        wanted = pd.Index([terms] if isinstance(terms, str) else list(terms)).unique()
+        known = term.dropna().unique()
+        for name in wanted.difference(known):
+            raise NotFoundError(f"There is no term {name!r}. {suggestion(name, known)}")
+        if wanted.empty:
+            raise ArgumentError("terms is empty; name at least one, or leave it out.")
+        place = wanted.get_indexer(term)
+        return np.argsort(place, kind="stable")[(place < 0).sum() :]
+    listed, constant = term.notna().to_numpy(), term.isin(["Intercept", "const"]).to_numpy()
+    if "coef_type" in table:
+        constant = constant | table["coef_type"].isin(["scale"]).to_numpy()
+    slopes = listed & ~constant
+    return np.flatnonzero(slopes if slopes.any() and not intercept else listed)
+
+
+def _term_names(table: pd.DataFrame, labels: Mapping[str, str]) -> pd.Series:
+    names = table["term"].astype(object)
+    if labels:
+        names = names.map(lambda name: labels.get(name, name))
+    if "contrast" in table:
+        names = names + (": " + table["contrast"].astype(object)).fillna("").to_numpy()
+    return names
+
+
+def _by_term(
+    table: pd.DataFrame, values: Estimates, fits: Split, term: Split, outcome: Split, ax: Any
+) -> Canvas:
+    """Draw a row for each term and a colour for each fit."""
+    names = [str(name) for name in table["term"].unique()]
+    titles = outcome.names()
+    if outcome.size == 1 and "y_level" in table:
+        titles = [str(table["y_level"].iloc[0])]
+    size = (3.0, rows_height(names, fits.size))
+    made = canvas(ax, titles, size, margin=text_inches(names), sharex=True, sharey=True)
+    height = dodged(term.codes, fits.codes, fits.size)
+    span = values.span()
+    for panel, rows in zip(made.axes, shares(outcome), strict=True):
+        _scale(panel, values, span)
+        for i in range(fits.size):
+            own = rows[fits.codes[rows] == i]
+            _draw(panel, height[own], values.take(own), span, i)
+        name_rows(panel, len(names), names.__getitem__)
+    if fits.size > 1:
+        made.legend(dots(fits.size), fits.names(), fits.title)
+    return made
+
+
+def _by_fit(table: pd.DataFrame, values: Estimates, fits: Split, ax: Any) -> Canvas:
+    """Draw a panel for each term and a row for each fit."""
+    panels, ranked = split(table, ["y_level", "term"]), fits.size > MOST_NAMED_FITS
+    titles = panels.names() if panels.size > 1 else [str(table["term"].iloc[0])]
+    names = [] if ranked else fits.names()
+    size = (3.2, 2.8 if ranked else rows_height(names))
+    remedy = "Choose some terms with terms=."
+    made = canvas(ax, titles, size, margin=text_inches(names), sharey=not ranked, remedy=remedy)
+    for panel, rows in zip(made.axes, shares(panels), strict=True):
+        span = values.take(rows).span()
+        _scale(panel, values, span)
+        if ranked:
+            _draw_ranked(panel, values.take(rows), fits.codes[rows], fits, span)
+        else:
+            _draw(panel, fits.codes[rows], values.take(rows), span)
+            name_rows(panel, fits.size, names.__getitem__)
+    made.describe(None, "Rank of the fit" if ranked else fits.title)
+    return made
+
+
+def _draw_ranked(ax: Any, values: Estimates, fit: Ints, fits: Split, span: Floats) -> None:
+    order = np.argsort(values.value)[: (~np.isnan(values.value)).sum()]
+    values, fit, rank = values.take(order), fit[order], np.arange(1.0, len(order) + 1)
+    _draw(ax, rank, values, span)
+    ax.locator_params(axis="y", integer=True)
+    if len(settled := np.flatnonzero(~values.unsettled)):
+        ends = np.unique(settled[[0, -1]])
+        call_out(ax, values.value[ends], rank[ends], [fits.name(i, True) for i in fit[ends]])
+
+
+def _scale(ax: Any, values: Estimates, span: Floats) -> None:
+    if values.ratios:
+        ratio_ticks(ax, span)
+    else:
+        ax.locator_params(axis="x", nbins=5)
+    ax.set_xlim(*span)
+    rule(ax, x=float(values.ratios))
+
+
+def _draw(ax: Any, height: Floats, values: Estimates, span: Floats, series: int = 0) -> None:
+    """Draw estimates; what lies beyond the axis is drawn at its edge."""
+    ends = None if values.ends is None else np.clip(values.ends, *span)
+    intervals(ax, height, np.clip(values.value, *span), ends, series, values.unsettled)

@@ -1,0 +1,128 @@
+"""Formulas ranked by an information criterion or a cross-validated metric."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..captions import key_columns, split, statistic_name
+from ..design.table import as_frame, is_frame
+from ..errors import DataError, NotFoundError, check_count, listing, public
+from ..verbs.glance import glance
+from .canvas import BLUE, COLORS, canvas, dots, text_inches
+from .dots import median_swatch, ranked_rows, swarm
+from .inputs import checked, named, numbers, repeats
+from .marks import dodged, intervals, name_rows, rows_height
+
+_DEFAULTS = ("aic", "log_loss", "rmse")
+_CRITERIA = ("aic", "bic")
+_HIGHER_IS_BETTER = (
+    *("accuracy", "sensitivity", "specificity", "roc_auc", "log_lik", "aic_weight"),
+    *("r_squared", "adj_r_squared", "pseudo_r_squared"),
+)
+
+
+@public
+def plot_comparison(
+    models: Any, metric: str | None = None, *, top: int = 20, ax: Any = None
+) -> Any:
+    """Draw a statistic of each formula, the best at the top.
+
+    Each of up to 8 groups has a colour; more are drawn as points around their median. AIC and BIC
+    are drawn as the distance from the best formula in the group.
+
+    Parameters
+    ----------
+    models : Batch, cross-validation or DataFrame
+        A table is what `compare_models` returns, or `glance` of one of the others.
+    metric : str, optional
+        A column of that table. By default ``aic``; for a cross-validation, ``log_loss`` or
+        ``rmse``, with one standard error on each side.
+    top : int
+        How many of the best formulas to draw.
+    ax : Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    Axes
+
+    Raises
+    ------
+    DataError
+        If the likelihoods are of different numbers of rows, and so cannot be compared.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> table = tm.compare_models(tm.datasets.mtcars(), ["mpg ~ wt", "mpg ~ wt + hp"])
+    >>> [text.get_text() for text in tm.plot_comparison(table).get_yticklabels()]
+    ['mpg ~ wt + hp', 'mpg ~ wt']
+    """
+    check_count("top", top)
+    table = as_frame(models) if is_frame(models) else glance(models)
+    if metric is None:
+        found = [name for name in _DEFAULTS if name in table and table[name].notna().any()]
+        if not found:
+            raise NotFoundError(
+                f"The table has no values of {listing(_DEFAULTS)}; name a column with metric=."
+            )
+        metric = found[0]
+    named(table, "metric", metric)
+    table = checked(table, ["formula", metric], "compare_models")
+    groups = split(table, key_columns(table, ["name", "formula"]))
+    formulas = split(table, ["name", "formula", "y_level"])
+    if repeats(groups, formulas):
+        raise DataError(
+            "The table has several rows for one formula. For a cross-validation, pass it or its "
+            "glance(), not its tidy()."
+        )
+    value, what = numbers(table, metric), statistic_name(metric)
+    if metric in (*_CRITERIA, "log_lik", "deviance") and "nobs" in table:
+        _check_same_rows(numbers(table, "nobs"), groups.codes, what)
+    higher = metric in _HIGHER_IS_BETTER
+    if metric in _CRITERIA:
+        value = value - pd.Series(value).groupby(groups.codes).transform("min").to_numpy()
+        what += " above the best"
+    names = formulas.names() if formulas.size > 1 else [str(table["formula"].iloc[0])]
+    row, names = ranked_rows(formulas.codes, -value if higher else value, names)
+    shown, names = row < top, names[:top]
+    many, ends = groups.size > len(COLORS), None
+    if f"{metric}_std_error" in table and not many:
+        ends = value + np.outer([-1, 1], numbers(table, f"{metric}_std_error"))
+        what += " ± 1 standard error"
+
+    size = (4.0, rows_height(names, 4 if many else groups.size))
+    made = canvas(ax, [""], size, margin=text_inches(names))
+    panel = made.result
+    panel.grid(axis="y", color="#E5E5E5")
+    panel.set_axisbelow(True)
+    if many:
+        swarm(panel, value[shown], row[shown].astype(float), 0.5, BLUE, "o")
+        made.legend([*dots(1), median_swatch()], [f"Each of {groups.size:,} groups", "Median"])
+    else:
+        height = dodged(row, groups.codes, groups.size)
+        for i in range(groups.size):
+            own = shown & (groups.codes == i)
+            intervals(panel, height[own], value[own], None if ends is None else ends[:, own], i)
+        if groups.size > 1:
+            made.legend(dots(groups.size), groups.names(), groups.title)
+    name_rows(panel, len(names), names.__getitem__)
+    panel.locator_params(axis="x", nbins=6)
+    made.describe(what, None)
+    notes = []
+    if not shown.all():
+        worst = np.nanmin(value) if higher else np.nanmax(value)
+        notes.append(f"The best {top:,} of {formulas.size:,} formulas; the worst is {worst:,.4g}.")
+    if lacking := int(np.isnan(value).sum()):
+        notes.append(f"No value for {lacking:,} of {len(value):,} fits.")
+    made.note(" ".join(notes))
+    return panel
+
+
+def _check_same_rows(nobs: Any, group: Any, what: str) -> None:
+    if (pd.Series(nobs).where(nobs > 0).groupby(group).nunique() > 1).any():
+        raise DataError(
+            f"The formulas were fitted to different numbers of rows, so their {what} cannot be "
+            "compared. compare_models() fits them all to the same rows."
+        )

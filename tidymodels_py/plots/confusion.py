@@ -1,0 +1,102 @@
+"""The confusion matrix as a grid of shaded cells."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..captions import key_columns, read_once, split, value_text
+from ..design.table import is_frame
+from ..errors import ArgumentError, check_fraction, public
+from .canvas import AS_TYPED, canvas, describe, text_inches, wrapped
+from .classes import Classified
+from .inputs import checked, numbers, shares
+from .marks import MOST_NAMED_ROWS, name_columns, name_rows
+
+_COLUMNS = ["truth", "predicted", "n"]
+_FORMULA = ("name", "formula")
+MOST_GRIDS = 9
+MOST_WRITTEN = 15
+
+
+@public
+def plot_confusion(model: Any, *, threshold: float | None = None, ax: Any = None) -> Any:
+    """Draw a confusion matrix: counts, shaded by their share of the true class.
+
+    Each group or formula has a panel. Over 9 groups are added up, within each formula.
+
+    Parameters
+    ----------
+    model : statsmodels result, Fit, Batch or DataFrame
+        A classifier, which predicts the rows it was fitted to; or what `confusion_matrix` returns.
+    threshold : float, optional
+        For a binary model, predict the event from this probability up. By default the most
+        probable level is predicted.
+    ax : Axes or list of Axes, optional
+        Where to draw, one for each panel.
+
+    Returns
+    -------
+    Axes or Figure
+        The Figure if there are several panels.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> model = tm.fit(tm.datasets.titanic(), "Survived ~ Sex", family="binomial")
+    >>> tm.plot_confusion(model).get_title()
+    'Accuracy 78.7%'
+    """
+    rows = None
+    if not is_frame(model):
+        rows = Classified.read(read_once(model, "plot_confusion"), "plot_confusion")
+    if threshold is not None:
+        check_fraction("threshold", threshold)
+        if rows is None or len(rows.probabilities) > 1:
+            raise ArgumentError("threshold needs a binary model; leave it out.")
+    table = checked(
+        model if rows is None else rows.confusion(threshold), _COLUMNS, "confusion_matrix"
+    )
+    keys = key_columns(table, _COLUMNS)
+    fits = split(table, keys)
+    panels = fits if fits.size <= MOST_GRIDS else split(table, [k for k in keys if k in _FORMULA])
+    names = [value_text(level) for level in _levels(table)]
+    side = min(2.0 + 0.4 * len(names), 10)
+    made = canvas(ax, [""] * panels.size, (side, side), margin=text_inches(names, 20))
+    for i, (panel, own) in enumerate(zip(made.axes, shares(panels), strict=True)):
+        draw_confusion(panel, table.iloc[own], panels.name(i, True))
+    return made.result
+
+
+def _levels(table: pd.DataFrame) -> pd.Index:
+    both = [table[name].drop_duplicates().astype(object) for name in _COLUMNS[:2]]
+    return pd.Index(pd.concat(both).dropna().unique())
+
+
+def draw_confusion(ax: Any, table: pd.DataFrame, title: str = "") -> None:
+    """Draw the sum of a table of `confusion_matrix`."""
+    levels = _levels(table)
+    size, names = len(levels), [value_text(level) for level in levels]
+    truth, predicted = (levels.get_indexer(table[name].astype(object)) for name in _COLUMNS[:2])
+    known = (truth >= 0) & (predicted >= 0)
+    counts = np.bincount((truth * size + predicted)[known], numbers(table, "n")[known], size**2)
+    counts = counts.reshape(size, size)
+    share = np.nan_to_num(counts / counts.sum(axis=1, keepdims=True))
+    ax.imshow(share, cmap="Blues", vmin=0, vmax=1, interpolation="nearest", gid="shares")
+    if size <= MOST_WRITTEN:
+        for (i, j), count in np.ndenumerate(counts):
+            text = f"{count:,.0f}" if count.is_integer() else f"{count:,.1f}"
+            text += f"\n{share[i, j]:.0%}" * bool(size <= 6 and counts[i].any())
+            color, font = "white" if share[i, j] > 0.6 else "black", 10 if size <= 4 else 8
+            ax.text(j, i, text, ha="center", va="center", color=color, fontsize=font)
+    else:
+        ax.figure.colorbar(ax.images[-1], ax=ax, shrink=0.6, label="Share of the true class")
+    name_rows(ax, size, names.__getitem__)
+    name_columns(ax, names, MOST_NAMED_ROWS)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    describe(ax, "Predicted", "True")
+    summed = split(table, key_columns(table, _COLUMNS)).size
+    accuracy = f"Accuracy {np.trace(counts) / counts.sum():.1%}"
+    lines = [wrapped(title, 32), accuracy + f", over {summed:,} fits" * (summed > 1)]
+    ax.set_title("\n".join(lines).strip(), fontsize="medium", **AS_TYPED)

@@ -1,0 +1,65 @@
+"""Check the tables that plots are given, and divide them into panels and series."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Ints
+from ..captions import Split
+from ..design.table import as_frame
+from ..errors import DataError, NotFoundError, listing, suggestion
+from ..groups import Groups
+
+
+def checked(table: Any, columns: Sequence[str], maker: str) -> pd.DataFrame:
+    """Return a table that has rows and the columns that `maker` gives."""
+    table = as_frame(table, "The table")
+    if lacking := [name for name in columns if name not in table]:
+        raise NotFoundError(
+            f"The table has no column {listing(lacking)}; pass what {maker}() returns. "
+            f"Its columns are {listing(table.columns)}."
+        )
+    if not table.columns.is_unique:
+        repeated = table.columns[table.columns.duplicated()]
+        raise DataError(f"The table has several columns named {listing(repeated)}; rename them.")
+    # A fit that failed keeps a row of NaN.
+    if not table[columns[-1]].notna().any():
+        raise DataError(f"There is nothing to plot: no row of the table has a {columns[-1]!r}.")
+    return table
+
+
+def named(table: pd.DataFrame, argument: str, columns: Any) -> list[Any]:
+    """Return the column, or list of columns, that an argument names."""
+    columns = [] if columns is None else columns if isinstance(columns, list) else [columns]
+    for name in columns:
+        if not pd.api.types.is_hashable(name) or name not in table:
+            raise NotFoundError(
+                f"{argument} must name a column; got {name!r}. {suggestion(name, table.columns)}"
+            )
+    return columns
+
+
+def numbers(table: pd.DataFrame, column: Any) -> Floats:
+    """Return a column as floats."""
+    try:
+        return table[column].to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"The column {column!r} must hold numbers: {error}.") from error
+
+
+def shares(by: Split) -> Iterator[Ints]:
+    """Yield the positions of each share's rows."""
+    groups = Groups(by.codes, by.size)
+    return (groups.rows(share) for share in range(by.size))
+
+
+def repeats(*splits: Split) -> bool:
+    """Return whether two rows fall in the same share of every split."""
+    return bool(pd.DataFrame({i: by.codes for i, by in enumerate(splits)}).duplicated().any())
+
+
+def counted(count: int, noun: str) -> str:
+    """Write a count with its noun."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"

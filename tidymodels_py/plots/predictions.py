@@ -1,0 +1,172 @@
+"""Predictions as lines with bands."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Ints
+from ..captions import key_columns, split, value_text
+from ..design.table import is_frame
+from ..errors import ArgumentError, DataError, check_fraction, public
+from ..model import Model
+from .canvas import COLORS, DASHES, MARKERS, MOST_LINES, canvas, swatch
+from .classes import has_classes
+from .inputs import checked, named, numbers, repeats, shares
+from .marks import MOST_POINTS, cloud, dodged, thinned
+from .scales import Axis
+
+MOST_MARKED = 12
+
+
+@public
+def plot_predictions(
+    model: Any,
+    newdata: Any = None,
+    *,
+    x: Any = None,
+    color: Any = None,
+    panel: Any = None,
+    conf_level: float = 0.95,
+    ax: Any = None,
+) -> Any:
+    """Draw predictions against one variable, as lines with confidence bands.
+
+    Each outcome level has a panel, and each value of the other variables a colour. Against a
+    categorical variable the predictions are points with intervals. Over 8 lines have no
+    bands, and over 16 share one colour, around their median.
+
+    Parameters
+    ----------
+    model : statsmodels result, Fit, Batch, bootstrap or DataFrame
+        A table is what `predictions` or `average_predictions` returns.
+    newdata : DataFrame, optional
+        For a model, the rows to predict, as from `grid`.
+    x : str, optional
+        The column along the axis; by default the one with the most distinct values.
+    color : str or list of str, optional
+        The columns that tell the lines apart; by default all others that vary.
+    panel : str or list of str, optional
+        Columns that get panels, beside ``y_level``. Given `color`, all others that vary do.
+    conf_level : float
+        The level of a model's bands. A table keeps its own.
+    ax : Axes or list of Axes, optional
+        Where to draw, one for each panel.
+
+    Returns
+    -------
+    Axes or Figure
+        The Figure if there are several panels.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> model = tm.fit(tm.datasets.titanic(), "Survived ~ Sex * Age", family="binomial")
+    >>> ax = tm.plot_predictions(model, tm.grid(Age=range(1, 80), Sex=["female", "male"]))
+    >>> ax.get_xlabel(), ax.get_legend().get_title().get_text()
+    ('Age', 'Sex')
+    """
+    check_fraction("conf_level", conf_level)
+    if is_frame(model) == (newdata is not None):
+        raise ArgumentError(
+            "Pass a model with newdata, such as grid(x=[1, 2, 3]), or a table of predictions() "
+            "alone. Columns are named with x= and color=."
+        )
+    table = model
+    if newdata is not None:
+        from ..inference.predictions import predictions
+
+        table = predictions(model, newdata, conf_level=conf_level)
+    table = checked(table, ["estimate"], "predictions")
+    keys = [name for name in key_columns(table, ["estimate"]) if name != "y_level"]
+    x = _along(table, keys) if x is None else named(table, "x", [x])[0]
+    colors, by = named(table, "color", color), named(table, "panel", panel)
+    others = [name for name in keys if name not in (x, *colors, *by)]
+    by = by + ["y_level"] * ("y_level" not in (x, *colors))
+    lines, panels, spots = split(table, colors or others), split(table, by), split(table, [x])
+    if colors and repeats(lines, panels, spots):
+        panels = split(table, others + by)
+    ends = None
+    if "conf_low" in table and "conf_high" in table:
+        ends = np.array([numbers(table, "conf_low"), numbers(table, "conf_high")])
+    axis, estimate = Axis.read(table[x]), numbers(table, "estimate")
+
+    size = (3.1, 3.2 if panels.size == 1 else 2.5)
+    remedy = "Vary fewer columns, or name them in color=."
+    made = canvas(ax, panels.names(True), size, sharex=True, sharey=True, remedy=remedy)
+    known = ~np.isnan(estimate + axis.position)
+    marked = bool(axis.names) or spots.size <= MOST_MARKED
+    for one, rows in zip(made.axes, shares(panels), strict=True):
+        rows = rows[known[rows]]
+        rows = rows[np.lexsort((axis.position[rows], lines.codes[rows]))]
+        if lines.size > MOST_LINES:
+            _draw_many(one, axis.position[rows], estimate[rows], lines.codes[rows])
+        else:
+            for i in range(lines.size):
+                own = rows[lines.codes[rows] == i]
+                at, style = axis.position[own], _style(i, marked, not axis.names)
+                at = dodged(at, np.array(i), lines.size) if axis.names else at
+                one.plot(at, estimate[own], gid="line", **style)
+                if ends is not None and (axis.names or len(own) == 1):
+                    one.vlines(at, *ends[:, own], color=style["color"], gid="intervals")
+                elif ends is not None and lines.size <= len(COLORS):
+                    band = {"color": style["color"], "alpha": 0.18, "linewidth": 0}
+                    one.fill_between(at, *ends[:, own], gid="band", **band)
+        axis.apply(one)
+    made.describe(str(x), "Probability" if "y_level" in table else _outcome_name(model))
+    if lines.size > MOST_LINES:
+        marks = [swatch(color=COLORS[5]), swatch(color="black")]
+        made.legend(marks, [f"Each of {lines.size:,}", "Median"], lines.title)
+    elif lines.size > 1:
+        marks = [swatch(**_style(i, marked, not axis.names)) for i in range(lines.size)]
+        made.legend(marks, lines.names(), lines.title)
+    return made.result
+
+
+def _along(table: pd.DataFrame, keys: list[Any]) -> Any:
+    """Return the predictor with the most values, preferring numbers; a batch's keys come last."""
+    fit_keys = keys.index("formula") + 1 if "formula" in keys else 0
+    for choices in (keys[fit_keys:], [*keys[:fit_keys], *table.columns.intersection(["y_level"])]):
+        sizes = {name: (table[name].nunique(), table[name].dtype.kind in "iuf") for name in choices}
+        if sizes and max(sizes.values())[0] > 1:
+            return max(sizes, key=sizes.__getitem__)
+    if not keys:
+        raise DataError("The table has no predictor before 'estimate'; name a column with x=.")
+    return keys[-1]
+
+
+def _outcome_name(model: Any) -> str:
+    if not isinstance(model, Model) or len({p.design.outcome.label for p in model.parts}) > 1:
+        return "Prediction"
+    outcome = model.parts[0].design.outcome
+    if has_classes(model):
+        return f"Probability of {outcome.label} = {value_text(outcome.levels[-1])}"
+    return f"Predicted {outcome.label}"
+
+
+def _style(series: int, marked: bool, joined: bool) -> dict[str, Any]:
+    second, i = divmod(series, len(COLORS))
+    return {
+        "color": COLORS[i],
+        "marker": MARKERS[i] * marked,
+        "markersize": 4 if joined else 6,
+        "markerfacecolor": "white" if second else COLORS[i],
+        "linestyle": DASHES[second] * joined,
+    }
+
+
+def _draw_many(ax: Any, x: Floats, y: Floats, line: Ints) -> None:
+    """Draw lines, whose points are in order, and their median. Those hidden by others are not."""
+    from matplotlib.collections import LineCollection
+
+    if not len(x):
+        return
+    kept = np.isin(line, line[thinned(x, y)[0]]) if len(x) > MOST_POINTS else slice(None)
+    points, starts = np.column_stack([x, y])[kept], np.flatnonzero(np.diff(line[kept])) + 1
+    style = {"colors": COLORS[5], "linewidths": 0.6, "alpha": 0.7, "gid": "lines"}
+    ax.add_collection(LineCollection(np.split(points, starts), **style))
+    alone = np.bincount(line)[line] == 1
+    cloud(ax, x[alone], y[alone], COLORS[5])
+    if not alone.all():
+        middle = pd.Series(y).groupby(x).median()
+        ax.plot(middle.index.to_numpy(), middle.to_numpy(), color="black", gid="median")

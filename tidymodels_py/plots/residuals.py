@@ -1,0 +1,104 @@
+"""The four diagnostic panels of a linear model or GLM."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from ..model import Model
+from ..verbs.augment import augment
+from .canvas import GREY, canvas, describe, legend, rule, swatch
+from .influence import leverage_note
+from .inputs import checked
+from .marks import call_out, clouds, largest, trend
+from .rows import Augmented
+
+COOKS_LEVELS = {0.5: "--", 1.0: ":"}
+
+
+def residual_panels(model: Any, label: Any, n_labels: int) -> Any:
+    """Draw the panels that a model's `augment` has the columns for, and return the Figure."""
+    glm = isinstance(model, Model) and model.parts[0].fits.family.kind == "glm"
+    table = augment(model, type_residuals="pearson") if glm else augment(model)
+    rows = Augmented.read(checked(table, [".fitted", ".resid"], "augment"), model, label)
+    fitted, resid = rows[".fitted"], rows[".resid"]
+    scaled, full = ".std_resid" in table, {".std_resid", ".hat", ".cooksd"} <= set(table.columns)
+    standard = rows[".std_resid"] if scaled else resid
+    if full:
+        # A row of weight 0 took no part in the fit.
+        standard = np.where((rows[".hat"] == 0) & (standard == 0), np.nan, standard)
+    kind = "Pearson residual" if glm else "residual"
+    size = f"standardised {kind}" if scaled else kind
+    along = "Linear predictor" if glm else "Fitted value"
+    titles = ["Residuals against fitted", "Normal Q-Q", "Scale-location"]
+    titles += ["Residuals against leverage"] * full
+    made = canvas(None, titles, (4.2, 3.3), columns=2)
+    notes = rows.explain(made), leverage_note(rows)
+    made.note(" ".join(filter(None, notes)))
+
+    def draw(ax: Any, x: Floats, y: Floats, odd: Floats, x_name: str, y_name: str) -> None:
+        clouds(ax, x, y, rows.series)
+        describe(ax, x_name, y_name[0].upper() + y_name[1:])
+        ax.locator_params(axis="x", nbins=6)
+        top = largest(np.where(np.isfinite(x + y), np.abs(odd), np.nan), n_labels)
+        call_out(ax, x[top], y[top], rows.names(top))
+
+    first, second, third = made.axes[:3]
+    root = np.sqrt(np.abs(standard))
+    rule(first, y=0)
+    if rows.series is None:
+        trend(first, fitted, resid)
+        trend(third, fitted, root)
+    draw(first, fitted, resid, resid, along, kind)
+    draw(third, fitted, root, root, along, f"√|{size}|")
+
+    # A GLM's deviance residuals are nearer to normal than its Pearson residuals.
+    ranked = standard
+    if glm and scaled:
+        ranked = np.where(np.isnan(standard), np.nan, augment(model)[".std_resid"].to_numpy())
+    name = "standardised deviance residual" if glm and scaled else size
+    draw(second, _normal_quantiles(second, ranked), ranked, ranked, "Normal quantile", name)
+
+    if full:
+        hat, distance, fourth = rows[".hat"], rows[".cooksd"], made.axes[3]
+        rule(fourth, y=0)
+        fourth.update_datalim([(0, 0)])
+        draw(fourth, hat, standard, distance, "Leverage", size)
+        _cooks_contours(fourth, standard**2 * hat / ((1 - hat) * distance))
+    return first.figure
+
+
+def _normal_quantiles(ax: Any, values: Floats) -> Floats:
+    """Return each value's normal score, and draw the line through the quartiles."""
+    from scipy.special import ndtri
+
+    count = int((~np.isnan(values)).sum())
+    order, scores = np.argsort(values)[:count], np.full(len(values), np.nan)
+    if count:
+        shift = 3 / 8 if count <= 10 else 1 / 2
+        scores[order] = ndtri((np.arange(1, count + 1) - shift) / (count + 1 - 2 * shift))
+        low, high = np.quantile(values[order], [0.25, 0.75])
+        ends = scores[order[[0, -1]]]
+        line = (low + high) / 2 + ends * (high - low) / (2 * ndtri(0.75))
+        ax.plot(ends, line, color=GREY, linewidth=0.8, linestyle="--", gid="reference")
+    return scores
+
+
+def _cooks_contours(ax: Any, ranks: Floats) -> None:
+    """Draw where Cook's distance is 0.5 and 1, if all fits have as many coefficients."""
+    ranks = np.rint(ranks[np.isfinite(ranks) & (ranks > 0.5)])
+    if not len(ranks) or np.ptp(ranks):
+        return
+    (_, right), (low, high) = ax.get_xlim(), ax.get_ylim()
+    hat = np.linspace(0, min(right, 1), 200)[1:]
+    handles, names = [], []
+    for level, dashes in COOKS_LEVELS.items():
+        curve = np.sqrt(level * ranks[0] * (1 - hat) / hat)
+        if curve[-1] < max(high, -low):
+            style = {"color": "black", "linewidth": 0.8, "linestyle": dashes}
+            ax.plot(hat, curve, hat, -curve, scalex=False, scaley=False, gid="cooks", **style)
+            handles.append(swatch(**style))
+            names.append(f"Cook's distance {level:g}")
+    ax.set(xlim=ax.get_xlim(), ylim=(low, high))
+    if handles:
+        legend(ax, handles, names, loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2)

@@ -1,0 +1,127 @@
+"""Put values on an axis: estimates as differences or ratios, and predictors of any type."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools, Floats, Ints
+from ..captions import UNSETTLED, value_text
+from .inputs import numbers
+from .marks import name_columns
+
+
+def _exponentiated(table: pd.DataFrame) -> bool:
+    """Return whether a table holds ratios: `tidy` leaves ``std_error`` on the log scale."""
+    value = numbers(table, "estimate")
+    if "std_error" not in table or (value < 0).any():
+        return False
+    error = numbers(table, "std_error")
+    if "statistic" in table:
+        wanted, raw, logged = numbers(table, "statistic") * error, value, np.log(value)
+    elif "conf_low" in table and "conf_high" in table:
+        low, high = numbers(table, "conf_low"), numbers(table, "conf_high")
+        if (low < 0).any():
+            return False
+        wanted, raw, logged = 4 * error, high - low, np.log(high / low)
+    else:
+        return False
+    misses = np.abs([logged - wanted, raw - wanted])
+    return bool((misses[0] < misses[1]).sum() > (misses[1] < misses[0]).sum())
+
+
+@dataclass
+class Estimates:
+    """Estimates with their (2, n) interval `ends`, and what the intervals are."""
+
+    value: Floats
+    ends: Floats | None
+    unsettled: Bools
+    ratios: bool
+    interval: str
+
+    @classmethod
+    def read(cls, table: pd.DataFrame, exponentiate: bool, level: str) -> "Estimates":
+        """Read a table of `tidy`, on whichever scale it is."""
+        value, ends, interval = numbers(table, "estimate"), None, ""
+        ratios = _exponentiated(table)
+        if "conf_low" in table and "conf_high" in table:
+            ends = np.array([numbers(table, "conf_low"), numbers(table, "conf_high")])
+            interval = f"{level}interval"
+        elif "std_error" in table:
+            margin = np.outer([-2, 2], numbers(table, "std_error"))
+            ends = value * np.exp(margin) if ratios else value + margin
+            interval = "± 2 standard errors"
+        if exponentiate and not ratios:
+            value, ends = np.exp(value), None if ends is None else np.exp(ends)
+        unsettled = np.zeros(len(table), dtype=bool)
+        if "fit_status" in table:
+            unsettled = table["fit_status"].isin(UNSETTLED).to_numpy()
+        return cls(value, ends, unsettled, ratios or exponentiate, interval)
+
+    def take(self, rows: Ints) -> "Estimates":
+        """Return some of the estimates."""
+        ends = None if self.ends is None else self.ends[:, rows]
+        return replace(self, value=self.value[rows], ends=ends, unsettled=self.unsettled[rows])
+
+    def span(self) -> Floats:
+        """Return axis limits that hold the point of no effect and every settled estimate."""
+        shown = self.value[None] if self.ends is None else np.vstack([self.value, self.ends])
+        shown = np.log(shown) if self.ratios else shown
+        settled = shown[:, ~self.unsettled]
+        known = settled if np.isfinite(settled).any() else shown[:1]
+        known = np.append(known[np.isfinite(known)], 0)
+        limits = np.array([known.min(), known.max()])
+        limits += np.array([-0.05, 0.05]) * (np.ptp(limits) or 10)
+        return np.exp(np.clip(limits, -230, 230)) if self.ratios else limits
+
+
+@dataclass
+class Axis:
+    """A predictor's positions along the bottom of a panel; a categorical one has `names`."""
+
+    position: Floats
+    names: list[str]
+    dates: bool = False
+
+    @classmethod
+    def read(cls, column: pd.Series) -> "Axis":
+        """Place numbers and dates by value, and levels in their order."""
+        if column.dtype.kind in "iuf":
+            return cls(column.to_numpy(dtype=float, na_value=np.nan), [])
+        if column.dtype.kind == "M":
+            from matplotlib.dates import date2num
+
+            return cls(date2num(column.dt.tz_localize(None).to_numpy()), [], dates=True)
+        ordered = isinstance(column.dtype, pd.CategoricalDtype)
+        codes, levels = pd.factorize(column, sort=ordered, use_na_sentinel=False)
+        return cls(codes.astype(float), [value_text(level) for level in levels])
+
+    def apply(self, ax: Any) -> None:
+        """Give a panel its ticks."""
+        from matplotlib import dates
+
+        if self.names:
+            name_columns(ax, self.names)
+        elif self.dates:
+            ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=6))
+            ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        else:
+            ax.locator_params(axis="x", nbins=6, integer=not np.nan_to_num(self.position % 1).any())
+
+
+def ratio_ticks(ax: Any, span: Floats) -> None:
+    """Give a panel a log axis with round ratios, written as plain numbers."""
+    from matplotlib import ticker
+
+    ax.set_xscale("log")
+    decades = np.ptp(np.log10(span))
+    locator: ticker.Locator = ticker.LogLocator(numticks=6)
+    if decades < 0.7:
+        locator = ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10])
+    elif decades < 3:
+        locator = ticker.LogLocator(subs=(1, 2, 5) if decades < 1.8 else (1, 3), numticks=99)
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    ax.xaxis.set_minor_locator(ticker.NullLocator())

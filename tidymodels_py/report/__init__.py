@@ -1,0 +1,5 @@
+"""Tables for publication."""
+
+from .regression import regression_table
+
+__all__ = ["regression_table"]

@@ -1,0 +1,117 @@
+"""Lay columns out as rows of text: coefficients in blocks, then the fit statistics."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..captions import statistic_name
+from .columns import THRESHOLDS, Coefficient, Column
+from .numbers import decimals_for, number, stars_for, statistic
+
+FIT = "Fit"
+
+
+class Row(NamedTuple):
+    """A line of the table. `part` is ``estimate``, ``uncertainty`` or ``statistic``."""
+
+    block: str
+    label: str
+    part: str
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Style:
+    """How the coefficients are written."""
+
+    exponentiate: bool
+    conf_int: bool
+    digits: int
+    stars: bool
+    stacked: bool
+
+    def cells(self, row: Coefficient) -> tuple[str, str]:
+        """Write an estimate and its uncertainty."""
+        if row.reference:
+            return "ref.", ""
+        if math.isnan(row.estimate):
+            return "aliased", ""
+        error = row.std_error * (row.estimate if self.exponentiate else 1)
+        decimals = decimals_for(error, self.digits)
+        # A ratio is never 0, and a difference is 0 only beside a larger standard error.
+        noise = 0.0 if self.exponentiate else max(error, 0.0)
+        estimate = number(row.estimate, decimals, noise)
+        if self.conf_int:
+            low, high = (number(end, decimals, noise / 10) for end in (row.conf_low, row.conf_high))
+            below = f"[{low}, {high}]"
+        else:
+            below = f"({number(row.std_error, decimals_for(row.std_error, self.digits))})"
+        return estimate + stars_for(row.p_value) * self.stars, below
+
+
+def coefficient_rows(columns: Sequence[Column], style: Style, intercept: bool) -> list[Row]:
+    """Return a row for each coefficient of any model, with a term's levels kept together."""
+    blocks: dict[str, dict[Any, dict[Any, tuple[Row, Row]]]] = {}
+    for i, column in enumerate(columns):
+        seen: Counter[Any] = Counter()
+        for row in column.coefficients:
+            constant = row.block == THRESHOLDS or row.name.identity in ({"Intercept"}, {"const"})
+            if constant and not intercept:
+                continue
+            seen[row.block, row.name.identity] += 1
+            key = row.name.identity, seen[row.block, row.name.identity]
+            term = blocks.setdefault(row.block, {}).setdefault(row.name.term, {})
+            if key not in term:
+                term[key] = (
+                    Row(row.block, row.name.label, "estimate", [""] * len(columns)),
+                    Row(row.block, row.name.label, "uncertainty", [""] * len(columns)),
+                )
+            above, below = style.cells(row)
+            if not style.stacked:
+                above, below = f"{above} {below}".strip(), ""
+            term[key][0].cells[i], term[key][1].cells[i] = above, below
+    ordered = sorted(blocks, key=lambda block: (block != "", block == THRESHOLDS))
+    pairs = (pair for block in ordered for term in blocks[block].values() for pair in term.values())
+    return [row for pair in pairs for row in pair if any(row.cells)]
+
+
+def statistic_rows(
+    columns: Sequence[Column], statistics: Sequence[str], digits: int, labels: Mapping[str, str]
+) -> tuple[list[Row], list[str]]:
+    """Return the rows below the coefficients, and notes on what all the fits have in common."""
+    rows, notes = [], []
+    for name in ("Outcome", "Model", "Standard errors"):
+        cells = [column.facts.get(name, "") for column in columns]
+        cells = [labels.get(cell, cell) for cell in cells]
+        if len(set(cells)) > 1:
+            rows.append(Row(FIT, name, "statistic", cells))
+        elif cells[0] not in ("", "classical"):
+            notes.append(f"{name}: {cells[0]}.")
+
+    levels = dict.fromkeys(level for column in columns for level in column.summaries)
+    for name in [*statistics, "fit_status"]:
+        found = {
+            level: [statistic(name, c.summaries.get(level, {}).get(name), digits) for c in columns]
+            for level in levels
+        }
+        if name == "nobs":  # the levels of a one-vs-rest model have the same rows
+            found = {"": [max(cells) for cells in zip(*found.values(), strict=True)]}
+        for level, cells in found.items():
+            if set(cells) - {"", "ok"}:
+                label = labels.get(name, statistic_name(name)) + f" ({level})" * bool(level)
+                rows.append(Row(FIT, label, "statistic", cells))
+    return rows, notes
+
+
+def status_notes(columns: Sequence[Column], most: int = 5) -> list[str]:
+    """Say why some fits are not ok."""
+    headings: dict[str, dict[str, None]] = {}
+    for column in columns:
+        for row in column.summaries.values():
+            if isinstance(message := row.get("fit_message"), str) and message:
+                headings.setdefault(message, {})[column.heading] = None
+    if len(columns) == 1:
+        return list(headings)[:most]
+    return [f"{'; '.join(which)}: {message}" for message, which in headings.items()][:most]

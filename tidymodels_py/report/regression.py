@@ -1,0 +1,170 @@
+"""Models side by side."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..captions import ratio_name, read_once, value_text
+from ..errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    NotFoundError,
+    check_choice,
+    check_count,
+    check_fraction,
+    public,
+    suggestion,
+)
+from .columns import Column, read_columns
+from .layout import Style, coefficient_rows, statistic_rows, status_notes
+from .names import Namer
+from .numbers import STARS
+from .render import as_frame, as_gt
+
+STATISTICS = ("nobs", "r_squared", "adj_r_squared", "pseudo_r_squared", "aic", "bic")
+MOST_COLUMNS = 100
+
+
+@public
+def regression_table(
+    models: Any,
+    exponentiate: bool = False,
+    *,
+    conf_int: bool | None = None,
+    conf_level: float = 0.95,
+    conf_method: str | None = None,
+    labels: Mapping[str, str] | None = None,
+    statistics: Sequence[str] | None = None,
+    intercept: bool = True,
+    digits: int = 3,
+    stars: bool = False,
+    stacked: bool = True,
+    title: str | None = None,
+    output: str = "gt",
+) -> Any:
+    """Return a table of models side by side, for a paper or a report.
+
+    It has a column for each fit and a block for each outcome level, shows each factor's reference
+    level, and ends with fit statistics. A fit whose status is not ``ok`` is marked.
+
+    Parameters
+    ----------
+    models : model, Batch, list or dict
+        A dict's keys head the columns; a list is numbered.
+    exponentiate : bool
+        Show ratios, such as odds ratios.
+    conf_int : bool, optional
+        Show confidence intervals in place of standard errors. By default, ratios have them.
+    conf_level, conf_method
+        As in `tidy`.
+    labels : dict, optional
+        Names to show for variables, coefficients or statistics: ``{"wt": "Weight"}``.
+    statistics : list of str, optional
+        The columns of `glance` to show. By default ``nobs``, the R-squareds, ``aic`` and ``bic``.
+    intercept : bool
+        Show the intercept, or an ordinal model's thresholds.
+    digits : int
+        Decimals. A coefficient with a very small standard error gets more.
+    stars : bool
+        Mark p-values below 0.05, 0.01 and 0.001.
+    stacked : bool
+        Put the uncertainty below each estimate, not beside it.
+    title : str, optional
+        The table's heading.
+    output : {"gt", "frame"}
+        A great-tables ``GT``, which has ``.as_raw_html()`` and ``.as_latex()``; or a DataFrame
+        of the same text, which needs no extra.
+
+    Returns
+    -------
+    GT or DataFrame
+        The frame has ``block``, ``term`` and ``part``, then a column for each fit.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> model = tm.fit(tm.datasets.mtcars(), "mpg ~ wt + factor(am)")
+    >>> table = tm.regression_table(model, stacked=False, statistics=["nobs"], output="frame")
+    >>> table[["term", "Estimate"]]
+               term        Estimate
+    0     Intercept  37.322 (3.055)
+    1            wt  -5.353 (0.788)
+    2         am: 0            ref.
+    3         am: 1  -0.024 (1.546)
+    4  Observations              32
+    """
+    check_choice("output", output, ["gt", "frame"])
+    check_fraction("conf_level", conf_level)
+    check_count("digits", digits, 0)
+    if not isinstance(labels, Mapping | None):
+        raise ArgumentTypeError(f"labels must be a dict; got {type(labels).__name__}.")
+    labels = {key: str(label) for key, label in (labels or {}).items()}
+    conf_int = exponentiate if conf_int is None else conf_int
+    style = Style(bool(exponentiate), bool(conf_int), digits, bool(stars), bool(stacked))
+    options: dict[str, Any] = {"exponentiate": True} if exponentiate else {}
+    if conf_int:
+        options.update(conf_int=True, conf_level=conf_level)
+        options.update({} if conf_method is None else {"conf_method": conf_method})
+
+    named = [(name, read_once(model, "regression_table")) for name, model in _named(models)]
+    what = ratio_name(model for _, model in named) if exponentiate else "Estimate"
+    columns: list[Column] = []
+    notes, known = [_key(what, style, conf_level)], set()
+    for name, model in named:
+        namer = Namer(model, labels)
+        own, formulas = read_columns(model, options, namer)
+        for column in own:
+            column.heading = ", ".join(filter(None, [name, column.heading])) or what
+            known.update(column.facts.values(), *column.summaries.values())
+        columns += own
+        known.update(namer.keys)
+        notes += [f"{name} ({i + 1}) {formula}".strip() for i, formula in enumerate(formulas)]
+    if output == "gt" and len(columns) > MOST_COLUMNS:
+        raise ArgumentError(
+            f"The table would have {len(columns):,} columns; the most is {MOST_COLUMNS}. "
+            "Pass some of the fits, or use output='frame' or plot_coefficients()."
+        )
+    _check_known("labels", labels, known)
+    if statistics is not None:
+        statistics = [statistics] if isinstance(statistics, str) else list(statistics)
+        found = {name for c in columns for row in c.summaries.values() for name in row}
+        _check_known("statistics", statistics, found)
+
+    shown = STATISTICS if statistics is None else statistics
+    below, common = statistic_rows(columns, shown, digits, labels)
+    rows = coefficient_rows(columns, style, intercept) + below
+    frame = as_frame(rows, [column.heading for column in columns])
+    if output == "frame":
+        return frame
+    notes[1:1] = [" ".join(common)] * bool(common)
+    return as_gt(frame, notes + status_notes(columns), None if title is None else str(title))
+
+
+def _named(models: Any) -> list[tuple[str, Any]]:
+    """Return each model with the heading that the caller gave it, if any."""
+    if isinstance(models, Mapping):
+        named = [(value_text(name), model) for name, model in models.items()]
+    elif isinstance(models, list | tuple):
+        named = [(f"Model {i + 1}", model) for i, model in enumerate(models)]
+    else:
+        return [("", models)]
+    if not named:
+        raise ArgumentError("models is empty; give at least one.")
+    return named
+
+
+def _check_known(argument: str, names: Any, known: set[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise NotFoundError(
+                f"{argument} names {name!r}, which no model has. {suggestion(name, sorted(known))}"
+            )
+
+
+def _key(what: str, style: Style, conf_level: float) -> str:
+    """Say what the numbers are."""
+    spread = "standard errors of their logarithms" if style.exponentiate else "standard errors"
+    spread += " in parentheses"
+    if style.conf_int:
+        spread = f"{100 * conf_level:g}% confidence intervals in brackets"
+    marks = ", ".join(f"{marks} p < {limit:g}" for limit, marks in reversed(STARS))
+    return f"{what}s, with {spread}." + f" {marks}." * style.stars

@@ -1,0 +1,71 @@
+"""Hand the rows to great-tables, as plain text that it escapes for HTML and for LaTeX."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from ..captions import import_extra
+from ..columns import free_name
+from .layout import FIT, Row
+
+
+@functools.cache
+def _table_type() -> Any:
+    base: Any = import_extra("great_tables", "tables").GT
+
+    class GT(base):
+        def _repr_html_(self) -> str:
+            # The classes keep a notebook from reading text between two $ signs as mathematics.
+            return f'<div class="tex2jax_ignore mathjax_ignore">{super()._repr_html_()}</div>'
+
+    return GT
+
+
+def as_frame(rows: Sequence[Row], headings: Sequence[str]) -> pd.DataFrame:
+    """Return the rows under ``block``, ``term``, ``part`` and the headings, made distinct."""
+    names = dict.fromkeys(["block", "term", "part"])
+    for heading in headings:
+        names[free_name(heading, " ", names)] = None
+    return pd.DataFrame([[*row[:3], *row.cells] for row in rows], columns=list(names))
+
+
+def as_gt(frame: pd.DataFrame, notes: Sequence[str], title: str | None) -> Any:
+    """Style the frame of `as_frame`."""
+    table_type = _table_type()
+    from great_tables import loc, style
+
+    below = (frame["part"] == "uncertainty").to_numpy()
+    statistics = (frame["part"] == "statistic").to_numpy().nonzero()[0].tolist()
+    blocks = bool(set(frame["block"]) - {"", FIT})
+    body = frame.drop(columns=["part"] + ["block"] * (not blocks))
+    body["term"] = body["term"].mask(below, "")
+    if blocks:
+        body["block"] = body["block"].replace("", "Coefficients")
+    # Headings stay column names: as labels, great-tables would read {{...}} in them as markup.
+    table = table_type(body, rowname_col="term", groupname_col="block" if blocks else None)
+    table = table.cols_align("center", columns=list(frame.columns[3:])).tab_options(
+        table_font_size="14px",
+        data_row_padding="2px",
+        data_row_padding_horizontal="10px",
+        column_labels_padding_horizontal="10px",
+        row_group_padding="4px",
+        row_group_font_weight="bold",
+        table_body_hlines_style="none",
+        stub_border_style="none",
+        source_notes_font_size="12px",
+        source_notes_padding="1px",
+        row_striping_include_table_body=False,
+    )
+    if below.any():
+        faint = style.text(color="#595959", size="12px")
+        table = table.tab_style(faint, loc.body(rows=below.nonzero()[0].tolist()))
+    if statistics and not blocks:
+        line, first = style.borders(sides="top", color="#D3D3D3", weight="2px"), statistics[:1]
+        table = table.tab_style(line, [loc.body(rows=first), loc.stub(rows=first)])
+    if title is not None:
+        table = table.tab_header(title)
+    for note in notes:
+        table = table.tab_source_note(note)
+    return table
