@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from .design.grouping import group
+from .design.table import library_of
 from .errors import ArgumentError, check_choice, check_options, public
 from .fitting import Spec, fit_parts, part_labels, read_formulas
 from .results import Batch, Fit
@@ -33,6 +34,14 @@ def fit_model(
     rows that are complete for all.
     """
     check_choice("errors", errors, ["record", "raise"])
+    if callable(options.get("model")):
+        from .callables.fitting import fit_callable
+
+        if common_rows:
+            raise ArgumentError("Models are compared on common rows only for the built-in models.")
+        labels, grouped = read_formulas(formulas), group(data, by, copy)
+        several = as_batch or grouped.has_keys or not isinstance(formulas, str)
+        return fit_callable(grouped, labels, several, errors, **options)
     spec, labels = Spec.from_options(**options), read_formulas(formulas)
     grouped = group(data, by, copy)
     parts = fit_parts(grouped, labels["formula"].tolist(), spec, common_rows)
@@ -69,15 +78,17 @@ def fit(
     Parameters
     ----------
     data : DataFrame or DataFrameGroupBy
-        A groupby's own ``sort`` and ``dropna`` hold.
+        Polars frames and PyArrow tables serve too. A groupby's own ``sort`` and ``dropna`` hold.
     formulas : str, list, dict or DataFrame
         A dict's keys become a ``name`` column. A DataFrame needs a ``formula`` column, and its
         other columns are carried along. A formula is code, and must be trusted.
     by : str or list of str, optional
         Columns to group by. Keys are sorted, and a missing key is a group.
-    model : {"ols", "glm", "mnlogit", "one_vs_rest", "ordinal"}, optional
+    model : {"ols", "glm", "mnlogit", "one_vs_rest", "ordinal"} or callable, optional
         By default ``"ols"``, or ``"glm"`` if there is a `family`. ``"one_vs_rest"`` gives a batch
-        of one binomial model a level, and ``"ordinal"`` proportional odds.
+        of one binomial model a level, and ``"ordinal"`` proportional odds. A callable
+        ``(formula, data)``, such as ``smf.quantreg``, returns a model to ``.fit()`` or a finished
+        result. It takes none of the options from `family` to `preprocess`.
     family : str or statsmodels family, optional
         ``"gaussian"``, ``"binomial"``, ``"poisson"``, ``"gamma"``, ``"inverse_gaussian"``,
         ``"quasibinomial"``, ``"quasipoisson"``, or a statsmodels family with any link.
@@ -97,7 +108,7 @@ def fit(
     errors : {"record", "raise"}
         Whether a fit of a batch that fails gets a status or stops the call.
     n_jobs : int
-        The number of threads; -1 is one a core.
+        The number of threads, or of processes for a callable model; -1 is one a core.
     progress : bool, optional
         By default a bar shows after two seconds in a terminal or notebook.
 
@@ -131,7 +142,7 @@ def batch_fit(data: Any, formulas: Any, *, output: str = "glance", **options: An
     Parameters
     ----------
     data, formulas
-        As in `fit`.
+        As in `fit`. With a Dask frame as `data`, the result is a lazy Dask frame.
     output : {"glance", "tidy", "augment"}
         The verb to apply.
     **options
@@ -159,6 +170,16 @@ def batch_fit(data: Any, formulas: Any, *, output: str = "glance", **options: An
         if stray := [name for name in names if name in options]:
             raise ArgumentError(f"{stray[0]} is an option of output={verb!r}, not of {output!r}.")
     check_options("batch_fit", options, [*FIT_OPTIONS, *_VERB_OPTIONS[output]])
+    check_choice("errors", options.get("errors", "record"), ["record", "raise"])
+    if library_of(data) == "dask":
+        from .partitioned.graph import lazy_table
+
+        return lazy_table(data, read_formulas(formulas), output, for_verb, **options)
+    if callable(options.get("model")):
+        from .callables.fitting import callable_table
+
+        grouped = group(data, options.pop("by", None))
+        return callable_table(grouped, read_formulas(formulas), output, for_verb, **options)
     return VERBS[output](
         fit_model(data, formulas, as_batch=True, copy=False, **options), **for_verb
     )

@@ -9,6 +9,7 @@ import pandas as pd
 
 from .adapters.export import to_statsmodels
 from .design.grouping import Grouped
+from .design.table import as_frame
 from .errors import NotFoundError, listing, public
 from .fits import STATUS_NAMES
 from .model import Model
@@ -55,6 +56,7 @@ class Fitted(Model):
            .pred
         0  21.25
         """
+        newdata = None if newdata is None else as_frame(newdata, "newdata")
         table = self.augment(newdata=newdata, type_predict="response")
         if ".fitted" in table:
             table[".pred"] = table[".fitted"]
@@ -138,7 +140,8 @@ class Batch(Fitted):
     """
 
     def __len__(self) -> int:
-        return len(self.parts) * self.data.groups.count
+        assert self.labels is not None
+        return len(self.labels) * self.data.groups.count
 
     def keys(self) -> list[Any]:
         """Return the key of each fit, in the tables' order."""
@@ -149,7 +152,7 @@ class Batch(Fitted):
             named = []
         named += ["y_level"] * ("y_level" in self.labels)
         own = list(zip(*(self.labels[name].tolist() for name in named), strict=True))
-        own = own or [()] * len(self.parts)
+        own = own or [()] * len(self.labels)
         full = (group + part for group in (groups if self.data.has_keys else [()]) for part in own)
         return [key[0] if len(key) == 1 else key for key in full]
 
@@ -178,16 +181,20 @@ class Batch(Fitted):
             )
         return self._fit(position)
 
+    def _overview(self) -> tuple[str, pd.DataFrame]:
+        """Return the kind of model, and the table from which the repr picks its columns."""
+        return str(self.parts[0].fits.family), self.glance()
+
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
         counts = np.bincount(self.statuses()[0].ravel(), minlength=1)
         statuses = ", ".join(f"{counts[s]:,} {STATUS_NAMES[s]}" for s in np.flatnonzero(counts))
         by = f" by {', '.join(map(str, self.data.keys))}" if self.data.has_keys else ""
-        table = self.glance()
+        kind, table = self._overview()
         front = table.columns[: self.data.keys.shape[1] + self.labels.shape[1]]  # type: ignore[union-attr]
         shown = [
             n for n in ("nobs", "r_squared", "pseudo_r_squared", "aic", "fit_status") if n in table
         ]
-        lines = [f"Batch of {len(self):,} fits{by}: {self.parts[0].fits.family}", statuses]
+        lines = [f"Batch of {len(self):,} fits{by}: {kind}", statuses]
         return lines, table[[*front, *shown]]
 
 

@@ -1,5 +1,6 @@
 """A frame whose columns are read once, by position, into arrays."""
 
+import importlib.util
 from collections import Counter
 from functools import cached_property
 from typing import Any
@@ -8,18 +9,69 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Ints
-from ..errors import ArgumentTypeError, DataError
+from ..errors import ArgumentTypeError, DataError, MissingExtraError
 from ..formula.expressions import missing_column
 from .values import Coded, Numbers, Values, factorized, read
 
 _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 
 
+def library_of(data: Any) -> str:
+    """Name the package that a value's class comes from, without importing any."""
+    return type(data).__module__.partition(".")[0]
+
+
+def is_frame(data: Any) -> bool:
+    """Return whether `as_frame` can read a value."""
+    kinds = {"polars": ("DataFrame", "LazyFrame"), "pyarrow": ("Table", "RecordBatch")}
+    return isinstance(data, pd.DataFrame) or type(data).__name__ in kinds.get(library_of(data), ())
+
+
 def as_frame(data: Any, argument: str = "data") -> pd.DataFrame:
-    """Return `data` as a pandas DataFrame."""
+    """Return a pandas, Polars or PyArrow table as a pandas DataFrame."""
     if isinstance(data, pd.DataFrame):
         return data
-    raise ArgumentTypeError(f"{argument} must be a DataFrame; got {type(data).__name__}.")
+    library, kind = library_of(data), type(data).__name__
+    if is_frame(data):
+        return _from_polars(data) if library == "polars" else _from_arrow(data)
+    remedy = ""
+    if "GroupBy" in kind and argument == "data":
+        remedy = " Pass the whole frame, and name the keys in by=."
+    elif library == "dask":
+        remedy = " Only batch_fit() takes a Dask frame, as its data; call .compute() first."
+    raise ArgumentTypeError(
+        f"{argument} must be a DataFrame (pandas or Polars) or a PyArrow table; got {kind}.{remedy}"
+    )
+
+
+def _from_arrow(table: Any) -> pd.DataFrame:
+    import pyarrow as pa
+
+    frame = table.to_pandas(date_as_object=False)
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        # A null turns integers into floats, which would merge identifiers beyond 2**53.
+        if column.null_count and pa.types.is_integer(column.type):
+            exact = pd.arrays.ArrowExtensionArray(column)
+            if column.null_count < len(column) and max(exact.max(), -exact.min()) > 2**53:
+                frame[name] = exact
+    return frame
+
+
+def _from_polars(data: Any) -> pd.DataFrame:
+    import polars as pl
+
+    if not importlib.util.find_spec("pyarrow"):
+        raise MissingExtraError("Polars needs PyArrow to hand its data over: pip install pyarrow")
+    data = data.lazy().collect()
+    frame = _from_arrow(data.drop(pl.selectors.object()).to_arrow())
+    for position, (name, dtype) in enumerate(data.schema.items()):
+        if dtype == pl.Object:
+            frame.insert(position, name, pd.Series(data[name].to_list(), dtype=object))
+        elif dtype == pl.Categorical:
+            # Unlike an Enum's, these levels come in the order that the process first met them.
+            used = frame[name].cat.remove_unused_categories()
+            frame[name] = used.cat.reorder_categories(sorted(used.cat.categories))
+    return frame
 
 
 def snapshot(frame: pd.DataFrame) -> pd.DataFrame:

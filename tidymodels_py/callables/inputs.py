@@ -1,0 +1,140 @@
+"""What a callable model is handed: a formula that patsy reads as R would, and a group's rows."""
+
+import itertools
+import keyword
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools
+from ..design.factors import LocalLevels, with_reference
+from ..design.grouping import Grouped
+from ..design.table import Table
+from ..design.values import Coded, Numbers, check_not_measurements
+from ..design.variables import any_gaps, evaluate
+from ..errors import FormulaError, NotFoundError, TidyModelsError, listing
+from ..formula.parser import Formula, Parser
+from ..formula.tokens import CLOSERS, OPENERS, tokenize
+
+
+@dataclass(eq=False)
+class Request:
+    """One formula, as given and as the callable gets it.
+
+    A callable may have a formula language of its own, or add columns. So a formula that cannot be
+    read here is passed on untouched, and `doubt` is raised only if the callable rejects it too.
+    """
+
+    given: str
+    text: str
+    parsed: Formula | None = None
+    doubt: TidyModelsError | None = None
+    #: For each factor with a baseline, a message and the groups that lack it.
+    changed: list[tuple[str, Bools]] = field(default_factory=list)
+
+    @property
+    def bare_columns(self) -> list[str]:
+        """The columns that the formula uses as they are, or only marks as categorical."""
+        variables = [self.parsed.outcome, *self.parsed.right.variables] if self.parsed else []
+        return [
+            v.columns[0] for v in variables if v.source is None or v.text == f"C({v.columns[0]})"
+        ]
+
+
+def _quoted(name: str) -> str:
+    plain = name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
+    return name if plain and name != "Intercept" else f"Q({name!a})"
+
+
+def patsy_text(formula: Formula, columns: Collection[str], not_in_dot: Collection[str]) -> str:
+    """Respell what patsy would refuse or misread: ``.``, odd names, ``^``, a computed outcome."""
+    text, end, depth, computed = "", 0, 0, False
+    tokens = tokenize(formula.text, columns)
+    for token, following in itertools.pairwise(tokens):
+        word = formula.text[token.start : token.end]
+        depth += (token.kind in OPENERS) - (token.kind in CLOSERS)
+        named = token.kind == "name" and word in columns and following.kind not in ("(", "=")
+        if token.kind == "column" or named:
+            word = _quoted(token.text)
+        elif token.kind == "^":
+            word = "**"
+        elif token.kind == "." and (not depth or following.kind != "name"):
+            skipped = {*formula.outcome.columns, *not_in_dot}
+            word = f"({' + '.join(_quoted(c) for c in columns if c not in skipped) or '1'})"
+        elif token.kind == "~" and not depth and computed:
+            text, computed = f"I({text})", False
+        computed |= not depth and token.kind in ("-", "*", "/", "^", "**")
+        text += formula.text[end : token.start] + word
+        end = token.end
+    return text
+
+
+def _lost_baselines(formula: Formula, data: Grouped, strict: bool) -> list[tuple[str, Bools]]:
+    variables = [v for v in (formula.outcome, *formula.right.variables) if not v.learns]
+    values = [evaluate(variable, data.table) for variable in variables]
+    gaps = any_gaps(values)
+    groups, notes = data.groups if gaps is None else data.groups.keeping(~gaps), []
+    for coded in (value for value in values if isinstance(value, Coded)):
+        if strict:
+            check_not_measurements(coded)
+        local = LocalLevels.learn(with_reference(coded), groups, data.table.fixed)
+        if formula.right.intercept and local.baseline_changed.any():
+            message = f"No row has the baseline {listing(local.levels[:1])} of {local.label}."
+            notes.append((message, np.broadcast_to(local.baseline_changed, groups.count)))
+    return notes
+
+
+def read_requests(data: Grouped, formulas: Sequence[str], strict: bool) -> list[Request]:
+    """Read each formula. With `strict`, one that cannot be read is an error at once."""
+    parser, requests = Parser(data.table.names, data.not_in_dot), []
+    for given in formulas:
+        try:
+            parsed = parser.parse(given)
+            changed = _lost_baselines(parsed, data, strict)
+        except (FormulaError, NotFoundError) as error:
+            if strict:
+                raise
+            requests.append(Request(given, given, doubt=error))
+        else:
+            text = patsy_text(parsed, parser.columns, data.not_in_dot)
+            requests.append(Request(given, text, parsed, changed=changed))
+    return requests
+
+
+def plain_frame(table: Table, requests: Sequence[Request], strict: bool) -> pd.DataFrame:
+    """Return the frame with a unique index, and the formulas' columns in dtypes that patsy reads.
+
+    patsy stumbles on ``pd.NA``, overflows small integers, and takes numbers held as objects for
+    levels. It does that to dates too, so with `strict` they become days, as in the built-in models.
+    """
+    frame = table.frame.copy(deep=False)
+    if not frame.index.is_unique:
+        frame.index = pd.RangeIndex(len(frame))
+    formulas = [request.parsed for request in requests if request.parsed]
+    variables = [v for f in formulas for v in (f.outcome, *f.right.variables)]
+    bare = {variable.columns[0] for variable in variables if variable.source is None}
+    for name in {column for variable in variables for column in variable.columns}:
+        series, values = table.series(name), table.values(name)
+        dtype, native = series.dtype, isinstance(series.dtype, np.dtype)
+        if isinstance(dtype, pd.CategoricalDtype):
+            continue
+        if dtype.kind in "iub" and values.gaps is None:
+            column = series.to_numpy(dtype=bool if dtype.kind == "b" else None)
+            column = (
+                column.astype(np.int64)
+                if column.dtype.kind in "iu" and column.itemsize < 8
+                else column
+            )
+        elif isinstance(values, Numbers):
+            dated = dtype.kind in "mM" or pd.api.types.infer_dtype(series).startswith(
+                ("date", "time")
+            )
+            if (dated and not (strict and name in bare)) or (native and dtype.kind == "f"):
+                continue
+            column = values.arrays[0]
+        else:
+            column = series.to_numpy(dtype=object, na_value=np.nan)
+        frame[table.names[name]] = pd.Series(column, frame.index, dtype=column.dtype)
+    return frame

@@ -1,0 +1,241 @@
+"""What `fit` returns for a callable model, and its methods of the verbs."""
+
+import pickle
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Ints, Objects
+from ..design.grouping import Grouped
+from ..design.table import Table, as_frame
+from ..errors import (
+    ArgumentError,
+    DataError,
+    FitError,
+    FitWarning,
+    UnsupportedModelError,
+    public,
+    warn,
+)
+from ..fits import Status
+from ..groups import Groups
+from ..progress import progress_bar
+from ..results import Batch, Fit, Fitted
+from ..stats.adjust import check_method
+from ..verbs.augment import augment
+from ..verbs.glance import glance
+from ..verbs.tidy import finish_coefficients, tidy
+from .job import Report, examine, result_of
+from .tables import added_columns, augmented, stacked
+
+
+class Called(Fitted):
+    """The reports of a callable's fits, by group and then by formula.
+
+    `frame` is the data as the callable got them, `names` what the formulas need to be unpickled,
+    and `source` the callable's name.
+    """
+
+    def __init__(
+        self,
+        reports: list[Report],
+        formulas: list[str],
+        data: Grouped,
+        frame: pd.DataFrame,
+        labels: pd.DataFrame | None,
+        names: dict[str, Any],
+        source: str,
+        progress: bool | None,
+    ) -> None:
+        self.reports, self.formulas, self.data, self.frame = reports, formulas, data, frame
+        self.labels, self.names, self.source, self.progress = labels, names, source, progress
+
+    @property
+    def parts(self) -> Any:  # type: ignore[override]
+        raise UnsupportedModelError(
+            f"A fit made by {self.source} has tidy, glance, augment and predict only. For other "
+            "functions, pass the .result of one fit, or use a built-in model."
+        )
+
+    def statuses(self) -> tuple[Ints, Objects]:
+        shape = (self.data.groups.count, len(self.formulas))
+        status = np.array([report.status for report in self.reports], dtype=np.intp)
+        message = np.array([report.message for report in self.reports], dtype=object)
+        return status.reshape(shape).T, message.reshape(shape).T
+
+    def describe(self, part: int, group: int) -> str:
+        where = f" where {self.data.describe(group)}" if self.data.has_keys else ""
+        return f"{self.formulas[part][:200]!r}{where}"
+
+    def report(self, errors: str = "record") -> None:
+        super().report(errors)
+        for report in self.reports:
+            for kind, messages in report.notes.items():
+                for message in messages:
+                    warn(kind, message)
+        said = Counter(message for report in self.reports for message in set(report.warned))
+        for message, count in said.most_common():
+            warn(
+                FitWarning, f"In {count:,} of {len(self.reports):,} fits, the model gave {message}"
+            )
+
+    def with_reports(self, reports: list[Report]) -> "Called":
+        """Return the same fits with other reports."""
+        other = object.__new__(type(self))
+        other.__dict__.update(self.__dict__, reports=reports)
+        return other
+
+    def _applied(self, verb: str, options: dict[str, Any], new: Any = None) -> "Called":
+        """Apply a verb to each result that is kept. `new` gives each group's rows of newdata."""
+        reports = []
+        with progress_bar(len(self.reports), self.progress) as advance:
+            for position, kept in enumerate(self.reports):
+                rows = {} if new is None else {"newdata": new(position // len(self.formulas))}
+                report = replace(kept, notes={}, warned=[])
+                if kept.status != Status.FAILED and all(map(len, rows.values())):
+                    made = examine(lambda: result_of(kept, self.names), verb, options | rows)  # noqa: B023
+                    if made.status == Status.FAILED and (rows or not self.is_batch):
+                        where = self.describe(*divmod(position, len(self.formulas))[::-1])
+                        raise DataError(f"Cannot {verb} {where}: {made.message}")
+                    report.table, report.notes = made.table, made.notes
+                    report = made if made.status == Status.FAILED else report
+                reports.append(report)
+                advance(1)
+        return self.with_reports(reports)._news(self)
+
+    def _news(self, before: "Called") -> "Called":
+        """Warn of what a verb found that the fit had not."""
+        pairs = list(zip(self.reports, before.reports, strict=True))
+        if lost := [now for now, then in pairs if now.status > then.status]:
+            warn(
+                FitWarning, f"{len(lost):,} fits gave no table; see fit_message. {lost[0].message}"
+            )
+        for now, then in pairs:
+            for kind, messages in now.notes.items():
+                for message in messages:
+                    if message not in then.notes.get(kind, ()):
+                        warn(kind, message)
+        return self
+
+    def joined(self, verb: str, p_adjust: str | None = None) -> pd.DataFrame:
+        """Return the table of `tidy` or `glance` from reports that hold each fit's."""
+        table = stacked(self, [report.table for report in self.reports], verb)
+        if p_adjust is not None and not {"term", "p_value"} <= set(table.columns):
+            raise ArgumentError(
+                "p_adjust needs the columns term and p_value, which this model lacks."
+            )
+        return finish_coefficients(table, False, p_adjust, self.is_batch)
+
+    def added(self, frame: pd.DataFrame, groups: Groups) -> dict[int, tuple[pd.DataFrame, Ints]]:
+        """Return each fit's columns of `augment`; a fit whose rows cannot be matched fails."""
+        added = {}
+        for position, report in enumerate(self.reports):
+            if report.table is not None:
+                rows = frame.take(groups.rows(position // len(self.formulas)))
+                try:
+                    added[position] = added_columns(report.table, rows)
+                except DataError as error:
+                    raise DataError(f"{error}; {self.source} does not.") from None
+        return added
+
+    def __getstate__(self) -> dict[str, Any]:
+        import cloudpickle
+
+        reports = [
+            replace(r, result=None, pickled=r.pickled or cloudpickle.dumps(r.result))
+            for r in self.reports
+        ]
+        return {**self.__dict__, "reports": reports, "names": cloudpickle.dumps(self.names)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, names=pickle.loads(state["names"]))
+
+
+class CalledFit(Called, Fit):
+    """One fit of a callable model. `result` is what the callable made."""
+
+    @property
+    def formula(self) -> str:
+        """The formula, as given."""
+        return self.formulas[0]
+
+    @property
+    def result(self) -> Any:
+        """The finished result, such as statsmodels' own."""
+        if self.reports[0].status == Status.FAILED:
+            raise FitError(f"Cannot fit {self.describe(0, 0)}: {self.reports[0].message}")
+        return result_of(self.reports[0], self.names)
+
+    def to_statsmodels(self) -> Any:
+        """Return the result, if the callable made it with statsmodels."""
+        if not type(self.result).__module__.startswith("statsmodels."):
+            raise UnsupportedModelError(f"{self.source} made no statsmodels result; see .result.")
+        return self.result
+
+    def _summary(self) -> tuple[list[str], pd.DataFrame]:
+        report = self.reports[0]
+        status = f"fit_status: {report.status.name.lower()}. {report.message}".strip(". ")
+        lines = [f"Fit: {self.formula}", f"{self.source}; {self.data.table.rows:,} rows", status]
+        try:
+            return lines, self.tidy()
+        except UnsupportedModelError:
+            return lines, pd.DataFrame({"result": [type(self.result).__name__]})
+
+
+class CalledBatch(Called, Batch):
+    """Fits of a callable model for every formula in every group."""
+
+    def _fit(self, position: int) -> CalledFit:
+        group, part = divmod(position, len(self.formulas))
+        rows = self.data.groups.rows(group)
+        data, frame = Grouped.whole(Table(self.data.table.frame.take(rows))), self.frame.take(rows)
+        own = [self.reports[position]], [self.formulas[part]]
+        return CalledFit(*own, data, frame, None, self.names, self.source, self.progress)
+
+    def _overview(self) -> tuple[str, pd.DataFrame]:
+        # No verb is run: a repr should not cost a pass over every result.
+        return self.source, stacked(self, [None] * len(self), "glance").drop(columns="nobs")
+
+
+@tidy.register
+@public
+def _(model: Called, *, p_adjust: str | None = None, **options: Any) -> pd.DataFrame:
+    check_method(p_adjust)
+    return model._applied("tidy", options).joined("tidy", p_adjust)
+
+
+@glance.register
+@public
+def _(model: Called, **options: Any) -> pd.DataFrame:
+    return model._applied("glance", options).joined("glance")
+
+
+@augment.register
+@public
+def _(model: Called, data: Any = None, *, newdata: Any = None, **options: Any) -> pd.DataFrame:
+    if newdata is None:
+        frame = model.data.table.frame if data is None else _own_rows(model, as_frame(data))
+        done, groups = model._applied("augment", options), model.data.groups
+        return augmented(done, frame, groups, done.added(model.frame, groups))
+    if data is not None:
+        raise ArgumentError("Pass data or newdata, not both.")
+    frame = as_frame(newdata, "newdata")
+    groups, plain = model.data.route(frame), frame.reset_index(drop=True)
+    done = model._applied("augment", options, lambda group: plain.take(groups.rows(group)))
+    return augmented(done, frame, groups, done.added(plain, groups))
+
+
+def _own_rows(model: Called, data: pd.DataFrame) -> pd.DataFrame:
+    """Return `data` if it holds the rows that were fitted, in their order."""
+    own, given = model.data.table, Table(data)
+    shared = own.names.keys() & given.names.keys()
+    same = (own.series(name).array.equals(given.series(name).array) for name in shared)
+    if given.rows != own.rows or not all(same):
+        raise ArgumentError(
+            "data is not the frame that the model was fitted to: it was edited, cut or reordered. "
+            "For other rows, use newdata=."
+        )
+    return data

@@ -1,0 +1,145 @@
+"""Run a job's fits: here while that is quicker, and under joblib once it is not."""
+
+import pickle
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Ints
+from ..groups import Groups
+from ..parallel import worker_count
+from .job import VERBS, Job, Report, innermost
+
+#: The seconds of work left at which workers pay: to start and import, or when already running.
+COLD_SECONDS, WARM_SECONDS = 5.0, 0.3
+#: Work is sent in pieces of about this long, so that the bar moves and the workers end together.
+CHUNK_SECONDS = 0.25
+_SAMPLE_SECONDS = 0.02  # less is too little to judge the pace by
+_IDLE_SECONDS = 240  # joblib stops idle workers after 300
+_warm_until: dict[int, float] = {}
+
+
+@dataclass
+class Tasks:
+    """Every formula in every group, numbered by group and then by formula."""
+
+    frame: pd.DataFrame
+    groups: Groups
+    formulas: Sequence[str]
+
+    def __len__(self) -> int:
+        return self.groups.count * len(self.formulas)
+
+    def __getitem__(self, task: int) -> tuple[str, pd.DataFrame]:
+        group, formula = divmod(task, len(self.formulas))
+        return self.formulas[formula], self.frame.take(self.groups.rows(group))
+
+    def share(self, tasks: Ints) -> tuple["Tasks", Ints]:
+        """Return just the rows that some tasks need, and those tasks' numbers among them."""
+        group, formula = np.divmod(tasks, len(self.formulas))
+        kept, group = np.unique(group, return_inverse=True)
+        used, formula = np.unique(formula, return_inverse=True)
+        rows = np.concatenate([self.groups.rows(g) for g in kept])
+        groups = Groups(np.repeat(np.arange(len(kept)), self.groups.sizes[kept]), len(kept))
+        formulas = [self.formulas[i] for i in used]
+        return Tasks(self.frame.take(rows), groups, formulas), group * len(used) + formula
+
+
+def _packed(job: Job) -> bytes:
+    """Pickle a job with the methods that the user registered, which a new process lacks."""
+    import cloudpickle
+
+    methods = [
+        (name, kind, method)
+        for name, verb in VERBS.items()
+        for kind, method in verb.registry.items()
+        if not (getattr(method, "__module__", None) or "").startswith("tidymodels_py.")
+    ]
+    return cloudpickle.dumps((job, methods))
+
+
+def _work(packed: bytes, tasks: Tasks, numbers: Ints) -> bytes | None:
+    """Run some tasks in a worker. Return None if their results cannot be sent back."""
+    import cloudpickle
+
+    job, methods = pickle.loads(packed)
+    for name, kind, method in methods:
+        VERBS[name].register(kind, method)
+    # A lambda arrives with only the globals that its code names, and its formulas may name more.
+    for name, value in job.names.items():
+        innermost(job.model).__globals__.setdefault(name, value)
+    with np.errstate(all="ignore"):
+        reports = [job.run(*tasks[task]) for task in numbers.tolist()]
+    try:
+        for report in reports:
+            if report.result is not None:
+                report.result, report.pickled = None, cloudpickle.dumps(report.result)
+        return cloudpickle.dumps(reports)
+    except (TypeError, pickle.PicklingError, NotImplementedError):
+        return None
+
+
+def _in_workers(
+    job: Job, tasks: Tasks, left: Ints, n_jobs: int, seconds_each: float
+) -> Iterator[tuple[int, Report]]:
+    """Yield what workers can do. Whatever cannot be pickled is left for this process."""
+    import joblib
+
+    try:
+        packed = _packed(job)
+    except (TypeError, pickle.PicklingError, NotImplementedError):
+        return
+    size = min(CHUNK_SECONDS / seconds_each, len(left) / (4 * joblib.effective_n_jobs(n_jobs)))
+    chunks = np.array_split(left, -(-len(left) // max(int(size), 1)))
+    calls = (joblib.delayed(_work)(packed, *tasks.share(chunk)) for chunk in chunks)
+    # No memory maps: they would make the callable's frame read-only.
+    parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1, max_nbytes=None)
+    with closing(parallel(calls)) as answers:
+        for answer, chunk in zip(answers, chunks, strict=True):
+            if answer is None:
+                return
+            yield from zip(chunk.tolist(), pickle.loads(answer), strict=True)
+
+
+def _backend_chosen() -> bool:
+    """Return whether the call is inside ``joblib.parallel_config`` with another backend."""
+    from joblib.parallel import get_active_backend
+
+    return type(get_active_backend()[0]).__name__ != "LokyBackend"
+
+
+def run(
+    job: Job, tasks: Tasks, known: dict[int, Report], n_jobs: int | None
+) -> Iterator[tuple[int, Report]]:
+    """Yield the report of each task that is not among the `known`, in order."""
+    workers = worker_count(n_jobs)
+    chosen = n_jobs not in (None, 1) and _backend_chosen()
+    may_send = chosen or workers > 1
+    enough = WARM_SECONDS if time.monotonic() < _warm_until.get(workers, 0) else COLD_SECONDS
+    todo = np.setdiff1d(np.arange(len(tasks)), np.array(list(known), dtype=np.intp))
+    seconds = [report.seconds for report in known.values()]
+    done, spent, slowest = 0, sum(seconds), max(seconds, default=0.0)
+    while done < len(todo):
+        # One fit pays for imports, so the slowest is left out unless imports cannot explain it.
+        timed, left = len(known) + done, len(todo) - done
+        each = spent / timed if slowest > COLD_SECONDS else (spent - slowest) / max(timed - 1, 1)
+        pays = left > 1 and each * left > enough and each * timed > _SAMPLE_SECONDS
+        if n_jobs is not None and may_send and (chosen or pays):
+            may_send = False
+            _warm_until.clear()  # an error or Ctrl-C ends the workers
+            with closing(
+                _in_workers(job, tasks, todo[done:], n_jobs, each or _SAMPLE_SECONDS)
+            ) as reports:
+                for answer in reports:
+                    yield answer
+                    done += 1
+            if not chosen and done == len(todo):
+                _warm_until[workers] = time.monotonic() + _IDLE_SECONDS
+        else:
+            report = job.run(*tasks[int(todo[done])])
+            yield int(todo[done]), report
+            done, spent, slowest = done + 1, spent + report.seconds, max(slowest, report.seconds)

@@ -1,0 +1,114 @@
+"""Join the tables that single fits gave into the table of a batch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Ints
+from ..columns import Labels, free_name, make_table
+from ..errors import DataError
+from ..fits import STATUS_NAMES
+from ..groups import Groups
+from ..model import Model, message_labels
+from ..verbs.augment import row_table
+
+#: The columns of a batch in which every fit failed.
+_BARE = {"tidy": ["term", "estimate", "std_error", "statistic", "p_value"], "glance": ["nobs"]}
+
+
+def _merged_columns(tables: Sequence[pd.DataFrame]) -> list[Any]:
+    """Return all the columns, each after the one that it follows in a table that has it."""
+    merged: list[Any] = []
+    for names in dict.fromkeys(tuple(table.columns) for table in tables):
+        place = 0
+        for name in names:
+            if name not in merged:
+                merged.insert(place, name)
+            place = merged.index(name) + 1
+    return merged
+
+
+def _spread(tables: Sequence[pd.DataFrame], rows: Sequence[Ints], count: int) -> pd.DataFrame:
+    """Put each table's rows at their positions among `count` rows; the others are missing."""
+    if not tables:
+        return pd.DataFrame(index=pd.RangeIndex(count))
+    joined = pd.concat(tables, ignore_index=True)[_merged_columns(tables)]
+    return joined.set_axis(np.concatenate(rows)).reindex(pd.RangeIndex(count))
+
+
+def stacked(model: Model, tables: Sequence[pd.DataFrame | None], verb: str) -> pd.DataFrame:
+    """Stack one table a fit. A fit without one, or with an empty one, keeps a row of NaN."""
+    sizes = np.array([0 if table is None else len(table) for table in tables], dtype=np.intp)
+    shown = np.maximum(sizes, 1)
+    starts, present = np.cumsum(shown) - shown, np.flatnonzero(sizes).tolist()
+    rows = [np.arange(starts[i], starts[i] + sizes[i]) for i in present]
+    body = _spread([tables[i] for i in present], rows, int(shown.sum()))
+    if not present:
+        body = body.reindex(columns=_BARE[verb])
+    fit = np.repeat(np.arange(len(tables)), shown)
+    status, message = (array.T.ravel()[fit] for array in model.statuses())
+    back = make_table(
+        {"fit_status": Labels(status, STATUS_NAMES), "fit_message": message_labels(message)}
+    )
+    if model.labels is None:
+        return pd.concat([body, back], axis=1) if verb == "glance" else body
+    group, part = np.divmod(fit, len(model.labels))
+    front, ours = model.front(part, group), {*body.columns, *back.columns}
+    used = {*ours, *front.columns}
+    front = front.rename(columns={n: free_name(n, "_group", used) for n in front if n in ours})
+    return pd.concat([front, body, back], axis=1)
+
+
+def added_columns(table: pd.DataFrame, rows: pd.DataFrame) -> tuple[pd.DataFrame, Ints]:
+    """Return what `augment` added to some rows, and the position among them of each of its rows.
+
+    `rows` has a unique index, so a callable may drop rows or sort them.
+    """
+    found = rows.index.get_indexer(table.index) if table.index.is_unique else np.array([-1])
+    if (found < 0).any():
+        found = np.arange(len(rows))
+    if len(found) != len(table) or _reordered(table, rows, found):
+        raise DataError(
+            "The rows that augment gave cannot be matched to the data. A model that drops or "
+            "sorts rows must keep their index"
+        )
+    renamed = {f"{name}_data" for name in rows.columns if str(name).startswith(".")}
+    new = [n for n in table if n not in renamed and (str(n).startswith(".") or n not in rows)]
+    return table[new], found
+
+
+def _reordered(table: pd.DataFrame, rows: pd.DataFrame, found: Ints) -> bool:
+    """Return whether a numeric column came back with the rows' values in other places."""
+    shared = table.columns.intersection(rows.columns) if rows.columns.is_unique else []
+    for name in shared:
+        if table[name].dtype.kind in "if" and not str(name).startswith("."):
+            back, given = table[name].to_numpy(), rows[name].to_numpy()
+            moved = back.dtype == given.dtype and not np.array_equal(back, given[found], True)
+            if moved and np.isin(back[back == back], given).all() and len(np.unique(back)) > 2:
+                return True
+    return False
+
+
+def augmented(
+    model: Model,
+    frame: pd.DataFrame,
+    groups: Groups,
+    added: dict[int, tuple[pd.DataFrame, Ints]],
+) -> pd.DataFrame:
+    """Join each fit's added columns to the frame, by formula and then by row."""
+    parts = 1 if model.labels is None else len(model.labels)
+    rows = [
+        fit % parts * len(frame) + groups.rows(fit // parts)[found]
+        for fit, (_, found) in added.items()
+    ]
+    body = _spread([table for table, _ in added.values()], rows, parts * len(frame))
+    if not added:
+        body = body.reindex(columns=[".fitted"])
+    used = {*body.columns, *frame.columns}
+    frame = frame.rename(columns={n: free_name(n, "_data", used) for n in frame if n in body})
+    table = row_table(model, frame, groups, [{}] * parts) if model.is_batch else frame
+    end = table.shape[1] - 2 * model.is_batch
+    index, table = table.index, table.reset_index(drop=True)
+    return pd.concat([table.iloc[:, :end], body, table.iloc[:, end:]], axis=1).set_axis(index)

@@ -1,0 +1,1 @@
+"""`batch_fit` on a Dask frame: survey the partitions, shuffle by key, and fit each partition."""

@@ -1,0 +1,162 @@
+"""Build the lazy table of a batch from a Dask frame."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..columns import GLOSSARY
+from ..design.designer import named_column
+from ..design.grouping import group
+from ..design.table import Table
+from ..errors import ArgumentError, ArgumentTypeError, DataWarning, held_warnings, warn
+from ..fitting import Spec
+from ..formula.parser import Parser
+from ..model import Model
+from ..stats.adjust import check_method
+from ..verbs.tidy import finish_coefficients
+from . import survey
+from .survey import Needs
+from .work import TO, Plan, in_input_order, numbered
+
+
+def _check_call(data: Any, for_verb: dict[str, Any], options: dict[str, Any]) -> None:
+    if type(data).__name__ != "DataFrame":
+        raise ArgumentTypeError(
+            f"data must be a DataFrame; got Dask's {type(data).__name__}. "
+            "Pass the whole frame, and name the keys in by=."
+        )
+    if callable(options.get("model")):
+        raise ArgumentError(
+            "A callable model needs a pandas frame. To run its fits on a cluster, call it inside "
+            "`with joblib.parallel_config(backend='dask')`."
+        )
+    given = {**for_verb, **options}
+    for name in ("data", "newdata", "impute", "preprocess"):
+        if given.get(name) is not None:
+            raise ArgumentError(f"{name}= needs a pandas frame as the data; call .compute() first.")
+
+
+def _needs(table: Table, by: list[Any], formulas: list[str], spec: Spec) -> list[Needs]:
+    parser = Parser(table.names, tuple(map(str, by)))
+    weights, offset = (
+        None if name is None else parser.column(named_column(table, argument, name))
+        for argument, name in (("weights", spec.weights), ("offset", spec.offset))
+    )
+    classes = spec.family.has_classes or spec.one_vs_rest or spec.reference is not None
+    extra = () if offset is None else (offset,)
+    return [
+        Needs(f.outcome, (*f.right.variables, *f.right.offsets, *extra), weights, classes)
+        for f in map(parser.parse, formulas)
+    ]
+
+
+def _used_columns(table: Table, by: list[Any], needs: list[Needs], spec: Spec) -> list[Any]:
+    variables = (v for need in needs for v in (need.outcome, *need.others, need.weights) if v)
+    used = {*map(str, by), *(name for variable in variables for name in variable.columns)}
+    if spec.cluster is not None:
+        used.add(named_column(table, "cluster", spec.cluster))
+    return [column for name, column in table.names.items() if name in used]
+
+
+def _surveyed(data: Any, needs: list[Needs], by: list[Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Read the data once. Return the witnesses, and the keys at which partitions will start."""
+    import dask
+    from dask.dataframe.dispatch import concat  # it joins categories as .compute() does
+
+    look = dask.delayed(survey.survey)
+    shared = dask.delayed(needs, traverse=False)
+    found = dask.compute(*(look(part, shared, by) for part in data.to_delayed()))
+    for label, count in sum((each.undefined for each in found), Counter[str]()).items():
+        warn(DataWarning, f"{label} is NaN in {count} rows, which are left out.")
+    witnesses = survey.witnesses(concat([each.witnesses for each in found]), needs)
+    found = tuple(each for each in found if each.rows)
+    if not by or not found:
+        return witnesses, witnesses[by].iloc[:0]
+    keys = pd.concat([survey.on_categories(each.keys, witnesses) for each in found])
+    weights = np.concatenate([np.full(len(e.keys), e.rows / len(e.keys)) for e in found])
+    return witnesses, survey.boundaries(keys, weights, data.npartitions)
+
+
+def _check_levels_are_known(model: Model) -> None:
+    """Raise for a factor whose levels only the fits of all the groups would reveal."""
+    for part in model.parts:
+        terms = getattr(part.design.encoder, "terms", ())
+        for variable, coding in (use for uses in terms for use in uses):
+            if coding is not None and variable.learns and coding.local.levels != [False, True]:
+                raise ArgumentError(
+                    f"The levels of {variable.label} are learned in each group, so they cannot be "
+                    "fixed over a Dask frame. Give it fixed bins, or make it a column first."
+                )
+
+
+def _moved(frame: Any, count: int) -> Any:
+    """Send each row to the partition that its `TO` column names."""
+    if count == 1:
+        return frame.drop(columns=TO).repartition(npartitions=1)
+    return frame.set_index(TO, divisions=[*range(count), count - 1])
+
+
+def lazy_table(
+    data: Any,
+    labels: pd.DataFrame,
+    verb: str,
+    for_verb: dict[str, Any],
+    by: Any = None,
+    errors: str = "record",
+    **options: Any,
+) -> Any:
+    """Do the work of `batch_fit` for a Dask frame."""
+    from dask.dataframe.utils import make_meta
+
+    _check_call(data, for_verb, options)
+    # Dask runs the partitions side by side, and has its own progress bars.
+    spec = replace(Spec.from_options(**{"n_jobs": 1, **options}), progress=False)
+    p_adjust = for_verb.pop("p_adjust", None)
+    check_method(p_adjust)
+    empty = make_meta(data)
+    by = list(group(empty, by).keys.columns)
+    if indexed := [name for name in by if name not in empty.columns]:
+        raise ArgumentError(f"The key {indexed[0]!r} is the index; call .reset_index() first.")
+    needs = _needs(Table(empty), by, labels["formula"].tolist(), spec)
+    if verb != "augment":
+        data = data[_used_columns(Table(empty), by, needs, spec)]
+
+    witnesses, starts = _surveyed(data, needs, by)
+    groups = survey.witness_groups(witnesses, needs, spec.family)
+    witnesses = numbered(witnesses, 0, verb == "augment")
+    plan = Plan(
+        labels, spec, by, verb, for_verb, errors, witnesses, groups, data.npartitions, starts
+    )
+    # Fitting the witnesses alone finds any mistake in the call, and gives the columns.
+    with held_warnings():
+        trial = plan.model(witnesses.iloc[:0])
+        _check_levels_are_known(trial)
+        meta = plan.table(trial).iloc[:0]
+    # A count is missing where a fit fails, and only a float can hold both.
+    counts = [
+        n
+        for n in meta
+        if n in GLOSSARY and GLOSSARY[n].dtype == "count" and n not in witnesses and n not in labels
+    ]
+    meta = meta.astype(dict.fromkeys(counts, float))
+
+    sent = data.map_partitions(plan.address, meta=plan.address(witnesses.iloc[:0]))
+    table = _moved(sent, len(starts) + 1).map_partitions(plan.run, meta=meta, clear_divisions=True)
+    if verb == "augment":
+        back = _moved(table, len(trial.parts) * data.npartitions)
+        meta = in_input_order(meta.drop(columns=TO), empty.index.name)
+        return back.map_partitions(
+            in_input_order, empty.index.name, meta=meta, clear_divisions=True
+        )
+    if p_adjust is not None:
+        # Every p-value of a term bears on the others, so the finished table is gathered.
+        table = table.repartition(npartitions=1)
+        return table.map_partitions(_adjusted, p_adjust, meta=_adjusted(meta, p_adjust))
+    return table
+
+
+def _adjusted(table: pd.DataFrame, method: str) -> pd.DataFrame:
+    return finish_coefficients(table.reset_index(drop=True), False, method, across_fits=True)
