@@ -15,7 +15,19 @@ from ..errors import DataError
 from ..formula.tokens import quote
 from ..groups import Groups
 from .encoder import ResultEncoder
-from .specs import Spec, clean_name
+from .specs import Spec, clean_name, columns_in
+
+
+def _unrecorded_drops(model: Any) -> Ints:
+    """Return the rows of the frame that are not among the model's; GEE does not record them."""
+    frame, labels = model.data.frame, model.data.row_labels
+    if labels is None or not isinstance(frame, pd.DataFrame) or len(frame) <= len(labels):
+        return np.empty(0, dtype=np.intp)
+    used = frame.index.isin(labels)
+    if used.sum() != len(labels):  # labels repeat, so go by the gaps
+        read = columns_in(str(model.data.formula).replace("~", "+"), frame.columns)[0]
+        used = frame[read].notna().all(axis=1).to_numpy()
+    return np.flatnonzero(~used & frame.index[used].equals(labels))
 
 
 class ModelRows:
@@ -27,6 +39,8 @@ class ModelRows:
         self.model, self.spec = model, Spec.of(model)
         dropped = getattr(model.data, "missing_row_idx", None)
         dropped = np.asarray([] if dropped is None else dropped, dtype=np.intp)
+        if self.spec is not None and not len(dropped):
+            dropped = _unrecorded_drops(model)
         self.count = len(model.exog) + len(dropped)
         self.groups = Groups.single(self.count)
         if len(dropped):
@@ -63,6 +77,8 @@ class ModelRows:
         outcome = pd.DataFrame(data.orig_endog).reset_index(drop=True)
         if outcome.shape[1] == 1 and self.outcome_name not in names:
             values = outcome.iloc[:, 0].set_axis(self.groups.order)
+            if hasattr(self.model, "labels"):  # an OrderedModel keeps only the codes
+                values = pd.Series(pd.Index(self.model.labels)[self.model.endog], values.index)
             frame.insert(0, self.outcome_name, values)
         if labels is not None and not labels.equals(pd.Index(self.groups.order)):
             frame.index = (
@@ -70,11 +86,12 @@ class ModelRows:
             )
         return frame
 
-    def _terms(self, names: list[str]) -> tuple[list[tuple[Term, list[int]]], Ints]:
+    def _terms(self, names: list[str], implied: bool) -> tuple[list[tuple[Term, list[int]]], Ints]:
         """Return the terms in R's order with their columns, and each column's place in the spec."""
         exog = self.model.exog
         if self.spec is None:
-            ones = [j for j in np.flatnonzero(exog[0] == 1).tolist() if (exog[:, j] == 1).all()][:1]
+            ones = [j for j in np.flatnonzero(exog[0] == 1).tolist() if (exog[:, j] == 1).all()]
+            ones = [] if implied else ones[:1]
             terms = [(INTERCEPT_TERM._replace(label=names[j]), [j]) for j in ones]
             for j, name in enumerate(names):
                 if j not in ones:
@@ -94,23 +111,32 @@ class ModelRows:
         return terms, in_spec
 
     def design(
-        self, sample: Sample, outcome: Outcome, offsets: Sequence[Floats] = ()
+        self,
+        sample: Sample,
+        outcome: Outcome,
+        offsets: Sequence[Floats] = (),
+        implied_intercept: bool = False,
     ) -> tuple[Design, Ints]:
-        """Return the design, and for each of its columns the position among the model's."""
+        """Return the design, and for each of its columns the position among the model's.
+
+        An `implied_intercept` stands for thresholds or a baseline hazard, and has no position.
+        """
         model = self.model
         names = [clean_name(name) for name in model.exog_names[: model.exog.shape[1]]]
-        terms, in_spec = self._terms(names)
+        terms, in_spec = self._terms(names, implied_intercept)
         positions = np.array([j for _, own in terms for j in own], dtype=np.intp)
+        names = ["Intercept"] * implied_intercept + [names[j] for j in positions]
+        terms = [(INTERCEPT_TERM, list[int]())] * implied_intercept + terms
         intercept = bool(terms) and not terms[0][0].variables
-        arrays = self.full(model.exog.T)
-        columns = [INTERCEPT] * intercept + [column_of(arrays[j]) for j in positions[intercept:]]
-        names, table = [names[j] for j in positions], _ModelTable(self)
+        slopes, arrays = positions[intercept - implied_intercept :], self.full(model.exog.T)
+        columns = [INTERCEPT] * intercept + [column_of(arrays[j]) for j in slopes]
+        table = _ModelTable(self)
         encoder = ResultEncoder(
             self.spec,
             table,
             self.groups,
             names,
-            in_spec[positions],
+            in_spec[slopes],
             intercept,
             self.outcome_name,
             list(offsets),

@@ -20,7 +20,7 @@ from .specs import Spec, clean_name, columns_in
 
 @dataclass(eq=False)
 class ResultEncoder:
-    """`positions` are the spec's columns, or the arrays', in the design's order."""
+    """`positions` are the spec's or the arrays' columns, in the design's order after an intercept."""
 
     spec: Spec | None
     training: Table
@@ -159,9 +159,9 @@ class ResultEncoder:
             arrays = [table.numbers(name).arrays[0] for name in self.predictors]
         else:
             frame, rows = self._plain(table, np.flatnonzero(usable), strict)
-            matrix = np.full((len(self.positions) - self.intercept, table.rows), np.nan)
+            matrix = np.full((len(self.positions), table.rows), np.nan)
             if len(rows):
-                matrix[:, rows] = self._matrix(frame)[:, self.positions[self.intercept :]].T
+                matrix[:, rows] = self._matrix(frame)[:, self.positions].T
             arrays, usable = list(matrix), usable & ~np.isnan(matrix).any(axis=0)
         columns = [INTERCEPT] * self.intercept + [column_of(array) for array in arrays]
         return Rows(columns, groups.keeping(usable), offset)

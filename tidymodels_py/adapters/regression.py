@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from .. import families, links
-from ..arrays import Floats
-from ..design.design import Outcome
+from ..arrays import Floats, Ints
+from ..design.design import Design, Outcome
 from ..design.factors import LocalLevels
 from ..design.outcomes import Response, response
 from ..design.samples import choose_sample
-from ..design.values import Coded, Numbers
+from ..design.values import Coded, Numbers, Values
 from ..errors import DataError, DataWarning, FitWarning, warn
 from ..families import FAMILIES, LEAST_SQUARES, MULTINOMIAL, Family
 from ..model import Model
 from .designs import ModelRows
 from .families import read_family
-from .reconcile import reconciled
+from .reconcile import estimates_of, reconciled, reconciled_part, single_model
 
 _DISCRETE = {
     "Logit": FAMILIES["binomial"],
@@ -42,7 +42,16 @@ def _varying(rows: ModelRows, values: Any) -> Floats | None:
     return rows.full(np.broadcast_to(values, len(rows.model.exog)))
 
 
-def _read(result: Any, rows: ModelRows, family: Family, weights: Any = None) -> Model:
+def _offsets(rows: ModelRows) -> list[Floats]:
+    """Return the offset and the exposure, whose logarithm statsmodels has taken, on all rows."""
+    given = (getattr(rows.model, name, None) for name in ("offset", "exposure"))
+    return [rows.full(np.broadcast_to(v, len(rows.model.exog))) for v in given if v is not None]
+
+
+def read_design(
+    rows: ModelRows, family: Family, weights: Any = None, implied_intercept: bool = False
+) -> tuple[Design, Ints, Any]:
+    """Return a numeric outcome's design, its columns' positions, and any level that it models."""
     model, label = rows.model, rows.outcome_name
     if np.ndim(model.endog) != 1:
         raise DataError(f"The outcome {label} has several columns; fit one model for each.")
@@ -63,19 +72,36 @@ def _read(result: Any, rows: ModelRows, family: Family, weights: Any = None) -> 
     counts, each = _varying(rows, getattr(model, "freq_weights", None)), _varying(rows, weights)
     if counts is not None:
         each = counts if each is None else each * counts
-    given = (getattr(model, name, None) for name in ("offset", "exposure"))
-    offsets = [
-        rows.full(np.broadcast_to(values, len(model.exog)))
-        for values in given
-        if values is not None and family.kind != "linear"  # statsmodels' OLS ignores an offset
-    ]
+    offsets = [] if family.kind == "linear" else _offsets(rows)  # statsmodels' OLS ignores one
     prior = None if each is None else Numbers("of the model", [each])
     sample = choose_sample(
         rows.groups, reply, prior, [Numbers("offset", [o]) for o in offsets], [y]
     )
     sample.counts = counts
-    design, positions = rows.design(sample, Outcome(label, y.arrays[0], reply.levels), offsets)
-    return reconciled(result, design, positions, family, y_level)
+    outcome = Outcome(label, y.arrays[0], reply.levels)
+    return *rows.design(sample, outcome, offsets, implied_intercept), y_level
+
+
+def class_design(
+    rows: ModelRows, codes: Ints, levels: list[Any], implied_intercept: bool = False
+) -> tuple[Design, Ints]:
+    """Return the design of an outcome of classes, and its columns' positions."""
+    label, offsets = rows.outcome_name, _offsets(rows) if implied_intercept else []
+    coded = Coded(label, np.nan_to_num(rows.full(codes), nan=-1).astype(np.intp), levels)
+    added: list[Values] = [Numbers("offset", [offset]) for offset in offsets]
+    sample = choose_sample(rows.groups, Response(coded), None, added, [])
+    local = LocalLevels.learn(coded, sample.groups, fixed=False)
+    outcome = Outcome(label, local.recode(coded, sample.groups), local.levels, local)
+    return rows.design(sample, outcome, offsets, implied_intercept)
+
+
+def _read(result: Any, rows: ModelRows, family: Family, weights: Any = None) -> Model:
+    design, positions, y_level = read_design(rows, family, weights)
+    # Probit, and a GLM fitted by Newton's method, use the observed information.
+    observed = family.link != family.canonical_link and hasattr(result, "mle_retvals")
+    part = reconciled_part(result, design, family, estimates_of(result, positions), observed)
+    part.y_level = y_level
+    return single_model(Model, result, part)
 
 
 def _first_level(names: list[str], reply: Response) -> Any:
@@ -131,9 +157,5 @@ def read_multinomial(result: Any) -> Model:
         levels = [str(model._ynames_map[j]) for j in range(len(levels))]
     if len(levels) > 2 and levels == list(range(-1, len(levels) - 1)):
         warn(DataWarning, f"The baseline of {label} is -1, which is pandas' code for missing.")
-    codes = np.nan_to_num(rows.full(indicators.argmax(axis=1)), nan=-1).astype(np.intp)
-    coded = Coded(label, codes, levels)
-    sample = choose_sample(rows.groups, Response(coded), None, [], [])
-    local = LocalLevels.learn(coded, sample.groups, fixed=False)
-    outcome = Outcome(label, local.recode(coded, sample.groups), local.levels, local)
-    return reconciled(result, *rows.design(sample, outcome), MULTINOMIAL)
+    design, positions = class_design(rows, indicators.argmax(axis=1), levels)
+    return reconciled(result, design, MULTINOMIAL, estimates_of(result, positions))

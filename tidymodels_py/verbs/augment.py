@@ -1,20 +1,22 @@
 """One row for each row of the data."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..adapters import as_model
+from ..adapters.adapted import Adapted
+from ..arrays import Floats
 from ..columns import Labels, concatenated, free_name, typed
 from ..design.grouping import Grouped
 from ..design.matrix import Rows
 from ..design.table import Table, as_frame
-from ..errors import ArgumentError, DataError, FitWarning, warn
+from ..errors import ArgumentError, FitWarning, warn
 from ..fits import STATUS_NAMES
 from ..groups import Groups
 from ..model import Model, Part, message_labels
+from .alignment import check_same_rows, rows_of
 from .dispatch import generic
 from .row_columns import RowOptions, row_columns
 
@@ -85,40 +87,17 @@ def _keys_first(
     return front, frame.drop(columns=list(own.values()))
 
 
-def _rows_of(model: Model, data: pd.DataFrame) -> Callable[[Any], Any]:
-    """Return a function that lines a column up with `data`, which must be the fit's own rows."""
-    design = model.parts[0].design
-    if len(data) == design.table.rows:
-        return lambda column: column
-    used = design.sample.groups.member
-    if len(model.parts) > 1 or len(data) != used.sum():
+def _added(
+    model: Model, part: Part, rows: Rows, options: RowOptions, y: Floats | None, training: bool
+) -> dict[str, Any]:
+    """Return one part's columns; `y` is the outcome, if it is known."""
+    if not isinstance(model, Adapted) or model.has_influence:
+        return row_columns(part, rows, options, training, y)
+    if options.interval == "prediction":
         raise ArgumentError(
-            f"data has {len(data)} rows, but the model was given {design.table.rows}. "
-            "Pass the frame that it was fitted to; for other rows, use newdata=."
+            f"interval='prediction' is not defined for {part.fits.cov_type}; use 'confidence'."
         )
-    return lambda c: Labels(c.codes[used], c.values) if isinstance(c, Labels) else c[used]
-
-
-def _check_same_rows(model: Model, data: pd.DataFrame, pick: Callable[[Any], Any]) -> None:
-    """Raise if a column that the fit used has other values in `data`."""
-    table = Table(data)
-    for design in (part.design for part in model.parts):
-        as_given = design.outcome.local is None and tuple(design.outcome.levels) in ((), (0, 1))
-        known = {design.outcome.label: design.outcome.values} if as_given else {}
-        for term, column in zip(design.term_of_column, design.columns, strict=True):
-            if len(column.pieces) == 1 and column.pieces[0].level is None:
-                own = design.terms[term]
-                known.update({own.label: column.pieces[0].values} if own.width == 1 else {})
-        used = pick(design.sample.groups.member)
-        for name in known.keys() & table.names.keys():
-            series = table.series(name)
-            if series.dtype.kind in "iuf":
-                given = series.to_numpy(dtype=float, na_value=np.nan)
-                if not np.allclose(given[used], pick(known[name])[used], rtol=1e-6, atol=0):
-                    raise DataError(
-                        f"The column {name!r} is not what the model was fitted to: the frame was "
-                        "edited or reordered. Pass the original as data=, or these as newdata=."
-                    )
+    return model.row_values(row_columns(part, rows, options, False, y), training)
 
 
 @generic
@@ -181,14 +160,17 @@ def augment(
             rows = encode_new_rows(part, table, groups)
             linear = part.fits.family.kind == "linear"
             y = part.design.encoder.outcome(table, rows.groups) if linear else None
-            added.append(row_columns(part, rows, options, training=False, y=y))
+            added.append(_added(model, part, rows, options, y, training=False))
         return row_table(model, table.frame, groups, added)
 
     frame = model.data.table.frame if data is None else as_frame(data)
-    pick = _rows_of(model, frame)
+    pick = rows_of(model, frame)
     if data is not None or model.data.borrowed:
-        _check_same_rows(model, frame, pick)
-    added = [row_columns(part, part.design.rows, options, training=True) for part in model.parts]
+        check_same_rows(model, frame, pick, factors=data is not None)
+    added = [
+        _added(model, part, part.design.rows, options, part.design.outcome.values, training=True)
+        for part in model.parts
+    ]
     added = [{name: pick(column) for name, column in columns.items()} for columns in added]
     return row_table(
         model, frame, Groups(pick(model.data.groups.codes), model.data.groups.count), added

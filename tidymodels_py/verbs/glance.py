@@ -2,11 +2,15 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..adapters import as_model
+from ..adapters.adapted import Adapted
+from ..adapters.hypotheses import read_test, summarise_test
+from ..columns import make_table
 from ..columns.core import GLANCE
-from ..model import Piece
+from ..model import Model, Piece
 from ..stats.summaries import summaries
 from .dispatch import generic
 
@@ -18,7 +22,7 @@ def glance(model: Any) -> pd.DataFrame:
     Parameters
     ----------
     model : statsmodels result, Fit or Batch
-        ``@glance.register`` adds other types.
+        Or the result of a single test. ``@glance.register`` adds other types.
 
     Returns
     -------
@@ -33,7 +37,12 @@ def glance(model: Any) -> pd.DataFrame:
        r_squared      aic  nobs fit_status
     0      0.753  166.029    32         ok
     """
+    if not isinstance(model, Model) and (test := read_test(model)):
+        return make_table(summarise_test(model, test))
     model = as_model(model, "glance")
+    if isinstance(model, Adapted):
+        own = {name: np.atleast_1d(value) for name, value in model.summary().items()}
+        return model.table([Piece(0, np.zeros(1, dtype=np.intp), own)], with_status=True)
     pieces = []
     for fits, part, group in model.stacks():
         values = summaries(fits)

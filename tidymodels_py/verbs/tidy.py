@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ..adapters import as_model
+from ..adapters.adapted import Adapted, refuse_effects
+from ..adapters.hypotheses import read_test
 from ..arrays import Floats, Ints
-from ..columns import Labels
+from ..columns import Labels, make_table
 from ..errors import ArgumentError, FitWarning, check_choice, check_fraction, warn
 from ..fits import Fits, Status
 from ..model import Model, Part, Piece
@@ -30,21 +32,29 @@ def coefficient_piece(
         values = dict.fromkeys(values, term * np.nan)
     if model.is_batch:
         listed[:, 0] |= ~listed.any(axis=1)
-    fit, slot = np.nonzero(listed)
     first = model.parts[part[0] if len(part) else 0]
+    cells: Any = slice(None)  # a full table needs no gathering
     if first.order is not None:
-        slot = first.order[listed[0, first.order]]
+        cells = first.order[listed[0, first.order]]
+    elif not listed.all():
+        cells = np.flatnonzero(listed)
+
+    def laid_out(array: Any) -> Any:
+        return np.broadcast_to(array, term.shape).ravel()[cells]
+
     columns: dict[str, Any] = {}
     if fits.level is not None and fits.level.shape == term.shape:
-        columns["y_level"] = Labels(np.where(term < 0, -1, fits.level)[fit, slot], fits.levels)
+        columns["y_level"] = Labels(laid_out(np.where(term < 0, -1, fits.level)), fits.levels)
     elif first.y_level is not None and not model.is_batch:
-        columns["y_level"] = Labels(np.zeros_like(fit), [first.y_level])
-    columns["term"] = Labels(term[fit, slot], fits.names)
-    columns.update({name: value[fit, slot] for name, value in values.items()})
+        columns["y_level"] = Labels(laid_out(0), [first.y_level])
+    columns["term"] = Labels(term.ravel()[cells], fits.names)
+    columns.update({name: value.ravel()[cells] for name, value in values.items()})
     if fits.family.kind == "ordinal":
-        kind = np.where(term[fit, slot] < 0, -1, slot >= term.shape[1] - fits.thresholds)
+        is_cut = np.arange(term.shape[1]) >= term.shape[1] - fits.thresholds
+        kind = laid_out(np.where(term < 0, -1, is_cut))
         columns["coef_type"] = Labels(kind, ["coefficient", "scale"])
-    return Piece(part[fit], group[fit], columns)
+    part, group = (ids.repeat(term.shape[1])[cells] for ids in (part, group))
+    return Piece(part, group, columns)
 
 
 def finish_coefficients(
@@ -52,7 +62,7 @@ def finish_coefficients(
 ) -> pd.DataFrame:
     """Apply the options of `tidy` that work on the finished table."""
     if exponentiate:
-        for name in table.columns.intersection(["estimate", "conf_low", "conf_high"]):
+        for name in table.columns.intersection(["null_value", "estimate", "conf_low", "conf_high"]):
             table[name] = np.exp(table[name])
     if p_adjust is not None:
         family = None
@@ -102,13 +112,14 @@ def tidy(
     exponentiate: bool = False,
     p_adjust: str | None = None,
     reference_rows: bool = False,
+    effects: str | list[str] | None = None,
 ) -> pd.DataFrame:
     """Return a model's coefficients, one row each, as R's ``broom::tidy`` does.
 
     Parameters
     ----------
     model : statsmodels result, Fit or Batch
-        ``@tidy.register`` adds other types.
+        Or the result of a test of statsmodels or scipy.stats. ``@tidy.register`` adds other types.
     conf_int : bool
         Add ``conf_low`` and ``conf_high``.
     conf_level : float
@@ -123,6 +134,8 @@ def tidy(
     reference_rows : bool
         Add ``variable``, ``level`` and ``reference_row``, and before each factor's treatment
         contrasts a row for its baseline, with estimate 0 (1 if exponentiated).
+    effects : {"fixed", "ran_pars", "ran_vals"} or a list of them, optional
+        The parts of a mixed model to show; by default the first two.
 
     Returns
     -------
@@ -140,6 +153,10 @@ def tidy(
     1         wt    -5.344      0.559     -9.559      0.0
     """
     check_tidy_options(conf_level, conf_method, p_adjust)
+    if not isinstance(model, Model) and (columns := read_test(model, conf_int, conf_level)):
+        if conf_method == "profile" or reference_rows or effects is not None:
+            raise ArgumentError("Profiles, reference_rows and effects need a model, not a test.")
+        return _test_table(columns, exponentiate, p_adjust)
     model = as_model(model, "tidy")
     pieces = []
     for fits, part, group in model.stacks():
@@ -153,7 +170,21 @@ def tidy(
         pieces = [with_reference_rows(model, piece) for piece in pieces]
     # The pieces with y_level go first, so that the column does.
     table = model.table(sorted(pieces, key=lambda piece: "y_level" not in piece.columns))
-    return finish_coefficients(table, exponentiate, p_adjust, model.is_batch)
+    table = finish_coefficients(table, exponentiate, p_adjust, model.is_batch)
+    if isinstance(model, Adapted):
+        return model.coefficient_table(table, effects, conf_level)
+    refuse_effects(effects)
+    return table
+
+
+def _test_table(columns: dict[str, Any], exponentiate: bool, p_adjust: str | None) -> pd.DataFrame:
+    if p_adjust is not None and "p_value" not in columns:
+        raise ArgumentError("This test's p-values are adjusted already; leave p_adjust out.")
+    if exponentiate and "estimate" not in columns:
+        raise ArgumentError("This test has no estimate to exponentiate.")
+    if p_adjust is not None:
+        columns.pop("p_adjusted", None)
+    return finish_coefficients(make_table(columns), exponentiate, p_adjust, across_fits=False)
 
 
 def check_tidy_options(conf_level: float, conf_method: str | None, p_adjust: str | None) -> None:

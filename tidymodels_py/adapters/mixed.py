@@ -1,0 +1,157 @@
+"""The reader for linear mixed models."""
+
+import itertools
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Ints
+from ..columns import make_table
+from ..errors import ArgumentError, check_choice
+from ..families import LEAST_SQUARES
+from ..stats.coefficients import wald
+from .adapted import Adapted, check_settled, criteria, reported_part
+from .designs import ModelRows
+from .regression import read_design
+from .specs import clean_name
+
+EFFECTS = ("fixed", "ran_pars", "ran_vals")
+
+
+class _Cluster(NamedTuple):
+    """One group's rows, its random columns, and their effects' conditional covariance / scale."""
+
+    rows: Ints
+    z: Floats
+    spread: Floats
+
+
+def _clusters(result: Any) -> Iterator[_Cluster]:
+    """Yield each group. No covariance is inverted, so a variance of zero does no harm."""
+    model, size = result.model, result.k_re
+    for position, label in enumerate(model.group_labels):
+        rows = np.asarray(model.row_indices[label])
+        blocks = [matrices[position] for matrices in model.exog_vc.mats]
+        blocks = [block.toarray() if hasattr(block, "toarray") else block for block in blocks]
+        z = np.hstack(([model.exog_re[rows]] if size else []) + blocks)
+        variances = np.repeat(result.vcomp, [block.shape[1] for block in blocks]) if blocks else []
+        prior = np.diag(np.append(np.zeros(size), variances))
+        prior[:size, :size] = result.cov_re
+        prior /= result.scale
+        yield _Cluster(rows, z, np.linalg.solve(np.eye(len(prior)) + prior @ z.T @ z, prior))
+
+
+def _fixed_covariance(result: Any) -> Floats:
+    """Return lme4's covariance of the fixed effects, which takes the variances as known."""
+    norms = np.linalg.norm(result.model.exog, axis=0)
+    x = result.model.exog / np.where(norms > 0, norms, 1)
+    information = x.T @ x
+    for rows, z, spread in _clusters(result):
+        shared = z.T @ x[rows]
+        information -= shared.T @ spread @ shared
+    inverse = np.linalg.pinv(information, 1e-14, hermitian=True)
+    return result.scale * np.nan_to_num(inverse / np.outer(norms, norms), posinf=0, neginf=0)
+
+
+class Mixed(Adapted):
+    """MixedLM, as broom.mixed shows lme4's ``lmer``, with z tests."""
+
+    @classmethod
+    def read(cls, result: Any) -> "Mixed":
+        design, positions, _ = read_design(ModelRows(result.model), LEAST_SQUARES)
+        part = reported_part(result, design, positions, cov=_fixed_covariance(result))
+        check_settled(part, bool(result.converged))
+        return cls.of(result, part)
+
+    @cached_property
+    def _names(self) -> tuple[str, list[str]]:
+        """The grouping's name, which statsmodels gives to the random intercept, and the terms."""
+        model, group, terms = self.source.model, "Group", []
+        for j, name in enumerate(model.data.exog_re_names[: self.source.k_re]):
+            constant = (model.exog_re[:, j] == 1).all()
+            if constant and hasattr(model, "formula"):
+                group = str(name)
+            terms.append("Intercept" if constant else clean_name(name))
+        return group, terms
+
+    def _predicted(self) -> Iterator[tuple[_Cluster, Floats]]:
+        """Yield each group with its predicted random effects."""
+        model = self.source.model
+        residuals = model.endog - model.exog @ np.asarray(self.source.fe_params)
+        for own in _clusters(self.source):
+            yield own, own.spread @ (own.z.T @ residuals[own.rows])
+
+    def _ran_pars(self) -> dict[str, Any]:
+        result, (group, terms) = self.source, self._names
+        cov = np.asarray(result.cov_re)
+        sd, rows = np.sqrt(np.diag(cov)), []
+        for i, j in itertools.combinations_with_replacement(range(len(terms)), 2):
+            if i == j:
+                rows.append((group, f"sd__{terms[i]}", sd[i]))
+            else:
+                rows.append((group, f"cor__{terms[i]}.{terms[j]}", cov[i, j] / (sd[i] * sd[j])))
+        components = zip(result.model.exog_vc.names, np.sqrt(result.vcomp), strict=True)
+        rows += [(group, f"sd__{name}", value) for name, value in components]
+        rows.append(("Residual", "sd__Observation", np.sqrt(result.scale)))
+        return dict(zip(("group", "term", "estimate"), zip(*rows, strict=True), strict=True))
+
+    def _ran_vals(self, level: float | None) -> dict[str, Any]:
+        model, (group, shared), rows = self.source.model, self._names, []
+        components = list(zip(model.exog_vc.names, model.exog_vc.colnames, strict=True))
+        for position, (own, effects) in enumerate(self._predicted()):
+            terms = shared + [f"{n}[{c}]" for n, columns in components for c in columns[position]]
+            errors = np.sqrt(np.diag(own.spread) * self.source.scale)
+            rows += zip(itertools.repeat(str(model.group_labels[position])), terms, effects, errors)
+        levels, names, *numbers = zip(*rows, strict=True)
+        values = wald(np.array(numbers[0]), np.array(numbers[1]), np.array(np.inf), level)
+        del values["statistic"], values["p_value"]  # a prediction is not a parameter to test
+        return {"group": [group] * len(rows), "level": levels, "term": names, **values}
+
+    def coefficient_table(self, table: pd.DataFrame, effects: Any, level: float) -> pd.DataFrame:
+        wanted = EFFECTS[:2] if effects is None else effects
+        wanted = list(wanted) if isinstance(wanted, list | tuple) and wanted else [wanted]
+        for effect in wanted:
+            check_choice("effects", effect, EFFECTS)
+        parts = {"fixed": table} if "fixed" in wanted else {}
+        if "ran_pars" in wanted:
+            parts["ran_pars"] = make_table(self._ran_pars())
+        if "ran_vals" in wanted:
+            parts["ran_vals"] = make_table(self._ran_vals(level if "conf_low" in table else None))
+        joined = pd.concat([t.assign(effect=e) for e, t in parts.items()], ignore_index=True)
+        if "reference_row" in joined:
+            joined["reference_row"] = joined["reference_row"].eq(True)
+        front = ["effect", "group"] + ["level"] * ("level" not in table)
+        front = [name for name in front if name in joined]
+        return joined[front + [name for name in joined if name not in front]]
+
+    def summary(self) -> dict[str, Any]:
+        fits, result, free = self.fits, self.source, self.source.freepat
+        variances = result.k_re2 + result.k_vc
+        if free is not None:
+            variances = np.count_nonzero(np.tril(free.cov_re)) + np.count_nonzero(free.vcomp)
+        parameters = fits.rank[0] + variances + 1
+        return {
+            "nobs": fits.nobs,
+            "sigma": np.sqrt(result.scale),
+            **criteria(result.llf, parameters, fits.nobs[0]),
+            "reml_crit" if result.reml else "deviance": -2 * result.llf,
+            "df_residual": fits.nobs - parameters,
+        }
+
+    def row_values(self, columns: dict[str, Any], training: bool) -> dict[str, Any]:
+        if columns.keys() & {".se_fit", ".lower"}:
+            raise ArgumentError(
+                "se_fit and interval are not defined for a mixed model's fitted values; "
+                "predictions() gives them for the fixed part."
+            )
+        fixed = columns[".fitted"]
+        if not training:  # statsmodels does not keep how the random columns were made
+            return {".fixed": fixed}
+        random = np.zeros(len(self.source.model.endog))
+        for own, effects in self._predicted():
+            random[own.rows] = own.z @ effects
+        random = self.on_all_rows(random)
+        return {".fitted": fixed + random, ".resid": columns[".resid"] - random, ".fixed": fixed}

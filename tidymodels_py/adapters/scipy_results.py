@@ -1,0 +1,99 @@
+"""Read scipy.stats' results as broom reads R's ``htest``: only what the result has or implies."""
+
+from typing import Any
+
+import numpy as np
+
+from ..stats.coefficients import wald
+
+_SIDES = {-1: "less", 0: "two-sided", 1: "greater"}
+
+
+def _line_df(result: Any) -> float:
+    """Return the residual degrees of freedom of ``linregress``, which its t and r determine."""
+    t, r = np.float64(result.slope) / result.stderr, np.float64(result.rvalue)
+    return float(np.rint((t / r) ** 2 * (1 - r * r)))
+
+
+def _is_line(result: Any) -> bool:
+    return type(result).__name__ == "LinregressResult" and np.ndim(result.slope) == 0
+
+
+def _line(result: Any, level: float | None) -> dict[str, Any]:
+    estimate = np.array([result.intercept, result.slope])
+    error = np.array([result.intercept_stderr, result.stderr])
+    columns = wald(estimate, error, np.array(_line_df(result)), level)
+    columns["p_value"][1] = result.pvalue  # it may be one-sided
+    return {"term": ["Intercept", "x"], **columns}
+
+
+def _pairs(result: Any, level: float) -> dict[str, Any]:
+    """Read ``tukey_hsd``, whose groups are known by position only."""
+    first, second = np.triu_indices(len(result.pvalue), 1)
+    low, high = result.confidence_interval(level)
+    matrices = {
+        "null_value": np.zeros_like(low),
+        "estimate": result.statistic,
+        "conf_low": low,
+        "conf_high": high,
+        "p_adjusted": result.pvalue,
+    }
+    contrasts = [f"{b}-{a}" for a, b in zip(first, second, strict=True)]
+    return {"contrast": contrasts, **{name: m[second, first] for name, m in matrices.items()}}
+
+
+def _single(result: Any, level: float) -> dict[str, Any]:
+    """Return the values of one test, or of an array of tests; None where there is none."""
+    name, statistic = type(result).__name__, result.statistic
+    estimate = getattr(result, "_estimate", None)
+    df = next((getattr(result, n) for n in ("df", "dof") if hasattr(result, n)), None)
+    side = getattr(result, "_alternative", getattr(result, "alternative", None))
+    interval = getattr(result, "confidence_interval", None)
+    if name == "PearsonRResult":
+        estimate, df = statistic, result._n - 2
+        statistic = estimate * np.sqrt(df / (1 - estimate**2))
+    elif name == "BinomTestResult":
+        estimate, statistic, df, interval = statistic, result.k, result.n, result.proportion_ci
+    low, high = interval(level) if callable(interval) else (None, None)
+    if side is not None and not isinstance(side, str):
+        side = _SIDES.get(np.ravel(side)[0])
+    two = isinstance(df, tuple)  # an F test's
+    return {
+        "estimate": estimate,
+        "statistic": statistic,
+        "p_adjusted" if name == "DunnettResult" else "p_value": result.pvalue,
+        **(dict(zip(("df", "df_residual"), df, strict=True)) if two else {"parameter": df}),  # type: ignore[arg-type]
+        "conf_low": low,
+        "conf_high": high,
+        "alternative": side,
+    }
+
+
+def read(result: Any, conf_int: bool, level: float) -> dict[str, Any] | None:
+    """Return the columns of `tidy`, or None if this is not a test's result."""
+    if _is_line(result):
+        return _line(result, level if conf_int else None)
+    if not hasattr(result, "statistic") or not hasattr(result, "pvalue"):
+        return None
+    if type(result).__name__ == "TukeyHSDResult":
+        return _pairs(result, level)
+    values = {name: v for name, v in _single(result, level).items() if v is not None}
+    shape = np.broadcast_shapes(np.shape(result.statistic), np.shape(result.pvalue))
+    columns = {name: np.broadcast_to(value, shape).ravel() for name, value in values.items()}
+    if len(shape) > 1:
+        return {"position": [",".join(map(str, at)) for at in np.ndindex(shape)], **columns}
+    return columns
+
+
+def summary(result: Any) -> dict[str, Any] | None:
+    """Return the columns of `glance` for ``linregress``, else None."""
+    if not _is_line(result):
+        return None
+    df = _line_df(result)
+    return {
+        "r_squared": [result.rvalue**2],
+        "statistic": [(np.float64(result.slope) / result.stderr) ** 2],
+        "p_value": [result.pvalue],
+        "df_residual": [df],
+        "nobs": [df + 2],
+    }
