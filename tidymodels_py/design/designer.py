@@ -44,6 +44,11 @@ def _baseline_note(local: LocalLevels) -> list[tuple[str, Bools]]:
     return [(message, local.baseline_changed)]
 
 
+def _report_undefined(variable: Expression, rows: Bools) -> None:
+    if rows.any():
+        warn(DataWarning, f"{variable.label} is NaN in {rows.sum()} rows, which are left out.")
+
+
 def named_column(table: Table, argument: str, name: Any) -> str:
     """Return the column that an argument names, or raise."""
     if not isinstance(name, str | int):
@@ -131,10 +136,7 @@ class Designer:
             values = self._made[variable] = evaluate(variable, self.table)
             if variable.source is not None and values.gaps is not None:
                 known = any_gaps(self.table.values(name) for name in variable.columns)
-                if lost := int((values.gaps if known is None else values.gaps & ~known).sum()):
-                    warn(
-                        DataWarning, f"{variable.label} is NaN in {lost} rows, which are left out."
-                    )
+                _report_undefined(variable, values.gaps if known is None else values.gaps & ~known)
         return self._made[variable]
 
     def _needs(self, formula: Formula) -> frozenset[Values]:
@@ -156,13 +158,14 @@ class Designer:
             groups, memory = self._complete(needs), Memory()
             if infinite := [v.infinite for v in needs if v.infinite is not None]:
                 groups = groups.keeping(~np.logical_or.reduce(infinite))
-            values = evaluate(variable, self.table, groups, memory, learning=True)
-            # Only the gaps that the variable itself adds should set this sample apart.
-            if values.gaps is not None and not (values.gaps & groups.member).any():
-                values.__dict__["gaps"] = None
-            elif values.gaps is not None:
-                lost = int((values.gaps & groups.member).sum())
-                warn(DataWarning, f"{variable.label} is NaN in {lost} rows, which are left out.")
+            # A lag or a running total must see the rows that the fit leaves out.
+            seen = self.groups if variable.program.in_order else groups
+            values = evaluate(variable, self.table, seen, memory, learning=True)
+            if values.gaps is not None:
+                added = values.gaps & groups.member
+                if not added.any():  # only gaps of its own should set this sample apart
+                    values.__dict__["gaps"] = None
+                _report_undefined(variable, added & ~np.isin(groups.codes, list(memory.failures)))
             return values, memory
 
         return self._once((variable, needs), make)

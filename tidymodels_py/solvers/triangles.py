@@ -11,6 +11,7 @@ from ..design.matrix import Column
 
 # Cross-products lose about log10 of this many digits. Past it, Householder's QR takes over.
 _MOST_INFLATION = 1e4
+_PANEL = 64
 
 
 class Shifted(NamedTuple):
@@ -138,7 +139,10 @@ def compress(
         if len(tops) > 1:
             top, more = _householder(np.concatenate(tops, axis=1), width)
             left = left + more
+        top = top * np.where(diagonal(top[..., :width]) < 0, -1, 1)[..., None]
         r[hard], qty[hard], rss[hard] = top[..., :width], top[..., width:], left
+        safe[hard] = (diagonal(r[hard]) > 1e-150).all(axis=1) & np.isfinite(top).all(axis=(1, 2))
+        inverse[hard] = upper_inverse(np.where(safe[hard, None, None], r[hard], np.eye(width)))
 
     # Undo the shift: it only ever moved multiples of the column of ones.
     root_weight = r[:, 0, :1].copy()
@@ -167,12 +171,19 @@ def _orthonormalise(r: Floats, picks: Ints, active: Bools, tolerance: float) -> 
     least = tolerance * np.sqrt(dot(q, q))
     upper = np.zeros((*q.shape[:-1], width))
     kept = np.zeros(q.shape[:-1], dtype=bool)
+
+    def remove(columns: slice, earlier: slice) -> None:
+        for _ in range(2 if earlier.stop > earlier.start else 0):
+            along = q[..., columns, :] @ transposed(q[..., earlier, :])
+            q[..., columns, :] -= along @ q[..., earlier, :]
+            upper[..., earlier, columns] += transposed(along)
+
     for j in range(width):
-        column, earlier = q[..., j : j + 1, :], q[..., :j, :]
-        for _ in range(2 if j else 0):
-            along = column @ transposed(earlier)
-            column -= along @ earlier
-            upper[..., :j, j] += along[..., 0, :]
+        first = j - j % _PANEL
+        if j == first:  # a panel at a time against all that came before, in matrix products
+            remove(slice(j, j + _PANEL), slice(0, j))
+        remove(slice(j, j + 1), slice(first, j))
+        column = q[..., j : j + 1, :]
         length = np.sqrt(dot(column, column))[..., 0]
         kept[..., j] = length > least[..., j]
         upper[..., j, j] = length = np.where(kept[..., j], length, 1)
