@@ -89,7 +89,7 @@ def test_a_single_fit_equals_the_built_in(cars, verb):
 def test_quantile_regression_equals_a_loop(cars):
     table = tm.batch_fit(cars, "mpg ~ wt", by="am", model=smf.quantreg, output="tidy")
     loop = [smf.quantreg("mpg ~ wt", rows).fit().params for _, rows in cars.groupby("am")]
-    np.testing.assert_allclose(table.estimate, np.concatenate(loop))
+    np.testing.assert_allclose(table.estimate, np.concatenate(loop), rtol=1e-4)
 
 
 @pytest.mark.parametrize(

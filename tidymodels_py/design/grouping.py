@@ -1,5 +1,6 @@
 """Turn ``by=`` or a pandas groupby into group codes and a table of keys."""
 
+from copy import copy as shallow_copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,8 @@ class Grouped:
     not_in_dot: tuple[str, ...] = ()
     #: Whether the frame is still the user's own, and so may have changed since the fit.
     borrowed: bool = False
+    #: Keys that have a column's name but not its values, such as the month of a date.
+    computed: tuple[Any, ...] = ()
 
     @property
     def has_keys(self) -> bool:
@@ -48,14 +51,15 @@ class Grouped:
         """Find the group of each new row from its key columns."""
         if not self.has_keys:
             return Groups.single(len(frame))
-        if not self.routable and not set(self.keys.columns) <= set(frame.columns):
+        sources = [f"{name}_group" if name in self.computed else name for name in self.keys]
+        if not self.routable and not set(sources) <= {*frame.columns, *frame.index.names}:
             raise ArgumentError(
-                f"newdata needs the group keys {listing(self.keys.columns)} as columns. "
+                f"newdata needs the group keys as the columns {listing(sources)}. "
                 "Group by named columns to predict from a batch."
             )
         count = len(self.keys)
         both = []
-        for name, known in self.keys.items():
+        for name, (_, known) in zip(sources, self.keys.items(), strict=True):
             new = _key_values(frame, name, "newdata")
             if new.dtype != known.dtype:
                 known, new = known.astype(object), new.astype(object)
@@ -108,7 +112,9 @@ def _combined_codes(keys: list[pd.Series], sort: bool) -> tuple[Ints, int]:
 
 def _by_columns(frame: pd.DataFrame, by: Any) -> Grouped:
     names = list(by) if isinstance(by, list | tuple) else [by]
-    if not all(map(pd.api.types.is_hashable, names)):
+    if any(
+        not pd.api.types.is_hashable(n) or callable(n) or isinstance(n, pd.Grouper) for n in names
+    ):
         raise ArgumentError("by must name columns. To group by anything else, pass a groupby.")
     columns = {name: _key_values(frame, name, "data") for name in names}
     codes, count = _combined_codes(list(columns.values()), sort=True)
@@ -118,24 +124,51 @@ def _by_columns(frame: pd.DataFrame, by: Any) -> Grouped:
     return Grouped(Table(frame), Groups(codes, count), keys, not_in_dot=tuple(map(str, names)))
 
 
-def _by_groupby(data: Any) -> Grouped:
-    frame, keys, level = data.obj, data.keys, data.level
-    # A lone Grouper sorts the frame; in a list it does not, and the rows keep their order.
-    if isinstance(keys, pd.Grouper):
-        if (indexer := getattr(keys, "_indexer", None)) is not None:
-            frame = frame.take(np.argsort(indexer))
-        keys = [keys]
-    if keys is not data.keys or not (data.observed and data.as_index):
-        # Only so do size() and ngroup() list the groups in one order.
-        options = {"level": level, "sort": data.sort, "dropna": data.dropna}
-        regrouped = frame.groupby(keys, observed=True, **options)
+def _regrouped(data: Any) -> Any:
+    """Return the same groups in a groupby whose size() and ngroup() list them in one order."""
+    keys, options = data.keys, {"level": data.level, "sort": data.sort, "dropna": data.dropna}
+    if isinstance(keys, pd.Grouper) and keys.freq is None:  # alone, its own options hold
+        level = (keys.level or 0) if keys.key is None else None
+        keys, options = keys.key, {"level": level, "sort": keys.sort, "dropna": keys.dropna}
+    elif isinstance(keys, pd.Grouper):
+        keys = [shallow_copy(keys)]
+    elif data.observed and data.as_index:
+        return data
+    return data.obj.groupby(keys, observed=True, **options)
+
+
+def _original_order(data: Any) -> Ints | None:
+    """A lone Grouper sorts the frame. Return the positions that undo it."""
+    if not isinstance(data.keys, pd.Grouper):
+        return None
+    if data.keys.freq is not None:
+        sorter = data._grouper.indexer
     else:
-        regrouped = data
+        sorter = data.keys._indexer_deprecated if data.keys.sort else None
+    return None if sorter is None or len(sorter) != len(data.obj) else np.argsort(sorter)
+
+
+def _is_column(frame: pd.DataFrame, name: Any, key: pd.Series, groups: Groups) -> bool:
+    """Return whether a key's values are those of the column or index level with its name."""
+    own = _key_values(frame, name, "data").array[groups.member]
+    return bool(own.equals(key.array.take(groups.codes[groups.member])))
+
+
+def _by_groupby(data: Any) -> Grouped:
+    frame, regrouped = data.obj, _regrouped(data)
     sizes = regrouped.size()
     index = sizes.index[sizes.to_numpy() > 0]
     numbers = regrouped.ngroup().to_numpy(dtype=np.intp, na_value=-1)
     occupied = np.bincount(numbers + 1)[1:] > 0
     codes = numbers if occupied.all() else np.append(np.cumsum(occupied) - 1, -1)[numbers]
+    if not (data.sort or data.observed) and index.nlevels > 1:
+        # Unobserved combinations can change the order in which pandas lists the observed ones.
+        place = np.zeros(len(index) + 1, dtype=np.intp)
+        place[codes] = data.ngroup().to_numpy(dtype=np.intp, na_value=-1)
+        listed_as = np.argsort(place[:-1])
+        index, codes = index[listed_as], np.append(np.argsort(listed_as), -1)[codes]
+    if (order := _original_order(data)) is not None:
+        frame, codes = frame.take(order), codes[order]
     groups = Groups(codes, len(index))
     if not groups.complete:
         warn(
@@ -147,13 +180,18 @@ def _by_groupby(data: Any) -> Grouped:
     for position, name in enumerate(index.names):
         fallback = "group" if index.nlevels == 1 else f"group_{position}"
         names.append(fallback if name is None or name in names else name)
-    table = pd.DataFrame({name: index.get_level_values(i) for i, name in enumerate(names)})
-    listed = keys if isinstance(keys, list) else [keys]
-    routable = level is not None or all(isinstance(key, str | int) for key in listed)
-    skipped = [name for name in names if routable or name in frame.columns]
+    keys = pd.DataFrame({name: index.get_level_values(i) for i, name in enumerate(names)})
+    listed = data.keys if isinstance(data.keys, list) else [data.keys]
+    by_name = len(listed) == len(names) and all(isinstance(key, str | int) for key in listed)
+    known = [name for name in names if name in frame.columns or name in list(frame.index.names)]
+    computed = [n for n in known if not (by_name or _is_column(frame, n, keys[n], groups))]
+    skipped = [name for name in known if name in frame.columns]
     if (selection := getattr(data, "_selection", None)) is not None:
         skipped += [name for name in frame.columns if name not in selection]
-    return Grouped(Table(frame), groups, table, routable, tuple(map(str, skipped)))
+    routable = known == names and not computed
+    return Grouped(
+        Table(frame), groups, keys, routable, tuple(map(str, skipped)), computed=tuple(computed)
+    )
 
 
 def group(data: Any, by: Any = None, copy: bool = False) -> Grouped:

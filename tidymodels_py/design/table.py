@@ -63,9 +63,11 @@ def _from_polars(data: Any) -> pd.DataFrame:
     if not importlib.util.find_spec("pyarrow"):
         raise MissingExtraError("Polars needs PyArrow to hand its data over: pip install pyarrow")
     data = data.lazy().collect()
-    frame = _from_arrow(data.drop(pl.selectors.object()).to_arrow())
+    # Arrow has neither Python objects nor 128-bit integers.
+    foreign = [n for n, dtype in data.schema.items() if dtype in (pl.Object, pl.Int128)]
+    frame = _from_arrow(data.drop(foreign).to_arrow())
     for position, (name, dtype) in enumerate(data.schema.items()):
-        if dtype == pl.Object:
+        if name in foreign:
             frame.insert(position, name, pd.Series(data[name].to_list(), dtype=object))
         elif dtype == pl.Categorical:
             # Unlike an Enum's, these levels come in the order that the process first met them.
