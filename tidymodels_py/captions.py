@@ -3,13 +3,14 @@
 import importlib
 from collections.abc import Iterable, Sequence
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 import pandas as pd
 
 from .adapters import as_model
-from .arrays import Ints
+from .arrays import Bools, Ints
+from .callables.results import Called
 from .errors import MissingExtraError, UnsupportedModelError
 from .model import Model
 from .verbs.glance import glance
@@ -56,6 +57,11 @@ def import_extra(module: str, extra: str) -> ModuleType:
         ) from error
 
 
+def has_parts(model: Any) -> TypeGuard[Model]:
+    """Return whether a model has our record of its fits, and not only tables."""
+    return isinstance(model, Model) and not isinstance(model, Called)
+
+
 def read_once(model: Any, function: str) -> Any:
     """Return a model as our record, or as it is if only its own `tidy` methods can read it."""
     try:
@@ -70,7 +76,7 @@ def ratio_name(models: Iterable[Any]) -> str:
     """Name what the exponential of these models' coefficients is."""
     names = set()
     for model in models:
-        if not isinstance(model, Model):
+        if not has_parts(model):
             return "Exponentiated estimate"
         for family in {part.fits.family for part in model.parts}:
             link = str(family.link)
@@ -89,6 +95,33 @@ _LOG_RATIOS = {
     "negative_binomial": "Rate ratio",
     "hazards": "Hazard ratio",
 }
+
+
+def against_rest(model: Model) -> bool:
+    """Return whether a model has a binary fit for each outcome level."""
+    return model.labels is not None and "y_level" in model.labels
+
+
+def versus(model: Model, position: int, group: int) -> str:
+    """Say what the outcome levels of one part in one group are compared with."""
+    if against_rest(model):
+        return " vs the rest"
+    local = model.parts[position].design.outcome.local
+    if local is None or (baseline := local.table[group * (len(local.table) > 1), 0]) < 0:
+        return ""
+    return f" vs {value_text(local.levels[baseline])}"
+
+
+def random_rows(table: pd.DataFrame) -> Bools | None:
+    """Return which rows of a mixed model's `tidy` are not fixed effects; None for other models."""
+    if "effect" not in table or "group" not in table or not table["effect"].isin(["fixed"]).any():
+        return None
+    return table["effect"].isin(["ran_pars", "ran_vals"]).to_numpy()
+
+
+def coefficient_keys(table: pd.DataFrame) -> list[Any]:
+    """Return the columns of `tidy` that name the fit."""
+    return key_columns(table, ["y_level", "term"] + ["effect"] * (random_rows(table) is not None))
 
 
 def with_status(table: pd.DataFrame, model: Any) -> pd.DataFrame:

@@ -66,8 +66,9 @@ def plot_balance(
     ]
     for panel, rows in zip(made.axes, shares(panels), strict=True):
         panel.axvline(0, color=COLORS[6], linewidth=0.8, zorder=1)
-        for sign in () if threshold is None else (1,) if absolute else (-1, 1):
-            rule(panel, x=sign * threshold)  # type: ignore[operator]
+        if threshold is not None:
+            for limit in [threshold] if absolute else [-threshold, threshold]:
+                rule(panel, x=limit)
         if many:
             swarm(panel, before, row - 0.2, 0.28, ORANGE, "s")
             swarm(panel, after, row + 0.2, 0.28, BLUE, "o")

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
+from ..captions import against_rest, has_parts
 from ..columns import free_name
 from ..errors import UnsupportedModelError
-from ..model import Model
 from ..verbs.augment import augment
 from .rows import Augmented
 
 
 def has_classes(model: Any) -> bool:
     """Return whether a model's outcome is a class, binary or not."""
-    return isinstance(model, Model) and all(
+    return has_parts(model) and all(
         part.fits.family.has_classes
         or (part.fits.family.name == "binomial" and len(part.design.outcome.levels) == 2)
         for part in model.parts
@@ -66,7 +66,7 @@ class Classified:
             levels, scores = list(first.design.outcome.levels), rows[".pred"][None]
             event = scores[0] + rows[".resid"]
             observed = np.array([1 - event, event])
-        if model.labels is not None and "y_level" in model.labels:
+        if against_rest(model):
             # One model for each level: put their probabilities side by side.
             levels = list(dict.fromkeys(part.y_level for part in parts))
             shape = (-1, len(levels), model.data.table.rows)

@@ -7,14 +7,25 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..captions import Split, key_columns, ratio_name, read_once, split, with_status
+from ..captions import (
+    Split,
+    coefficient_keys,
+    has_parts,
+    random_rows,
+    ratio_name,
+    read_once,
+    split,
+    versus,
+    with_status,
+)
 from ..columns import GLOSSARY
 from ..design.table import is_frame
 from ..errors import ArgumentError, DataError, NotFoundError, check_fraction, public, suggestion
 from ..verbs.tidy import tidy
+from .callouts import call_out
 from .canvas import COLORS, Canvas, canvas, dots, rule, text_inches
 from .inputs import checked, counted, named, repeats, shares
-from .marks import call_out, dodged, intervals, name_rows, rows_height
+from .marks import dodged, intervals, name_rows, rows_height
 from .scales import Estimates, ratio_ticks
 
 #: Up to this many fits are named one by one; more are ranked.
@@ -86,6 +97,8 @@ def plot_coefficients(
     rows = _chosen(table, terms, intercept)
     table, values = table.iloc[rows], values.take(rows)
     table = table.assign(term=_term_names(table, labels or {}))
+    if "y_level" in table and (against := _common_baseline(model)):
+        table["y_level"] = table["y_level"].astype(str) + against
     fits, term, outcome = split(table, keys), split(table, ["term"]), split(table, ["y_level"])
     if repeats(fits, term, outcome):
         raise DataError(
@@ -103,13 +116,27 @@ def plot_coefficients(
         notes.append(f"No estimate to show for {lost:,} of {counted(all_fits, 'fit')}.")
     if values.unsettled.any():
         notes.append("Hollow: the fit has separation or did not converge, and may be off scale.")
+    if "fit_status" in table and (moved := table["fit_status"].isin(["baseline_changed"])).any():
+        count = len(np.unique(fits.codes[moved.to_numpy()]))
+        notes.append(f"The baseline level differs in {counted(count, 'fit')}.")
     made.note(" ".join(notes))
     return made.result
 
 
+def _common_baseline(model: Any) -> str:
+    """Say what the outcome levels are compared with, if that is the same in every fit."""
+    if not has_parts(model):
+        return ""
+    found = {
+        versus(model, i, g) for i in range(len(model.parts)) for g in range(model.data.groups.count)
+    }
+    found.discard("")
+    return found.pop() if len(found) == 1 else ""
+
+
 def _fit_columns(table: pd.DataFrame) -> list[Any]:
     """Return the keys, with any column of labels that the user added to stacked tables."""
-    keys = key_columns(table, ["y_level", "term"])
+    keys = coefficient_keys(table)
     if repeats(split(table, [*keys, "y_level", "term", "contrast"])):
         added = [n for n in table if n not in GLOSSARY or n in ("name", "formula")]
         keys += [name for name in added if table[name].dtype.kind != "f"]
@@ -119,6 +146,8 @@ def _fit_columns(table: pd.DataFrame) -> list[Any]:
 def _chosen(table: pd.DataFrame, terms: Sequence[str] | None, intercept: bool) -> Ints:
     """Return the positions of the rows to draw."""
     term = table["term"]
+    if (random := random_rows(table)) is not None:
+        term = term.mask(random)
     if terms is not None:
         wanted = pd.Index([terms] if isinstance(terms, str) else list(terms)).unique()
         known = term.dropna().unique()

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..captions import read_once
+from ..captions import has_parts, read_once
 from ..design.table import is_frame
 from ..errors import ArgumentError, UnsupportedModelError, check_count, public
 from ..verbs.augment import augment
+from .callouts import call_out, largest
 from .canvas import GREY, ORANGE, canvas, rule
 from .inputs import checked, counted
-from .marks import call_out, cloud, clouds, largest
+from .marks import cloud, clouds
 from .rows import Augmented
 
 MOST_STEMS = 1_000
@@ -71,7 +72,7 @@ def plot_cooks_distance(
     rows = Augmented.read(checked(table, [".cooksd"], "augment"), model, label)
     distance = rows[".cooksd"]
     # A batch repeats the data for each formula.
-    copies = len(model.parts) if hasattr(model, "parts") else 1
+    copies = len(model.parts) if has_parts(model) else 1
     position = np.arange(len(distance), dtype=float) % (len(distance) // copies)
     made = canvas(ax, [""], (6.0, 3.2))
     panel = made.result

@@ -68,43 +68,6 @@ def clouds(ax: Any, x: Floats, y: Floats, series: Ints | None) -> None:
         cloud(ax, x[series == i], y[series == i], COLORS[i], MARKERS[i])
 
 
-def largest(values: Floats, count: int) -> Ints:
-    """Return the positions of the largest finite values, the largest first."""
-    rows = np.flatnonzero(np.isfinite(values))
-    if len(rows) > count:
-        rows = rows[np.argpartition(-values[rows], count)[:count]]
-    return rows[np.argsort(-values[rows], kind="stable")]
-
-
-def call_out(ax: Any, x: Floats, y: Floats, names: Sequence[str]) -> None:
-    """Name a few points, on the side that faces the middle, and each clear of the others."""
-    ax.autoscale_view()
-    at = (ax.transScale + ax.transLimits).transform(np.column_stack([x, y]))
-    # The layout is settled only when the figure is drawn, so assume a panel somewhat smaller.
-    size = 0.9 * ax.bbox.size * 72 / ax.figure.dpi
-    taken: list[tuple[float, float, float]] = []
-    for i, name in enumerate(names):
-        (across, up), side = at[i] * size, 1 if at[i, 0] < 0.5 else -1
-        left, right = sorted([across, across + side * (8 + 5.2 * len(name))])
-        step, shift = -10 if at[i, 1] > 0.5 else 10, 0
-        while any(left < b and a < right and abs(up + shift - c) < 9.5 for a, b, c in taken):
-            shift += step
-        taken.append((left, right, up + shift))
-        line = {"arrowstyle": "-", "linewidth": 0.5, "shrinkA": 0, "relpos": (side < 0, 0.5)}
-        ax.annotate(
-            name,
-            (x[i], y[i]),
-            (side * (9 if shift else 5), shift),
-            textcoords="offset points",
-            ha="left" if side > 0 else "right",
-            va="center",
-            fontsize=8,
-            arrowprops=line if shift else None,
-            bbox={"facecolor": "white", "alpha": 0.6, "linewidth": 0, "pad": 0.5},
-            **AS_TYPED,
-        ).set_in_layout(False)
-
-
 def trend(ax: Any, x: Floats, y: Floats) -> None:
     """Draw a local linear smooth over two thirds of the points, computed from up to 200 bins."""
     finite = np.isfinite(x) & np.isfinite(y)
@@ -163,11 +126,11 @@ def intervals(
     hollow: Bools | None = None,
 ) -> None:
     """Draw one series of points, each with the interval in its column of the (2, n) `ends`."""
+    from matplotlib.collections import LineCollection
+
     color, small = COLORS[series], len(value) > MOST_NAMED_ROWS
     if ends is not None:
         segments = np.stack([ends.T, np.column_stack([height, height])], axis=2)
-        from matplotlib.collections import LineCollection
-
         lines = LineCollection(list(segments), colors=color, linewidths=1.4, gid="intervals")
         lines.set(alpha=0.3 if small else 1, rasterized=small)
         ax.add_collection(lines, autolim=False)
@@ -177,4 +140,4 @@ def intervals(
     hollow = np.zeros(len(value), dtype=bool) if hollow is None else hollow
     ax.plot(value[~hollow], height[~hollow], gid="points", **style)
     if hollow.any():
-        ax.plot(value[hollow], height[hollow], mfc="white", gid="unsettled", **style)
+        ax.plot(value[hollow], height[hollow], mfc="white", clip_on=False, gid="unsettled", **style)

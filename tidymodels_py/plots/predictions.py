@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..captions import key_columns, split, value_text
+from ..captions import has_parts, key_columns, split, value_text
 from ..design.table import is_frame
 from ..errors import ArgumentError, DataError, check_fraction, public
-from ..model import Model
 from .canvas import COLORS, DASHES, MARKERS, MOST_LINES, canvas, swatch
 from .classes import has_classes
 from .inputs import checked, named, numbers, repeats, shares
@@ -136,7 +135,7 @@ def _along(table: pd.DataFrame, keys: list[Any]) -> Any:
 
 
 def _outcome_name(model: Any) -> str:
-    if not isinstance(model, Model) or len({p.design.outcome.label for p in model.parts}) > 1:
+    if not has_parts(model) or len({p.design.outcome.label for p in model.parts}) > 1:
         return "Prediction"
     outcome = model.parts[0].design.outcome
     if has_classes(model):
@@ -163,7 +162,7 @@ def _draw_many(ax: Any, x: Floats, y: Floats, line: Ints) -> None:
         return
     kept = np.isin(line, line[thinned(x, y)[0]]) if len(x) > MOST_POINTS else slice(None)
     points, starts = np.column_stack([x, y])[kept], np.flatnonzero(np.diff(line[kept])) + 1
-    style = {"colors": COLORS[5], "linewidths": 0.6, "alpha": 0.7, "gid": "lines"}
+    style: dict[str, Any] = {"colors": COLORS[5], "linewidths": 0.6, "alpha": 0.7, "gid": "lines"}
     ax.add_collection(LineCollection(np.split(points, starts), **style))
     alone = np.bincount(line)[line] == 1
     cloud(ax, x[alone], y[alone], COLORS[5])

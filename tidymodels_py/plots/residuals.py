@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
-from ..model import Model
+from ..captions import has_parts
 from ..verbs.augment import augment
+from .callouts import call_out, largest
 from .canvas import GREY, canvas, describe, legend, rule, swatch
 from .influence import leverage_note
 from .inputs import checked
-from .marks import call_out, clouds, largest, trend
+from .marks import clouds, trend
 from .rows import Augmented
 
 COOKS_LEVELS = {0.5: "--", 1.0: ":"}
@@ -18,7 +19,7 @@ COOKS_LEVELS = {0.5: "--", 1.0: ":"}
 
 def residual_panels(model: Any, label: Any, n_labels: int) -> Any:
     """Draw the panels that a model's `augment` has the columns for, and return the Figure."""
-    glm = isinstance(model, Model) and model.parts[0].fits.family.kind == "glm"
+    glm = has_parts(model) and model.parts[0].fits.family.kind == "glm"
     table = augment(model, type_residuals="pearson") if glm else augment(model)
     rows = Augmented.read(checked(table, [".fitted", ".resid"], "augment"), model, label)
     fitted, resid = rows[".fitted"], rows[".resid"]

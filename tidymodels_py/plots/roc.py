@@ -10,10 +10,10 @@ from ..arrays import Floats, Ints
 from ..captions import Split, key_columns, read_once, split
 from ..design.table import is_frame
 from ..errors import ArgumentError, public
+from .callouts import call_out
 from .canvas import BACKED, BLUE, COLORS, DASHES, GREY, MOST_LINES, ORANGE, canvas, describe, legend
 from .classes import Classified
 from .inputs import checked, numbers, shares
-from .marks import call_out
 
 _COLUMNS = ["threshold", "sensitivity", "specificity"]
 _STEPS = 2_000
@@ -111,9 +111,9 @@ def draw_roc(ax: Any, table: pd.DataFrame, chosen: pd.DataFrame | None = None) -
 
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":", gid="reference")
     if len(drawn) <= MOST_LINES:
-        for place, i in enumerate(drawn):
-            dashes, color = divmod(place, len(COLORS))
-            line(i, curves.name(i), color=COLORS[color], linestyle=DASHES[dashes])
+        for place, i in enumerate(drawn.tolist()):
+            dashes, hue = divmod(place, len(COLORS))
+            line(i, curves.name(i), color=COLORS[hue], linestyle=DASHES[dashes])
         title = "Level, against the rest" if curves.title == "y_level" else curves.title
     else:
         along = np.linspace(1e-6, 1, 101)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
@@ -22,14 +23,20 @@ class Augmented:
 
     @classmethod
     def read(cls, table: pd.DataFrame, model: Any, label: Any) -> "Augmented":
-        """Find the keys, which a batch's table starts with."""
-        keys: list[Any] = []
-        if isinstance(model, Model) and model.labels is not None:
-            keys = list(table.columns[: model.data.keys.shape[1] + model.labels.shape[1]])
-        elif "fit_status" in table and "formula" in table:
-            keys = list(table.columns[: list(table.columns).index("formula") + 1])
+        """Find each row's fit: from the model, or from the keys at the table's start."""
         named(table, "label", label)
-        return cls(table, split(table, keys), label)
+        if isinstance(model, Model) and model.labels is not None:
+            formulas, groups = len(model.labels), model.data.groups
+            group, part = np.divmod(np.arange(groups.count * formulas), formulas)
+            front = model.front(part, group)
+            fits = split(front, list(front.columns))
+            fit = np.maximum(groups.codes, 0) * formulas + np.arange(formulas)[:, None]
+            return cls(table, Split(fits.codes[fit.ravel()], fits.keys), label)
+        columns = list(table.columns)
+        batch = "fit_status" in columns and "formula" in columns
+        return cls(
+            table, split(table, columns[: columns.index("formula") + 1] if batch else []), label
+        )
 
     def __getitem__(self, column: str) -> Floats:
         return numbers(self.table, column)

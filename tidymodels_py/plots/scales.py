@@ -117,7 +117,8 @@ def ratio_ticks(ax: Any, span: Floats) -> None:
 
     ax.set_xscale("log")
     decades = np.ptp(np.log10(span))
-    locator: ticker.Locator = ticker.LogLocator(numticks=6)
+    step = np.ceil(decades / 4.5)
+    locator: ticker.Locator = ticker.FixedLocator(10.0 ** (step * np.arange(-5, 6)))
     if decades < 0.7:
         locator = ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10])
     elif decades < 3:

@@ -7,13 +7,21 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..captions import key_columns, split, value_text
+from ..captions import (
+    against_rest,
+    coefficient_keys,
+    has_parts,
+    random_rows,
+    split,
+    value_text,
+    versus,
+)
 from ..model import Model
 from ..verbs.glance import glance
 from ..verbs.tidy import tidy
 from .names import Name, Namer
 
-THRESHOLDS = "Thresholds"
+THRESHOLDS, RANDOM = "Thresholds", "Random effects"
 
 
 class Coefficient(NamedTuple):
@@ -45,32 +53,22 @@ def _facts(model: Model, position: int) -> dict[str, str]:
     part = model.parts[position]
     outcome = part.design.outcome
     about = outcome.label
-    if len(outcome.levels) == 2 and outcome.local is None and not _against_rest(model):
+    if len(outcome.levels) == 2 and outcome.local is None and not against_rest(model):
         about += f" = {value_text(outcome.levels[1])}"
-    return {"Outcome": about, "Model": str(part.fits.family), "Standard errors": part.fits.cov_type}
-
-
-def _against_rest(model: Model) -> bool:
-    return model.labels is not None and "y_level" in model.labels
-
-
-def _versus(model: Model, position: int, group: int) -> str:
-    """Say what an outcome level is compared with."""
-    if _against_rest(model):
-        return " vs the rest"
-    local = model.parts[position].design.outcome.local
-    if local is None or (baseline := local.table[group * (len(local.table) > 1), 0]) < 0:
-        return ""
-    return f" vs {value_text(local.levels[baseline])}"
+    kind, errors = str(part.fits.family), part.fits.cov_type
+    if errors == type(getattr(model.source, "model", None)).__name__:
+        # A further statsmodels type, with its own estimator and covariance.
+        kind, errors = errors if part.fits.family.kind == "linear" else f"{kind} ({errors})", ""
+    return {"Outcome": about, "Model": kind, "Standard errors": errors}
 
 
 def read_columns(
     model: Any, options: Mapping[str, Any], namer: Namer
 ) -> tuple[list[Column], list[str]]:
     """Return a column for each fit of a model, and the formulas that their headings number."""
-    ours = isinstance(model, Model)
+    ours = has_parts(model)
     table = tidy(model, **options, **({"reference_rows": True} if ours else {}))
-    keys = key_columns(table, ["y_level", "term"])
+    keys = coefficient_keys(table)
     fits = split(table, keys)
     formulas = list(fits.keys["formula"].unique()) if "formula" in fits.keys else []
     if formulas:
@@ -87,7 +85,11 @@ def read_columns(
             if ours:
                 group, position = divmod(i, len(model.parts))
                 column.facts = _facts(model, position)
-                column.versus = _versus(model, position, group)
+                column.versus = versus(model, position, group)
+
+    if (random := random_rows(table)) is not None:
+        named = table["group"].astype(str) + ": " + table["term"].astype(str)
+        table = table.assign(term=table["term"].mask(random, named), coef_type=table["effect"])
 
     def listed(name: str, missing: Any) -> list[Any]:
         return table[name].tolist() if name in table else [missing] * len(table)
@@ -102,6 +104,15 @@ def read_columns(
             # LaTeX's default font prints "|" as a dash.
             label = name.label.replace("|", " / ") if name.label.count("|") == 1 else name.label
             name, block = name._replace(label=label), THRESHOLDS
+        elif kind == "ran_pars":
+            name, block = (
+                name._replace(
+                    label=name.label.replace(": sd__", ": SD of ", 1).replace(
+                        ": cor__", ": correlation of ", 1
+                    )
+                ),
+                RANDOM,
+            )
         elif not pd.isna(level):
             block = value_text(level) + columns[fit].versus
         columns[fit].coefficients.append(Coefficient(block, name, reference is True, *row))

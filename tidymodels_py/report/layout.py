@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..captions import statistic_name
-from .columns import THRESHOLDS, Coefficient, Column
+from .columns import RANDOM, THRESHOLDS, Coefficient, Column
 from .numbers import decimals_for, number, stars_for, statistic
 
 FIT = "Fit"
@@ -40,13 +40,18 @@ class Style:
             return "aliased", ""
         error = row.std_error * (row.estimate if self.exponentiate else 1)
         decimals = decimals_for(error, self.digits)
-        # A ratio is never 0, and a difference is 0 only beside a larger standard error.
-        noise = 0.0 if self.exponentiate else max(error, 0.0)
-        estimate = number(row.estimate, decimals, noise)
+
+        def written(value: float) -> str:
+            # A ratio is never 0, and a difference is 0 only beside a larger standard error.
+            if self.exponentiate and row.block != RANDOM:
+                return number(value, decimals, largest=1e5)
+            return number(value, decimals, noise=math.inf if error >= 10**-decimals else 0)
+
+        estimate, below = written(row.estimate), ""
         if self.conf_int:
-            low, high = (number(end, decimals, noise / 10) for end in (row.conf_low, row.conf_high))
-            below = f"[{low}, {high}]"
-        else:
+            if not (math.isnan(row.conf_low) and math.isnan(row.conf_high)):
+                below = f"[{written(row.conf_low)}, {written(row.conf_high)}]"
+        elif not math.isnan(row.std_error):
             below = f"({number(row.std_error, decimals_for(row.std_error, self.digits))})"
         return estimate + stars_for(row.p_value) * self.stars, below
 
@@ -72,7 +77,7 @@ def coefficient_rows(columns: Sequence[Column], style: Style, intercept: bool) -
             if not style.stacked:
                 above, below = f"{above} {below}".strip(), ""
             term[key][0].cells[i], term[key][1].cells[i] = above, below
-    ordered = sorted(blocks, key=lambda block: (block != "", block == THRESHOLDS))
+    ordered = sorted(blocks, key=lambda block: (block != "", block in (THRESHOLDS, RANDOM)))
     pairs = (pair for block in ordered for term in blocks[block].values() for pair in term.values())
     return [row for pair in pairs for row in pair if any(row.cells)]
 
@@ -85,9 +90,11 @@ def statistic_rows(
     for name in ("Outcome", "Model", "Standard errors"):
         cells = [column.facts.get(name, "") for column in columns]
         cells = [labels.get(cell, cell) for cell in cells]
+        if set(cells) <= {"", "classical"}:
+            continue
         if len(set(cells)) > 1:
             rows.append(Row(FIT, name, "statistic", cells))
-        elif cells[0] not in ("", "classical"):
+        else:
             notes.append(f"{name}: {cells[0]}.")
 
     levels = dict.fromkeys(level for column in columns for level in column.summaries)

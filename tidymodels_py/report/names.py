@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..model import Model
+from ..captions import has_parts
 
 _AS_FACTOR = re.compile(r"(?:C|factor|as\.factor|relevel)\(([^(),]+)(?:,.*)?\)", re.DOTALL)
 
@@ -21,7 +21,7 @@ class Namer:
     """Labels one model's coefficients: ``C(cyl)[T.6]`` is ``cyl: 6``."""
 
     def __init__(self, model: Any, labels: Mapping[str, str]) -> None:
-        designs = [part.design for part in model.parts] if isinstance(model, Model) else []
+        designs = [part.design for part in model.parts] if has_parts(model) else []
         self.labels = labels
         self.factors: dict[str, set[str]] = {}
         for design in designs:

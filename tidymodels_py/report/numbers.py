@@ -10,11 +10,11 @@ _COUNTS = ("nobs", "df", "df_residual", "df_null", "edf")
 _ONE_DECIMAL = ("aic", "bic", "log_lik")
 
 
-def number(value: float, decimals: int, noise: float = 0.0) -> str:
+def number(value: float, decimals: int, noise: float = 0.0, largest: float = 1e12) -> str:
     """Write a number. One that would round to 0 gets an exponent, unless it is within `noise`."""
     if not math.isfinite(value):
         return "NA" if math.isnan(value) else "-Inf" if value < 0 else "Inf"
-    if abs(value) >= 1e9 or noise < abs(value) < 0.5 * 10.0**-decimals:
+    if abs(value) >= largest or noise < abs(value) < 0.5 * 10.0**-decimals:
         return f"{value:.2e}"
     return f"{value:z.{decimals}f}"
 

@@ -108,7 +108,8 @@ def regression_table(
     named = [(name, read_once(model, "regression_table")) for name, model in _named(models)]
     what = ratio_name(model for _, model in named) if exponentiate else "Estimate"
     columns: list[Column] = []
-    notes, known = [_key(what, style, conf_level)], set()
+    notes = [_key(what, style, conf_level)]
+    known: set[str] = set()
     for name, model in named:
         namer = Namer(model, labels)
         own, formulas = read_columns(model, options, namer)

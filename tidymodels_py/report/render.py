@@ -1,6 +1,7 @@
 """Hand the rows to great-tables, as plain text that it escapes for HTML and for LaTeX."""
 
 import functools
+import uuid
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,13 +9,11 @@ import pandas as pd
 
 from ..captions import import_extra
 from ..columns import free_name
-from .layout import FIT, Row
+from .layout import Row
 
 
 @functools.cache
-def _table_type() -> Any:
-    base: Any = import_extra("great_tables", "tables").GT
-
+def _for_notebooks(base: Any) -> Any:
     class GT(base):
         def _repr_html_(self) -> str:
             # The classes keep a notebook from reading text between two $ signs as mathematics.
@@ -33,18 +32,13 @@ def as_frame(rows: Sequence[Row], headings: Sequence[str]) -> pd.DataFrame:
 
 def as_gt(frame: pd.DataFrame, notes: Sequence[str], title: str | None) -> Any:
     """Style the frame of `as_frame`."""
-    table_type = _table_type()
-    from great_tables import loc, style
-
-    below = (frame["part"] == "uncertainty").to_numpy()
-    statistics = (frame["part"] == "statistic").to_numpy().nonzero()[0].tolist()
-    blocks = bool(set(frame["block"]) - {"", FIT})
-    body = frame.drop(columns=["part"] + ["block"] * (not blocks))
-    body["term"] = body["term"].mask(below, "")
-    if blocks:
-        body["block"] = body["block"].replace("", "Coefficients")
+    table_type = _for_notebooks(import_extra("great_tables", "tables").GT)
+    body = frame.drop(columns="part")
+    body["term"] = body["term"].mask(frame["part"] == "uncertainty", "")
+    body["block"] = body["block"].replace("", "Coefficients")
+    name = f"models-{uuid.uuid4().hex[:8]}"
     # Headings stay column names: as labels, great-tables would read {{...}} in them as markup.
-    table = table_type(body, rowname_col="term", groupname_col="block" if blocks else None)
+    table = table_type(body, rowname_col="term", groupname_col="block", id=name)
     table = table.cols_align("center", columns=list(frame.columns[3:])).tab_options(
         table_font_size="14px",
         data_row_padding="2px",
@@ -58,12 +52,8 @@ def as_gt(frame: pd.DataFrame, notes: Sequence[str], title: str | None) -> Any:
         source_notes_padding="1px",
         row_striping_include_table_body=False,
     )
-    if below.any():
-        faint = style.text(color="#595959", size="12px")
-        table = table.tab_style(faint, loc.body(rows=below.nonzero()[0].tolist()))
-    if statistics and not blocks:
-        line, first = style.borders(sides="top", color="#D3D3D3", weight="2px"), statistics[:1]
-        table = table.tab_style(line, [loc.body(rows=first), loc.stub(rows=first)])
+    # CSS, because the export to LaTeX warns of any tab_style.
+    table = table.opt_css(f"#{name} .gt_stub:empty ~ td {{ color: #595959; font-size: 12px; }}")
     if title is not None:
         table = table.tab_header(title)
     for note in notes:
