@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from .design.grouping import group
+from .design.narrowing import narrowed
 from .design.table import library_of
 from .errors import ArgumentError, check_choice, check_options, public
 from .fitting import Spec, fit_parts, part_labels, read_formulas
@@ -180,6 +181,9 @@ def batch_fit(data: Any, formulas: Any, *, output: str = "glance", **options: An
 
         grouped = group(data, options.pop("by", None))
         return callable_table(grouped, read_formulas(formulas), output, for_verb, **options)
+    if output != "augment" and library_of(data) != "pandas":
+        formulas = read_formulas(formulas)
+        data = narrowed(data, formulas["formula"], options)
     return VERBS[output](
         fit_model(data, formulas, as_batch=True, copy=False, **options), **for_verb
     )

@@ -12,6 +12,8 @@ from .arrays import Floats
 from .design.design import Design
 from .design.designer import Designer, named_column, one_against_rest
 from .design.grouping import Grouped
+from .design.preparation import prepare
+from .design.table import as_frame, is_frame
 from .errors import ArgumentError, ArgumentTypeError, DataWarning, FitError, check_choice, warn
 from .families import LEAST_SQUARES, MULTINOMIAL, ORDINAL, Family
 from .model import Part
@@ -57,7 +59,8 @@ class Spec:
 
 def read_formulas(formulas: Any) -> pd.DataFrame:
     """Return one row a formula: the columns that name it, with ``formula`` last."""
-    if isinstance(formulas, pd.DataFrame):
+    if is_frame(formulas):
+        formulas = as_frame(formulas, "formulas")
         if list(formulas.columns).count("formula") != 1:
             raise ArgumentError("A DataFrame of formulas needs one column named 'formula'.")
         columns = {name: formulas[name].array.copy() for name in formulas if name != "formula"}
@@ -83,8 +86,14 @@ def make_designs(
     With `common_rows`, all are on the rows that are complete for every formula.
     """
     coding = MULTINOMIAL if spec.one_vs_rest else spec.family
+    preparation = None
+    if spec.impute is not None or spec.preprocess is not None:
+        others = (spec.weights, spec.offset, spec.cluster)
+        preparation = prepare(data, formulas, spec.impute, spec.preprocess, others)
+        data = preparation.data
     designer = Designer(data, coding, spec.weights, spec.offset, spec.reference)
-    designs = list(enumerate(designer.designs(formulas, common_rows)))
+    made = designer.designs(formulas, common_rows)
+    designs = list(enumerate(made if preparation is None else map(preparation.attach, made)))
     if spec.family.kind == "multinomial" and any(d.sample.offset is not None for _, d in designs):
         raise ArgumentError("A multinomial model takes no offset: it has one predictor a level.")
     if spec.one_vs_rest:

@@ -16,7 +16,7 @@ from ..stats.adjust import check_method
 from . import schedule
 from .inputs import Request, plain_frame, read_requests
 from .job import Job, Report, formula_names, innermost
-from .results import Called, CalledBatch, CalledFit
+from .results import CalledBatch, CalledFit
 from .tables import augmented
 
 #: An error of code that this many fits share, spread over the batch, is a mistake in the call.
@@ -84,7 +84,7 @@ def fit_callable(
     n_jobs: int | None = -1,
     progress: bool | None = None,
     **options: Any,
-) -> Called:
+) -> CalledFit | CalledBatch:
     """Fit every formula in every group. With a verb, each fit's table is kept, not its result."""
     model, name, strict = _checked(model, options)
     formulas = labels["formula"].tolist()

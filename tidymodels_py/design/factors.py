@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..arrays import Bools, Floats, Ints, distinct_rows
 from ..errors import FormulaError
+from ..formula.functions import Baseline
 from ..groups import Groups
 from .matrix import Piece
 from .values import Coded
@@ -75,13 +76,18 @@ def with_reference(coded: Coded) -> Coded:
     contrast = coded.contrast
     if contrast is None:
         return coded
+    if isinstance(contrast, Baseline):
+        used, ref = coded.used(), contrast.ref
+        ref = used[ref - 1] if type(ref) is int and 0 < ref <= len(used) else ref
+        return replace(coded, contrast=None).with_baseline(ref)
     from patsy import Treatment
 
     if contrast is not Treatment and not isinstance(contrast, Treatment):
         return coded
     coded, reference = replace(coded, contrast=None), getattr(contrast, "reference", None)
     if isinstance(reference, int) and reference not in coded.levels:  # patsy reads it as a position
-        reference = coded.levels[reference] if abs(reference) < len(coded.levels) else reference
+        size = len(coded.levels)
+        reference = coded.levels[reference] if -size <= reference < size else reference
     return coded if reference is None else coded.with_baseline(reference)
 
 

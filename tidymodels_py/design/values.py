@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import DataError, listing
-from ..formula.functions import as_number
+from ..formula.operators import as_number
 
 
 @dataclass(eq=False)
@@ -126,14 +126,18 @@ def factorized(series: pd.Series, label: str, origin: str = "category") -> Coded
 def read(series: pd.Series, label: str) -> Values:
     """Read a column of any pandas dtype."""
     kind = series.dtype.kind
-    if kind == "c":
+    held = pd.api.types.infer_dtype(series) if kind == "O" else ""
+    if kind == "c" or held == "complex":
         raise DataError(f"{label} holds complex numbers; use their real or imaginary part.")
     if isinstance(series.dtype, pd.CategoricalDtype):
         return factorized(series, label)
-    if kind == "b" or (kind == "O" and pd.api.types.infer_dtype(series) == "boolean"):
+    if kind == "b" or held == "boolean":
         truth = np.nan_to_num(as_number(series).to_numpy(), nan=-1)
         return Coded(label, truth.astype(np.intp), [False, True], "bool")
-    numbers = as_number(series)
+    try:
+        numbers = series if held == "string" else as_number(series)
+    except (OverflowError, ValueError) as error:
+        raise DataError(f"{label} holds a value that cannot be made a number: {error}.") from error
     if numbers.dtype == np.float64:
         return Numbers(label, [np.ascontiguousarray(numbers.to_numpy())])
     return factorized(series, label, "text")

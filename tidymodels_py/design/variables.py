@@ -106,9 +106,13 @@ def _with_options(coded: Coded, mark: Marked, label: str) -> Coded:
         if not pd.api.types.is_list_like(mark.levels):
             raise FormulaError(f"The levels of {label} must be a list; got {mark.levels!r}.")
         levels = plain_levels(mark.levels)
+        if not all(map(pd.api.types.is_hashable, levels)) or len(set(levels)) < len(levels):
+            raise FormulaError(f"The levels of {label} must be distinct single values.")
         if unlisted := [level for level in coded.used() if level not in levels]:
             raise DataError(f"{label} has {listing(unlisted)}, which its levels do not list.")
         coded = coded.on_levels(levels)
+        if mark.labels is not None:
+            coded = replace(coded, levels=plain_levels(mark.labels))
     return replace(coded, contrast=mark.contrast)
 
 

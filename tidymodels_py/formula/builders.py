@@ -7,10 +7,12 @@ from typing import Any
 
 from ..errors import ArgumentError, ArgumentTypeError, TooLargeError
 from .functions import R_SPELLINGS, is_numpy_row_function
+from .learned import SUMMARIES
 from .program import KNOWN_NAMES
 from .tokens import CLOSERS, OPENERS, quote, split
 
 MOST_SUBSET_TERMS = 17
+MOST_NESTED_TERMS = 2000
 
 
 def _is_plain_term(text: str) -> bool:
@@ -20,6 +22,7 @@ def _is_plain_term(text: str) -> bool:
         if token.kind == "name" and following and following.kind == "(":
             module, _, name = token.text.rpartition(".")
             ours = token.text in KNOWN_NAMES or token.text in R_SPELLINGS or token.text == "Q"
+            ours |= name in SUMMARIES and module not in ("", "np", "numpy", "pd")
             if not (ours or (module == "np" and is_numpy_row_function(name))):
                 return False
         elif token.kind == "stray" or (following and following.kind == "(" and token.kind in ")]"):
@@ -87,7 +90,7 @@ def nested_formulas(outcome: str, terms: Iterable[str]) -> list[str]:
     Parameters
     ----------
     outcome, terms
-        As in `subset_formulas`, with any number of terms.
+        As in `subset_formulas`, with up to 2,000 terms.
 
     Returns
     -------
@@ -101,4 +104,6 @@ def nested_formulas(outcome: str, terms: Iterable[str]) -> list[str]:
     left, written = _written(outcome), _terms("terms", terms)
     if not written:
         raise ArgumentError("terms is empty; name at least one.")
+    if len(written) > MOST_NESTED_TERMS:
+        raise TooLargeError(f"terms may have {MOST_NESTED_TERMS:,} entries; got {len(written):,}.")
     return [f"{left} ~ {' + '.join(written[:n])}" for n in range(1, len(written) + 1)]

@@ -4,16 +4,19 @@ import keyword
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from ..errors import FormulaError, NotFoundError, suggestion
+from ..errors import FormulaError, NotFoundError, TooLargeError, suggestion
 from .functions import R_SPELLINGS
 from .program import KNOWN_NAMES, Program, compiled
-from .tokens import CLOSERS, OPENERS, Token, quote
+from .tokens import CLOSERS, OPENERS, OPERANDS, Token, quote
+
+#: Python's own compiler sets this limit.
+MOST_OPERATORS = 250
 
 # Python's and, or and not bind as R's &, | and ! do: more loosely than comparisons.
 _PYTHON = {"^": "**", "%%": "%", "%/%": "//", "%in%": "in", "!": "not"}
 _PYTHON |= {"&": "and", "&&": "and", "|": "or", "||": "or"}
 _WORDS = frozenset(["and", "or", "not", "in", "if", "else", "True", "False", "None"])
-_OPERANDS = frozenset(["name", "column", "string", "number", *CLOSERS])
+_SPECIAL = frozenset(["%%", "%/%", "%in%"])
 _TIGHT = frozenset(["=", ".", ":"])
 
 
@@ -56,6 +59,8 @@ def missing_column(name: str, columns: Collection[str]) -> NotFoundError:
 
 def _column_prefix(name: str, columns: Collection[str], called: bool) -> str | None:
     """Return the longest column that starts a dotted name: ``Sepal.Length`` in its ``.mean``."""
+    if name in columns and not called:
+        return name
     parts = name.split(".")
     for count in range(min(len(parts) - called, 50), 0, -1):
         if (prefix := ".".join(parts[:count])) in columns:
@@ -72,8 +77,41 @@ def _spaced(tokens: list[Token], words: list[str]) -> str:
         tight = kind in CLOSERS or kind in _TIGHT or kind == "," or (follows and after_operand)
         text += word if glued or tight else " " + word
         unary = kind in ("+", "-", "~", "!") and not after_operand
-        glued, after_operand = kind in OPENERS or kind in _TIGHT or unary, kind in _OPERANDS
+        glued, after_operand = kind in OPENERS or kind in _TIGHT or unary, kind in OPERANDS
     return text
+
+
+def _operand_end(tokens: list[Token], position: int, step: int) -> int:
+    """Return the far end of the operand on one side of a ``%%``, ``%/%`` or ``%in%``."""
+    depth = 0
+    while 0 <= (ahead := position + step) < len(tokens):
+        kind, word = tokens[ahead][:2]
+        depth += step * ((kind in OPENERS) - (kind in CLOSERS))
+        unary = kind in ("+", "-") and (not ahead or tokens[ahead - 1].kind not in OPERANDS)
+        operand = kind in OPERANDS and not (kind == "name" and word in _WORDS and word.islower())
+        tighter = unary or kind in ("^", "**", *OPENERS) or (step < 0 and kind in _SPECIAL)
+        if depth < 0 or not (depth or operand or tighter):
+            break
+        position = ahead
+    return position
+
+
+def _python_source(tokens: list[Token], words: list[str]) -> str:
+    """Join Python's words, with brackets where R's % operators bind tighter than ``*``."""
+    special = [i for i, token in enumerate(tokens) if token.kind in _SPECIAL]
+    if len(special) > MOST_OPERATORS:
+        raise _too_long()
+    for i in special:
+        first, last = _operand_end(tokens, i, -1), _operand_end(tokens, i, 1)
+        words[first] = "( " + words[first]
+        words[last] += " )"
+    return " ".join(words)
+
+
+def _too_long() -> TooLargeError:
+    return TooLargeError(
+        f"One term may chain about {MOST_OPERATORS} operators; compute it as a column first."
+    )
 
 
 def translate(tokens: list[Token], columns: Collection[str]) -> Expression:
@@ -82,7 +120,7 @@ def translate(tokens: list[Token], columns: Collection[str]) -> Expression:
     python, texts, labels = [], [], []
     for i, (kind, word, *_) in enumerate(tokens):
         following = tokens[i + 1].kind if i + 1 < len(tokens) else ""
-        after_operand = i > 0 and tokens[i - 1].kind in _OPERANDS
+        after_operand = i > 0 and tokens[i - 1].kind in OPERANDS
         called, column, code = following == "(", None, _PYTHON.get(kind, word)
         if kind == "column":
             if word not in columns:
@@ -102,7 +140,7 @@ def translate(tokens: list[Token], columns: Collection[str]) -> Expression:
             rest = word[len(column) :]
             if len(tokens) == 1 and not rest:
                 return Expression.of_column(column)
-            if len(tokens) == 1:
+            if len(tokens) == 1 and not rest.startswith(".dt."):
                 raise missing_column(word, columns)
             code = used.setdefault(column, f"_{len(used)}") + rest
         python.append(code)
@@ -111,10 +149,14 @@ def translate(tokens: list[Token], columns: Collection[str]) -> Expression:
     text, label = _spaced(tokens, texts), _spaced(tokens, labels)
     if not used:
         raise FormulaError(f"{label} uses no column")
-    expression = Expression(text, label, tuple(used), " ".join(python))
+    expression = Expression(text, label, tuple(used), _python_source(tokens, python))
     try:
         compiled(expression.source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+    except FormulaError:
+        raise
+    except (RecursionError, MemoryError):
+        raise _too_long() from None
+    except (SyntaxError, ValueError) as error:
         raise FormulaError(f"{label[:200]} is not a valid expression") from error
     return expression
 
@@ -126,7 +168,7 @@ def _known_name(word: str, called: bool, columns: Collection[str], alone: bool) 
     word = R_SPELLINGS.get(word, word)
     if not alone and (word.partition(".")[0] in KNOWN_NAMES or word in _WORDS):
         return word
-    if called and "." not in word and not keyword.iskeyword(word):
+    if called and ("." not in word or word[:3] in ("as.", "is.")) and not keyword.iskeyword(word):
         raise FormulaError(
             f"there is no function {word!r}. {suggestion(word, sorted(KNOWN_NAMES))} "
             "NumPy's are under np; for your own, make a column first"

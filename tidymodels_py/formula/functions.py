@@ -1,6 +1,5 @@
 """The functions of formulas that work on each row alone."""
 
-import datetime
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -8,33 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-
-def as_number(value: Any) -> Any:
-    """Read a value as R's arithmetic does: booleans are 0 and 1, dates are days since 1970."""
-    if isinstance(value, datetime.date | np.datetime64 | datetime.timedelta | np.timedelta64):
-        return as_number(pd.Series([value]).astype(object)).iloc[0]
-    if isinstance(value, int | float | list | tuple | np.bool_):
-        return np.float64(value)  # type: ignore[arg-type]
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biu":
-        return value.astype(float)
-    if not isinstance(value, pd.Series) or value.dtype == np.float64:
-        return value
-    kind = value.dtype.kind
-    held = pd.api.types.infer_dtype(value, skipna=True) if kind == "O" else ""
-    if kind == "M" or held in ("date", "datetime", "datetime64"):
-        moments = pd.DatetimeIndex(pd.to_datetime(value, utc=True)).tz_localize(None).to_numpy()
-        days = (moments - np.datetime64(0, "D")) / np.timedelta64(1, "D")
-        return pd.Series(days, value.index)
-    if kind == "m" or held in ("timedelta", "timedelta64"):
-        return pd.Series(pd.TimedeltaIndex(value).to_numpy() / np.timedelta64(1, "D"), value.index)
-    numbers = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
-    if kind in "biuf" or held in numbers:
-        return pd.Series(value.to_numpy(dtype=float, na_value=np.nan), value.index)
-    return value
-
-
-def _as_truth(value: Any) -> Any:
-    return as_number(value) != 0
+from .operators import as_number, ifelse
 
 
 class Marked(NamedTuple):
@@ -43,18 +16,31 @@ class Marked(NamedTuple):
     data: Any
     contrast: Any = None
     levels: Any = None
+    labels: Any = None
+
+
+class Baseline(NamedTuple):
+    """The contrast of ``relevel``, in which a small whole number is a position from 1."""
+
+    ref: Any
 
 
 def _mark(data: Any, contrast: Any = None, levels: Any = None) -> Marked:
-    if isinstance(data, Marked):
-        data, contrast, levels = data.data, contrast or data.contrast, levels or data.levels
-    return Marked(data, contrast, levels)
+    inner = data if isinstance(data, Marked) else Marked(data)
+    given = {"contrast": contrast, "levels": levels}
+    return inner._replace(**{name: value for name, value in given.items() if value is not None})
 
 
-def _relevel(data: Any, ref: Any) -> Marked:
-    from patsy import Treatment
+def _factor(x: Any, levels: Any = None, labels: Any = None) -> Marked:
+    # Without levels, a label would follow whichever values the rows at hand happen to have.
+    if labels is not None and (levels is None or len(set(labels)) != len(levels)):
+        raise ValueError("labels needs levels too, with one distinct label for each")
+    marked = _mark(x, levels=levels)
+    return marked if labels is None else marked._replace(labels=labels)
 
-    return _mark(data, Treatment(ref))
+
+def _cut(x: Any, breaks: Any = None, labels: Any = None, **options: Any) -> Any:
+    return pd.cut(x, options.pop("bins", breaks), labels=labels, **options)
 
 
 def _log(x: Any, base: float | None = None) -> Any:
@@ -62,7 +48,19 @@ def _log(x: Any, base: float | None = None) -> Any:
 
 
 def _on_numbers(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *values: function(*map(as_number, values))
+    def on_numbers(x: Any) -> Any:
+        return function(as_number(x))
+
+    on_numbers.__qualname__ = function.__name__  # for the message about wrong arguments
+    return on_numbers
+
+
+def _in_turn(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *values: functools.reduce(function, map(as_number, values))
+
+
+def _as_numeric(x: Any) -> pd.Series:
+    return pd.Series(as_number(x)).astype(float)
 
 
 def _combine(*values: Any) -> list[Any]:
@@ -73,34 +71,32 @@ def _bind(*columns: Any) -> Any:
     return np.column_stack([np.asarray(as_number(column), dtype=float) for column in columns])
 
 
-def _is_in(values: Any, choices: Any) -> Any:
-    return pd.Series(values).isin(choices if pd.api.types.is_list_like(choices) else [choices])
-
-
-_SAME_AS_NUMPY = "exp expm1 log1p log2 log10 sqrt abs sign floor sin cos tan tanh"
+_SAME_AS_NUMPY = "exp expm1 log1p log2 log10 sqrt abs sign floor trunc sin cos tan tanh"
 
 #: Functions that mark their first argument as categorical.
 MARKERS: dict[str, Any] = {
     "C": _mark,
-    "factor": lambda x, levels=None: _mark(x, levels=levels),
+    "factor": _factor,
     "as_factor": _mark,
-    "relevel": _relevel,
+    "relevel": lambda x, ref: _mark(x, Baseline(ref)),
 }
 FUNCTIONS: dict[str, Any] = {
     **MARKERS,
     **{name: _on_numbers(getattr(np, name)) for name in _SAME_AS_NUMPY.split()},
     "I": lambda x: x,
-    "offset": as_number,
+    "offset": _as_numeric,
     "cbind": _bind,
     "c": _combine,
     "log": _log,
-    "ceiling": np.ceil,
+    "ceiling": _on_numbers(np.ceil),
     "round": lambda x, digits=0: np.round(x, digits),
-    "pmin": _on_numbers(np.minimum),
-    "pmax": _on_numbers(np.maximum),
-    "ifelse": np.where,
+    "pmin": _in_turn(np.minimum),
+    "pmax": _in_turn(np.maximum),
+    "ifelse": ifelse,
+    "cut": _cut,
     "is_na": pd.isna,
-    "as_numeric": lambda x: pd.Series(as_number(x)).astype(float),
+    "as_numeric": _as_numeric,
+    "as_integer": lambda x: np.trunc(_as_numeric(x)),
 }
 CONSTANTS: dict[str, Any] = {
     "np": np,
@@ -108,28 +104,27 @@ CONSTANTS: dict[str, Any] = {
     "pd": pd,
     "pi": np.pi,
     "Inf": np.inf,
+    "NA": np.nan,
     "TRUE": True,
     "FALSE": False,
     **{kind.__name__: kind for kind in (float, int, str, bool, list, range, len)},
 }
-#: What the rewritten operators call.
-OPERATORS: dict[str, Any] = {
-    "_number": as_number,
-    "_and": lambda *values: functools.reduce(np.logical_and, map(_as_truth, values)),
-    "_or": lambda *values: functools.reduce(np.logical_or, map(_as_truth, values)),
-    "_not": lambda value: np.logical_not(_as_truth(value)),
-    "_in": _is_in,
-}
 CONTRASTS = ("Treatment", "Sum", "Helmert", "Diff", "Poly", "ContrastMatrix")
-R_SPELLINGS = {"as.factor": "as_factor", "as.numeric": "as_numeric", "is.na": "is_na"}
+R_SPELLINGS = {name: name.replace(".", "_") for name in ("as.factor", "as.numeric", "as.integer")}
+R_SPELLINGS |= {"is.na": "is_na", "contr.sum": "Sum", "contr.helmert": "Helmert"}
+R_SPELLINGS |= {"contr.poly": "Poly", "contr.treatment": "Treatment"}
 
 #: Functions and methods that are about missing values, so rows with gaps must reach them.
 SEE_GAPS = frozenset(
     ["is_na", "isna", "isnull", "notna", "notnull", "isnan", "isfinite", "fillna", "nan_to_num"]
 )
+_IN_ORDER = """shift diff pct_change rolling expanding ewm cumsum cumprod cummax cummin ffill bfill
+    interpolate roll"""
+#: Those that read a row's neighbours, so leaving a row out first would change their answer.
+IN_ORDER = frozenset(_IN_ORDER.split())
 _ROW_METHODS = """where clip select round nan_to_num isin astype abs between map replace mask
     eq ne lt le gt ge add sub mul div pow to_numpy values to_numeric to_datetime Categorical
-    str dt"""
+    str dt around digitize column_stack"""
 ROW_METHODS = SEE_GAPS | frozenset(_ROW_METHODS.split())
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..groups import Groups
 from .functions import as_number
 from .scope import Scope
@@ -19,14 +19,25 @@ def floats(x: Any) -> Floats:
     return np.asarray(as_number(x), dtype=float)
 
 
-def summary(how: str, scope: Scope, x: Any, na_rm: bool = True) -> Any:
+def keep_infinite(basis: Floats, x: Floats) -> Floats:
+    """Mark the rows of an infinite argument as infinite, so that they do not pass for gaps."""
+    basis[np.isinf(x)] = np.inf
+    return basis
+
+
+def summary(how: str, scope: Scope, x: Any) -> Any:
     """Give each row a summary, such as the mean, of its group's training rows."""
 
     def learn() -> Floats:
         by_group = pd.Series(floats(x)).groupby(scope.groups.codes).agg(how)
         return by_group.reindex(range(scope.groups.count)).to_numpy()
 
-    return scope.per_row(learn)
+    return pd.Series(scope.per_row(learn), copy=False)
+
+
+def _without(groups: Groups, rows: Bools) -> Groups:
+    """Keep rows such as the log of a negative number from spoiling what the others teach."""
+    return groups.keeping(~rows) if rows.any() else groups
 
 
 def _mean(groups: Groups, x: Floats) -> Floats:
@@ -39,9 +50,10 @@ def scale(scope: Scope, x: Any, center: bool = True, scale: bool = True, ddof: i
     """R's ``scale``. A constant stays 0, and so is aliased."""
     if not isinstance(center, bool) or not isinstance(scale, bool):
         raise ValueError("center and scale must be True or False; write I((x - a) / b) otherwise")
-    x, groups = floats(x), scope.groups
+    x = floats(x)
 
     def learn() -> Floats:
+        groups = _without(scope.groups, ~np.isfinite(x))
         middle = _mean(groups, x) if center else np.zeros(groups.count)
         if not scale:
             return np.stack([middle, np.ones(groups.count)], axis=1)
@@ -49,7 +61,7 @@ def scale(scope: Scope, x: Any, center: bool = True, scale: bool = True, ddof: i
         return np.stack([middle, np.where(spread > 0, spread, 1)], axis=1)
 
     middle, spread = scope.remember(learn).T
-    return (x - middle[groups.codes]) / spread[groups.codes]
+    return (x - middle[scope.groups.codes]) / spread[scope.groups.codes]
 
 
 def standardize(
@@ -66,9 +78,10 @@ def poly(scope: Scope, x: Any, degree: int = 1, raw: bool = False) -> Floats:
     """
     if np.ndim(degree) or degree not in range(1, MOST_DEGREE + 1):
         raise ValueError(f"degree must be a whole number from 1 to {MOST_DEGREE}")
-    x, groups = floats(x), scope.groups
+    x = floats(x)
     if raw:
         return x[:, None] ** np.arange(1, degree + 1)
+    groups = _without(scope.groups, ~np.isfinite(x))
     codes = groups.codes
     middle, first, steps = scope.remember(lambda: (_mean(groups, x), groups.sizes**-0.5, []))
     x = x - middle[codes]
@@ -84,7 +97,7 @@ def poly(scope: Scope, x: Any, degree: int = 1, raw: bool = False) -> Floats:
         length = steps[power][1]
         before, current = current, following * np.where(length > 0, 1 / length, 0)[codes]
         columns.append(current)
-    return np.stack(columns, axis=1)
+    return keep_infinite(np.stack(columns, axis=1), x)
 
 
 SUMMARIES = {name: name for name in ("mean", "median", "min", "max", "sum", "var", "std")}

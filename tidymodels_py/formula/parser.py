@@ -1,12 +1,13 @@
 """Read a formula into an outcome and a list of terms, by R's rules."""
 
+import itertools
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from ..errors import FormulaError, FormulaWarning, NotFoundError, TooLargeError, warn
 from .expressions import Expression, translate
-from .tokens import CLOSERS, OPENERS, Token, tokenize
+from .tokens import CLOSERS, OPENERS, OPERANDS, Token, tokenize
 
 MOST_TERMS = 10_000
 _MOST_PRODUCTS = 2_000_000
@@ -90,7 +91,9 @@ class Parser:
 
     def _parse(self, text: str) -> Formula:
         tokens = tokenize(text, self.columns)
-        tilde = next((i for i, token in enumerate(tokens) if token.kind == "~"), 0)
+        # A ~ that follows no value is Python's "not".
+        after_value = (i + 1 for i, token in enumerate(tokens) if token.kind in OPERANDS)
+        tilde = next((i for i in after_value if tokens[i].kind == "~"), 0)
         if not tilde:
             raise FormulaError("it needs an outcome, a ~ and the predictors, as in 'y ~ x'")
         outcome = self.variable(tokens[:tilde])
@@ -172,21 +175,25 @@ class _Reader:
             sign = self.accept("+", "-")
         return total
 
-    def interact(self, left: _Sum, right: _Sum) -> list[Product]:
-        if not left.terms or not right.terms:
-            raise FormulaError("0 and 1 cannot be part of an interaction; for arithmetic use I()")
-        self.products += len(right.terms) * sum(map(len, left.terms))
+    def spend(self, products: int) -> None:
+        """Count work, so that a short formula cannot run long even if few terms come of it."""
+        self.products += products
         if self.products > _MOST_PRODUCTS:
             raise TooLargeError(f"A formula may have {MOST_TERMS:,} terms; this expands too far.")
-        pairs = (a + b for a in left.terms.values() for b in right.terms.values())
-        return [tuple(dict.fromkeys(pair)) for pair in pairs]
+
+    def interact(self, left: _Sum, right: _Sum) -> Iterable[Product]:
+        if not left.terms or not right.terms:
+            raise FormulaError("0 and 1 cannot be part of an interaction; for arithmetic use I()")
+        self.spend(len(right.terms) * sum(map(len, left.terms)))
+        pairs = itertools.product(left.terms.values(), right.terms.values())
+        return (tuple(dict.fromkeys(a + b)) for a, b in pairs)
 
     def crossing(self) -> _Sum:
         left = self.nesting()
         while operator := self.accept("*", "/"):
             right = self.nesting()
             if operator == "*":
-                left.add([*right.terms.values(), *self.interact(left, right)])
+                left.add(itertools.chain(right.terms.values(), self.interact(left, right)))
             else:
                 left.add(self.interact(left.merged() if left.terms else left, right))
         return left
@@ -234,6 +241,7 @@ class _Reader:
             return _Sum(intercept=token.text == "1")
         if self.accept("."):
             self.used_dot = True
+            self.spend(len(self.parser.columns))
             skipped = {*self.outcome.columns, *self.parser.not_in_dot}
             variables = [self.parser.column(c) for c in self.parser.columns if c not in skipped]
         elif token.kind in ("name", "column"):

@@ -6,10 +6,13 @@ import re
 from types import CodeType
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from ..errors import FormulaError
 from . import functions
 from .learned import LEARNED, SUMMARIES, summary
+from .operators import OPERATORS
 from .scope import Scope
 from .splines import SPLINES
 
@@ -18,12 +21,11 @@ _MODULES = ("np", "numpy", "pd")
 _ONE_GROUP = {
     **{name: lambda x, how=how: getattr(pd.Series(x), how)() for name, how in SUMMARIES.items()},
     "quantile": lambda x, probs: pd.Series(x).quantile(probs),
-    "cut": pd.cut,
 }
 NAMESPACE: dict[str, Any] = {
     **functions.FUNCTIONS,
     **functions.CONSTANTS,
-    **functions.OPERATORS,
+    **OPERATORS,
     **LEARNED,
     **SPLINES,
     **_ONE_GROUP,
@@ -42,6 +44,8 @@ class Program(NamedTuple):
     #: It has to run once for each group.
     per_group: bool
     sees_gaps: bool
+    #: It reads neighbouring rows, so it must run before incomplete ones are left out.
+    in_order: bool
 
     def run(self, columns: list[Any], scope: Scope | None = None) -> Any:
         """Evaluate the code. Only the formula's own text is code; the columns are values."""
@@ -112,11 +116,12 @@ class _Rewriter(ast.NodeTransformer):
         return ast.UnaryOp(node.op, _call("_number", operand) if _uses_column(operand) else operand)
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
-        self.generic_visit(node)
-        if len(node.ops) == 1 and isinstance(node.ops[0], ast.In | ast.NotIn):
-            test = _call("_in", node.left, node.comparators[0])
-            return test if isinstance(node.ops[0], ast.In) else _call("_not", test)
-        return node
+        sides = [self.visit(side) for side in (node.left, *node.comparators)]
+        tests = [
+            _call("_compare", ast.Constant(type(op).__name__), left, right)
+            for op, left, right in zip(node.ops, sides, sides[1:], strict=False)
+        ]
+        return tests[0] if len(tests) == 1 else _call("_and", *tests)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         of_text = _name(node.value) == "str"
@@ -130,16 +135,26 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         function, name = node.func, _name(node.func)
+        if any(keyword.arg in ("inplace", "out") for keyword in node.keywords):
+            raise FormulaError("a term cannot write to its columns; leave out inplace= and out=")
         by_row = _is_row_attribute(function)
+        breaks = [*node.args[1:2], *(k.value for k in node.keywords if k.arg in ("bins", "breaks"))]
         fixed_bins = name == "cut" and any(
-            isinstance(arg, ast.List) or _name(getattr(arg, "func", arg)) == "c"
-            for arg in [*node.args[1:2], *(k.value for k in node.keywords if k.arg == "bins")]
+            isinstance(arg, ast.List | ast.Tuple) or _name(getattr(arg, "func", arg)) == "c"
+            for arg in breaks
         )
+        if name in SUMMARIES or name == "quantile":  # rows with gaps never reach a summary
+            node.keywords = [keyword for keyword in node.keywords if keyword.arg != "na_rm"]
         node.args = [self.visit(arg) for arg in node.args]
         node.keywords = [self.visit(keyword) for keyword in node.keywords]
         summarised = None
         if _in_module(function):
+            if name == "where":
+                return _call("ifelse", *node.args)
             if functions.is_numpy_row_function(name):
+                # NumPy would take a further argument as the place for its result.
+                if len(node.args) != (wanted := vars(np)[name].nin) or node.keywords:
+                    raise FormulaError(f"np.{name} takes {wanted} argument{'s' * (wanted > 1)} here")
                 node.args = [_call("_number", arg) for arg in node.args]
                 return node
             if len(node.args) == 1 and name not in ("std", "var"):  # NumPy's divide by n
@@ -152,7 +167,7 @@ class _Rewriter(ast.NodeTransformer):
             node.args.insert(0, self.scope())
             return node
         else:
-            by_row = name in functions.FUNCTIONS
+            by_row = name in functions.FUNCTIONS and name != "cut"
             summarised = node.args[0] if len(node.args) == 1 else None
         if name in SUMMARIES and summarised and not node.keywords and not self.per_group:
             return _call("_summary", ast.Constant(SUMMARIES[name]), self.scope(), summarised)
@@ -163,7 +178,9 @@ class _Rewriter(ast.NodeTransformer):
 def compiled(source: str) -> Program:
     """Compile Python source that the translator wrote from a formula's tokens."""
     tree = ast.parse(source, mode="eval")
-    sees_gaps = any(_name(node) in functions.SEE_GAPS for node in ast.walk(tree))
+    names = set(map(_name, ast.walk(tree)))
+    in_order = bool(names & functions.IN_ORDER)
+    sees_gaps = in_order or bool(names & functions.SEE_GAPS)
     inner = tree.body
     while isinstance(inner, ast.Call) and inner.args and _name(inner.func) in functions.MARKERS:
         inner = inner.args[0]
@@ -174,4 +191,4 @@ def compiled(source: str) -> Program:
     if rewriter.per_group:  # on one group, a summary can be the plain number that code expects
         tree = _Rewriter(per_group=True).visit(ast.parse(source, mode="eval"))
     code = compile(ast.fix_missing_locations(tree), "<formula>", "eval")
-    return Program(code, marks_column, rewriter.keys > 0, rewriter.per_group, sees_gaps)
+    return Program(code, marks_column, rewriter.keys > 0, rewriter.per_group, sees_gaps, in_order)

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from ..arrays import Floats
 from ..errors import FormulaError
 from ..groups import Groups
@@ -44,7 +42,8 @@ class Scope:
         """
         if self.learning:
             value = compute()
-            by_row = np.shape(value)[:1] == self.groups.codes.shape
+            shape = (len(value),) if isinstance(value, list) else getattr(value, "shape", ())
+            by_row = shape[:1] == self.groups.codes.shape
             self.memory[self.key] = _NEEDS_OTHER_ROWS if by_row else (value,)
             return value
         if self.memory[self.key] == _NEEDS_OTHER_ROWS:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
-from .learned import floats
+from .learned import floats, keep_infinite
 from .scope import Scope
 
 MOST_DF = 1000
@@ -14,13 +14,20 @@ MOST_DF = 1000
 
 def _knots(x: Floats, inner: int | None, given: Any, ends: Any, degree: int) -> Floats:
     """Return the full knot sequence: `inner` quantiles unless knots are given."""
+    x = x[np.isfinite(x)]
     low, high = (x.min() if ends[0] is None else ends[0]), (x.max() if ends[1] is None else ends[1])
     if given is None:
-        if not 0 <= (inner or 0) <= MOST_DF:
-            raise ValueError(f"df must be at least the degree and at most {MOST_DF}")
+        if (inner or 0) not in range(MOST_DF + 1):
+            raise ValueError(f"df must be a whole number from the degree to about {MOST_DF}")
         shares = np.linspace(0, 1, int(inner or 0) + 2)[1:-1]
         given = np.quantile(x[(x >= low) & (x <= high)], shares)
-    return np.sort(np.concatenate([np.repeat([low, high], degree + 1), np.ravel(given)]))
+        # Ties can put a quantile on an end. As in R, it moves an eighth of the way to the next.
+        for end in (low, high):
+            if len(others := given[given != end]):
+                given[given == end] += (others[np.abs(others - end).argmin()] - end) / 8
+    # A knot beyond the ends bends nothing; on an end it gives a column of zeros, which is aliased.
+    inside = np.ravel(given).clip(low, high)
+    return np.sort(np.concatenate([np.repeat([low, high], degree + 1), inside]))
 
 
 def _basis(knots: Floats, degree: int) -> Any:
@@ -44,26 +51,40 @@ def bs(
     include_intercept: bool = False,
     lower_bound: float | None = None,
     upper_bound: float | None = None,
+    *,
+    intercept: bool = False,
+    Boundary_knots: Any = None,
 ) -> Floats:
-    """B-splines, with patsy's arguments. As in R, the end pieces extend beyond the knots."""
+    """B-splines, with patsy's or R's arguments. As in R, the end pieces extend beyond the knots."""
     if degree not in range(21):
         raise ValueError("degree must be a whole number from 0 to 20")
     x, degree = floats(x), int(degree)
-    inner = None if df is None else df - degree - include_intercept
-    placed = scope.remember(lambda: _knots(x, inner, knots, (lower_bound, upper_bound), degree))
-    return _basis(placed, degree)(x)[:, int(not include_intercept) :]
+    intercept = bool(intercept or include_intercept)
+    ends = (lower_bound, upper_bound) if Boundary_knots is None else sorted(Boundary_knots)
+    inner = None if df is None else df - degree - intercept
+    placed = scope.remember(lambda: _knots(x, inner, knots, ends, degree))
+    return keep_infinite(_basis(placed, degree)(x)[:, int(not intercept) :], x)
 
 
-def ns(scope: Scope, x: Any, df: int | None = None, knots: Any = None) -> Floats:
+def ns(
+    scope: Scope,
+    x: Any,
+    df: int | None = None,
+    knots: Any = None,
+    intercept: bool = False,
+    Boundary_knots: Any = None,
+) -> Floats:
     """Natural cubic splines: the cubic splines that are straight beyond the end knots."""
-    x = floats(x)
-    inner = None if df is None else df - 1
-    placed = scope.remember(lambda: _knots(x, inner, knots, (None, None), 3))
+    x, first = floats(x), int(not intercept)
+    ends = (None, None) if Boundary_knots is None else sorted(Boundary_knots)
+    inner = None if df is None else df - 2 + first
+    placed = scope.remember(lambda: _knots(x, inner, knots, ends, 3))
     basis = _basis(placed, 3)
     inside = x.clip(placed[0], placed[-1])
     values = basis(inside) + (x - inside)[:, None] * basis(inside, nu=1)
-    curvature = basis(placed[[0, -1]], nu=2)[:, 1:]
-    return values[:, 1:] @ np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
+    curvature = basis(placed[[0, -1]], nu=2)[:, first:]
+    straight = np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
+    return keep_infinite(values[:, first:] @ straight, x)
 
 
 def _from_patsy(name: str, scope: Scope, *args: Any, **options: Any) -> Floats:

@@ -22,6 +22,8 @@ _TOKEN = re.compile(
 )
 _PLAIN_NAME = re.compile(_NAME)
 OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
+#: The kinds of token that end a value.
+OPERANDS = frozenset(["name", "column", "string", "number", *CLOSERS])
 
 
 class Token(NamedTuple):
@@ -64,10 +66,7 @@ def tokenize(text: str, columns: Container[str]) -> list[Token]:
     for token in [*split(text), Token("end", "", len(text), len(text))]:
         kind = token.kind
         if kind == "end" or (depth == 0 and kind in ("+", "~")):
-            if len(tokens) - begin > 1:
-                start, end = tokens[begin].start, tokens[-1].end
-                if text[start:end] in columns and text[start:end] != "-1":
-                    tokens[begin:] = [Token("column", text[start:end], start, end)]
+            _prefer_column(tokens, begin, text, columns)
             begin = len(tokens) + 1
         elif kind in OPENERS:
             depth += 1
@@ -79,6 +78,18 @@ def tokenize(text: str, columns: Container[str]) -> list[Token]:
         if kind == ")" and [t.kind for t in tokens[-4:-1]] == ["name", "(", "string"]:
             _fold_quoted_name(tokens)
     return tokens
+
+
+def _prefer_column(tokens: list[Token], begin: int, text: str, columns: Container[str]) -> None:
+    """Replace the tokens from `begin` on with one column token, if they spell a column's name."""
+    if begin == len(tokens):
+        return
+    first, end = tokens[begin], tokens[-1].end
+    written = text[first.start : end]
+    # A lone token keeps its meaning if it has one: 1 is the intercept, and `a` is the column a.
+    unclear = first.end < end or (first.kind == "column" and first.text not in columns)
+    if unclear and written in columns and written != "-1":
+        tokens[begin:] = [Token("column", written, first.start, end)]
 
 
 def _fold_quoted_name(tokens: list[Token]) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 from ..columns import GLOSSARY
 from ..design.designer import named_column
 from ..design.grouping import group
+from ..design.narrowing import used_columns
 from ..design.table import Table
 from ..errors import ArgumentError, ArgumentTypeError, DataWarning, held_warnings, warn
 from ..fitting import Spec
@@ -51,14 +52,6 @@ def _needs(table: Table, by: list[Any], formulas: list[str], spec: Spec) -> list
         Needs(f.outcome, (*f.right.variables, *f.right.offsets, *extra), weights, classes)
         for f in map(parser.parse, formulas)
     ]
-
-
-def _used_columns(table: Table, by: list[Any], needs: list[Needs], spec: Spec) -> list[Any]:
-    variables = (v for need in needs for v in (need.outcome, *need.others, need.weights) if v)
-    used = {*map(str, by), *(name for variable in variables for name in variable.columns)}
-    if spec.cluster is not None:
-        used.add(named_column(table, "cluster", spec.cluster))
-    return [column for name, column in table.names.items() if name in used]
 
 
 def _surveyed(data: Any, needs: list[Needs], by: list[Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -122,7 +115,7 @@ def lazy_table(
         raise ArgumentError(f"The key {indexed[0]!r} is the index; call .reset_index() first.")
     needs = _needs(Table(empty), by, labels["formula"].tolist(), spec)
     if verb != "augment":
-        data = data[_used_columns(Table(empty), by, needs, spec)]
+        data = data[used_columns(empty.columns.tolist(), labels["formula"], {**options, "by": by})]
 
     witnesses, starts = _surveyed(data, needs, by)
     groups = survey.witness_groups(witnesses, needs, spec.family)

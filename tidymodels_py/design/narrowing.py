@@ -1,0 +1,54 @@
+"""Find the columns that a call uses, so that no others are read, converted or shuffled."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..formula.expressions import Expression
+from ..formula.parser import Parser
+from ..formula.tokens import Token
+from .table import is_frame, library_of
+
+
+class _Mentions(Parser):
+    """Notes every column that the formulas mention, also one that ``. - z`` only takes away."""
+
+    def __init__(self, columns: Iterable[str]) -> None:
+        super().__init__(columns)
+        self.mentioned: set[str] = set()
+
+    def variable(self, tokens: list[Token]) -> Expression:
+        expression = super().variable(tokens)
+        self.mentioned.update(expression.columns)
+        return expression
+
+
+def used_columns(columns: Sequence[Any], formulas: Iterable[str], options: dict[str, Any]) -> list[Any]:
+    """Return the columns that the formulas and the options of `fit` name."""
+    by = options.get("by")
+    named = [*(by if isinstance(by, list | tuple) else [by])]
+    named += [options.get(name) for name in ("weights", "offset", "cluster")]
+    parser = _Mentions(map(str, columns))
+    used = {str(name) for name in named if name is not None}
+    # A wrong name is left for the usual check, which suggests the nearest of all the columns.
+    if not used <= parser.columns.keys():
+        return list(columns)
+    for formula in formulas:
+        parser.parse(formula)
+    used |= parser.mentioned
+    return [name for name in columns if str(name) in used]
+
+
+def narrowed(data: Any, formulas: Iterable[str], options: dict[str, Any]) -> Any:
+    """Return just the used columns of a Polars or PyArrow table, and other data as they are."""
+    prepared = options.get("impute") is not None or options.get("preprocess") is not None
+    if prepared or library_of(data) not in ("polars", "pyarrow") or not is_frame(data):
+        return data
+    if library_of(data) == "pyarrow":
+        used = set(used_columns(data.column_names, formulas, options))
+        return data.select([i for i, name in enumerate(data.column_names) if name in used])
+    import polars as pl
+
+    # By position, because Polars reads a name such as "^a.*$" as a pattern.
+    names = data.collect_schema().names()
+    used = set(used_columns(names, formulas, options))
+    return data.select(pl.nth([i for i, name in enumerate(names) if name in used]))
