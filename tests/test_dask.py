@@ -124,6 +124,7 @@ def test_on_a_cluster(client, data, name):
 def test_dot_unknown_categories_and_empty_partitions(data):
     frame = dd.from_pandas(data[["g", "y", "x", "f"]], npartitions=6).astype({"f": "category"})
     check(frame[frame.f != "b"], "y ~ .", by="g", output="tidy")
+    check(frame, "y ~ . - f", by="g")
     assert len(check(frame[frame.g == 3], "y ~ .", by="g")) == 1
     assert tm.batch_fit(frame[frame.g < 0], "y ~ x", by="g").compute().empty
 

@@ -57,6 +57,22 @@ def test_a_result_can_be_edited_and_the_table_is_untouched(cars, convert):
     assert_frame_equal(as_frame(given), cars)
 
 
+def test_a_lazy_frame_computes_only_the_columns_used(cars):
+    unreadable = pl.col("box").cast(pl.Int64).alias("unreadable")
+    lazy = pl.from_pandas(cars.assign(**{"^w.*$": cars.qsec})).lazy().with_columns(unreadable)
+    call = {"by": ["vs"], "weights": "carb", "output": "tidy"}
+    table = tm.batch_fit(lazy, (f for f in ["mpg ~ wt + hp - hp"]), **call)
+    assert_frame_equal(table, tm.batch_fit(cars, "mpg ~ wt + hp - hp", **call))
+    with pytest.raises(tm.TidyModelsError, match="Did you mean 'cyl'"):
+        tm.batch_fit(pl.from_pandas(cars), "mpg ~ wt", by="cyll")
+
+
+def test_a_name_that_polars_would_read_as_a_pattern(cars):
+    data = cars[["mpg", "wt"]].assign(**{"^w.*$": cars.qsec, "*": cars.hp})
+    formula = "mpg ~ `^w.*$` + `*`"
+    assert_frame_equal(tm.batch_fit(pl.from_pandas(data), formula), tm.batch_fit(data, formula))
+
+
 def levels_of(data):
     return tm.fit(data, "y ~ f").tidy().term.tolist()[1:]
 
