@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .arrays import Floats
 from .errors import ArgumentError
 
 T = TypeVar("T")
@@ -18,6 +19,8 @@ R = TypeVar("R")
 
 # Past this, threads mostly wait for the interpreter lock between NumPy calls.
 MOST_THREADS = 8
+# Slow work on fewer values than this does not repay starting threads.
+MANY_VALUES = 16_384
 
 
 def worker_count(n_jobs: int | None) -> int:
@@ -83,3 +86,12 @@ def thread_map(function: Callable[[T], R], items: Sequence[T], n_jobs: int | Non
             yield from pool.map(run, items)
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def elementwise(function: Callable[..., Floats], *arrays: Floats, n_jobs: int | None) -> Floats:
+    """Apply a slow ufunc to arrays that broadcast, in threads if they are large."""
+    arrays = tuple(np.broadcast_arrays(*arrays))
+    if arrays[0].size < MANY_VALUES:
+        return function(*arrays)
+    pieces = list(zip(*(np.array_split(array, MOST_THREADS) for array in arrays), strict=True))
+    return np.concatenate(list(thread_map(lambda piece: function(*piece), pieces, n_jobs)))

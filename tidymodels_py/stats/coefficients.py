@@ -43,7 +43,11 @@ def standard_errors(fits: Fits) -> Floats:
 
 
 def wald(
-    estimate: Floats, std_error: Floats, df: Floats, conf_level: float | None = None
+    estimate: Floats,
+    std_error: Floats,
+    df: Floats,
+    conf_level: float | None = None,
+    n_jobs: int | None = 1,
 ) -> dict[str, Floats]:
     """Return the columns from ``estimate`` to ``p_value``, and the interval if a level is given."""
     statistic = estimate / std_error
@@ -51,7 +55,7 @@ def wald(
         "estimate": estimate,
         "std_error": std_error,
         "statistic": statistic,
-        "p_value": two_sided_p(statistic, df),
+        "p_value": two_sided_p(statistic, df, n_jobs),
     }
     if conf_level is not None:
         margin = critical_value(conf_level, df) * std_error

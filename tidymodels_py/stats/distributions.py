@@ -3,14 +3,15 @@
 import numpy as np
 
 from ..arrays import Floats
+from ..parallel import elementwise
 
 
-def two_sided_p(statistic: Floats, df: Floats) -> Floats:
+def two_sided_p(statistic: Floats, df: Floats, n_jobs: int | None = 1) -> Floats:
     """Return the p-value of a t statistic; infinite `df` makes it a z statistic."""
     from scipy.special import ndtr, stdtr
 
     below = -np.abs(statistic)
-    return 2 * (ndtr(below) if np.isinf(df).all() else stdtr(df, below))
+    return 2 * (ndtr(below) if np.isinf(df).all() else elementwise(stdtr, df, below, n_jobs=n_jobs))
 
 
 def critical_value(level: float, df: Floats | float = np.inf) -> Floats:
