@@ -16,7 +16,8 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 import tidymodels_py as tm
 
-TRAIN, TEST, CARS = tm.datasets.titanic(), tm.datasets.titanic_test(), tm.datasets.mtcars()
+TRAIN, TEST = tm.datasets.titanic(), tm.datasets.titanic_test()
+CARS = tm.datasets.mtcars().drop(columns="model")
 FORMULA = "Survived ~ factor(Pclass) + Sex + Age + Fare"
 
 
@@ -71,7 +72,8 @@ def test_each_group_learns_alone(options):
 @pytest.mark.parametrize("dtype", ["object", "string", "category"])
 @pytest.mark.parametrize("term", ["Embarked", "C(Embarked)", "I(Embarked == 'S')"])
 def test_levels_get_the_commonest(dtype, term):
-    data = TRAIN.assign(Embarked=TRAIN.Embarked.mask(TRAIN.index % 9 == 0).astype(dtype))
+    port = TRAIN.Pclass.map({1: "C", 2: "Q", 3: "S"})
+    data = TRAIN.assign(Embarked=port.mask(TRAIN.index % 9 == 0).astype(dtype))
     model = logit(data, f"Survived ~ {term}", impute="median")
     plain = logit(data.fillna({"Embarked": "S"}), f"Survived ~ {term}")
     pd.testing.assert_frame_equal(model.tidy(), plain.tidy())
@@ -129,6 +131,30 @@ def test_predictions_are_a_pipelines(formula, steps):
     assert not hasattr(steps[0], "n_features_in_")
     expected = pipeline.fit(train.drop(columns="mpg"), train.mpg).predict(new)
     assert_allclose(model.predict(new)[".pred"], expected)
+
+
+@pytest.mark.parametrize(
+    ("formulas", "options"),
+    [
+        (["Fare ~ Age", "Fare ~ Age + SibSp"], {"preprocess": KNNImputer()}),
+        (["Fare ~ Age", "Age ~ Fare"], {"impute": "mean"}),
+        (["Fare ~ Parch", "Fare ~ factor(Parch)"], {"impute": "mean"}),
+    ],
+)
+def test_a_formula_is_prepared_as_if_alone(formulas, options):
+    data = TRAIN.assign(Parch=TRAIN.Parch.mask(TRAIN.index % 7 == 0))
+    batch = tm.fit(data, formulas, **options)
+    for formula in formulas:
+        alone = tm.fit(data, formula, **options)
+        assert_allclose(batch[formula].tidy().estimate, alone.tidy().estimate)
+
+
+def test_offsets_and_factors_stay_out_of_the_transformer():
+    data = CARS[["mpg", "wt", "qsec", "hp", "cyl"]]
+    formula = "mpg ~ pca0 + factor(cyl) + offset(np.log(hp))"
+    by_hand = data.assign(pca0=PCA(1).fit_transform(data[["wt", "qsec"]])[:, 0])
+    got = tm.fit(data, formula, preprocess=PCA(1)).tidy()
+    pd.testing.assert_frame_equal(got, tm.fit(by_hand, formula).tidy())
 
 
 def test_an_unselected_column_is_not_used():

@@ -1,7 +1,9 @@
 """Learn `impute` and `preprocess` in each group, and repeat them on new rows."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from keyword import iskeyword
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,8 @@ import numpy as np
 from ..arrays import Floats
 from ..errors import ArgumentError, NotFoundError, held_warnings, listing
 from ..formula.parser import Parser
-from ..formula.tokens import tokenize
+from ..formula.program import KNOWN_NAMES
+from ..formula.tokens import Token, tokenize
 from ..groups import Groups
 from .design import Design, Encoder, Factor
 from .grouping import Grouped
@@ -24,39 +27,57 @@ from .values import Coded, Numbers
 class _Roles:
     """What formulas say of the columns, before the preparation has made all that they name."""
 
-    outcomes: set[str] = field(default_factory=set)
+    outcomes: frozenset[str]
     #: The predictors, and whether each is marked as levels.
-    predictors: dict[str, bool] = field(default_factory=dict)
+    predictors: dict[str, bool]
+    #: The columns of weights, offsets and clusters.
+    reserved: frozenset[str]
     #: Every name that the formulas spell out.
-    spelled: set[str] = field(default_factory=set)
+    spelled: frozenset[str]
 
     @classmethod
-    def read(cls, data: Grouped, formulas: Sequence[str], reserved: set[str]) -> "_Roles":
-        roles, names = cls(), data.table.names
-        parser, unknown = Parser(names, data.not_in_dot), False
-        for text in formulas:
-            tokens = tokenize(text, names)
-            roles.spelled |= {token.text for token in tokens if token.kind in ("name", "column")}
-            tilde = next((token.end for token in tokens if token.kind == "~"), None)
-            outcome = parser.parse(text if tilde is None else f"{text[:tilde]} 1").outcome
-            roles.outcomes.update(outcome.columns)
+    def read(cls, data: Grouped, parser: Parser, text: str, reserved: frozenset[str]) -> "_Roles":
+        names = data.table.names
+        tokens, made = tokenize(text, names), list[str]()
+        with held_warnings():  # the designer gives them
             try:
-                with held_warnings():
-                    right = parser.parse(text).right
-            except NotFoundError:  # a column that the transformer may make from any other
-                unknown = True
-                continue
-            reserved.update(name for offset in right.offsets for name in offset.columns)
-            for variable in right.variables:
-                marked = variable.source is not None and variable.program.marks_column
-                for name in variable.columns:
-                    roles.predictors[name] = marked or roles.predictors.get(name, False)
-        if unknown:
-            free = (name for name in names if name not in data.not_in_dot)
-            roles.predictors = dict.fromkeys(free, False) | roles.predictors
-        barred = roles.outcomes | (reserved - roles.predictors.keys() if not unknown else reserved)
-        roles.predictors = {n: m for n, m in roles.predictors.items() if n not in barred}
-        return roles
+                formula = parser.parse(text)
+            except NotFoundError:
+                made = [name for name in _names_of_values(tokens) if name not in names]
+                formula = Parser([*names, *made], [*data.not_in_dot, *made]).parse(text)
+        reserved = reserved.union(*(offset.columns for offset in formula.right.offsets))
+        # A column that the transformer is to make may come from any other.
+        free = [n for n in names if n not in data.not_in_dot and n not in reserved] if made else []
+        predictors = dict.fromkeys(free, False)
+        for variable in formula.right.variables:
+            marked = variable.source is not None and variable.program.marks_column
+            for name in variable.columns:
+                predictors[name] = marked or predictors.get(name, False)
+        outcomes = frozenset(formula.outcome.columns)
+        predictors = {n: m for n, m in predictors.items() if n in names and n not in outcomes}
+        spelled = frozenset(token.text for token in tokens if token.kind in ("name", "column"))
+        return cls(outcomes, predictors, reserved, spelled)
+
+    @classmethod
+    def joined(cls, roles: Sequence["_Roles"]) -> "_Roles":
+        predictors: dict[str, bool] = {}
+        for name, marked in (pair for own in roles for pair in own.predictors.items()):
+            predictors[name] = marked or predictors.get(name, False)
+        sets = zip(*((own.outcomes, own.reserved, own.spelled) for own in roles), strict=True)
+        outcomes, reserved, spelled = (frozenset[str]().union(*each) for each in sets)
+        return cls(outcomes, predictors, reserved, spelled)
+
+
+def _names_of_values(tokens: list[Token]) -> Iterator[str]:
+    """Yield the names that are neither functions, keywords nor constants."""
+    for token, following in itertools.pairwise(tokens):
+        head = token.text.partition(".")[0]
+        plain = following.kind not in ("(", "=") or head != token.text
+        known = head in KNOWN_NAMES or head in ("", "np", "pd", "T", "F") or iskeyword(head)
+        if token.kind == "column":
+            yield token.text
+        elif token.kind == "name" and plain and not known:
+            yield head if following.kind == "(" else token.text
 
 
 @dataclass(eq=False)
@@ -117,7 +138,7 @@ class PreparedEncoder:
         return self.inner.outcome(table, groups)
 
 
-def _target(table: Table, groups: Groups, outcomes: set[str]) -> tuple[Any, Groups]:
+def _target(table: Table, groups: Groups, outcomes: frozenset[str]) -> tuple[Any, Groups]:
     """Return the outcome column for a supervised transformer, and the rows that have it."""
     if len(outcomes) != 1:
         return None, groups
@@ -129,13 +150,9 @@ def _target(table: Table, groups: Groups, outcomes: set[str]) -> tuple[Any, Grou
     return np.asarray(values.codes), groups
 
 
-def prepare(
-    data: Grouped, formulas: Sequence[str], impute: Any, preprocess: Any, others: Iterable[Any]
-) -> Preparation:
-    """Impute and then transform, within each group. `others` names weights, offset and cluster."""
-    reserved = {str(name) for name in others if name is not None}
-    roles = _Roles.read(data, formulas, reserved)
-    protected = roles.outcomes | (reserved - roles.predictors.keys())
+def _prepare(data: Grouped, roles: _Roles, impute: Any, preprocess: Any) -> Preparation:
+    """Impute and then transform, within each group."""
+    protected = roles.outcomes | (roles.reserved - roles.predictors.keys())
     fillings = {}
     if impute is not None:
         fillings = learn_fillings(data.table, data.groups, impute, roles.predictors, protected)
@@ -143,7 +160,7 @@ def prepare(
     if preprocess is None:
         return Preparation(fillings, None, filled, replace(data, table=filled))
 
-    barred = roles.outcomes | reserved
+    barred = fixed = roles.outcomes | roles.reserved
     if picks_columns(preprocess):
         barred |= set(data.not_in_dot) - roles.spelled
         inputs = [name for name in filled.names if name not in barred]
@@ -153,10 +170,83 @@ def prepare(
         inputs = [name for name in numbers if filled.series(name).dtype.kind not in "mM"]
     step, (y, groups) = Preprocessor(inputs), _target(filled, data.groups, roles.outcomes)
     table = step.learn(preprocess, filled, groups, y, roles.spelled)
-    if clashes := sorted((roles.outcomes | reserved) & set(step.outputs)):
+    if clashes := sorted(fixed & set(step.outputs)):
         raise ArgumentError(
             f"preprocess makes {listing(clashes)}, which is not a predictor's name."
         )
     spent = tuple(name for name in inputs if name not in step.outputs)
     prepared = replace(data, table=table, not_in_dot=data.not_in_dot + spent)
     return Preparation(fillings, step, filled, prepared)
+
+
+def _alike(roles: Sequence[_Roles], impute: Any, preprocess: Any) -> list[list[int]]:
+    """Sort formulas into sets that can share a preparation and still fit as they would alone."""
+    pairs = {pair for own in roles for pair in own.predictors.items()}
+    used, plain = {name for name, _ in pairs}, {name for name, marked in pairs if not marked}
+    shares: dict[Hashable, list[int]] = {}
+    for position, own in enumerate(roles):
+        key: Hashable
+        if preprocess is None:
+            marked = frozenset(name for name in plain if own.predictors.get(name))
+            key = (marked, (own.outcomes | own.reserved - own.predictors.keys()) & used)
+        elif picks_columns(preprocess) and not isinstance(impute, str):
+            key = (own.outcomes, own.reserved)
+        else:
+            key = (own.outcomes, own.reserved, frozenset(own.predictors.items()))
+        shares.setdefault(key, []).append(position)
+    return list(shares.values())
+
+
+def complete_for_all(designs: Sequence[Design], groups: Groups) -> Groups:
+    """Return the rows that every design uses. One has no say in a group where it failed."""
+    masks = [
+        sample.groups.member | (sample.groups.sizes == 0)[groups.codes]
+        for sample in dict.fromkeys(design.sample for design in designs)
+    ]
+    return groups.keeping(np.logical_and.reduce(masks))
+
+
+def prepared_designs(
+    data: Grouped,
+    formulas: Sequence[str],
+    impute: Any,
+    preprocess: Any,
+    others: Iterable[Any],
+    build: Callable[[Grouped, Sequence[str]], list[Design]],
+    common_rows: bool = False,
+) -> list[Design]:
+    """Return the design that `build` makes of each formula, on data that were prepared for it.
+
+    `others` names the weights, offset and cluster.
+    """
+    if impute is None and preprocess is None:
+        return build(data, formulas)
+    reserved = frozenset(str(name) for name in others if name is not None)
+    parser = Parser(data.table.names, data.not_in_dot)
+    roles = [_Roles.read(data, parser, text, reserved) for text in formulas]
+    shares = [
+        (share, _prepare(data, _Roles.joined([roles[i] for i in share]), impute, preprocess))
+        for share in _alike(roles, impute, preprocess)
+    ]
+
+    def designs_on(groups: Groups) -> list[Design]:
+        made: dict[int, Design] = {}
+        for share, preparation in shares:
+            own = build(replace(preparation.data, groups=groups), [formulas[i] for i in share])
+            made.update(zip(share, map(preparation.attach, own), strict=True))
+        return [made[position] for position in range(len(formulas))]
+
+    designs = designs_on(data.groups)
+    if common_rows and len(shares) > 1:
+        designs = designs_on(complete_for_all(designs, data.groups))
+    return designs
+
+
+def prepare(
+    data: Grouped, formulas: Sequence[str], impute: Any, preprocess: Any, others: Iterable[Any]
+) -> Preparation:
+    """Prepare the data once for all formulas."""
+    reserved = frozenset(str(name) for name in others if name is not None)
+    parser = Parser(data.table.names, data.not_in_dot)
+    roles = [_Roles.read(data, parser, text, reserved) for text in formulas]
+    return _prepare(data, _Roles.joined(roles), impute, preprocess)
