@@ -1,7 +1,7 @@
 """What plots and publication tables share: their extras, and the words for fits and scales."""
 
 import importlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import ModuleType
 from typing import Any, NamedTuple, TypeGuard
 
@@ -11,7 +11,13 @@ import pandas as pd
 from .adapters import as_model
 from .arrays import Bools, Ints
 from .callables.results import Called
-from .errors import MissingExtraError, UnsupportedModelError
+from .errors import (
+    ArgumentTypeError,
+    MissingExtraError,
+    NotFoundError,
+    UnsupportedModelError,
+    suggestion,
+)
 from .model import Model
 from .verbs.glance import glance
 from .verbs.tidy import tidy
@@ -55,6 +61,28 @@ def import_extra(module: str, extra: str) -> ModuleType:
             f"This needs {module.partition('.')[0]}, from the {extra!r} extra ({error}). "
             f'In a clone of tidymodels_py, run: pip install ".[{extra}]"'
         ) from error
+
+
+def checked_labels(labels: Any) -> dict[Any, str]:
+    """Return the argument `labels` as a dict of text."""
+    if not isinstance(labels, Mapping | None):
+        raise ArgumentTypeError(f"labels must be a dict; got {type(labels).__name__}.")
+    return {key: str(label) for key, label in (labels or {}).items()}
+
+
+def check_known(argument: str, names: Iterable[Any], known: Iterable[Any]) -> None:
+    """Raise if an argument names something that no model has."""
+    known = set(known)
+    for name in names:
+        if name not in known:
+            hint = suggestion(name, sorted(map(str, known)))
+            raise NotFoundError(f"{argument} names {name!r}, which no model has. {hint}")
+
+
+def interval_options(conf_level: float, conf_method: str | None) -> dict[str, Any]:
+    """Return the options that ask any model's `tidy` for intervals; not all take a method."""
+    method = {} if conf_method is None else {"conf_method": conf_method}
+    return {"conf_int": True, "conf_level": conf_level, **method}
 
 
 def has_parts(model: Any) -> TypeGuard[Model]:
@@ -161,7 +189,7 @@ class Split(NamedTuple):
     @property
     def title(self) -> str:
         """The names of the columns."""
-        return ", ".join(map(str, self.keys.columns))
+        return ", ".join("level" if name == "y_level" else str(name) for name in self.keys)
 
     def name(self, share: int, titled: bool = False) -> str:
         """Name a share by its values; `titled` puts a group key's name before its value."""
@@ -185,8 +213,9 @@ def split(table: pd.DataFrame, columns: Sequence[Any]) -> Split:
         own, distinct = pd.factorize(table[column], use_na_sentinel=False)
         if len(distinct) > 1:
             before = count
-            codes, combined = pd.factorize(codes * len(distinct) + own)
-            count = len(combined)
+            if count > 1:
+                own, distinct = pd.factorize(codes * len(distinct) + own)
+            codes, count = own, len(distinct)
             # A formula adds nothing to the name that the user gave it.
             varying += [column] * (column != "formula" or count > before)
     first = np.zeros(count, dtype=np.intp)

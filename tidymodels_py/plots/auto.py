@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from ..captions import read_once, split
+from ..captions import read_once, split, value_text
 from ..errors import check_count, public
 from .binned import binned_table, draw_binned
 from .canvas import Canvas, canvas, describe, pyplot
 from .classes import Classified, has_classes
-from .confusion import draw_confusion
+from .confusion import draw_confusion, grid_size
+from .inputs import status_note
 from .residuals import residual_panels
 from .roc import draw_roc
 
@@ -54,11 +55,14 @@ def _class_panels(model: Any) -> Any:
     binned = binned_table(binned_residuals(model))
     names = split(binned, ["y_level"]).names()
     titles = [f"Binned residuals: {name}".removesuffix(": ") for name in names]
-    made = canvas(None, [*titles, "ROC", ""], (4.0, 3.7), columns=2 if len(names) == 2 else 3)
+    width, height = grid_size([value_text(level) for level in rows.levels])
+    size = max(width, 4.0), max(height, 3.7)
+    made = canvas(None, [*titles, "ROC", ""], size, columns=2 if len(names) == 2 else 3)
     *panels, roc, confusion = made.axes
-    draw_binned(Canvas(panels, 1, own=False, inside=True), binned, "Predicted probability")
+    draw_binned(Canvas(panels, 1, own=False), binned, "Predicted probability")
     for panel in panels:
-        describe(panel, "Predicted probability", "Mean residual")
-    draw_roc(roc, rows.roc())
-    draw_confusion(confusion, rows.confusion())
+        describe(panel, "Predicted probability")
+    draw_roc(Canvas([roc], 1, own=False), rows.roc())
+    draw_confusion(confusion, rows.confusion(), "", rows.outcome)
+    made.note(status_note(model))
     return roc.figure

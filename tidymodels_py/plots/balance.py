@@ -1,16 +1,15 @@
 """Covariate balance before and after matching."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ..captions import key_columns, split
-from ..errors import ArgumentError, public
+from ..errors import public
 from .canvas import BLUE, COLORS, ORANGE, canvas, rule, swatch, text_inches
-from .dots import median_swatch, swarm
-from .inputs import checked, numbers, shares
-from .marks import name_rows, rows_height
+from .inputs import check_threshold, checked, numbers, shares
+from .marks import guide_rows, name_rows, rows_height
+from .swarm import median_swatch, swarm
 
 MOST_GROUPS = 12
 
@@ -47,8 +46,8 @@ def plot_balance(
     >>> tm.plot_balance(tm.balance(data, matched, "A ~ x1 + x2")).get_xlabel()
     'Standardised mean difference'
     """
-    if threshold is not None and not (isinstance(threshold, Real) and threshold > 0):
-        raise ArgumentError(f"threshold must be a positive number or None; got {threshold!r}.")
+    if threshold is not None:
+        check_threshold(threshold)
     table = checked(table, ["term", "smd_after", "smd_before"], "balance")
     before, after = (numbers(table, name) for name in ("smd_before", "smd_after"))
     if absolute:
@@ -76,7 +75,8 @@ def plot_balance(
             panel.hlines(row[rows], before[rows], after[rows], color="#BBBBBB", zorder=1)
             panel.plot(before[rows], row[rows], gid="before", **styles[0])
             panel.plot(after[rows], row[rows], gid="after", **styles[1])
-        name_rows(panel, len(names), names.__getitem__)
+        name_rows(panel, names)
+        guide_rows(panel, len(names))
         panel.locator_params(axis="x", nbins=5)
     made.describe(("Absolute s" if absolute else "S") + "tandardised mean difference", None)
     handles = [swatch(**style) for style in styles] + [median_swatch()] * many

@@ -35,6 +35,11 @@ def wrapped(text: str, width: int = 40) -> str:
     return textwrap.fill(text, width, break_on_hyphens=False) if len(text) > width else text
 
 
+def line_count(text: str, width: int = 40) -> int:
+    """Return how many lines a name takes, once wrapped."""
+    return wrapped(text, width).count("\n") + 1
+
+
 def text_inches(texts: Sequence[str], width: int = 40) -> float:
     """Estimate the width of the longest of some names, once wrapped."""
     return 0.08 * min(max(map(len, texts), default=0), width)
@@ -43,9 +48,9 @@ def text_inches(texts: Sequence[str], width: int = 40) -> float:
 def describe(ax: Any, x: str | None = None, y: str | None = None, title: str | None = None) -> None:
     """Label a panel."""
     if x is not None:
-        ax.set_xlabel(x, **AS_TYPED)
+        ax.set_xlabel(wrapped(x, 46), **AS_TYPED)
     if y is not None:
-        ax.set_ylabel(y, **AS_TYPED)
+        ax.set_ylabel(wrapped(y, 34), **AS_TYPED)
     if title:
         ax.set_title(wrapped(title, 36), fontsize="medium", **AS_TYPED)
 
@@ -53,7 +58,7 @@ def describe(ax: Any, x: str | None = None, y: str | None = None, title: str | N
 def rule(ax: Any, *, x: float | None = None, y: float | None = None) -> None:
     """Draw a line of reference across a panel."""
     draw, at = (ax.axhline, y) if x is None else (ax.axvline, x)
-    draw(at, color=GREY, linewidth=0.8, linestyle="--", zorder=1, gid="reference")
+    draw(at, color=GREY, linewidth=0.8, linestyle="--", zorder=2.1, gid="reference")
 
 
 def legend(
@@ -85,8 +90,6 @@ class Canvas:
     axes: list[Any]
     columns: int
     own: bool
-    #: Whether the legend goes in a panel, because others lie beside it.
-    inside: bool = False
 
     @property
     def result(self) -> Any:
@@ -100,18 +103,23 @@ class Canvas:
             describe(ax, x if lowest else None, y if i % self.columns == 0 else None)
 
     def legend(self, handles: Sequence[Any], names: Sequence[str], title: str = "") -> None:
-        """Add one legend, beside the panels, where it covers no data."""
-        if self.inside:
+        """Add one legend: beside our panels, or inside the user's, which may have neighbours."""
+        if not self.own:
             legend(self.axes[0], handles, names, title, loc="best", **BACKED)
             return
-        if self.own:
-            figure = self.axes[0].figure
-            figure.set_figwidth(figure.get_figwidth() + 0.6 + text_inches([*names, title], 32))
-        ax = self.axes[self.columns - 1 if self.own else -1]
-        legend(ax, handles, names, title, loc="upper left", bbox_to_anchor=(1.01, 1))
+        figure, ax = self.axes[0].figure, self.axes[self.columns - 1]
+        lines = sum(line_count(text, 32) for text in (*names, title))
+        width, height = figure.get_size_inches()
+        width += 0.6 + text_inches([*names, title], 32)
+        figure.set_size_inches(width, max(height, 1.0 + 0.19 * lines))
+        if len(self.axes) > self.columns:  # in a panel, a long legend would push the rows apart
+            legend(figure, handles, names, title, loc="outside right center")
+        else:
+            legend(ax, handles, names, title, loc="upper left", bbox_to_anchor=(1.01, 1))
 
-    def note(self, text: str) -> None:
+    def note(self, *notes: str) -> None:
         """Say above the panels what a reader must know to read them."""
+        text = " ".join(filter(None, notes))
         if text and self.own:
             figure = self.axes[0].figure
             text = textwrap.fill(text, int(figure.get_figwidth() * 14))
@@ -154,7 +162,9 @@ def canvas(
             columns = count if count <= 3 else math.ceil(math.sqrt(count))
         rows = math.ceil(count / columns)
         width = max(size[0] * columns, 4.6) + margin + 0.5
-        figure = plt.figure(figsize=(width, size[1] * rows + 0.6), layout="constrained")
+        height = size[1] + 0.18 * (max(line_count(title, 36) for title in titles) - 1)
+        figure = plt.figure(figsize=(width, height * rows + 0.6), layout="constrained")
+        figure.get_layout_engine().set(w_pad=0.07, h_pad=0.06)
         axes = list(figure.subplots(rows, columns, squeeze=False, **shared).ravel())
         for spare in axes[count:]:
             spare.remove()

@@ -9,27 +9,28 @@ import pandas as pd
 from ..arrays import Floats, Ints
 from ..captions import (
     Split,
+    check_known,
+    checked_labels,
     coefficient_keys,
     has_parts,
+    interval_options,
     random_rows,
     ratio_name,
     read_once,
     split,
+    value_text,
     versus,
     with_status,
 )
 from ..columns import GLOSSARY
 from ..design.table import is_frame
-from ..errors import ArgumentError, DataError, NotFoundError, check_fraction, public, suggestion
+from ..errors import ArgumentError, DataError, check_fraction, listing, public
 from ..verbs.tidy import tidy
 from .callouts import call_out
 from .canvas import COLORS, Canvas, canvas, dots, rule, text_inches
 from .inputs import checked, counted, named, repeats, shares
-from .marks import dodged, intervals, name_rows, rows_height
+from .marks import FEW_ROWS, dodged, guide_rows, intervals, name_rows, rows_height
 from .scales import Estimates, ratio_ticks
-
-#: Up to this many fits are named one by one; more are ranked.
-MOST_NAMED_FITS = 40
 
 
 @public
@@ -87,16 +88,22 @@ def plot_coefficients(
     table, level = model, ""
     if not is_frame(model):
         model = read_once(model, "plot_coefficients")
-        method = {} if conf_method is None else {"conf_method": conf_method}
-        table = with_status(tidy(model, conf_int=True, conf_level=conf_level, **method), model)
+        table = with_status(tidy(model, **interval_options(conf_level, conf_method)), model)
         level = f"{100 * conf_level:g}% "
     table = checked(table, ["term", "estimate"], "tidy")
     keys = named(table, "color", color) or _fit_columns(table)
     all_fits = split(table, keys).size
     values = Estimates.read(table, exponentiate, level or "confidence ")
+    labels = checked_labels(labels)
+    check_known("labels", labels, table["term"].dropna().unique())
     rows = _chosen(table, terms, intercept)
+    estimated = table["term"].iloc[rows[~np.isnan(values.value[rows])]].unique()
+    if not len(estimated):
+        raise DataError("There is nothing to plot: none of these terms has an estimate.")
+    kept = table["term"].iloc[rows].isin(estimated).to_numpy()
+    aliased, rows = table["term"].iloc[rows[~kept]].unique(), rows[kept]
     table, values = table.iloc[rows], values.take(rows)
-    table = table.assign(term=_term_names(table, labels or {}))
+    table = table.assign(term=_term_names(table, labels))
     if "y_level" in table and (against := _common_baseline(model)):
         table["y_level"] = table["y_level"].astype(str) + against
     fits, term, outcome = split(table, keys), split(table, ["term"]), split(table, ["y_level"])
@@ -111,7 +118,7 @@ def plot_coefficients(
         made = _by_fit(table, values, fits, ax)
     what = ratio_name([model]) if values.ratios else "Estimate"
     made.describe(f"{what} ({values.interval})" if values.interval else what, None)
-    notes = []
+    notes = [f"No estimate of {listing(aliased, 4)}."] * bool(len(aliased))
     if lost := all_fits - len(np.unique(fits.codes[~np.isnan(values.value)])):
         notes.append(f"No estimate to show for {lost:,} of {counted(all_fits, 'fit')}.")
     if values.unsettled.any():
@@ -119,7 +126,7 @@ def plot_coefficients(
     if "fit_status" in table and (moved := table["fit_status"].isin(["baseline_changed"])).any():
         count = len(np.unique(fits.codes[moved.to_numpy()]))
         notes.append(f"The baseline level differs in {counted(count, 'fit')}.")
-    made.note(" ".join(notes))
+    made.note(*notes)
     return made.result
 
 
@@ -151,8 +158,7 @@ def _chosen(table: pd.DataFrame, terms: Sequence[str] | None, intercept: bool) -
     if terms is not None:
         wanted = pd.Index([terms] if isinstance(terms, str) else list(terms)).unique()
         known = term.dropna().unique()
-        for name in wanted.difference(known):
-            raise NotFoundError(f"There is no term {name!r}. {suggestion(name, known)}")
+        check_known("terms", wanted, known)
         if wanted.empty:
             raise ArgumentError("terms is empty; name at least one, or leave it out.")
         place = wanted.get_indexer(term)
@@ -178,9 +184,9 @@ def _by_term(
 ) -> Canvas:
     """Draw a row for each term and a colour for each fit."""
     names = [str(name) for name in table["term"].unique()]
-    titles = outcome.names()
-    if outcome.size == 1 and "y_level" in table:
-        titles = [str(table["y_level"].iloc[0])]
+    titles = (
+        [value_text(level) for level in table["y_level"].unique()] if "y_level" in table else [""]
+    )
     size = (3.0, rows_height(names, fits.size))
     made = canvas(ax, titles, size, margin=text_inches(names), sharex=True, sharey=True)
     height = dodged(term.codes, fits.codes, fits.size)
@@ -190,7 +196,8 @@ def _by_term(
         for i in range(fits.size):
             own = rows[fits.codes[rows] == i]
             _draw(panel, height[own], values.take(own), span, i)
-        name_rows(panel, len(names), names.__getitem__)
+        name_rows(panel, names)
+        guide_rows(panel, len(names))
     if fits.size > 1:
         made.legend(dots(fits.size), fits.names(), fits.title)
     return made
@@ -198,7 +205,7 @@ def _by_term(
 
 def _by_fit(table: pd.DataFrame, values: Estimates, fits: Split, ax: Any) -> Canvas:
     """Draw a panel for each term and a row for each fit."""
-    panels, ranked = split(table, ["y_level", "term"]), fits.size > MOST_NAMED_FITS
+    panels, ranked = split(table, ["y_level", "term"]), fits.size > FEW_ROWS
     titles = panels.names() if panels.size > 1 else [str(table["term"].iloc[0])]
     names = [] if ranked else fits.names()
     size = (3.2, 2.8 if ranked else rows_height(names))
@@ -211,7 +218,8 @@ def _by_fit(table: pd.DataFrame, values: Estimates, fits: Split, ax: Any) -> Can
             _draw_ranked(panel, values.take(rows), fits.codes[rows], fits, span)
         else:
             _draw(panel, fits.codes[rows], values.take(rows), span)
-            name_rows(panel, fits.size, names.__getitem__)
+            name_rows(panel, names)
+            guide_rows(panel, len(names))
     made.describe(None, "Rank of the fit" if ranked else fits.title)
     return made
 
@@ -221,6 +229,8 @@ def _draw_ranked(ax: Any, values: Estimates, fit: Ints, fits: Split, span: Float
     values, fit, rank = values.take(order), fit[order], np.arange(1.0, len(order) + 1)
     _draw(ax, rank, values, span)
     ax.locator_params(axis="y", integer=True)
+    ax.update_datalim([(span[0], -0.05 * len(rank)), (span[0], 1.05 * len(rank))], updatex=False)
+    ax.yaxis.set_major_formatter(lambda rank, _: f"{rank:,.0f}" * bool(0 <= rank <= len(order)))
     if len(settled := np.flatnonzero(~values.unsettled)):
         ends = np.unique(settled[[0, -1]])
         call_out(ax, values.value[ends], rank[ends], [fits.name(i, True) for i in fit[ends]])

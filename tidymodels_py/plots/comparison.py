@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arrays import Ints
 from ..captions import key_columns, split, statistic_name
 from ..design.table import as_frame, is_frame
 from ..errors import DataError, NotFoundError, check_count, listing, public
 from ..verbs.glance import glance
 from .canvas import BLUE, COLORS, canvas, dots, text_inches
-from .dots import median_swatch, ranked_rows, swarm
-from .inputs import checked, named, numbers, repeats
-from .marks import dodged, intervals, name_rows, rows_height
+from .inputs import checked, named, numbers, repeats, status_note
+from .marks import dodged, guide_rows, intervals, name_rows, rows_height
+from .swarm import median_swatch, swarm
 
 _DEFAULTS = ("aic", "log_loss", "rmse")
 _CRITERIA = ("aic", "bic")
@@ -50,7 +51,7 @@ def plot_comparison(
     Raises
     ------
     DataError
-        If the likelihoods are of different numbers of rows, and so cannot be compared.
+        If the likelihoods are of different outcomes or numbers of rows.
 
     Examples
     --------
@@ -70,23 +71,25 @@ def plot_comparison(
         metric = found[0]
     named(table, "metric", metric)
     table = checked(table, ["formula", metric], "compare_models")
-    groups = split(table, key_columns(table, ["name", "formula"]))
-    formulas = split(table, ["name", "formula", "y_level"])
+    groups = split(table, [*key_columns(table, ["name", "formula"]), "y_level"])
+    formulas = split(table, ["name", "formula"])
     if repeats(groups, formulas):
         raise DataError(
             "The table has several rows for one formula. For a cross-validation, pass it or its "
             "glance(), not its tidy()."
         )
     value, what = numbers(table, metric), statistic_name(metric)
-    if metric in (*_CRITERIA, "log_lik", "deviance") and "nobs" in table:
-        _check_same_rows(numbers(table, "nobs"), groups.codes, what)
+    if metric in (*_CRITERIA, "log_lik", "deviance"):
+        _check_comparable(table, groups.codes, what)
     higher = metric in _HIGHER_IS_BETTER
     if metric in _CRITERIA:
         value = value - pd.Series(value).groupby(groups.codes).transform("min").to_numpy()
         what += " above the best"
-    names = formulas.names() if formulas.size > 1 else [str(table["formula"].iloc[0])]
-    row, names = ranked_rows(formulas.codes, -value if higher else value, names)
-    shown, names = row < top, names[:top]
+    middle = pd.Series(-value if higher else value).groupby(formulas.codes).median()
+    order = np.argsort(middle.to_numpy(), kind="stable")
+    row = np.argsort(order)[formulas.codes]
+    shown = row < top
+    names = [formulas.name(i) or str(table["formula"].iloc[0]) for i in order[:top]]
     many, ends = groups.size > len(COLORS), None
     if f"{metric}_std_error" in table and not many:
         ends = value + np.outer([-1, 1], numbers(table, f"{metric}_std_error"))
@@ -95,8 +98,7 @@ def plot_comparison(
     size = (4.0, rows_height(names, 4 if many else groups.size))
     made = canvas(ax, [""], size, margin=text_inches(names))
     panel = made.result
-    panel.grid(axis="y", color="#E5E5E5")
-    panel.set_axisbelow(True)
+    guide_rows(panel, len(names))
     if many:
         swarm(panel, value[shown], row[shown].astype(float), 0.5, BLUE, "o")
         made.legend([*dots(1), median_swatch()], [f"Each of {groups.size:,} groups", "Median"])
@@ -107,7 +109,7 @@ def plot_comparison(
             intervals(panel, height[own], value[own], None if ends is None else ends[:, own], i)
         if groups.size > 1:
             made.legend(dots(groups.size), groups.names(), groups.title)
-    name_rows(panel, len(names), names.__getitem__)
+    name_rows(panel, names)
     panel.locator_params(axis="x", nbins=6)
     made.describe(what, None)
     notes = []
@@ -116,12 +118,20 @@ def plot_comparison(
         notes.append(f"The best {top:,} of {formulas.size:,} formulas; the worst is {worst:,.4g}.")
     if lacking := int(np.isnan(value).sum()):
         notes.append(f"No value for {lacking:,} of {len(value):,} fits.")
-    made.note(" ".join(notes))
+    made.note(*notes, status_note(table))
     return panel
 
 
-def _check_same_rows(nobs: Any, group: Any, what: str) -> None:
-    if (pd.Series(nobs).where(nobs > 0).groupby(group).nunique() > 1).any():
+def _check_comparable(table: pd.DataFrame, group: Ints, what: str) -> None:
+    """Raise unless the likelihoods in each group are of one outcome, on as many rows."""
+    outcomes = {"".join(str(text).partition("~")[0].split()) for text in table["formula"].unique()}
+    if len(outcomes) > 1:
+        raise DataError(
+            f"The formulas have the outcomes {listing(sorted(outcomes))}, so their {what} cannot "
+            "be compared. Plot one outcome at a time."
+        )
+    nobs = pd.Series(numbers(table, "nobs") if "nobs" in table else np.ones(len(table)))
+    if (nobs.where(nobs > 0).groupby(group).nunique() > 1).any():
         raise DataError(
             f"The formulas were fitted to different numbers of rows, so their {what} cannot be "
             "compared. compare_models() fits them all to the same rows."

@@ -1,17 +1,18 @@
 """The confusion matrix as a grid of shaded cells."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..captions import key_columns, read_once, split, value_text
+from ..captions import key_columns, split, value_text
 from ..design.table import is_frame
 from ..errors import ArgumentError, check_fraction, public
 from .canvas import AS_TYPED, canvas, describe, text_inches, wrapped
 from .classes import Classified
-from .inputs import checked, numbers, shares
-from .marks import MOST_NAMED_ROWS, name_columns, name_rows
+from .inputs import checked, numbers, shares, status_note
+from .marks import FEW_ROWS, NAME_WIDTH, columns_height, name_columns, name_rows
 
 _COLUMNS = ["truth", "predicted", "n"]
 _FORMULA = ("name", "formula")
@@ -49,10 +50,10 @@ def plot_confusion(model: Any, *, threshold: float | None = None, ax: Any = None
     """
     rows = None
     if not is_frame(model):
-        rows = Classified.read(read_once(model, "plot_confusion"), "plot_confusion")
+        rows = Classified.read(model, "plot_confusion")
     if threshold is not None:
         check_fraction("threshold", threshold)
-        if rows is None or len(rows.probabilities) > 1:
+        if rows is None or len(rows.scores) > 1:
             raise ArgumentError("threshold needs a binary model; leave it out.")
     table = checked(
         model if rows is None else rows.confusion(threshold), _COLUMNS, "confusion_matrix"
@@ -61,11 +62,19 @@ def plot_confusion(model: Any, *, threshold: float | None = None, ax: Any = None
     fits = split(table, keys)
     panels = fits if fits.size <= MOST_GRIDS else split(table, [k for k in keys if k in _FORMULA])
     names = [value_text(level) for level in _levels(table)]
-    side = min(2.0 + 0.4 * len(names), 10)
-    made = canvas(ax, [""] * panels.size, (side, side), margin=text_inches(names, 20))
-    for i, (panel, own) in enumerate(zip(made.axes, shares(panels), strict=True)):
-        draw_confusion(panel, table.iloc[own], panels.name(i, True))
+    titles = panels.names(True)
+    width, height = grid_size(names)
+    made = canvas(ax, titles, (width, height + 0.2 * any(titles)))
+    for panel, own, title in zip(made.axes, shares(panels), titles, strict=True):
+        draw_confusion(panel, table.iloc[own], title, "" if rows is None else rows.outcome)
+    made.note("" if threshold is None else f"Threshold {threshold:g}.", status_note(model))
     return made.result
+
+
+def grid_size(names: Sequence[str]) -> tuple[float, float]:
+    """Return the inches that a matrix of some levels needs, with their names."""
+    side = min(2.0 + 0.4 * len(names), 9)
+    return side + text_inches(names, NAME_WIDTH), side + columns_height(names)
 
 
 def _levels(table: pd.DataFrame) -> pd.Index:
@@ -73,7 +82,7 @@ def _levels(table: pd.DataFrame) -> pd.Index:
     return pd.Index(pd.concat(both).dropna().unique())
 
 
-def draw_confusion(ax: Any, table: pd.DataFrame, title: str = "") -> None:
+def draw_confusion(ax: Any, table: pd.DataFrame, title: str, outcome: str) -> None:
     """Draw the sum of a table of `confusion_matrix`."""
     levels = _levels(table)
     size, names = len(levels), [value_text(level) for level in levels]
@@ -82,7 +91,7 @@ def draw_confusion(ax: Any, table: pd.DataFrame, title: str = "") -> None:
     counts = np.bincount((truth * size + predicted)[known], numbers(table, "n")[known], size**2)
     counts = counts.reshape(size, size)
     share = np.nan_to_num(counts / counts.sum(axis=1, keepdims=True))
-    ax.imshow(share, cmap="Blues", vmin=0, vmax=1, interpolation="nearest", gid="shares")
+    ax.imshow(share, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest", gid="shares")
     if size <= MOST_WRITTEN:
         for (i, j), count in np.ndenumerate(counts):
             text = f"{count:,.0f}" if count.is_integer() else f"{count:,.1f}"
@@ -91,12 +100,12 @@ def draw_confusion(ax: Any, table: pd.DataFrame, title: str = "") -> None:
             ax.text(j, i, text, ha="center", va="center", color=color, fontsize=font)
     else:
         ax.figure.colorbar(ax.images[-1], ax=ax, shrink=0.6, label="Share of the true class")
-    name_rows(ax, size, names.__getitem__)
-    name_columns(ax, names, MOST_NAMED_ROWS)
+    name_rows(ax, names, FEW_ROWS, NAME_WIDTH)
+    name_columns(ax, names, FEW_ROWS)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    describe(ax, "Predicted", "True")
+    describe(ax, f"Predicted {outcome}".strip(), f"True {outcome}".strip())
     summed = split(table, key_columns(table, _COLUMNS)).size
     accuracy = f"Accuracy {np.trace(counts) / counts.sum():.1%}"
-    lines = [wrapped(title, 32), accuracy + f", over {summed:,} fits" * (summed > 1)]
+    lines = [wrapped(title, 36), accuracy + f", over {summed:,} fits" * (summed > 1)]
     ax.set_title("\n".join(lines).strip(), fontsize="medium", **AS_TYPED)

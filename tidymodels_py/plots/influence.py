@@ -1,17 +1,16 @@
 """Cook's distance by row."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ..captions import has_parts, read_once
 from ..design.table import is_frame
-from ..errors import ArgumentError, UnsupportedModelError, check_count, public
+from ..errors import UnsupportedModelError, check_count, public
 from ..verbs.augment import augment
 from .callouts import call_out, largest
 from .canvas import GREY, ORANGE, canvas, rule
-from .inputs import checked, counted
+from .inputs import check_threshold, checked, counted, status_note
 from .marks import cloud, clouds
 from .rows import Augmented
 
@@ -59,8 +58,7 @@ def plot_cooks_distance(
     'Maserati Bora'
     """
     check_count("n_labels", n_labels, 0)
-    if not isinstance(threshold, Real) or not threshold > 0:
-        raise ArgumentError(f"threshold must be a positive number; got {threshold!r}.")
+    check_threshold(threshold)
     table = model
     if not is_frame(model):
         table = augment(model := read_once(model, "plot_cooks_distance"))
@@ -84,12 +82,13 @@ def plot_cooks_distance(
         rule(panel, y=threshold)
     if above.any() and rows.series is None:
         cloud(panel, position[above], distance[above], ORANGE, gid="influential")
-    panel.locator_params(axis="x", integer=True)
+    panel.locator_params(axis="x", integer=True, nbins=6)
+    panel.xaxis.set_major_formatter("{x:,.0f}")
     made.describe("Row position", "Cook's distance")
     top = largest(distance, max(n_labels, min(int(above.sum()), 10)))
-    notes = [rows.explain(made), leverage_note(rows)]
+    notes = [rows.explain(made), status_note(model), leverage_note(rows)]
     if above.sum() > len(top):
         notes.append(f"{above.sum():,} rows are above {threshold:g}; the largest are named.")
-    made.note(" ".join(filter(None, notes)))
+    made.note(*notes)
     call_out(panel, position[top], distance[top], rows.names(top))
     return panel

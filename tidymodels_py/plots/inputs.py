@@ -1,15 +1,17 @@
 """Check the tables that plots are given, and divide them into panels and series."""
 
 from collections.abc import Iterator, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..captions import Split
+from ..captions import UNSETTLED, Split, has_parts, key_columns, split
 from ..design.table import as_frame
-from ..errors import DataError, NotFoundError, listing, suggestion
+from ..errors import ArgumentError, DataError, NotFoundError, listing, suggestion
+from ..fits import STATUS_NAMES
 from ..groups import Groups
 
 
@@ -47,6 +49,40 @@ def numbers(table: pd.DataFrame, column: Any) -> Floats:
         return table[column].to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise DataError(f"The column {column!r} must hold numbers: {error}.") from error
+
+
+def interval_ends(table: pd.DataFrame) -> Floats | None:
+    """Return the (2, rows) limits of a table's intervals, if it has any."""
+    if "conf_low" not in table or "conf_high" not in table:
+        return None
+    return np.array([numbers(table, "conf_low"), numbers(table, "conf_high")])
+
+
+def check_threshold(threshold: Any) -> None:
+    """Raise unless a threshold is a positive number."""
+    if not isinstance(threshold, Real) or not threshold > 0:
+        raise ArgumentError(f"threshold must be a positive number; got {threshold!r}.")
+
+
+def batch_fits(table: pd.DataFrame) -> Split:
+    """Divide a batch's table by the keys and the formula at its start."""
+    batch = "fit_status" in table and "formula" in table
+    return split(table, [*key_columns(table, ["formula"]), "formula"] if batch else [])
+
+
+def status_note(source: Any) -> str:
+    """Count the fits of a model, or of a batch's table, that failed or did not settle."""
+    if has_parts(source):
+        status = pd.Series(np.array(STATUS_NAMES)[source.statuses()[0].ravel()])
+    elif isinstance(source, pd.DataFrame) and "fit_status" in source:
+        status = source["fit_status"].groupby(batch_fits(source).codes).first()
+    else:
+        return ""
+    counts = {name: int((status == name).sum()) for name in ("failed", *UNSETTLED)}
+    found = [name for name in counts if counts[name]]
+    if len(status) > 1:
+        found = [f"{name} in {counts[name]:,} of {len(status):,} fits" for name in found]
+    return f"Fit status: {', '.join(found)}." if found else ""
 
 
 def shares(by: Split) -> Iterator[Ints]:

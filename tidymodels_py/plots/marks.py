@@ -1,18 +1,22 @@
 """The marks that several plots draw: clouds of points, named rows and trends."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from .canvas import AS_TYPED, BLUE, COLORS, MARKERS, ORANGE, wrapped
+from .canvas import AS_TYPED, BLUE, COLORS, MARKERS, ORANGE, line_count, text_inches, wrapped
 
 #: A cloud of more points than this is thinned to one for each cell of a grid.
 MOST_POINTS = 5_000
 CELLS = 150
-MOST_NAMED_ROWS = 60
+MOST_NAMED_ROWS = 150
+#: Up to this many rows are drawn roomily, with full-sized marks.
+FEW_ROWS = 40
+#: The letters in a line of a level's name.
+NAME_WIDTH = 22
 
 
 def _cells(values: Floats) -> Ints:
@@ -34,12 +38,18 @@ def thinned(x: Floats, y: Floats) -> tuple[Ints, Ints]:
     return kept, counts[cell[kept]]
 
 
+def tint(color: str, depth: float) -> tuple[float, ...]:
+    """Mix a colour with white, by a `depth` down to -1, or with black, up to 1."""
+    from matplotlib.colors import to_rgb
+
+    base = np.array(to_rgb(color))
+    return tuple(base + (1 - base) * max(-depth, 0) - base * max(depth, 0))
+
+
 def cloud(
     ax: Any, x: Floats, y: Floats, color: str = BLUE, marker: str = "o", gid: str = "points"
 ) -> None:
     """Draw the finite points; where they are thinned, a darker one stands for more."""
-    from matplotlib.colors import to_rgb
-
     finite = np.isfinite(x) & np.isfinite(y)
     if not finite.all():
         x, y = x[finite], y[finite]
@@ -52,11 +62,9 @@ def cloud(
     kept, depth = kept[order], np.log(counts[order]) / np.log(max(counts.max(), 50))
     # From a tint of the colour, through the colour, to a shade of it, in a few steps.
     steps = np.rint(depth * 6) / 6
-    base = np.array(to_rgb(color))
     for step in np.unique(steps):
-        shade = base + (1 - base) * max(0.3 - step, 0) - base * max(step - 0.3, 0)
         own = kept[steps == step]
-        ax.scatter(x[own], y[own], s=9, color=tuple(shade), rasterized=True, **style)
+        ax.scatter(x[own], y[own], s=9, color=tint(color, step - 0.45), rasterized=True, **style)
 
 
 def clouds(ax: Any, x: Floats, y: Floats, series: Ints | None) -> None:
@@ -85,30 +93,54 @@ def trend(ax: Any, x: Floats, y: Floats) -> None:
     centre = (weight * gap).sum(axis=1, keepdims=True)
     spread = (weight * (gap - centre) ** 2).sum(axis=1)
     slope = np.where(spread > 1e-12 * reach[:, 0] ** 2, (weight * (gap - centre)) @ y / spread, 0)
-    ax.plot(x, weight @ y - slope * centre[:, 0], color=ORANGE, linewidth=1.4, gid="trend")
+    ax.plot(
+        x, weight @ y - slope * centre[:, 0], color=ORANGE, linewidth=1.4, zorder=3, gid="trend"
+    )
 
 
-def name_rows(ax: Any, count: int, name: Callable[[int], str]) -> None:
+def name_rows(ax: Any, names: Sequence[str], most: int = MOST_NAMED_ROWS, width: int = 40) -> None:
     """Name the rows 0, 1, ... from the top down; of very many, only some."""
-    rows = range(0, count, math.ceil(count / MOST_NAMED_ROWS))
-    ax.set_yticks(rows, [wrapped(name(row)) for row in rows], **AS_TYPED)
+    count = len(names)
+    rows = range(0, count, math.ceil(count / most))
+    ax.set_yticks(rows, [wrapped(names[row], width) for row in rows], **AS_TYPED)
     ax.set_ylim(count - 0.5 + count // 100, -0.5 - count // 100)
-    ax.tick_params(axis="y", length=0)
+    ax.tick_params(axis="y", length=0, pad=6)
+
+
+def guide_rows(ax: Any, count: int) -> None:
+    """Shade every other row, to lead the eye from a name to its marks."""
+    from matplotlib.collections import PolyCollection
+
+    tops = np.arange(0, count if 1 < count <= MOST_NAMED_ROWS else 0, 2) - 0.5
+    stripes = [[(0, top), (1, top), (1, top + 1), (0, top + 1)] for top in tops]
+    style: dict[str, Any] = {"color": "#888888", "alpha": 0.08, "linewidth": 0, "zorder": 0}
+    stripe = PolyCollection(stripes, transform=ax.get_yaxis_transform(), **style)
+    ax.add_collection(stripe, autolim=False)
 
 
 def name_columns(ax: Any, names: Sequence[str], most: int = 16) -> None:
     """Name the positions 0, 1, ... along the bottom; of very many, only some."""
     shown = range(0, len(names), math.ceil(len(names) / most))
-    crowded = (max(map(len, names)) + 1) * len(shown) > 36
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    ax.set_xticks(shown, [wrapped(names[i]) for i in shown], **slant, **AS_TYPED)
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if _crowded(names) else {}
+    width = NAME_WIDTH if len(shown) <= 8 else 2 * NAME_WIDTH
+    ax.set_xticks(shown, [wrapped(names[i], width) for i in shown], **slant, **AS_TYPED)
     ax.set_xlim(-0.5, len(names) - 0.5)
+
+
+def _crowded(names: Sequence[str]) -> bool:
+    return (max(map(len, names), default=0) + 1) * len(names) > 36
+
+
+def columns_height(names: Sequence[str]) -> float:
+    """Return the further inches that the names of `name_columns` need, if they are slanted."""
+    width = NAME_WIDTH * (1 + (len(names) > 8))
+    return 0.8 * text_inches(names, width) * _crowded(names)
 
 
 def rows_height(names: Sequence[str], series: int = 1) -> float:
     """Return the inches that some named rows need."""
-    lines = max(wrapped(name).count("\n") + 1 for name in names[:MOST_NAMED_ROWS])
-    each = max(0.1 + 0.17 * lines, 0.1 + 0.1 * series)
+    lines = max(map(line_count, names[:MOST_NAMED_ROWS]))
+    each = max(0.1 * (len(names) <= FEW_ROWS) + 0.17 * lines, 0.1 + 0.1 * series * (series > 1))
     return 0.7 + each * min(len(names), MOST_NAMED_ROWS)
 
 
@@ -126,16 +158,12 @@ def intervals(
     hollow: Bools | None = None,
 ) -> None:
     """Draw one series of points, each with the interval in its column of the (2, n) `ends`."""
-    from matplotlib.collections import LineCollection
-
-    color, small = COLORS[series], len(value) > MOST_NAMED_ROWS
+    color, small = COLORS[series], len(value) > FEW_ROWS
     if ends is not None:
-        segments = np.stack([ends.T, np.column_stack([height, height])], axis=2)
-        lines = LineCollection(list(segments), colors=color, linewidths=1.4, gid="intervals")
-        lines.set(alpha=0.3 if small else 1, rasterized=small)
-        ax.add_collection(lines, autolim=False)
-        known = segments.reshape(-1, 2)
-        ax.update_datalim(known[np.isfinite(known).all(axis=1)])
+        # One line broken by NaN is far quicker to make and to draw than a line for each interval.
+        x, y = np.vstack([ends, np.full(len(value), np.nan)]).T.ravel(), np.repeat(height, 3)
+        line = {"color": tint(color, -0.6 * small), "linewidth": 1.4, "solid_capstyle": "butt"}
+        ax.plot(x, y, gid="intervals", rasterized=len(value) > MOST_POINTS, **line)
     style = {"color": color, "marker": MARKERS[series], "ms": 2.5 if small else 5.5, "ls": ""}
     hollow = np.zeros(len(value), dtype=bool) if hollow is None else hollow
     ax.plot(value[~hollow], height[~hollow], gid="points", **style)

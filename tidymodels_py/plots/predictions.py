@@ -11,8 +11,8 @@ from ..design.table import is_frame
 from ..errors import ArgumentError, DataError, check_fraction, public
 from .canvas import COLORS, DASHES, MARKERS, MOST_LINES, canvas, swatch
 from .classes import has_classes
-from .inputs import checked, named, numbers, repeats, shares
-from .marks import MOST_POINTS, cloud, dodged, thinned
+from .inputs import checked, interval_ends, named, numbers, repeats, shares, status_note
+from .marks import MOST_POINTS, cloud, columns_height, dodged, thinned
 from .scales import Axis
 
 MOST_MARKED = 12
@@ -85,12 +85,10 @@ def plot_predictions(
     lines, panels, spots = split(table, colors or others), split(table, by), split(table, [x])
     if colors and repeats(lines, panels, spots):
         panels = split(table, others + by)
-    ends = None
-    if "conf_low" in table and "conf_high" in table:
-        ends = np.array([numbers(table, "conf_low"), numbers(table, "conf_high")])
+    ends = interval_ends(table)
     axis, estimate = Axis.read(table[x]), numbers(table, "estimate")
 
-    size = (3.1, 3.2 if panels.size == 1 else 2.5)
+    size = (3.1, (3.2 if panels.size == 1 else 2.5) + columns_height(axis.names))
     remedy = "Vary fewer columns, or name them in color=."
     made = canvas(ax, panels.names(True), size, sharex=True, sharey=True, remedy=remedy)
     known = ~np.isnan(estimate + axis.position)
@@ -119,6 +117,7 @@ def plot_predictions(
     elif lines.size > 1:
         marks = [swatch(**_style(i, marked, not axis.names)) for i in range(lines.size)]
         made.legend(marks, lines.names(), lines.title)
+    made.note(status_note(table if "fit_status" in table else model))
     return made.result
 
 

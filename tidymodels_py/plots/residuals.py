@@ -1,16 +1,17 @@
 """The four diagnostic panels of a linear model or GLM."""
 
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..captions import has_parts
 from ..verbs.augment import augment
 from .callouts import call_out, largest
 from .canvas import GREY, canvas, describe, legend, rule, swatch
 from .influence import leverage_note
-from .inputs import checked
+from .inputs import checked, status_note
 from .marks import clouds, trend
 from .rows import Augmented
 
@@ -34,8 +35,7 @@ def residual_panels(model: Any, label: Any, n_labels: int) -> Any:
     titles = ["Residuals against fitted", "Normal Q-Q", "Scale-location"]
     titles += ["Residuals against leverage"] * full
     made = canvas(None, titles, (4.2, 3.3), columns=2)
-    notes = rows.explain(made), leverage_note(rows)
-    made.note(" ".join(filter(None, notes)))
+    notes = [rows.explain(made), status_note(model), leverage_note(rows)]
 
     def draw(ax: Any, x: Floats, y: Floats, odd: Floats, x_name: str, y_name: str) -> None:
         clouds(ax, x, y, rows.series)
@@ -58,43 +58,57 @@ def residual_panels(model: Any, label: Any, n_labels: int) -> Any:
     if glm and scaled:
         ranked = np.where(np.isnan(standard), np.nan, augment(model)[".std_resid"].to_numpy())
     name = "standardised deviance residual" if glm and scaled else size
-    draw(second, _normal_quantiles(second, ranked), ranked, ranked, "Normal quantile", name)
+    scores = _normal_scores(ranked, rows.series)
+    _quartile_line(second, scores, ranked)
+    draw(second, scores, ranked, ranked, "Normal quantile", name)
 
     if full:
         hat, distance, fourth = rows[".hat"], rows[".cooksd"], made.axes[3]
         rule(fourth, y=0)
         fourth.update_datalim([(0, 0)])
         draw(fourth, hat, standard, distance, "Leverage", size)
-        _cooks_contours(fourth, standard**2 * hat / ((1 - hat) * distance))
+        # Cook's distance is this over the number of coefficients.
+        ranks = np.rint(standard**2 * hat / ((1 - hat) * distance))
+        ranks = ranks[np.isfinite(ranks) & (ranks > 0)]
+        if len(ranks) and np.ptp(ranks):
+            notes.append(
+                "No contours of Cook's distance: the fits differ in their number of terms."
+            )
+        elif len(ranks):
+            _cooks_contours(fourth, ranks[0])
+    made.note(*notes)
     return first.figure
 
 
-def _normal_quantiles(ax: Any, values: Floats) -> Floats:
-    """Return each value's normal score, and draw the line through the quartiles."""
+def _normal_scores(values: Floats, series: Ints | None) -> Floats:
+    """Return each value's normal score, among the values of its series."""
     from scipy.special import ndtri
 
-    count = int((~np.isnan(values)).sum())
-    order, scores = np.argsort(values)[:count], np.full(len(values), np.nan)
-    if count:
-        shift = 3 / 8 if count <= 10 else 1 / 2
-        scores[order] = ndtri((np.arange(1, count + 1) - shift) / (count + 1 - 2 * shift))
-        low, high = np.quantile(values[order], [0.25, 0.75])
-        ends = scores[order[[0, -1]]]
-        line = (low + high) / 2 + ends * (high - low) / (2 * ndtri(0.75))
-        ax.plot(ends, line, color=GREY, linewidth=0.8, linestyle="--", gid="reference")
+    known, scores = ~np.isnan(values), np.full(len(values), np.nan)
+    for chosen in [known] if series is None else (known & (series == i) for i in np.unique(series)):
+        rows = np.flatnonzero(chosen)
+        shift = 3 / 8 if len(rows) <= 10 else 1 / 2
+        shares = (np.arange(1, len(rows) + 1) - shift) / (len(rows) + 1 - 2 * shift)
+        scores[rows[np.argsort(values[rows])]] = ndtri(shares)
     return scores
 
 
-def _cooks_contours(ax: Any, ranks: Floats) -> None:
-    """Draw where Cook's distance is 0.5 and 1, if all fits have as many coefficients."""
-    ranks = np.rint(ranks[np.isfinite(ranks) & (ranks > 0.5)])
-    if not len(ranks) or np.ptp(ranks):
-        return
+def _quartile_line(ax: Any, scores: Floats, values: Floats) -> None:
+    """Draw the line through the quartiles of the values and of the normal distribution."""
+    if (known := ~np.isnan(values)).any():
+        low, high = np.quantile(values[known], [0.25, 0.75])
+        ends = np.array([-1, 1]) * np.nanmax(scores)
+        line = (low + high) / 2 + ends * (high - low) / (2 * NormalDist().inv_cdf(0.75))
+        ax.plot(ends, line, color=GREY, linewidth=0.8, linestyle="--", zorder=3, gid="reference")
+
+
+def _cooks_contours(ax: Any, rank: float) -> None:
+    """Draw where Cook's distance is 0.5 and 1 in a fit of `rank` coefficients."""
     (_, right), (low, high) = ax.get_xlim(), ax.get_ylim()
     hat = np.linspace(0, min(right, 1), 200)[1:]
     handles, names = [], []
     for level, dashes in COOKS_LEVELS.items():
-        curve = np.sqrt(level * ranks[0] * (1 - hat) / hat)
+        curve = np.sqrt(level * rank * (1 - hat) / hat)
         if curve[-1] < max(high, -low):
             style = {"color": "black", "linewidth": 0.8, "linestyle": dashes}
             ax.plot(hat, curve, hat, -curve, scalex=False, scaley=False, gid="cooks", **style)

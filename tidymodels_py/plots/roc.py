@@ -7,16 +7,33 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..captions import Split, key_columns, read_once, split
+from ..captions import Split, key_columns, split
 from ..design.table import is_frame
 from ..errors import ArgumentError, public
+from ..evaluation import choose_threshold
 from .callouts import call_out
-from .canvas import BACKED, BLUE, COLORS, DASHES, GREY, MOST_LINES, ORANGE, canvas, describe, legend
+from .canvas import (
+    BACKED,
+    BLUE,
+    COLORS,
+    DASHES,
+    GREY,
+    MOST_LINES,
+    ORANGE,
+    Canvas,
+    canvas,
+    describe,
+    legend,
+    line_count,
+    swatch,
+)
 from .classes import Classified
-from .inputs import checked, numbers, shares
+from .inputs import checked, numbers, status_note
 
 _COLUMNS = ["threshold", "sensitivity", "specificity"]
 _STEPS = 2_000
+#: A legend of more lines than this would cover the curves.
+_MOST_INSIDE = 6
 
 
 @public
@@ -48,11 +65,12 @@ def plot_roc(model: Any, *, threshold: Any = None, ax: Any = None) -> Any:
     """
     table = model
     if not is_frame(model):
-        table = Classified.read(read_once(model, "plot_roc"), "plot_roc").roc()
+        table = Classified.read(model, "plot_roc").roc()
     table = checked(table, _COLUMNS, "roc_curve")
     chosen = _chosen(table, threshold)
     made = canvas(ax, [""], (4.6, 4.4))
-    draw_roc(made.result, table, chosen)
+    draw_roc(made, table, chosen)
+    made.note(status_note(model))
     return made.result
 
 
@@ -65,8 +83,6 @@ def _chosen(table: pd.DataFrame, threshold: Any) -> pd.DataFrame | None:
     if is_frame(threshold):
         return checked(threshold, _COLUMNS, "choose_threshold")
     if isinstance(threshold, str) and threshold == "youden":
-        from ..evaluation import choose_threshold
-
         return choose_threshold(table)
     if not isinstance(threshold, Real) or np.isnan(float(threshold)):
         raise ArgumentError(
@@ -91,18 +107,17 @@ def _points(table: pd.DataFrame, curves: Split) -> tuple[Ints, Floats, Floats]:
     return curve[order], x[order], y[order]
 
 
-def draw_roc(ax: Any, table: pd.DataFrame, chosen: pd.DataFrame | None = None) -> None:
+def draw_roc(made: Canvas, table: pd.DataFrame, chosen: pd.DataFrame | None = None) -> None:
     """Draw a table of `roc_curve`."""
-    curves = split(table, key_columns(table, _COLUMNS))
+    ax, curves = made.result, split(table, key_columns(table, _COLUMNS))
     curve, x, y = _points(table, curves)
     strips = np.diff(x) * (y[1:] + y[:-1]) / 2 * (np.diff(curve) == 0)
     drawn = np.flatnonzero(np.bincount(curve))
     area = np.bincount(curve[1:], strips)
-    own = list(shares(Split(curve, curves.keys)))
     handles, names = [], []
 
     def line(i: int, name: str, **style: Any) -> None:
-        rows = own[i]
+        rows = np.arange(*np.searchsorted(curve, [i, i + 1]))
         # Points closer together than a pixel add nothing.
         moved = np.diff(np.floor((x[rows] + y[rows]) * _STEPS), prepend=-1) != 0
         rows = rows[moved | np.roll(moved, -1)]
@@ -114,13 +129,15 @@ def draw_roc(ax: Any, table: pd.DataFrame, chosen: pd.DataFrame | None = None) -
         for place, i in enumerate(drawn.tolist()):
             dashes, hue = divmod(place, len(COLORS))
             line(i, curves.name(i), color=COLORS[hue], linestyle=DASHES[dashes])
-        title = "Level, against the rest" if curves.title == "y_level" else curves.title
+        title = "Level, against the rest" if curves.title == "level" else curves.title
     else:
         along = np.linspace(1e-6, 1, 101)
         heights = np.interp(2 * drawn[:, None] + along - 1e-9, 2 * curve + x, y)
         low, middle, high = np.quantile(heights, [0.05, 0.5, 0.95], axis=0)
         handles += [*ax.plot(np.append(0, along), np.append(0, middle), color=BLUE, gid="median")]
-        handles += [ax.fill_between(along, low, high, color=BLUE, alpha=0.2, linewidth=0)]
+        handles += [
+            ax.fill_between(along, low, high, color=BLUE, alpha=0.2, linewidth=0, gid="band")
+        ]
         names += [f"Median: AUC {np.median(area[drawn]):.3f}", "Middle 90%"]
         ends = drawn[[area[drawn].argmax(), area[drawn].argmin()]]
         for i, word, color in zip(ends, ("Best", "Worst"), (COLORS[2], ORANGE), strict=True):
@@ -130,29 +147,36 @@ def draw_roc(ax: Any, table: pd.DataFrame, chosen: pd.DataFrame | None = None) -
         title += f" ({lacking:,} with one class left out)"
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
     describe(ax, "False positive rate (1 - specificity)", "True positive rate (sensitivity)")
-    legend(ax, handles, names, title, loc="lower right", **BACKED)
-    if chosen is not None:
+    if chosen is not None and len(chosen) > MOST_LINES:
+        rates = 1 - numbers(chosen, "specificity"), numbers(chosen, "sensitivity")
+        ax.plot(*rates, "o", color="#BBBBBB", markersize=2, zorder=0, gid="threshold")
+        handles.append(swatch(color="#BBBBBB", marker="o", markersize=4, linestyle=""))
+        names.append("Each curve's threshold")
+    elif chosen is not None:
         _mark(ax, chosen)
+    if made.own and sum(line_count(name, 32) for name in names) > _MOST_INSIDE:
+        made.legend(handles, names, title)
+    else:
+        legend(ax, handles, names, title, loc="lower right", **BACKED)
 
 
 def _mark(ax: Any, chosen: pd.DataFrame) -> None:
     cut, y, specificity = (numbers(chosen, name) for name in _COLUMNS)
     known = np.isfinite(y + specificity)
     cut, x, y = cut[known], 1 - specificity[known], y[known]
-    few = len(cut) <= MOST_LINES
-    ax.plot(x, y, "o", color="black", mfc="white", ms=7 if few else 2, gid="threshold")
+    ax.plot(x, y, "o", color="black", mfc="white", ms=7, gid="threshold")
     if len(cut) == 1:
         text = f"Threshold {cut[0]:.3g}\nSensitivity {y[0]:.3f}\nSpecificity {1 - x[0]:.3f}"
-        right, below = x[0] < 0.65, y[0] > 0.2
+        right, below = x[0] < 0.7, y[0] > 0.2
         ax.annotate(
             text,
             (x[0], y[0]),
-            (8 if right else -8, -8 if below else 8),
+            (10 if right else 6, -10 if below else 10),
             textcoords="offset points",
             ha="left" if right else "right",
             va="top" if below else "bottom",
             fontsize="small",
             bbox={"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1},
         )
-    elif few:
+    else:
         call_out(ax, x, y, [f"{value:.3g}" for value in cut])

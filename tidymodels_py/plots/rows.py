@@ -10,7 +10,7 @@ from ..arrays import Floats, Ints
 from ..captions import Split, split, value_text
 from ..model import Model
 from .canvas import COLORS, Canvas, dots
-from .inputs import named, numbers
+from .inputs import batch_fits, named, numbers
 
 
 @dataclass
@@ -32,11 +32,7 @@ class Augmented:
             fits = split(front, list(front.columns))
             fit = np.maximum(groups.codes, 0) * formulas + np.arange(formulas)[:, None]
             return cls(table, Split(fits.codes[fit.ravel()], fits.keys), label)
-        columns = list(table.columns)
-        batch = "fit_status" in columns and "formula" in columns
-        return cls(
-            table, split(table, columns[: columns.index("formula") + 1] if batch else []), label
-        )
+        return cls(table, batch_fits(table), label)
 
     def __getitem__(self, column: str) -> Floats:
         return numbers(self.table, column)

@@ -8,8 +8,12 @@ import pandas as pd
 
 from ..arrays import Bools, Floats, Ints
 from ..captions import UNSETTLED, value_text
-from .inputs import numbers
+from .inputs import interval_ends, numbers
 from .marks import name_columns
+
+#: No interval on the scale of log odds is this wide unless its estimate is running away.
+_WIDEST = 20
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def _exponentiated(table: pd.DataFrame) -> bool:
@@ -20,8 +24,8 @@ def _exponentiated(table: pd.DataFrame) -> bool:
     error = numbers(table, "std_error")
     if "statistic" in table:
         wanted, raw, logged = numbers(table, "statistic") * error, value, np.log(value)
-    elif "conf_low" in table and "conf_high" in table:
-        low, high = numbers(table, "conf_low"), numbers(table, "conf_high")
+    elif (ends := interval_ends(table)) is not None:
+        low, high = ends
         if (low < 0).any():
             return False
         wanted, raw, logged = 4 * error, high - low, np.log(high / low)
@@ -44,10 +48,9 @@ class Estimates:
     @classmethod
     def read(cls, table: pd.DataFrame, exponentiate: bool, level: str) -> "Estimates":
         """Read a table of `tidy`, on whichever scale it is."""
-        value, ends, interval = numbers(table, "estimate"), None, ""
+        value, ends, interval = numbers(table, "estimate"), interval_ends(table), ""
         ratios = _exponentiated(table)
-        if "conf_low" in table and "conf_high" in table:
-            ends = np.array([numbers(table, "conf_low"), numbers(table, "conf_high")])
+        if ends is not None:
             interval = f"{level}interval"
         elif "std_error" in table:
             margin = np.outer([-2, 2], numbers(table, "std_error"))
@@ -69,8 +72,9 @@ class Estimates:
         """Return axis limits that hold the point of no effect and every settled estimate."""
         shown = self.value[None] if self.ends is None else np.vstack([self.value, self.ends])
         shown = np.log(shown) if self.ratios else shown
-        settled = shown[:, ~self.unsettled]
-        known = settled if np.isfinite(settled).any() else shown[:1]
+        # With none settled, those that separation has not blown up; else the bare estimates.
+        choices = shown[:, ~self.unsettled], shown[:, np.ptp(shown, axis=0) < _WIDEST], shown[0]
+        known = next((choice for choice in choices if np.isfinite(choice).any()), shown)
         known = np.append(known[np.isfinite(known)], 0)
         limits = np.array([known.min(), known.max()])
         limits += np.array([-0.05, 0.05]) * (np.ptp(limits) or 10)
@@ -111,6 +115,10 @@ class Axis:
             ax.locator_params(axis="x", nbins=6, integer=not np.nan_to_num(self.position % 1).any())
 
 
+def _power_of_ten(value: float, position: int) -> str:
+    return "1" if value == 1 else "10" + f"{np.log10(value):.0f}".translate(_RAISED)
+
+
 def ratio_ticks(ax: Any, span: Floats) -> None:
     """Give a panel a log axis with round ratios, written as plain numbers."""
     from matplotlib import ticker
@@ -124,5 +132,6 @@ def ratio_ticks(ax: Any, span: Floats) -> None:
     elif decades < 3:
         locator = ticker.LogLocator(subs=(1, 2, 5) if decades < 1.8 else (1, 3), numticks=99)
     ax.xaxis.set_major_locator(locator)
-    ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    plain = np.abs(np.log10(span)).max() < 5
+    ax.xaxis.set_major_formatter("{x:g}" if plain or decades < 3 else _power_of_ten)
     ax.xaxis.set_minor_locator(ticker.NullLocator())

@@ -55,7 +55,7 @@ def _facts(model: Model, position: int) -> dict[str, str]:
     about = outcome.label
     if len(outcome.levels) == 2 and outcome.local is None and not against_rest(model):
         about += f" = {value_text(outcome.levels[1])}"
-    kind, errors = str(part.fits.family), part.fits.cov_type
+    kind, errors = str(part.fits.family).replace(" model", ""), part.fits.cov_type
     if errors == type(getattr(model.source, "model", None)).__name__:
         # A further statsmodels type, with its own estimator and covariance.
         kind, errors = errors if part.fits.family.kind == "linear" else f"{kind} ({errors})", ""
@@ -101,18 +101,11 @@ def read_columns(
             continue
         name, block = namer(str(term)), ""
         if kind == "scale":
-            # LaTeX's default font prints "|" as a dash.
             label = name.label.replace("|", " / ") if name.label.count("|") == 1 else name.label
             name, block = name._replace(label=label), THRESHOLDS
         elif kind == "ran_pars":
-            name, block = (
-                name._replace(
-                    label=name.label.replace(": sd__", ": SD of ", 1).replace(
-                        ": cor__", ": correlation of ", 1
-                    )
-                ),
-                RANDOM,
-            )
+            label = name.label.replace(": sd__", ": SD of ").replace(": cor__", ": correlation of ")
+            name, block = name._replace(label=label), RANDOM
         elif not pd.isna(level):
             block = value_text(level) + columns[fit].versus
         columns[fit].coefficients.append(Coefficient(block, name, reference is True, *row))

@@ -3,16 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..captions import ratio_name, read_once, value_text
+from ..captions import (
+    check_known,
+    checked_labels,
+    interval_options,
+    ratio_name,
+    read_once,
+    value_text,
+)
 from ..errors import (
     ArgumentError,
-    ArgumentTypeError,
-    NotFoundError,
     check_choice,
     check_count,
     check_fraction,
     public,
-    suggestion,
 )
 from .columns import Column, read_columns
 from .layout import Style, coefficient_rows, statistic_rows, status_notes
@@ -95,15 +99,12 @@ def regression_table(
     check_choice("output", output, ["gt", "frame"])
     check_fraction("conf_level", conf_level)
     check_count("digits", digits, 0)
-    if not isinstance(labels, Mapping | None):
-        raise ArgumentTypeError(f"labels must be a dict; got {type(labels).__name__}.")
-    labels = {key: str(label) for key, label in (labels or {}).items()}
+    labels = checked_labels(labels)
     conf_int = exponentiate if conf_int is None else conf_int
     style = Style(bool(exponentiate), bool(conf_int), digits, bool(stars), bool(stacked))
     options: dict[str, Any] = {"exponentiate": True} if exponentiate else {}
     if conf_int:
-        options.update(conf_int=True, conf_level=conf_level)
-        options.update({} if conf_method is None else {"conf_method": conf_method})
+        options.update(interval_options(conf_level, conf_method))
 
     named = [(name, read_once(model, "regression_table")) for name, model in _named(models)]
     what = ratio_name(model for _, model in named) if exponentiate else "Estimate"
@@ -124,11 +125,11 @@ def regression_table(
             f"The table would have {len(columns):,} columns; the most is {MOST_COLUMNS}. "
             "Pass some of the fits, or use output='frame' or plot_coefficients()."
         )
-    _check_known("labels", labels, known)
+    check_known("labels", labels, known)
     if statistics is not None:
         statistics = [statistics] if isinstance(statistics, str) else list(statistics)
         found = {name for c in columns for row in c.summaries.values() for name in row}
-        _check_known("statistics", statistics, found)
+        check_known("statistics", statistics, found)
 
     shown = STATISTICS if statistics is None else statistics
     below, common = statistic_rows(columns, shown, digits, labels)
@@ -151,14 +152,6 @@ def _named(models: Any) -> list[tuple[str, Any]]:
     if not named:
         raise ArgumentError("models is empty; give at least one.")
     return named
-
-
-def _check_known(argument: str, names: Any, known: set[str]) -> None:
-    for name in names:
-        if name not in known:
-            raise NotFoundError(
-                f"{argument} names {name!r}, which no model has. {suggestion(name, sorted(known))}"
-            )
 
 
 def _key(what: str, style: Style, conf_level: float) -> str:

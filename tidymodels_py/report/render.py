@@ -1,6 +1,7 @@
 """Hand the rows to great-tables, as plain text that it escapes for HTML and for LaTeX."""
 
 import functools
+import re
 import uuid
 from collections.abc import Sequence
 from typing import Any
@@ -11,13 +12,27 @@ from ..captions import import_extra
 from ..columns import free_name
 from .layout import Row
 
+#: LaTeX takes a line's first * into the line break before it, and sets | and -- as dashes. The
+#: line that declares the columns is matched too, so that it is left as it is.
+_REREAD = re.compile(r"^\\begin.*|^(?=\*)|\||(?<=-)(?=-)", re.MULTILINE)
+
+
+def _protected(match: re.Match[str]) -> str:
+    return {"": "{}", "|": r"\textbar{}"}.get(match[0], match[0])
+
 
 @functools.cache
-def _for_notebooks(base: Any) -> Any:
+def _as_typed(base: Any) -> Any:
+    """Subclass ``GT``, to keep text as typed where great-tables' own escaping does not."""
+
     class GT(base):
         def _repr_html_(self) -> str:
             # The classes keep a notebook from reading text between two $ signs as mathematics.
             return f'<div class="tex2jax_ignore mathjax_ignore">{super()._repr_html_()}</div>'
+
+        @functools.wraps(base.as_latex)
+        def as_latex(self, *args: Any, **options: Any) -> str:
+            return _REREAD.sub(_protected, super().as_latex(*args, **options))
 
     return GT
 
@@ -32,7 +47,7 @@ def as_frame(rows: Sequence[Row], headings: Sequence[str]) -> pd.DataFrame:
 
 def as_gt(frame: pd.DataFrame, notes: Sequence[str], title: str | None) -> Any:
     """Style the frame of `as_frame`."""
-    table_type = _for_notebooks(import_extra("great_tables", "tables").GT)
+    table_type = _as_typed(import_extra("great_tables", "tables").GT)
     body = frame.drop(columns="part")
     body["term"] = body["term"].mask(frame["part"] == "uncertainty", "")
     body["block"] = body["block"].replace("", "Coefficients")

@@ -1,12 +1,11 @@
-"""Named rows of points, for one series, a few, or thousands."""
+"""A row of points for thousands of groups."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats
 from .canvas import swatch
 from .marks import cloud
 
@@ -25,10 +24,3 @@ def swarm(ax: Any, value: Floats, height: Floats, depth: float, color: str, mark
 def median_swatch() -> Any:
     """Return the legend's mark for the bars of `swarm`."""
     return swatch(color="black", marker="|", linestyle="", markersize=10, markeredgewidth=2)
-
-
-def ranked_rows(codes: Ints, score: Floats, names: Sequence[str]) -> tuple[Ints, list[str]]:
-    """Renumber rows by their median score, the lowest first; return their names in that order."""
-    middle = pd.Series(score).groupby(codes).median().to_numpy()
-    order = np.argsort(middle, kind="stable")
-    return np.argsort(order)[codes], [names[i] for i in order]
