@@ -1,6 +1,6 @@
 """Read the options of `fit`, and run the steps from data and formulas to fitted parts."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from .arrays import Floats
 from .design.design import Design
 from .design.designer import Designer, named_column, one_against_rest
 from .design.grouping import Grouped
-from .design.preparation import prepare
+from .design.preparation import prepared_designs
 from .design.table import as_frame, is_frame
 from .errors import ArgumentError, ArgumentTypeError, DataWarning, FitError, check_choice, warn
 from .families import LEAST_SQUARES, MULTINOMIAL, ORDINAL, Family
@@ -79,21 +79,27 @@ def read_formulas(formulas: Any) -> pd.DataFrame:
 
 
 def make_designs(
-    data: Grouped, formulas: Sequence[str], spec: Spec, common_rows: bool = False
+    data: Grouped,
+    formulas: Sequence[str],
+    spec: Spec,
+    common_rows: bool = False,
+    designer: Callable[..., Designer] = Designer,
 ) -> list[tuple[int, Design]]:
     """Return each design with its formula's position: one a formula, or one a level of it.
 
     With `common_rows`, all are on the rows that are complete for every formula.
     """
     coding = MULTINOMIAL if spec.one_vs_rest else spec.family
-    preparation = None
-    if spec.impute is not None or spec.preprocess is not None:
-        others = (spec.weights, spec.offset, spec.cluster)
-        preparation = prepare(data, formulas, spec.impute, spec.preprocess, others)
-        data = preparation.data
-    designer = Designer(data, coding, spec.weights, spec.offset, spec.reference)
-    made = designer.designs(formulas, common_rows)
-    designs = list(enumerate(made if preparation is None else map(preparation.attach, made)))
+
+    def build(prepared: Grouped, texts: Sequence[str]) -> list[Design]:
+        own = designer(prepared, coding, spec.weights, spec.offset, spec.reference)
+        return own.designs(texts, common_rows)
+
+    others = (spec.weights, spec.offset, spec.cluster)
+    made = prepared_designs(
+        data, formulas, spec.impute, spec.preprocess, others, build, common_rows
+    )
+    designs = list(enumerate(made))
     if spec.family.kind == "multinomial" and any(d.sample.offset is not None for _, d in designs):
         raise ArgumentError("A multinomial model takes no offset: it has one predictor a level.")
     if spec.one_vs_rest:

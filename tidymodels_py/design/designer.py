@@ -122,6 +122,10 @@ class Designer:
             needs = [frozenset[Values]().union(*needs)] * len(needs)
         return [self._design(f, need) for f, need in zip(parsed, needs, strict=True)]
 
+    def levels(self, coded: Coded, groups: Groups, outcome: bool) -> LocalLevels:
+        """Return the levels that each group is coded on: those that it has."""
+        return LocalLevels.learn(coded, groups, self.table.fixed)
+
     def _once(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._made:
             self._made[key] = make()
@@ -215,14 +219,14 @@ class Designer:
         values = reply.values
         if isinstance(values, Numbers):
             return Outcome(values.label, values.arrays[0], reply.levels)
-        local = LocalLevels.learn(values, sample.weighted, self.table.fixed)
+        local = self.levels(values, sample.weighted, outcome=True)
         return Outcome(values.label, local.recode(values, sample.groups), local.levels, local)
 
     def _coding(self, values: Coded, sample: Sample, full: bool) -> tuple[Coding, list[Piece]]:
         def levels() -> tuple[LocalLevels, Ints, Any]:
             check_not_measurements(values)
             coded = with_reference(values)
-            local = LocalLevels.learn(coded, sample.groups, self.table.fixed)
+            local = self.levels(coded, sample.groups, outcome=False)
             check_width(local.table.shape[1], values.label)
             return local, local.recode(coded, sample.groups), coded.contrast
 

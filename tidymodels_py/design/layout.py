@@ -148,7 +148,9 @@ class FormulaEncoder:
 
     def _evaluate(self, variable: Expression, table: Table, groups: Groups) -> Values:
         try:
-            return evaluate(variable, table, groups, self.memories.get(variable))
+            return evaluate(
+                variable, table, groups, self.memories.get(variable), trained=self.table
+            )
         except NotFoundError as error:
             raise NotFoundError(f"The new data lack a column of the model. {error}") from None
 

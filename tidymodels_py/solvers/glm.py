@@ -135,7 +135,10 @@ class GlmSolver(LikelihoodSolver):
         if offsets and intercepts.any():
             null = self._null_with_offset(setup, level, constant, least)
         if not intercepts.all():
-            null = np.where(intercepts, null, problem.evaluate(0 * fallback).deviance - least)
+            at_zero = problem.evaluate(0 * fallback).deviance - least
+            # Out of the link's range, padding would turn R's infinity into NaN.
+            at_zero[~np.isfinite(at_zero)] = np.nan if family.has_scale else np.inf
+            null = np.where(intercepts, null, at_zero)
         null = np.where(null < 1e-150, 0, null)
         if self.start is not None:
             return Beginning(fallback, fallback, least, null)

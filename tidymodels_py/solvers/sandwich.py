@@ -47,6 +47,22 @@ class _Scores:
         own = np.stack([span.weights(factor) for factor in factors], axis=1)  # type: ignore[misc]
         return self.root[fit] @ (own[:, :, None] * x[:, None]).reshape(len(fit), -1, x.shape[-1])
 
+    def sums(self, units: Groups, fit: Ints, factors: Floats, n_jobs: int | None) -> Floats:
+        """Add `of` up within units of rows, as (units, K, 1); `fit` is each unit's fit."""
+
+        def one(ids: Ints, span: Span) -> Floats:
+            return self.of(fit[ids], span, factors).sum(axis=-1, keepdims=True)
+
+        width = self.root.shape[1]
+        return totals(units, 3 * width + 1, (width, 1), one, n_jobs)
+
+
+def influences(design: Design, fits: Fits, units: Groups, fit: Ints, n_jobs: int | None) -> Floats:
+    """Return (units, K): how far each unit of rows moves the coefficients of its `fit`."""
+    scores = _Scores(design, fits, n_jobs)
+    sums = scores.sums(units, fit, scores.residual, n_jobs)
+    return ((fits.root if len(fits) == 1 else fits.root[fit]) @ sums)[..., 0]
+
 
 def _outer(values: Floats) -> Floats:
     return values @ transposed(values)
@@ -67,10 +83,7 @@ def _clustered(
     cells = 3 * width + 1
 
     def sum_of(factors: Floats) -> Floats:
-        def one(ids: Ints, span: Span) -> Floats:
-            return scores.of(fit[ids], span, factors).sum(axis=-1, keepdims=True)
-
-        return totals(units, cells, (width, 1), one, n_jobs)
+        return scores.sums(units, fit, factors, n_jobs)
 
     def gram_of(weights: Floats) -> Floats:
         root = np.sqrt(weights)[None]
