@@ -1,0 +1,199 @@
+"""`anova` and `drop1`: tests of whole terms, and of one model against another."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..adapters import as_model
+from ..arrays import Bools, Floats
+from ..columns import Labels
+from ..errors import ArgumentError, public
+from ..model import Model, Part
+from ..stats.coefficients import dispersion
+from . import wald
+from .evidence import Caveat, finished, listed_piece
+from .nesting import Pair, nested, paired
+from .spans import own_coordinates
+from .term_tests import Tests, deviance_test, in_sequence, residual_df, wald_test, without_each
+from .terms import droppable, margins, present, term_labels
+
+_DROP1 = ("df", "deviance", "aic", "statistic", "p_value", "test")
+_SEQUENTIAL = ("df", "statistic", "p_value", "deviance_change", "deviance", "df_residual", "test")
+
+
+def _term_table(
+    model: Model,
+    wanted: Callable[[Part], Bools],
+    tests: Callable[[Model, Part, Sequence[int]], Tests],
+    names: Sequence[str],
+) -> pd.DataFrame:
+    """Return the columns `names` of the tests of each part's (G, terms) wanted terms."""
+    pieces = []
+    for position, part in enumerate(model.parts):
+        listed = wanted(part)
+        terms = np.flatnonzero(listed.any(axis=0))
+        if len(terms):
+            found, caveat = tests(model, part, terms.tolist())
+        else:
+            found = {**dict.fromkeys(names, np.empty(0)), "test": Labels(terms, [])}
+            caveat = Caveat(terms, np.empty(0, dtype=object))
+        columns = {"term": term_labels(part.design, terms), **{n: found[n] for n in names}}
+        pieces.append(listed_piece(model, position, listed[:, terms], columns, caveat))
+    return finished(model, pieces)
+
+
+@public
+def drop1(model: Any) -> pd.DataFrame:
+    """Test each term by leaving it out, as R's ``drop1`` does.
+
+    A term that is part of an interaction is not tested. The smaller models keep the rows and the
+    other columns of the whole one, and a term goes from every level of the outcome at once.
+
+    Parameters
+    ----------
+    model : statsmodels result, Fit or Batch
+        A linear, generalised linear, multinomial or ordinal model.
+
+    Returns
+    -------
+    DataFrame
+        ``term df deviance aic statistic p_value test fit_status fit_message``. ``deviance`` and
+        ``aic`` are those of `glance` without the term. The test is F where the scale is estimated
+        and else the likelihood ratio; with a robust covariance it is Wald's.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> model = tm.fit(tm.datasets.mtcars(), "mpg ~ wt * hp + factor(cyl)")
+    >>> tm.drop1(model)[["term", "df", "statistic", "p_value"]].round(3)
+              term  df  statistic  p_value
+    0  factor(cyl)   2      0.372    0.693
+    1        wt:hp   1      7.136    0.013
+    """
+
+    def wanted(part: Part) -> Bools:
+        return droppable(part.design, margins(part.design))
+
+    return _term_table(as_model(model, "drop1"), wanted, without_each, _DROP1)
+
+
+def _robust_test(
+    pair: Pair, shares: Floats, df: Floats, caveat: Caveat, n_jobs: int | None
+) -> Tests:
+    fits = pair.second.fits
+    if not wald.is_robust(fits):
+        raise ArgumentError(
+            f"Of {pair.names()}, only the smaller has a {pair.first.fits.cov_type} covariance. "
+            "A robust test uses that of the larger: fit both with it, or neither."
+        )
+    shares = own_coordinates(pair.second, n_jobs) @ shares
+    statistic = wald.of_span(fits, shares[..., :-1], shares[..., -1], df[:, 0])
+    return wald_test(fits, statistic[:, None], df, caveat)
+
+
+def _chain(model: Model, parts: Sequence[Part]) -> list[Tests]:
+    """Test each part against the one before it."""
+    pairs = [nested(paired(model, *two), model.n_jobs) for two in itertools.pairwise(parts)]
+    # As in R, every F test takes its scale from the largest model.
+    largest = max(parts, key=lambda part: np.nansum(part.fits.rank)).fits
+    tests = []
+    for (pair, shares), part in zip(pairs, parts[1:], strict=True):
+        small, large, caveat = pair.first.fits, pair.second.fits, Caveat.of(part.fits)
+        for other in pair[:2]:
+            caveat = caveat.adding(other.fits, f"In {other.design.formula[:200]!r}: ")
+        df = (large.rank - small.rank)[:, None]
+        if wald.is_robust(small) or wald.is_robust(large):
+            tests.append(
+                _robust_test(pair, shares, df, Caveat.side_by_side([caveat]), model.n_jobs)
+            )
+        else:
+            if largest.family.estimates_scale:
+                caveat = caveat.adding(largest, "In the largest model: ")
+            gain = (small.deviance - large.deviance)[:, None]
+            columns = deviance_test(largest, gain, df, dispersion(largest))
+            tests.append(Tests(columns, Caveat.side_by_side([caveat])))
+        tests[-1] = tests[-1]._replace(columns={"df": df, **tests[-1].columns})
+    return tests
+
+
+def _joined(models: Sequence[Model]) -> Model:
+    """Return one batch of all the models' parts, with the parts to compare next to each other."""
+    first, labels = models[0], []
+    for model in models:
+        parts = model.parts
+        alike = len(parts) == len(first.parts) and model.data.keys.equals(first.data.keys)
+        if not alike:
+            raise ArgumentError(
+                "Batches are compared fit by fit, so they need the same groups in the same order, "
+                "and as many formulas or outcome levels."
+            )
+        formulas = pd.DataFrame({"formula": [part.design.formula for part in parts]})
+        labels.append(formulas if model.labels is None else model.labels)
+    order = np.arange(len(models) * len(first.parts)).reshape(len(models), -1).T.ravel()
+    parts = [part for model in models for part in model.parts]
+    table = pd.concat(labels, ignore_index=True).take(order)
+    return Model([parts[i] for i in order], first.data, table, first.n_jobs, first.progress)
+
+
+def _comparison(models: Sequence[Model]) -> pd.DataFrame:
+    joined, pieces = _joined(models), []
+    every = np.ones((joined.data.groups.count, 1), dtype=bool)
+    for start in range(0, len(joined.parts), len(models)):
+        parts = joined.parts[start : start + len(models)]
+        blank = dict.fromkeys(("df", "statistic", "p_value"), np.nan)
+        untested = Tests(
+            {**blank, "test": Labels(np.full(1, -1), [])},
+            Caveat.side_by_side([Caveat.of(parts[0].fits)]),
+        )
+        for i, (part, tests) in enumerate(
+            zip(parts, [untested, *_chain(joined, parts)], strict=True)
+        ):
+            own = {"df_residual": residual_df(part), "deviance": part.fits.deviance}
+            columns = {**{n: values[:, None] for n, values in own.items()}, **tests.columns}
+            pieces.append(listed_piece(joined, start + i, every, columns, tests.caveat))
+    return finished(joined, pieces)
+
+
+@public
+def anova(*models: Any) -> pd.DataFrame:
+    """Test nested models against each other, or one model's terms in turn, as R's ``anova`` does.
+
+    Parameters
+    ----------
+    *models : statsmodels results, Fits or Batches
+        Linear, generalised linear, multinomial or ordinal models, or one list of them. Several
+        must have the same outcome, rows, weights and family, and each must contain the one before
+        it or lie within it. Batches are compared fit by fit.
+
+    Returns
+    -------
+    DataFrame
+        For several models, ``formula df_residual deviance df statistic p_value``, each tested
+        against the one before. For one, ``term df statistic p_value deviance_change deviance
+        df_residual``, each term tested after those before. Both end with ``test fit_status
+        fit_message``. The test is F where the scale is estimated and else the likelihood ratio;
+        with a robust covariance it is Wald's.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> small, large = (tm.fit(tm.datasets.mtcars(), f) for f in ["mpg ~ wt", "mpg ~ wt + hp"])
+    >>> tm.anova(small, large)[["formula", "deviance", "df", "statistic"]].round(2)
+             formula  deviance   df  statistic
+    0       mpg ~ wt    278.32  NaN        NaN
+    1  mpg ~ wt + hp    195.05  1.0      12.38
+    >>> tm.anova(large)[["term", "df", "statistic"]].round(2)
+      term  df  statistic
+    0   wt   1     126.04
+    1   hp   1      12.38
+    """
+    given = models[0] if len(models) == 1 and isinstance(models[0], list | tuple) else models
+    if not given:
+        raise ArgumentError("anova() needs a model, or several nested ones.")
+    read = [as_model(model, "anova") for model in given]
+    if len(read) > 1:
+        return _comparison(read)
+    return _term_table(read[0], lambda part: present(part.design), in_sequence, _SEQUENTIAL)

@@ -1,0 +1,107 @@
+"""`vif`: how much each term's variance is inflated by the other terms."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..adapters import as_model
+from ..adapters.adapted import Adapted
+from ..arrays import Bools, Floats, diagonal, dot, transposed
+from ..errors import FitWarning, public, warn
+from ..model import Model, Part
+from ..solvers.newton import solve
+from .evidence import Caveat, finished, listed_piece
+from .spans import aliased_columns, own_coordinates
+from .terms import column_of_slot, present, slopes, term_labels, term_of_slot
+
+
+def _correlation(model: Model, part: Part, slots: Bools) -> Floats:
+    """Return the correlations of some estimates; one that is missing is correlated with none."""
+    fits = part.fits
+    if isinstance(model, Adapted) and not model.has_influence:  # only the result knows its own
+        assert fits.cov is not None
+        cov = fits.cov[:, slots][..., slots]
+    else:
+        cov = fits.root[:, slots] @ transposed(fits.root[:, slots])
+    scale = diagonal(cov) ** -0.5
+    correlation = np.nan_to_num(cov * scale[:, None] * scale[..., None], posinf=0, neginf=0)
+    diagonal(correlation)[...] = 1
+    return correlation
+
+
+def _exactly_collinear(model: Model, part: Part) -> Bools:
+    """Return the (G, terms) terms that share a direction with other terms, or are constant."""
+    design, fits, aliased = part.design, part.fits, aliased_columns(part)
+    owner = design.term_of_column[:, None] == np.arange(len(design.terms))
+    # A share times the inverse of its column's standard error is free of the columns' units.
+    first = np.unique(column_of_slot(design, fits), return_index=True)[1]
+    precision = np.nan_to_num(dot(fits.root, fits.root)[:, first] ** -0.5, posinf=0)
+    sizes = np.abs(own_coordinates(part, model.n_jobs)) * precision[..., None] * aliased[:, None]
+    needs = sizes > 1e-7 * sizes.max(axis=1, keepdims=True)
+    needs[:, : int(design.intercept)] = False
+    needs &= design.term_of_column[:, None] != design.term_of_column
+    involved = (needs.any(axis=1) | needs.any(axis=2)) @ owner
+    return involved | ~(((design.slots >= 0) & ~aliased) @ owner)
+
+
+def _inflation(model: Model, part: Part) -> dict[str, Floats]:
+    """Return (G, terms) columns, by Fox and Monette's (1992) ratio of determinants."""
+    design, fits = part.design, part.fits
+    slots = slopes(design, fits)
+    term, estimated = term_of_slot(design, fits)[slots], ~np.isnan(fits.coef[:, slots])
+    correlation = _correlation(model, part, slots)
+    inverse = solve(correlation, np.broadcast_to(np.eye(len(term)), correlation.shape))
+    df, gvif = np.ones((2, len(fits), len(design.terms)))
+    for t in range(design.intercept, len(design.terms)):
+        own = np.flatnonzero(term == t)
+        logs = (np.linalg.slogdet(m[:, own[:, None], own])[1] for m in (correlation, inverse))
+        df[:, t], gvif[:, t] = estimated[:, own].sum(axis=1), np.exp(sum(logs))
+    gvif = np.maximum(gvif, 1)
+    if aliased_columns(part).any():
+        gvif[_exactly_collinear(model, part)] = np.inf
+    return {"df": df, "gvif": gvif, "gvif_adjusted": gvif ** (0.5 / df)}
+
+
+@public
+def vif(model: Any) -> pd.DataFrame:
+    """Return each term's generalised variance inflation factor, as R's ``car::vif`` does.
+
+    It measures the design, so a sandwich covariance does not change it.
+
+    Parameters
+    ----------
+    model : statsmodels result, Fit or Batch
+        Any regression model. A multinomial model's term covers all levels of the outcome.
+
+    Returns
+    -------
+    DataFrame
+        ``term df gvif gvif_adjusted fit_status fit_message``. With one degree of freedom ``gvif``
+        is the usual factor. ``gvif_adjusted`` is ``gvif ** (1 / (2 * df))``, which can be compared
+        across terms. Terms that are exactly collinear get infinity.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> model = tm.fit(tm.datasets.mtcars(), "mpg ~ wt + hp + factor(cyl)")
+    >>> tm.vif(model)[["term", "df", "gvif"]].round(2)
+              term  df  gvif
+    0           wt   1  2.58
+    1           hp   1  3.50
+    2  factor(cyl)   2  5.11
+    """
+    model, pieces = as_model(model, "vif"), []
+    for position, part in enumerate(model.parts):
+        design = part.design
+        if not design.intercept:
+            warn(
+                FitWarning,
+                f"{design.formula[:200]!r} has no intercept, so its factors count the columns' "
+                "means as collinearity.",
+            )
+        columns = {"term": term_labels(design, np.arange(len(design.terms)))}
+        caveat = Caveat.side_by_side([Caveat.of(part.fits)])
+        columns |= _inflation(model, part)  # type: ignore[arg-type]
+        pieces.append(listed_piece(model, position, present(design), columns, caveat))
+    return finished(model, pieces)

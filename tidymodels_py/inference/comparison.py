@@ -1,0 +1,110 @@
+"""`compare_models`: information criteria of several formulas on the same rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..batch import FIT_OPTIONS, fit_model
+from ..columns import free_name
+from ..errors import (
+    ArgumentError,
+    FitWarning,
+    UnsupportedModelError,
+    check_options,
+    listing,
+    public,
+    warn,
+)
+from ..fits import Fits
+from ..model import Part
+from ..verbs.glance import glance
+from .wald import is_robust
+
+
+def check_fit_options(function: str, options: dict[str, Any]) -> None:
+    """Raise unless the options are those of `fit`, for a built-in model."""
+    check_options(function, options, FIT_OPTIONS)
+    if callable(options.get("model")):
+        raise UnsupportedModelError(
+            f"{function}() needs a built-in model: it cannot tell which rows a callable uses, or "
+            "what its likelihood is. batch_fit() fits a callable to each formula."
+        )
+
+
+def warn_if_robust(fits: Fits) -> None:
+    """Say that a criterion takes no account of a covariance that the user asked for."""
+    if is_robust(fits):
+        warn(
+            FitWarning,
+            f"AIC and BIC come from the likelihood, so the {fits.cov_type} covariance plays no "
+            "part in them. anova() and drop1() test with it.",
+        )
+
+
+def _check_outcomes(parts: list[Part]) -> None:
+    first = parts[0].design
+    rows = first.sample.groups.member
+    for part in parts:
+        outcome = part.design.outcome
+        if outcome is first.outcome or part.y_level != parts[0].y_level:
+            continue
+        both = rows & part.design.sample.groups.member
+        if not np.array_equal(outcome.values[both], first.outcome.values[both]):
+            raise ArgumentError(
+                f"The formulas have different outcomes, {listing([first.outcome.label, outcome.label])}, "
+                "so their likelihoods cannot be compared. batch_fit() lists them side by side."
+            )
+
+
+@public
+def compare_models(data: Any, formulas: Any, **options: Any) -> pd.DataFrame:
+    """Fit formulas on the rows that are complete for all of them, and compare them by AIC.
+
+    Parameters
+    ----------
+    data, formulas
+        As in `fit`. The formulas need the same outcome, and need not be nested.
+    **options
+        Those of `fit`, for a built-in model.
+
+    Returns
+    -------
+    DataFrame
+        The table of `glance`, in the order given, with ``delta_aic`` and ``aic_weight``. These
+        compare the formulas within each group and each level of a one-vs-rest model. A fit
+        without a finite AIC gets NaN, and the others share the weight.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> formulas = ["Survived ~ Sex", "Survived ~ Sex + Age"]
+    >>> table = tm.compare_models(tm.datasets.titanic(), formulas, family="binomial")
+    >>> table[["formula", "nobs", "delta_aic", "aic_weight"]].round(2)
+                    formula  nobs  delta_aic  aic_weight
+    0        Survived ~ Sex   714       0.00        0.65
+    1  Survived ~ Sex + Age   714       1.26        0.35
+    """
+    check_fit_options("compare_models", options)
+    model = fit_model(data, formulas, as_batch=True, copy=False, common_rows=True, **options)
+    parts, table = model.parts, glance(model)
+    _check_outcomes(parts)
+    warn_if_robust(parts[0].fits)
+    # Rows go by group, then formula, then level.
+    levels = sum(part.formula_index == 0 for part in parts)
+    aic = table["aic"].to_numpy().reshape(model.data.groups.count, len(parts) // levels, levels)
+    aic = np.where(np.isfinite(aic), aic, np.nan)
+    if np.isnan(aic).all() and not model.parts[0].fits.failed.all():
+        warn(
+            FitWarning,
+            f"This {parts[0].fits.family} has no finite AIC, so delta_aic and aic_weight are NaN. "
+            "anova() compares nested models without one.",
+        )
+    delta = aic - np.fmin.reduce(aic, axis=1, keepdims=True)
+    support = np.exp(-delta / 2)
+    added = {"delta_aic": delta, "aic_weight": support / np.nansum(support, axis=1, keepdims=True)}
+    for name, values in added.items():
+        if name in table:  # a key or a label of the user's
+            table = table.rename(columns={name: free_name(name, "_group", table.columns)})
+        table.insert(table.shape[1] - 2, name, values.ravel())
+    return table

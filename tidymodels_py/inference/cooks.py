@@ -1,0 +1,64 @@
+"""Cook's distance of each row, for any model that the solvers fit."""
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..design.blocks import Span, scan
+from ..model import Part
+from ..solvers.prediction import equation_map
+from ..solvers.problems import Chunk, pairs
+from ..solvers.solve import ITERATIVE
+from ..verbs.row_columns import RowOptions, row_columns
+
+
+def _solve_by_row(matrix: Floats, right: Floats) -> Floats:
+    """Solve (fits, M, M, rows) systems that are near the identity, by elimination along the rows."""
+    table = np.concatenate([matrix, right[:, :, None]], axis=2)
+    for i in range(matrix.shape[1]):
+        pivot = table[:, i] / table[:, i, i, None]
+        table -= table[:, :, i, None] * pivot[:, None]
+        table[:, i] = pivot
+    return table[:, :, -1]
+
+
+def _of_classes(part: Part, n_jobs: int | None) -> Floats:
+    """Measure one Newton step away from each row in the information, as R does for a GLM."""
+    design, fits, sample = part.design, part.fits, part.design.sample
+    assert design.outcome.local is not None
+    each, width, size = fits.equations, len(design.columns), fits.coef.shape[1]
+    coef, root, mapping = np.nan_to_num(fits.coef)[..., None], fits.root, equation_map(fits)
+    if mapping is not None:
+        coef, root = mapping @ coef, mapping @ root
+    coef, root = coef.reshape(-1, each, width), root.reshape(-1, each, width, size).swapaxes(2, 3)
+    classes = np.broadcast_to(design.outcome.local.counts, len(fits))
+    result = np.full(len(sample.groups.codes), np.nan)
+
+    def visit(ids: Ints, span: Span) -> None:
+        x = span.gather(design.columns).transpose(1, 0, 2)
+        eta = coef[ids] @ x
+        if sample.offset is not None:
+            eta += fits.family.offset_sign * span.take(sample.offset)[:, None]
+        y = span.take(design.outcome.values)[:, None, None] == np.arange(each + 1)[:, None]
+        weight = None if sample.weights is None else span.take(sample.weights)[:, None, None]
+        chunk = Chunk(x, y.astype(float), weight, None)
+        problem = ITERATIVE[fits.family.kind].problem_type(
+            fits.family, [], each, None, classes[ids]
+        )
+        _, score, information = problem.row_terms(chunk, eta[:, None])
+        whitened = root[ids] @ x[:, None]
+        spread = np.einsum("fakr,fbkr->fabr", whitened, whitened)
+        hat = np.einsum("fabr,fbcr->facr", information[:, 0, pairs(each)[2]], spread)
+        pull = _solve_by_row(np.eye(each)[..., None] - hat, score[:, 0])
+        distance = np.einsum("far,fabr,fbr->fr", pull, spread, pull)
+        span.put(result, distance / fits.rank[ids, None])
+
+    groups = sample.groups.keeping_groups(~fits.failed) if fits.failed.any() else sample.groups
+    scan(groups, width + each * (size + 4 * each + 4), visit, n_jobs)
+    return result
+
+
+def cooks_distance(part: Part, n_jobs: int | None) -> Floats:
+    """Return the distance of each row of the table; NaN where the fit did not use it."""
+    if part.fits.family.has_classes:
+        return _of_classes(part, n_jobs)
+    return row_columns(part, part.design.rows, RowOptions(n_jobs=n_jobs), training=True)[".cooksd"]

@@ -1,0 +1,136 @@
+"""What `select_terms` returns, and how a choice of terms becomes formulas and a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools, Ints, Objects, distinct_rows
+from ..design.design import Design
+from ..design.layout import FormulaEncoder
+from ..fitting import make_designs, solve_parts
+from ..model import Model, Piece
+from ..results import Batch, Fit
+from .terms import margins, present, without
+
+
+def _encoder(design: Design) -> FormulaEncoder:
+    encoder = getattr(design.encoder, "inner", design.encoder)
+    assert isinstance(encoder, FormulaEncoder)
+    return encoder
+
+
+def supports(design: Design) -> Bools:
+    """Return [t, u]: whether term t must stay while term u does.
+
+    Besides the margins, a term stays if a factor's contrasts in a later term rest on it, as with
+    ``a`` in ``0 + a + b``. So the formula of the remaining terms means just their columns.
+    """
+    needed, first = margins(design), int(design.intercept)
+    uses = dict(enumerate(_encoder(design).terms, first))
+    variables = [term.variables for term in design.terms]
+    with_factors = [u for u, own in uses.items() if any(use.coding is not None for use in own)]
+    if with_factors and not design.intercept:
+        needed[with_factors[0], with_factors[1:]] = True
+    for u in with_factors:
+        for variable, coding in uses[u]:
+            rest = variables[u] - {variable.text}
+            if coding is not None and rest:
+                needed[[t for t in range(u) if rest <= variables[t]][:1], u] = True
+    return needed
+
+
+def formula_of(design: Design, terms: Bools) -> str:
+    """Write the formula of some terms, with the design's intercept and offsets."""
+    encoder = _encoder(design)
+    right = ["0"] * (not design.intercept)
+    right += [term.text for term, kept in zip(design.terms, terms, strict=True) if kept]
+    right += [offset.text for offset in encoder.offsets if offset.calls("offset")]
+    return f"{encoder.outcome_variable.text} ~ {' + '.join(right) or '1'}"
+
+
+def _formulas(design: Design, kept: Bools) -> Objects:
+    """Return each group's formula."""
+    patterns, which = distinct_rows(kept)
+    return np.array([formula_of(design, terms) for terms in patterns], dtype=object)[which]
+
+
+class SelectedBatch(Batch):
+    """A batch in which each fit has its own terms. Its keys are those of the first formula's."""
+
+    #: (parts, groups)
+    formulas: Objects
+
+    def front(self, part: Ints, group: Ints) -> pd.DataFrame:
+        table = super().front(part, group)
+        table["formula"] = pd.array(self.formulas[part, group], dtype=table["formula"].dtype)
+        return table
+
+    def _fit(self, position: int) -> Fit:
+        group, part = divmod(position, len(self.parts))
+        single = super()._fit(position)
+        single.parts[0].design.formula = self.formulas[part, group]
+        return single
+
+
+def final_model(full: Model, kept: Sequence[Bools]) -> Fit | Batch:
+    """Fit each part's (G, terms) kept terms on the full model's rows.
+
+    The designs are made anew, so that new rows need not have the columns that were dropped.
+    """
+    spec, count = full.source, len(full.parts)
+    unions = [terms.any(axis=0) for terms in kept]
+    texts = [formula_of(part.design, own) for part, own in zip(full.parts, unions, strict=True)]
+    made = make_designs(full.data, [*texts, full.parts[0].design.formula], spec, common_rows=True)
+    designs = []
+    for i, (part, terms) in enumerate(zip(full.parts, kept, strict=True)):
+        design = made[i * count + i][1]  # each formula has a design for every outcome level
+        names = [term.variables for term in part.design.terms]
+        gone = present(design) & ~terms[:, [names.index(term.variables) for term in design.terms]]
+        designs.append((0, without(design, gone) if gone.any() else design))
+    parts = solve_parts(designs, spec)
+    if not full.is_batch:
+        return Fit(parts, full.data, None, full.n_jobs, full.progress, spec)
+    batch = SelectedBatch(parts, full.data, full.labels, full.n_jobs, full.progress, spec)
+    pairs = zip(full.parts, kept, strict=True)
+    batch.formulas = np.array([_formulas(part.design, terms) for part, terms in pairs])
+    return batch
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection:
+    """The result of `select_terms`.
+
+    Attributes
+    ----------
+    model : Fit or Batch
+        The final fit, on the rows that are complete for the first formula.
+    steps : DataFrame
+        One row for each term that was tried, in order.
+    """
+
+    model: Fit | Batch
+    steps: pd.DataFrame
+
+    @property
+    def formula(self) -> Any:
+        """The final formula. For a batch it is a table, with the keys and status of each fit."""
+        if isinstance(self.model, Fit):
+            return self.model.formula
+        groups = np.arange(self.model.data.groups.count)
+        pieces = [Piece(part, groups, {}) for part in range(len(self.model.parts))]
+        return self.model.table(pieces)
+
+    def _heading(self) -> str:
+        if isinstance(self.model, Fit):
+            return f"Selected: {self.model.formula}"
+        return f"Selected terms for {len(self.model):,} fits"
+
+    def __repr__(self) -> str:
+        if self.steps.empty:
+            return f"{self._heading()}\nNo term qualified for dropping."
+        shown = self.steps.drop(columns="fit_message")
+        table = shown.to_string(index=False, max_rows=20, float_format="{:.4g}".format)
+        return f"{self._heading()}\n{table}"

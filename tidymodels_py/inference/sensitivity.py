@@ -1,0 +1,125 @@
+"""`sensitivity`: what becomes of a fit without its most influential rows."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..adapters import as_model
+from ..adapters.covariances import sandwich_of
+from ..columns import Labels
+from ..design.design import Design
+from ..errors import ArgumentError, UnsupportedModelError, public
+from ..fits import Fits
+from ..fitting import Spec
+from ..groups import Groups
+from ..model import Model, Part, Piece
+from ..solvers.sandwich import add_sandwich
+from ..stats.coefficients import standard_errors, test_df
+from ..verbs.tidy import coefficient_piece
+from .cooks import cooks_distance
+from .evidence import Caveat, finished
+from .picking import picked, row_names
+from .refits import chosen, on_rows, refit, relative_change, restore_covariance
+from .wald import is_robust, p_values
+
+
+def _repeat_covariance(model: Model, part: Part, design: Design, fits: Fits) -> None:
+    """Give a refit a statsmodels result's robust covariance, if that can be reproduced."""
+    theirs, ours = part.fits, part.fits.take(np.zeros(1, dtype=np.intp))
+    if (sandwich := sandwich_of(model.source, part)) is not None:
+        add_sandwich(part.design, ours, *sandwich, model.n_jobs)
+    if sandwich is None or not np.allclose(
+        standard_errors(ours), standard_errors(theirs), rtol=1e-4, atol=0, equal_nan=True
+    ):
+        raise UnsupportedModelError(
+            f"sensitivity() cannot repeat this result's {theirs.cov_type} covariance on fewer "
+            "rows. Use fit() with cov_type= or cluster=, or a result with the classical covariance."
+        )
+    add_sandwich(design, fits, *sandwich, model.n_jobs)
+    fits.cov_type = theirs.cov_type
+    if np.isinf(test_df(theirs)).all():
+        fits.df_test = theirs.df_test
+    elif fits.family.kind != "linear":  # use_t was asked for
+        fits.df_test = test_df(theirs) - (theirs.nobs - fits.nobs) * (sandwich[1] is None)
+
+
+def _without(model: Model, part: Part, dropped: Groups) -> Fits:
+    """Fit the groups that lose rows again, with the same coding and kind of covariance."""
+    fits, groups, touched = part.fits, part.design.sample.groups, dropped.sizes > 0
+    if not touched.any():
+        return fits
+    design = on_rows(part.design, groups.keeping(~dropped.member & touched[groups.codes]))
+    new = refit(model, fits, [design], [fits.coef])[0]
+    new.message[touched & (design.sample.weighted.sizes == 0)] = "No rows are left."
+    if isinstance(model.source, Spec):
+        restore_covariance(model, design, new)
+    elif is_robust(fits):
+        _repeat_covariance(model, part, design, new)
+    elif np.array_equal(fits.pearson, fits.deviance):  # statsmodels' scale="dev"
+        new.pearson = new.deviance
+    return chosen(touched, new, fits)
+
+
+def _piece(model: Model, position: int, rows: Any, cooksd: float) -> Piece:
+    part = model.parts[position]
+    if not is_robust(part.fits):  # both sides use the expected information, as R does
+        part = replace(part, fits=replace(part.fits, cov=None))
+    fits, design = part.fits, part.design
+    out = cooks_distance(part, model.n_jobs) > cooksd if rows is None else rows
+    dropped = design.sample.weighted.keeping(out)
+    new = _without(model, part, dropped)
+    values = {
+        "estimate": fits.coef,
+        "estimate_without": new.coef,
+        "change": relative_change(fits, new),
+        "p_value": p_values(fits),
+        "p_value_without": p_values(new),
+    }
+    piece = coefficient_piece(
+        model, fits, np.full(len(fits), position), np.arange(len(fits)), values
+    )
+    piece.columns["n_dropped"] = np.where(fits.failed, np.nan, dropped.sizes)[piece.group]
+    piece.columns["rows_dropped"] = Labels(piece.group, list(row_names(design.table, dropped)))
+    caveat = Caveat.of(fits).adding(new, "Without the rows: ")
+    piece.status, piece.message = caveat.status[piece.group], caveat.message[piece.group]
+    return piece
+
+
+@public
+def sensitivity(model: Any, rows: Any = None, cooksd: float = 0.5) -> pd.DataFrame:
+    """Fit a model again without its influential rows, and set the two side by side.
+
+    Parameters
+    ----------
+    model : statsmodels result, Fit or Batch
+        A linear, generalised linear, multinomial or ordinal model.
+    rows : mask, positions or index labels, optional
+        The rows of the model's data to leave out. Whole numbers that could be read both ways are
+        refused; a ``pandas.Index`` always holds labels.
+    cooksd : float
+        Without `rows`, each fit loses the rows whose Cook's distance is above this.
+
+    Returns
+    -------
+    DataFrame
+        ``[y_level] term estimate estimate_without change p_value p_value_without n_dropped
+        rows_dropped fit_status fit_message``. ``change`` is the move as a share of the estimate.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> table = tm.sensitivity(tm.fit(tm.datasets.mtcars(), "mpg ~ hp"))
+    >>> table[["term", "estimate", "estimate_without", "change", "n_dropped"]].round(3)
+            term  estimate  estimate_without  change  n_dropped
+    0  Intercept    30.099            31.792   0.056          1
+    1         hp    -0.068            -0.082   0.203          1
+    """
+    if isinstance(cooksd, bool) or not isinstance(cooksd, Real) or not float(cooksd) >= 0:
+        raise ArgumentError(f"cooksd must be a number, 0 or more; got {cooksd!r}.")
+    model = as_model(model, "sensitivity")
+    count = len(model.parts)
+    out = None if rows is None else picked(model.data.table, rows)
+    return finished(model, [_piece(model, position, out, cooksd) for position in range(count)])

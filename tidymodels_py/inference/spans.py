@@ -1,0 +1,64 @@
+"""Write columns in terms of a design's, to see what lies in its span."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Bools, Floats
+from ..design.design import Design, Outcome
+from ..design.matrix import gather
+from ..families import LEAST_SQUARES
+from ..model import Part
+from ..solvers.solve import solve
+from .terms import column_of_slot
+
+
+class Coordinates(NamedTuple):
+    """(G, columns, targets) coefficients, and whether they give each (G, targets) target exactly."""
+
+    shares: Floats
+    inside: Bools
+
+
+def coordinates(design: Design, targets: Sequence[Floats], n_jobs: int | None) -> Coordinates:
+    """Regress values of the table's rows on a design's columns. An aliased column gets 0."""
+    plain = replace(
+        design,
+        sample=replace(
+            design.sample, offset=None, weights=None, counts=None, groups=design.sample.weighted
+        ),
+        changed=[],
+    )
+    regressions = [replace(plain, outcome=Outcome("", values)) for values in targets]
+    records = solve(regressions, LEAST_SQUARES, n_jobs=n_jobs, progress=False)
+    inside = []
+    for values, fits in zip(targets, records, strict=True):
+        # What is left is measured against the spread, with room for the rounding of a large mean.
+        allowed = 1e-12 * fits.null_deviance + 1e-26 * plain.sample.groups.sum(values * values)
+        inside.append(~(fits.deviance > allowed))
+    shares = np.nan_to_num(np.stack([fits.coef for fits in records], axis=-1))
+    return Coordinates(shares, np.stack(inside, axis=-1))
+
+
+def aliased_columns(part: Part) -> Bools:
+    """Return the (G, columns) columns that a fit has but did not estimate."""
+    design, fits = part.design, part.fits
+    result = np.zeros((len(fits), len(design.columns)), dtype=bool)
+    first = len(design.columns) - bool(fits.thresholds)  # one equation's slots tell
+    lost = np.isnan(fits.coef) & (fits.term >= 0) & ~fits.failed[:, None]
+    result[:, column_of_slot(design, fits)[:first]] = lost[:, :first]
+    return result
+
+
+def own_coordinates(part: Part, n_jobs: int | None) -> Floats:
+    """Return (G, columns, columns): each column of a fit in terms of those that it estimated."""
+    design, aliased = part.design, aliased_columns(part)
+    result = np.eye(aliased.shape[1]) * ((design.slots >= 0) & ~aliased)[:, None]
+    if (which := np.flatnonzero(aliased.any(axis=0))).size:
+        columns = [design.columns[j] for j in which]
+        values = gather(columns, slice(None), design.sample.groups.codes.shape)
+        found = coordinates(design, list(values), n_jobs).shares
+        result[..., which] = np.where(aliased[:, None, which], found, result[..., which])
+    return result

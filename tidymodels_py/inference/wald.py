@@ -1,0 +1,97 @@
+"""Joint Wald tests, for fits whose covariance is not the likelihood's."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import Bools, Floats, diagonal, dot, transposed
+from ..fits import Fits
+from ..model import Part
+from ..stats.coefficients import standard_errors, test_df, wald
+from .terms import term_of_slot
+
+
+def is_robust(fits: Fits) -> bool:
+    """Return whether the fits have a covariance that a test of deviances would ignore."""
+    return fits.cov_type != "classical"
+
+
+def p_values(fits: Fits) -> Floats:
+    """Return the (G, K) p-values of the single coefficients."""
+    return wald(fits.coef, standard_errors(fits), test_df(fits)[:, None])["p_value"]
+
+
+def joint(estimate: Floats, cov: Floats, df: Floats) -> Floats:
+    """Return the chi-squared statistic; NaN unless the covariance has rank `df`.
+
+    Entries that play no part have an estimate and a variance of zero.
+    """
+    scale = np.where(diagonal(cov) > 0, diagonal(cov), np.inf) ** -0.5
+    values, vectors = np.linalg.eigh(np.nan_to_num(cov * scale[:, None] * scale[..., None]))
+    along, real = ((estimate * scale)[:, None] @ vectors)[:, 0], values > 1e-11
+    statistic = dot(along, along / np.where(real, values, np.inf))
+    return np.where(real.sum(axis=1) == df, statistic, np.nan)
+
+
+def _covariance(fits: Fits) -> Floats:
+    assert fits.cov is not None
+    estimated = ~np.isnan(fits.coef)
+    return np.where(estimated[:, None] & estimated[..., None], fits.cov, 0.0)
+
+
+def of_slots(fits: Fits, slots: Bools, df: Floats) -> Floats:
+    """Test that some coefficients are all zero."""
+    return joint(np.nan_to_num(fits.coef[:, slots]), _covariance(fits)[:, slots][..., slots], df)
+
+
+def whitening_of(fits: Fits) -> Floats:
+    """Return S with S'S the information, and with zeros for what was not estimated."""
+    missing = np.isnan(fits.coef)
+    return (
+        np.linalg.inv(fits.root + np.eye(missing.shape[1]) * missing[:, None]) * ~missing[:, None]
+    )
+
+
+def in_sequence(part: Part, terms: Sequence[int], df: Floats) -> Floats:
+    """Test what each of some terms adds to those before it. `df` and the result are (G, terms)."""
+    fits, term = part.fits, term_of_slot(part.design, part.fits)
+    order, missing = np.argsort(term, kind="stable"), np.isnan(fits.coef)
+    square = whitening_of(fits) + np.eye(len(term)) * missing[:, None]
+    # Row j of this triangle measures coefficient j together with the later ones only.
+    r = np.linalg.qr(square[..., order], mode="r") * ~missing[:, order, None]
+    effects = (r @ np.nan_to_num(fits.coef)[:, order, None])[..., 0]
+    cov = r @ _covariance(fits)[:, order][..., order] @ transposed(r)
+    owns = (term[order] == t for t in terms)
+    tests = [joint(effects[:, own], cov[:, own][..., own], df[:, i]) for i, own in enumerate(owns)]
+    return np.stack(tests, axis=1)
+
+
+def _for_slots(fits: Fits, shares: Floats) -> Floats:
+    """Turn combinations of columns into combinations of coefficient slots."""
+    if not fits.thresholds:
+        return np.kron(np.eye(fits.equations)[None], shares)
+    cuts = fits.thresholds
+    result = np.zeros((len(fits), fits.coef.shape[1], shares.shape[2] + cuts))
+    result[:, :-cuts, :-cuts], result[:, -cuts:, -cuts:] = shares[:, 1:], np.eye(cuts)
+    return result
+
+
+def of_span(fits: Fits, shares: Floats, shift: Floats | None, df: Floats) -> Floats:
+    """Test that the fit lies in a smaller model, which has `df` fewer coefficients.
+
+    That model has the (G, columns, any) combinations `shares` of the estimated columns, and an
+    extra offset of the (G, columns) combination `shift`.
+    """
+    coef, size = np.nan_to_num(fits.coef), fits.coef.shape[1]
+    if shift is not None:
+        coef = coef - _for_slots(fits, shift[..., None])[..., 0]
+    whitening, missing = whitening_of(fits), np.isnan(fits.coef)
+    allowed = whitening @ _for_slots(fits, shares)
+    allowed = np.nan_to_num(allowed / np.linalg.norm(allowed, axis=1, keepdims=True))
+    # The directions to test are those that neither the smaller model nor a missing slot reaches.
+    taken = np.concatenate([allowed, np.eye(size) * missing[:, None]], axis=2)
+    directions = transposed(np.linalg.svd(taken, full_matrices=False)[0])[:, ::-1]
+    most = int(np.nan_to_num(df).max(initial=0))
+    contrasts = (directions[:, :most] * (np.arange(most) < df[:, None])[..., None]) @ whitening
+    cov = contrasts @ _covariance(fits) @ transposed(contrasts)
+    return joint((contrasts @ coef[..., None])[..., 0], cov, df)
