@@ -26,7 +26,7 @@ COLUMNS: dict[str, Entry] = {
     "threshold": Entry("float", "The lowest score that counts as positive."),
     "truth": Entry("value", "The actual class."),
     "predicted": Entry("value", "The predicted class."),
-    "n": Entry("count", "The number of rows."),
+    "n": Entry("count", "The number of rows; in a confusion matrix with weights, their sum."),
     **{name: Entry("float", meaning) for name, meaning in METRICS.items()},
     **{
         f"{name}_std_error": Entry("float", f"The standard error of the mean `{name}` of folds.")
@@ -35,10 +35,13 @@ COLUMNS: dict[str, Entry] = {
     "repeat": Entry("count", "The round of cross-validation, from 1."),
     "fold": Entry("value", "The held-out fold: a number from 1, or the fold column's label."),
     "n_missing": Entry("count", "The rows left out because a value is missing."),
-    "n_unscored": Entry("count", "The complete held-out rows that could not be predicted."),
+    "n_unscored": Entry("count", "The complete held-out rows that some formula cannot predict."),
     "n_folds": Entry("count", "The folds that the means are over."),
     "n_folds_failed": Entry("count", "The folds whose fit failed."),
     "n_folds_flagged": Entry("count", "The folds whose fit is usable but not `ok`."),
+    "n_folds_partial": Entry(
+        "count", "The folds that leave a metric undefined, as one class does."
+    ),
     ".distance": Entry("float", "The propensity score: the fitted probability of treatment."),
     ".weights": Entry("float", "The matching weight: 1 if treated; the controls' average 1."),
     ".subclass": Entry("count", "The matched set, from 1; NaN when controls are reused."),

@@ -240,13 +240,3 @@ def prepared_designs(
     if common_rows and len(shares) > 1:
         designs = designs_on(complete_for_all(designs, data.groups))
     return designs
-
-
-def prepare(
-    data: Grouped, formulas: Sequence[str], impute: Any, preprocess: Any, others: Iterable[Any]
-) -> Preparation:
-    """Prepare the data once for all formulas."""
-    reserved = frozenset(str(name) for name in others if name is not None)
-    parser = Parser(data.table.names, data.not_in_dot)
-    roles = [_Roles.read(data, parser, text, reserved) for text in formulas]
-    return _prepare(data, _Roles.joined(roles), impute, preprocess)

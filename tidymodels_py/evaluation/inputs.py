@@ -138,14 +138,20 @@ def scored_class(table: Table, score: Any, levels: Sequence[Any]) -> int | None:
     return None
 
 
-def complete(data: Grouped, columns: Sequence[Values]) -> Groups:
-    """Return the groups without the rows that have a gap, and say how many those are."""
+def complete(data: Grouped, columns: Sequence[Values], weights: Any) -> tuple[Groups, Floats]:
+    """Return the groups without the rows that have a gap, which a warning counts, and weights."""
+    weight = np.ones(data.table.rows)
+    if weights is not None:
+        given = read_numbers(data.table, "weights", weights)
+        columns, weight = [*columns, given], given.arrays[0]
+        if (weight < 0).any():
+            raise DataError(f"weights={weights!r} must be 0 or more; it has {np.nanmin(weight):g}.")
     gaps = any_gaps(columns)
     if gaps is None or not (lost := np.count_nonzero(gaps & data.groups.member)):
-        return data.groups
+        return data.groups, weight
     names = listing(dict.fromkeys(c.label for c in columns if c.gaps is not None), 3)
     warn(DataWarning, f"{lost:,} of {data.table.rows:,} rows lack {names} and are left out.")
-    return data.groups.keeping(~gaps)
+    return data.groups.keeping(~gaps), weight
 
 
 def keys(data: Grouped, which: Ints | None = None) -> pd.DataFrame | None:

@@ -17,11 +17,11 @@ from .scores import Ranking
 _CURVE = ["threshold", "sensitivity", "specificity"]
 
 
-def _curve(groups: Groups, positive: Bools, score: Floats) -> list[Floats]:
+def _curve(groups: Groups, positive: Bools, score: Floats, weight: Floats) -> list[Floats]:
     """Return each point's group, threshold, sensitivity and specificity."""
     ranking = Ranking(groups, score)
-    missed, events = ranking.below(ranking.totals(positive))
-    passed, others = ranking.below(ranking.totals(~positive))
+    missed, events = ranking.below(ranking.totals(weight * positive))
+    passed, others = ranking.below(ranking.totals(weight * ~positive))
     if lacking := np.count_nonzero((events == 0) | (others == 0)):
         where = f"{lacking:,} of {groups.count:,} groups have" if groups.count > 1 else "There are"
         warn(DataWarning, f"{where} no events or no other rows, so one rate is NaN.")
@@ -36,7 +36,7 @@ def _curve(groups: Groups, positive: Bools, score: Floats) -> list[Floats]:
 
 @public
 def roc_curve(
-    data: Any, truth: str, score: Any, event: Any = None, *, by: Any = None
+    data: Any, truth: str, score: Any, event: Any = None, *, weights: Any = None, by: Any = None
 ) -> pd.DataFrame:
     """Return the sensitivity and specificity of calling ``score >= threshold`` an event.
 
@@ -51,6 +51,8 @@ def roc_curve(
         each class gets a curve against the rest, named in ``y_level``.
     event : optional
         The class to detect; by default the last of two.
+    weights : str, optional
+        A column of case weights: a row of weight 2 counts as two rows.
     by : str or list of str, optional
         Columns to group by.
 
@@ -89,17 +91,19 @@ def roc_curve(
                     "or give a score for each."
                 )
             position = about
-        if about not in (None, position):
-            warn(
-                DataWarning,
-                f"{score} is high for {levels[about]!r}, but the event is {levels[position]!r}. "
-                "Change event=, or pass a score of the event.",
-            )
+        if about is not None and about != position:
+            high = f"{score} is high for {levels[about]!r}"
+            if event is None:
+                position = about
+                warn(DataWarning, f"{high}, so that is the event, and not the last class.")
+            else:
+                warn(DataWarning, f"{high}, but the event is {levels[position]!r}.")
         wanted = {position: score}
     scores = {i: inputs.read_numbers(table, "score", name) for i, name in wanted.items()}
-    groups = inputs.complete(grouped, [actual, *scores.values()])
+    groups, weight = inputs.complete(grouped, [actual, *scores.values()], weights)
+    groups = groups if weights is None else groups.keeping(weight > 0)
     codes = actual.on_levels(levels).codes
-    curves = [_curve(groups, codes == i, values.arrays[0]) for i, values in scores.items()]
+    curves = [_curve(groups, codes == i, values.arrays[0], weight) for i, values in scores.items()]
     if not each:
         which, *values = curves[0]
         return make_table(dict(zip(_CURVE, values, strict=True)), inputs.keys(grouped, which))

@@ -126,6 +126,33 @@ def class_scores(groups: Groups, truth: Ints, p: Floats, weight: Floats) -> Metr
     }
 
 
+def classes(
+    groups: Groups,
+    truth: Ints,
+    weight: Floats,
+    called: Ints | None,
+    p: Floats | None,
+    count: int,
+    event: int | None,
+) -> Metrics:
+    """Judge calls and probabilities of `count` classes, or those of one `event` against the rest.
+
+    `p` has a column for each class, or is the event's alone.
+    """
+    result: Metrics = {}
+    if event is None:
+        if called is not None:
+            result |= class_rates(groups, truth, called, weight, count)
+        return result if p is None else result | class_scores(groups, truth, p, weight)
+    positive = weight * (truth == event)
+    negative = weight - positive
+    if called is not None:
+        result |= binary_rates(groups, positive, negative, called == event)
+    if p is not None:
+        result |= binary_scores(groups, positive, negative, p if p.ndim == 1 else p[:, event])
+    return result
+
+
 def regression(groups: Groups, truth: Floats, predicted: Floats, weight: Floats) -> Metrics:
     """Judge predicted numbers. R squared is against the mean of these same rows."""
     total, error = groups.sum(weight), truth - predicted

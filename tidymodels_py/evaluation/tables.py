@@ -19,7 +19,9 @@ _FEW_CLASSES = 20
 
 
 @public
-def confusion_matrix(data: Any, truth: str, predicted: str, *, by: Any = None) -> pd.DataFrame:
+def confusion_matrix(
+    data: Any, truth: str, predicted: str, *, weights: Any = None, by: Any = None
+) -> pd.DataFrame:
     """Count the rows for every pair of an actual and a predicted class.
 
     Parameters
@@ -28,6 +30,8 @@ def confusion_matrix(data: Any, truth: str, predicted: str, *, by: Any = None) -
         Rows with a gap are left out, with a warning.
     truth, predicted : str
         The columns of actual and of predicted classes.
+    weights : str, optional
+        A column of case weights: a row of weight 2 counts as two rows.
     by : str or list of str, optional
         Columns to group by.
 
@@ -52,10 +56,13 @@ def confusion_matrix(data: Any, truth: str, predicted: str, *, by: Any = None) -
     actual = inputs.read_classes(grouped.table, "truth", truth)
     called = inputs.read_classes(grouped.table, "predicted", predicted)
     levels = inputs.joint_levels(actual, called, unused=True)
-    groups, size = inputs.complete(grouped, [actual, called]), len(levels)
+    (groups, weight), size = inputs.complete(grouped, [actual, called], weights), len(levels)
     cells = (groups.codes * size + actual.on_levels(levels).codes) * size
     cells += called.on_levels(levels).codes
-    counts = Groups(np.where(groups.member, cells, -1), groups.count * size**2).sizes
+    cell = Groups(
+        cells if groups.complete else np.where(groups.member, cells, -1), groups.count * size**2
+    )
+    counts = cell.sizes if weights is None else cell.sum(weight)
     which, row, column = np.indices((groups.count, size, size)).reshape(3, -1)
     columns = {"truth": Labels(row, levels), "predicted": Labels(column, levels), "n": counts}
     return make_table(columns, inputs.keys(grouped, which))
@@ -83,7 +90,7 @@ def _holds_classes(table: Table, truth: Any, predicted: Any) -> bool:
 
 
 def _class_metrics(
-    data: Grouped, truth: Any, predicted: Any, score: Any, event: Any
+    data: Grouped, truth: Any, predicted: Any, score: Any, event: Any, weights: Any
 ) -> tuple[Groups, scores.Metrics]:
     table = data.table
     actual = inputs.read_classes(table, "truth", truth)
@@ -95,10 +102,11 @@ def _class_metrics(
     position = inputs.event_position(levels, event, actual.label)
     names = [columns[level] for level in levels] if columns else [score] * (score is not None)
     read = [inputs.read_numbers(table, "score", name) for name in names]
-    groups = inputs.complete(data, [actual, *read, *([] if calls is None else [calls])])
+    groups, weight = inputs.complete(data, [actual, *read, *([calls] if calls else [])], weights)
     codes, binary = actual.on_levels(levels).codes, len(levels) == 2 or event is not None
     called = None if calls is None else calls.on_levels(levels).codes
 
+    p = None
     if columns is None and read:
         if not binary:
             raise ArgumentError(
@@ -118,19 +126,8 @@ def _class_metrics(
     elif read:
         p = np.stack([values.arrays[0] for values in read], axis=1)
         called = p.argmax(axis=1) if called is None else called
-        p = p[:, position] if binary else p
-
-    result: scores.Metrics = {}
-    positive, ones = codes == position, np.ones(table.rows)
-    if called is not None and binary:
-        result |= scores.binary_rates(groups, positive, ~positive, called == position)
-    elif called is not None:
-        result |= scores.class_rates(groups, codes, called, ones, len(levels))
-    if read and binary:
-        result |= scores.binary_scores(groups, positive, ~positive, p)
-    elif read:
-        result |= scores.class_scores(groups, codes, p, ones)
-    return groups, result
+    chosen = position if binary else None
+    return groups, scores.classes(groups, codes, weight, called, p, len(levels), chosen)
 
 
 @public
@@ -142,6 +139,7 @@ def metrics(
     event: Any = None,
     *,
     kind: str | None = None,
+    weights: Any = None,
     by: Any = None,
 ) -> pd.DataFrame:
     """Measure how good some predictions are, in one row for each group.
@@ -163,6 +161,8 @@ def metrics(
         The positive class; by default the last of two. Of more, it is judged against the rest.
     kind : {"classification", "regression"}, optional
         By default, whole numbers in both columns are classes if the truth has at most 20.
+    weights : str, optional
+        A column of case weights: a row of weight 2 counts as two rows.
     by : str or list of str, optional
         Columns to group by.
 
@@ -189,11 +189,11 @@ def metrics(
     if kind == "regression" and of_classes:
         raise ArgumentError("kind='regression' takes predicted=, and no score or event.")
     if of_classes or (kind != "regression" and (kind or _holds_classes(table, truth, predicted))):
-        groups, result = _class_metrics(grouped, truth, predicted, score, event)
+        groups, result = _class_metrics(grouped, truth, predicted, score, event, weights)
     else:
         actual = inputs.read_numbers(table, "truth", truth)
         guess = inputs.read_numbers(table, "predicted", predicted)
-        groups = inputs.complete(grouped, [actual, guess])
-        result = scores.regression(groups, actual.arrays[0], guess.arrays[0], np.ones(table.rows))
+        groups, weight = inputs.complete(grouped, [actual, guess], weights)
+        result = scores.regression(groups, actual.arrays[0], guess.arrays[0], weight)
     counts = {"n": groups.sizes, "n_missing": grouped.groups.sizes - groups.sizes}
     return make_table(result | counts, inputs.keys(grouped))

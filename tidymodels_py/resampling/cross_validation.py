@@ -1,0 +1,173 @@
+"""`cross_validate`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..design.designer import named_column
+from ..design.grouping import group
+from ..design.preparation import complete_for_all
+from ..errors import (
+    ArgumentError,
+    DataError,
+    FitError,
+    check_choice,
+    check_count,
+    check_options,
+    public,
+)
+from ..fitting import Spec, make_designs, read_formulas
+from ..parallel import thread_map, worker_count
+from ..progress import progress_bar
+from .draws import chunks
+from .folds import given_folds, random_folds
+from .refits import Refitter
+from .targets import read_target
+from .validated import CrossValidation
+
+_FIT_OPTIONS = "by model family weights offset reference errors n_jobs progress".split()  # noqa: SIM905
+_OWN_OPTIONS = ["folds", "repeats", "strata", "groups", "impute", "preprocess", "event", "seed"]
+#: Fitting a transformer costs about as much as fitting this many rows does.
+_TRANSFORMER_ROWS = 5_000
+
+
+def _check_arguments(folds: Any, repeats: Any, strata: Any, groups: Any, options: Any) -> None:
+    for name in ("cluster", "cov_type"):
+        if options.pop(name, None) is not None:
+            raise ArgumentError(
+                f"{name} changes no prediction. To hold out whole clusters, use groups=."
+            )
+    check_options("cross_validate", options, [*_FIT_OPTIONS, *_OWN_OPTIONS])
+    check_choice("errors", options.get("errors", "record"), ["record", "raise"])
+    check_count("repeats", repeats)
+    if callable(options.get("model")):
+        raise ArgumentError("cross_validate takes the built-in models only, not a callable.")
+    if isinstance(folds, str):
+        if repeats != 1 or strata is not None or groups is not None:
+            raise ArgumentError(
+                f"folds={folds!r} fixes the folds, so leave out repeats, strata and groups."
+            )
+    elif not isinstance(folds, int | np.integer) or folds < 2:
+        raise ArgumentError(
+            f"folds must be a whole number, 2 or more, or the name of a column of fold labels; "
+            f"got {folds if np.isscalar(folds) else type(folds).__name__}."
+        )
+
+
+def _run(refitter: Refitter) -> tuple[list[Any], dict[str, Any]]:
+    """Return each target's predictions, and the (targets, repeats, folds) columns of the fits."""
+    spec, folds, targets = refitter.spec, refitter.folds, refitter.targets
+    repeats, rows = folds.of_row.shape
+    cost = rows * -(-len(targets) // 16)
+    if spec.preprocess is not None:
+        cost += _TRANSFORMER_ROWS * len(folds.counts)
+    runs = chunks(repeats * int(folds.counts.max()), cost)
+    # Threads take a run each where that copies few rows; else they share the work of one fit.
+    across = len(runs[0]) > 1 and len(runs) > 1 and spec.preprocess is None
+    inner = replace(spec, n_jobs=1 if across else spec.n_jobs, progress=False)
+    work = replace(refitter, spec=inner)
+    shape = len(targets), repeats, int(folds.counts.sum())
+    predicted = [np.full((repeats, rows, target.width), np.nan) for target in targets]
+    columns: dict[str, Any] = {}
+    with progress_bar(int(np.prod(shape)), spec.progress) as advance:
+        for result in thread_map(work, runs, spec.n_jobs) if across else map(work, runs):
+            for position, scored in enumerate(result.scored):
+                predicted[position][result.rows] = scored.predicted
+                for name, values in scored.columns.items():
+                    if name not in columns:
+                        columns[name] = np.empty(shape, dtype=values.dtype)
+                    columns[name][position][result.fits] = values
+            advance(len(targets) * len(result.fits[0]))
+    return predicted, columns
+
+
+@public
+def cross_validate(
+    data: Any,
+    formulas: Any,
+    *,
+    folds: int | str = 10,
+    repeats: int = 1,
+    strata: Any = None,
+    groups: str | None = None,
+    impute: Any = None,
+    preprocess: Any = None,
+    event: Any = None,
+    seed: Any = None,
+    **options: Any,
+) -> CrossValidation:
+    """Score formulas on rows that they were not fitted to, all on the same folds and rows.
+
+    Parameters
+    ----------
+    data, formulas
+        As in `fit`. Each group of grouped data is cross-validated on its own.
+    folds : int or str
+        The number of folds, or the column that holds each row's fold.
+    repeats : int
+        How many times to draw the folds.
+    strata : str or list of str, optional
+        Columns whose mix each fold keeps. Numbers with over 20 values count by their quartile.
+    groups : str, optional
+        A column, such as a patient's number, whose rows are held out together.
+    impute, preprocess
+        As in `fit`. They learn from each fold's training rows alone, as the formulas' terms do.
+    event : optional
+        The positive class; by default the last of two. Of more, it is judged against the rest.
+    seed : int, optional
+        The same seed gives the same result for any ``n_jobs``.
+    **options
+        ``by``, ``model``, ``family``, ``weights``, ``offset``, ``reference``, ``errors``,
+        ``n_jobs`` and ``progress``, as in `fit`. Weights count in the metrics too.
+
+    Returns
+    -------
+    CrossValidation
+        Its `tidy` has the metrics of each fold, `glance` their means and standard errors, and
+        `augment` the held-out predictions.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> cars = tm.datasets.mtcars().assign(k=[1, 2, 3, 4] * 8)
+    >>> result = tm.cross_validate(cars, ["mpg ~ wt", "mpg ~ wt + hp"], folds="k")
+    >>> result.glance()[["formula", "rmse", "rmse_std_error", "n_folds"]].round(2)
+    """
+    _check_arguments(folds, repeats, strata, groups, options)
+    random = np.random.default_rng(seed)
+    by, errors = options.pop("by", None), options.pop("errors", "record")
+    spec = Spec.from_options(impute=impute, preprocess=preprocess, **options)
+    worker_count(spec.n_jobs)
+    labels, grouped = read_formulas(formulas), group(data, by, copy=True)
+    if not grouped.groups.member.any():
+        raise DataError("data has no rows to cross-validate.")
+    own = {"folds": folds if isinstance(folds, str) else None, "groups": groups}
+    names = [named_column(grouped.table, *pair) for pair in own.items() if pair[1] is not None]
+    grouped = replace(grouped, not_in_dot=(*grouped.not_in_dot, *names))
+
+    # The whole data decide which rows are complete and how the outcome is coded, and no more.
+    texts = labels["formula"].tolist()
+    designs = make_designs(grouped, texts, spec, common_rows=True)
+    complete = complete_for_all([design for _, design in designs], grouped.groups)
+    if not any(design.sample.groups.member.any() for _, design in designs):
+        first = designs[0][1]
+        if not grouped.has_keys or spec.family.has_classes:
+            raise FitError(f"Cannot fit {first.formula!r}: {first.sample.failure[0]}")  # type: ignore[index]
+    targets = [read_target(position, design, spec, event) for position, design in designs]
+    del designs
+    if spec.one_vs_rest:
+        positions, levels = zip(*(target.key for target in targets), strict=True)
+        labels = labels.take(list(positions)).reset_index(drop=True).assign(y_level=levels)
+
+    if isinstance(folds, str):
+        plan = given_folds(grouped, folds)
+    else:
+        plan = random_folds(grouped, complete, int(folds), repeats, strata, groups, random)
+    predicted, columns = _run(Refitter(grouped, texts, spec, targets, plan, complete.member))
+    rest = [columns.pop(name) for name in ("n", "n_unscored", "fit_status", "fit_message")]
+    result = CrossValidation(
+        grouped, labels, targets, plan, complete.member, predicted, columns, *rest
+    )
+    result.report(errors)
+    return result

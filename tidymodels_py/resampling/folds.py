@@ -1,0 +1,178 @@
+"""Put each row in a fold, within its group."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools, Ints, distinct_rows
+from ..columns import Labels
+from ..design.designer import named_column
+from ..design.grouping import Grouped
+from ..design.values import Coded, Numbers
+from ..errors import DataError
+from ..groups import Groups
+
+#: Numbers with more distinct values than this are stratified by their quartiles.
+_FEW_STRATA = 20
+
+
+@dataclass(eq=False)
+class Folds:
+    """The folds of every group, numbered in one run: the first group's, then the second's.
+
+    Attributes
+    ----------
+    of_row
+        (repeats, rows): each row's fold, counted within its group; -1 for a row in no group.
+    counts
+        The number of folds in each group.
+    labels
+        What the tables call each fold of the run.
+    column
+        The column that gave the folds, if one did.
+    """
+
+    of_row: Ints
+    counts: Ints
+    labels: Labels
+    column: str | None = None
+
+    @cached_property
+    def run(self) -> Groups:
+        """The group of each fold of the run."""
+        return Groups(np.repeat(np.arange(len(self.counts)), self.counts), len(self.counts))
+
+    def position(self, group: Ints, fold: Ints) -> Ints:
+        """Return where some groups' folds stand in the run; -1 for one that does not exist."""
+        exists = (fold >= 0) & (fold < self.counts[group])
+        return np.where(exists, self.run.starts[group] + fold, -1)
+
+
+def _labels(data: Grouped, argument: str, name: Any) -> Coded:
+    coded = data.table.coded(named_column(data.table, argument, name))
+    if coded.gaps is not None and (lacking := np.count_nonzero(coded.gaps & data.groups.member)):
+        raise DataError(f"{argument}={name!r} is missing in {lacking:,} rows; fill or drop them.")
+    return coded
+
+
+def _within_groups(groups: Groups, coded: Coded) -> tuple[Groups, Groups, Ints]:
+    """Return the rows of each label in each group, and those pairs' groups and labels."""
+    size = max(len(coded.levels), 1)
+    codes = np.full(len(coded.codes), -1)
+    pairs = (groups.codes * size + coded.codes)[groups.member]
+    codes[groups.member], distinct = pd.factorize(pairs, sort=True)
+    return Groups(codes, len(distinct)), Groups(distinct // size, groups.count), distinct % size
+
+
+def _small(counts: Ints) -> np.dtype[Any]:
+    return np.min_scalar_type(-int(counts.max()) - 1)
+
+
+def given_folds(data: Grouped, name: Any) -> Folds:
+    """Read the folds from a column of labels."""
+    coded = _labels(data, "folds", name)
+    rows, run, label = _within_groups(data.groups, coded)
+    if run.sizes.max() < 2:
+        where = " in each group" * data.has_keys
+        raise DataError(f"folds={name!r} has one label{where}, so there is nothing to train on.")
+    own = np.where(rows.member, rows.codes - run.starts[data.groups.codes], -1)
+    return Folds(own[None].astype(_small(run.sizes)), run.sizes, Labels(label, coded.levels), name)
+
+
+def _strata(data: Grouped, strata: Any) -> Ints:
+    """Return each row's stratum. A missing value is one of its own."""
+    table, columns = data.table, [np.zeros(data.table.rows, dtype=np.intp)]
+    names = strata if isinstance(strata, list | tuple) else [strata] * (strata is not None)
+    for name in (named_column(table, "strata", name) for name in names):
+        values = table.values(name)
+        if isinstance(values, Numbers) and len(pd.unique(values.arrays[0])) > _FEW_STRATA:
+            share = pd.Series(values.arrays[0]).groupby(data.groups.codes).rank(pct=True)
+            columns.append(np.ceil(4 * share.fillna(0).to_numpy()).astype(np.intp))
+        else:
+            columns.append(table.coded(name).codes)
+    return distinct_rows(np.stack(columns[1:], axis=1))[1] if names else columns[0]
+
+
+class _Dealer:
+    """Shuffles units, which are rows or clusters, and deals them out stratum after stratum.
+
+    So folds differ by one unit at most, in all and in each stratum. Units that cannot be used
+    are dealt apart, and so change nothing for the others.
+    """
+
+    def __init__(self, units: Groups, stratum: Ints, usable: Bools, folds: int) -> None:
+        self.used, spare = units.keeping(usable), units.keeping(~usable)
+        self.counts = np.clip(self.used.sizes, 1, folds)
+        self.piles = self.used.codes * (int(stratum.max()) + 1) + stratum
+        self.stratified = units.count > 1 or stratum.any()
+        self.turns = self._turns(self.used)
+        self.start = np.full(len(stratum), -1, dtype=self.turns.dtype)
+        self.start[spare.order] = self._turns(spare)
+
+    def _turns(self, units: Groups) -> Ints:
+        place = np.arange(len(units.order)) - np.repeat(units.starts, units.sizes)
+        return (place % np.repeat(self.counts, units.sizes)).astype(_small(self.counts))
+
+    def deal(self, random: np.random.Generator) -> Ints:
+        order = random.permutation(self.used.order)
+        if self.stratified:
+            order = order[np.argsort(self.piles[order], kind="stable")]
+        folds = self.start.copy()
+        folds[order] = self.turns
+        return folds
+
+
+def _balance(
+    folds: Ints, rows: Groups, cluster: Ints, stratum: Ints, count: int, random: np.random.Generator
+) -> None:
+    """Deal clusters again, in place, so that the folds get like shares of each stratum's rows."""
+    from sklearn.model_selection import StratifiedGroupKFold
+
+    # Its own shuffle mixes up the clusters before scikit-learn 1.8, so they are renumbered here.
+    shuffled = random.permutation(len(folds))[cluster]
+    for own in map(rows.rows, np.flatnonzero(rows.sizes).tolist()):
+        if len(np.unique(cluster[own])) <= count or np.bincount(stratum[own]).max() < count:
+            continue
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of a stratum that is too rare to be in every fold
+            splits = list(StratifiedGroupKFold(count).split(own, stratum[own], shuffled[own]))
+        for fold, (_, held) in enumerate(splits):
+            folds[cluster[own[held]]] = fold
+
+
+def random_folds(
+    data: Grouped,
+    complete: Groups,
+    count: int,
+    repeats: int,
+    strata: Any,
+    clusters: Any,
+    random: np.random.Generator,
+) -> Folds:
+    """Draw `count` folds in each group, or one a unit in a group with fewer rows or clusters."""
+    stratum = own = _strata(data, strata)
+    units, usable, cluster, mixed = data.groups, complete.member, None, False
+    if clusters is not None:
+        rows, units, _ = _within_groups(data.groups, _labels(data, "groups", clusters))
+        cluster, usable, own = rows.codes, rows.any(usable), np.zeros(rows.count, dtype=np.intp)
+        own[cluster[complete.member]] = stratum[complete.member]
+        mixed = (own[cluster] != stratum)[complete.member].any()
+    dealer = _Dealer(units, own, usable, count)
+    if (most := dealer.counts.max()) < (2 if data.has_keys else count):
+        what = "complete rows" if clusters is None else f"values of {clusters!r}"
+        raise DataError(f"folds={count} needs as many {what}, but there are only {most}.")
+    of_row = np.empty((repeats, data.table.rows), dtype=dealer.start.dtype)
+    for repeat in of_row:
+        folds = dealer.deal(random)
+        if cluster is not None:
+            if mixed:
+                _balance(folds, complete, cluster, stratum, count, random)
+            folds = np.append(folds, -1)[cluster]
+        repeat[:] = folds
+    counts = dealer.counts
+    number = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    return Folds(of_row, counts, Labels(number, range(1, most + 1)))
