@@ -41,18 +41,23 @@ def choose_sample(
     response: Response,
     weights: Numbers | None,
     offsets: list[Values],
-    infinite: Iterable[Values],
+    needs: list[Values],
     memories: Iterable[Memory] = (),
 ) -> Sample:
-    """Return the sample of complete rows `groups`, with the groups that fail emptied."""
+    """Return the sample of complete rows `groups`, with the groups that fail emptied.
+
+    `needs` is what the formula reads that has gaps or infinite values.
+    """
     failures = _Failures(groups)
-    for values in infinite:
+    for values in needs:
         if values.infinite is not None:
             failures.add(groups.any(values.infinite), f"{values.label} has infinite values.")
     for memory in memories:
         for group, reason in memory.failures.items():
             failures.reasons[group], failures.failed[group] = reason, True
-    failures.add(groups.sizes == 0, "There are no complete rows.")
+    empty = [v.label for v in needs if v.gaps is not None and len(v.gaps) and v.gaps.all()]
+    cause = f": {empty[0]} has no values" if empty else ""
+    failures.add(groups.sizes == 0, f"There are no complete rows{cause}.")
 
     weight = None if weights is None else weights.arrays[0]
     if weights is not None and (negative := weights.arrays[0] < 0).any():
