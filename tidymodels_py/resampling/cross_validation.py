@@ -115,7 +115,7 @@ def cross_validate(
         As in `fit`. They learn from each fold's training rows alone, as the formulas' terms do.
     event : optional
         The positive class; by default the last of two. Of more, it is judged against the rest.
-    seed : int, optional
+    seed : int or numpy.random.Generator, optional
         The same seed gives the same result for any ``n_jobs``.
     **options
         ``by``, ``model``, ``family``, ``weights``, ``offset``, ``reference``, ``errors``,
@@ -135,6 +135,8 @@ def cross_validate(
     >>> result.glance()[["formula", "rmse", "rmse_std_error", "n_folds"]].round(2)
     """
     _check_arguments(folds, repeats, strata, groups, options)
+    if seed is not None and not isinstance(seed, np.random.Generator):
+        check_count("seed", seed, 0)
     random = np.random.default_rng(seed)
     by, errors = options.pop("by", None), options.pop("errors", "record")
     spec = Spec.from_options(impute=impute, preprocess=preprocess, **options)
