@@ -1,5 +1,12 @@
-"""The columns of predictions, average effects and the bootstrap."""
+"""The columns of predictions, average effects, binned residuals and the bootstrap."""
 
 from .entry import Entry
 
-COLUMNS: dict[str, Entry] = {}
+COLUMNS: dict[str, Entry] = {
+    "x_level": Entry("value", "The level that a bin of residuals holds."),
+    "x_mean": Entry("float", "The mean of the fitted value, or of the column, in a bin."),
+    "resid_mean": Entry("float", "The mean of the outcome less its fitted value in a bin."),
+    "x_low": Entry("float", "The least value in a bin."),
+    "x_high": Entry("float", "The greatest value in a bin."),
+    "bound": Entry("float", "Two standard errors of `resid_mean`."),
+}

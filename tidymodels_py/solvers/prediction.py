@@ -23,6 +23,13 @@ def equation_map(fits: Fits) -> Floats | None:
     return mapping.reshape(-1, fits.coef.shape[1])
 
 
+def equation_coefficients(fits: Fits) -> Floats:
+    """Return the (G, M, columns) coefficients of each linear predictor; an aliased one is 0."""
+    coef, mapping = np.nan_to_num(fits.coef), equation_map(fits)
+    coef = coef if mapping is None else coef @ mapping.T
+    return coef.reshape(len(fits), fits.equations, coef.shape[1] // fits.equations)
+
+
 def linear_predictors(
     rows: Rows, fits: Fits, factor: Floats | None = None, n_jobs: int | None = -1
 ) -> tuple[Floats, Floats]:
@@ -32,8 +39,7 @@ def linear_predictors(
     in no group, or of a failed fit, gets NaN.
     """
     size, total = len(rows.columns), len(rows.groups.codes)
-    coef, mapping = np.nan_to_num(fits.coef), equation_map(fits)
-    coef = (coef if mapping is None else coef @ mapping.T).reshape(len(fits), fits.equations, size)
+    coef = equation_coefficients(fits)
     eta = np.full((total, fits.equations), np.nan)
     spread = np.full(0 if factor is None else total, np.nan)
 

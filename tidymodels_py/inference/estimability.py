@@ -1,0 +1,72 @@
+"""Tell the rows that a fit with aliased terms can predict from those that it cannot."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints, dot, transposed
+from ..design.blocks import plan
+from ..design.matrix import INTERCEPT
+from ..model import Part
+from ..solvers.triangles import basis, compress, loader
+
+
+@dataclass(eq=False)
+class Dependencies:
+    """The combinations of columns that were zero in all of a fit's rows.
+
+    A prediction is estimable if they are zero in its row too. `place` is each group's position
+    in the other arrays, or -1; `null` is (fits, combinations, columns), and `slack` says how far
+    from zero each combination may be.
+    """
+
+    place: Ints
+    null: Floats
+    slack: Floats
+
+    @classmethod
+    def of(cls, part: Part) -> "Dependencies | None":
+        """Find them from the fitted rows; None if no term is aliased."""
+        fits, design = part.fits, part.design
+        size, aliased = len(design.columns), np.isnan(fits.coef) & (fits.term >= 0)
+        if fits.thresholds:
+            aliased = np.pad(aliased, ((0, 0), (1, 0)))
+        aliased = aliased[:, :size] & ~fits.failed[:, None]
+        if not (affected := aliased.any(axis=1)).any():
+            return None
+        place = np.where(affected, np.cumsum(affected) - 1, -1)
+        most = int(aliased.sum(axis=1).max())
+        null, slack = np.zeros((affected.sum(), most, size)), np.zeros((affected.sum(), most, 1))
+        columns = [INTERCEPT, *design.columns[design.intercept :]]
+        picks = np.arange(len(columns) - size, len(columns))
+        for block in plan(design.sample.weighted.keeping_groups(affected), size + 1, size * size):
+            triangle = compress(block, block.spans(), *loader(block, columns, None), len(columns))
+            own, r = aliased[block.ids], triangle.r[..., picks]
+            kept = basis(triangle, picks[None], ~own[:, None], 1e-13, everything=False)
+            shares = transposed(kept.inverse[:, 0] @ kept.q[:, 0] @ r)
+            first = np.argsort(~own, axis=1, kind="stable")[:, :most, None]
+            found = np.take_along_axis((np.eye(size) - shares) * own[..., None], first, axis=1)
+            lengths = np.sqrt(dot(transposed(r), transposed(r)))[..., None]
+            # Without its mean, so that a date or another large number gets no more slack.
+            spreads = np.sqrt(dot(transposed(r[:, 1:]), transposed(r[:, 1:])))[..., None]
+            # A share that is only rounding must not tie its column to the aliased one.
+            sizes = np.abs(found) * transposed(lengths)
+            found[sizes < 1e-9 * sizes.max(axis=2, keepdims=True)] = 0
+            null[place[block.ids]] = found
+            left = np.linalg.norm(found @ transposed(r), axis=2, keepdims=True)
+            slack[place[block.ids]] = 2 * left + np.abs(found) @ (1e-6 * spreads + 1e-12 * lengths)
+        return cls(place, null, slack)
+
+    def broken(self, ids: Ints, x: Floats, positions: list[int] | None = None) -> Bools:
+        """Return which of (fits, columns, rows) values are not estimable, as (fits, rows).
+
+        With `positions`, the values are the slopes of those columns.
+        """
+        place = self.place[ids]
+        null, slack = self.null[place] * (place >= 0)[:, None, None], self.slack[place]
+        if positions is None:
+            allowed = slack + 1e-12 * (np.abs(null) @ np.abs(x))
+        else:
+            null = null[..., positions]
+            allowed = 1e-4 * (np.abs(null) @ np.abs(x))
+        return (np.abs(null @ x) > allowed).any(axis=1)

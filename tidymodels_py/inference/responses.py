@@ -1,0 +1,254 @@
+"""A fit's predictions on the outcome's scale, and their derivatives in the coefficients."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints, dot, transposed
+from ..design.blocks import Span, scan, totals
+from ..design.matrix import Column, Rows
+from ..families import Classes
+from ..groups import Groups
+from ..links import Logit
+from ..model import Part
+from ..solvers.prediction import equation_coefficients, equation_map
+from ..stats.coefficients import test_df
+from ..stats.distributions import critical_value
+from ..verbs.row_columns import covariance_factor
+from .estimability import Dependencies
+
+
+class Derivative(NamedTuple):
+    """How a variable moves the design: which columns, their slopes, and the offset's slope."""
+
+    positions: list[int]
+    columns: list[Column]
+    offset: Floats | None = None
+
+
+class Response:
+    """The mean, or each level's probability, as a function of one part's coefficients.
+
+    Methods run over spans of (fits, columns, rows). L is the number of a fit's own outcome levels,
+    or 1 for a mean, and M that of its linear predictors. Without `uncertain`, no derivative or
+    standard error is computed. What a fit cannot estimate is NaN.
+    """
+
+    def __init__(self, part: Part, n_jobs: int | None = -1, uncertain: bool = True) -> None:
+        self.part, self.n_jobs, self.uncertain = part, n_jobs, uncertain
+        self.fits, self.family = part.fits, part.fits.family
+        self.coef = equation_coefficients(self.fits)
+        self.dependencies = Dependencies.of(part)
+        self.width = self.fits.equations + 1 if self.family.has_classes else 1
+        #: (G, L) positions of each fit's own levels among all, -1 past its last.
+        self.own = np.zeros((len(self.fits), 1), dtype=np.intp)
+        if (local := part.design.outcome.local) is not None:
+            self.own = np.full((len(self.fits), self.width), -1)
+            self.own[:, : local.table.shape[1]] = local.table
+        self.lacking = self.own[:, 1:, None] < 0
+
+    @property
+    def levels(self) -> Sequence[Any]:
+        """The outcome levels that each get a result; none for a mean."""
+        return self.fits.levels if self.family.has_classes else ()
+
+    @property
+    def is_probability(self) -> bool:
+        """Whether predictions lie between 0 and 1."""
+        return self.family.has_classes or self.family.name == "binomial"
+
+    @cached_property
+    def factor(self) -> Floats:
+        """The (G, M * columns, K) square root of the covariance of `coef`."""
+        factor, mapping = covariance_factor(self.fits), equation_map(self.fits)
+        return factor if mapping is None else mapping @ factor
+
+    def _read(self, rows: Rows, ids: Ints, span: Span) -> tuple[Floats, Floats]:
+        """Return a span's columns and its (fits, M, rows) linear predictors."""
+        x = span.gather(rows.columns).transpose(1, 0, 2)
+        eta = self.coef[ids] @ x
+        if rows.offset is not None:
+            eta += self.family.offset_sign * span.take(rows.offset)[:, None]
+        if isinstance(self.family, Classes) and self.lacking[ids].any():
+            eta = np.where(self.lacking[ids] & ~np.isnan(eta), self.family.absent, eta)
+        if self.dependencies is not None:
+            eta = np.where(self.dependencies.broken(ids, x)[:, None], np.nan, eta)
+        return x, eta
+
+    def _values(self, eta: Floats, slopes: bool) -> tuple[Floats, Any]:
+        """Return (fits, L, rows) predictions, and their (fits, L, M, rows) derivatives if asked."""
+        if isinstance(self.family, Classes):
+            return self.family.probabilities(eta), self.family.slopes(eta) if slopes else None
+        mean = self.family.link.inverse(eta)
+        return mean.value, mean.slope[:, None]
+
+    def _bend(self, eta: Floats, value: Floats, slope: Floats, change: Floats) -> Floats:
+        """Return the derivative of `slope` along (fits, V, M, rows) changes of the predictors."""
+        if self.family.kind != "multinomial":
+            bend = np.where(np.isinf(eta), 0, self.family.link.bend(eta))
+            return (slope * bend[:, None])[:, None] * change[:, :, None]
+        value, slope = value[:, None], slope[:, None]
+        relative = np.pad(change, ((0, 0), (0, 0), (1, 0), (0, 0)))
+        relative = relative - (value * relative).sum(axis=2, keepdims=True)
+        return (
+            slope * relative[:, :, :, None]
+            - value[:, :, :, None] * (value * relative)[:, :, None, 1:]
+        )
+
+    def _cells(self, extra: int = 1) -> int:
+        """Return about how many numbers are held for each row."""
+        _, equations, size = self.coef.shape
+        return 2 * size + 4 * extra * self.width * equations
+
+    def _fitted(self, groups: Groups) -> Groups:
+        return groups.keeping_groups(~self.fits.failed) if self.fits.failed.any() else groups
+
+    def each(self, rows: Rows) -> dict[str, Floats]:
+        """Return each row's (rows, L) ``estimate``, with ``std_error`` and a mean's ``eta``."""
+        names = ["estimate"] + ["std_error"] * self.uncertain
+        names += ["eta", "eta_error"] * (self.uncertain and not self.family.has_classes)
+        result = {name: np.full((len(rows.groups.codes), self.width), np.nan) for name in names}
+        _, equations, size = self.coef.shape
+        factor = self.factor if self.uncertain else None
+
+        def visit(ids: Ints, span: Span) -> None:
+            x, eta = self._read(rows, ids, span)
+            value, slope = self._values(eta, self.uncertain)
+            found = {"estimate": value, "eta": eta}
+            if factor is not None:
+                own = factor[ids].reshape(len(ids), equations, size, factor.shape[-1])
+                scaled = transposed(own) @ x[:, None]
+                cov = np.einsum("fmkr,fnkr->fmnr", scaled, scaled)
+                variance = np.einsum(
+                    "flnr,flnr->flr", np.einsum("flmr,fmnr->flnr", slope, cov), slope
+                )
+                found.update(std_error=np.sqrt(np.abs(variance)), eta_error=np.sqrt(cov[:, 0]))
+            for name in names:
+                span.put(result[name], transposed(found[name]))
+
+        cells = self._cells() + self.uncertain * equations * equations * size
+        scan(self._fitted(rows.groups), cells, visit, self.n_jobs)
+        return result
+
+    @property
+    def _shape(self) -> tuple[int, int]:
+        _, equations, size = self.coef.shape
+        return self.width, 1 + self.uncertain * equations * size
+
+    def nothing(self) -> Floats:
+        """Return an average that no fit has."""
+        return np.full((len(self.fits), *self._shape), np.nan)
+
+    def _average(self, rows: Rows, count: int, function: Any) -> Floats:
+        """Average ``function(ids, span, weights)`` over each fit's sample, by its weights."""
+        sample = self.part.design.sample
+        groups, shape = self._fitted(sample.weighted), (count, *self._shape)
+
+        def add(ids: Ints, span: Span) -> Floats:
+            return function(ids, span, span.weights(sample.weights)).reshape(len(ids), *shape)
+
+        # An average over fewer rows than the sample's would answer another question.
+        if (lost := self.losing(rows)).any():
+            groups = groups.keeping_groups(~lost)
+        total = groups.sizes if sample.weights is None else groups.sum(sample.weights)
+        return totals(groups, self._cells(count), shape, add, self.n_jobs) / total.reshape(
+            -1, 1, 1, 1
+        )
+
+    def losing(self, rows: Rows) -> Bools:
+        """Return the fits that have a row in their sample that is in no group of `rows`."""
+        groups = self.part.design.sample.weighted
+        if rows.groups.complete or rows.groups is groups:
+            return np.zeros(groups.count, dtype=bool)
+        return groups.any(~rows.groups.member)
+
+    def mean(self, rows: Rows) -> Floats:
+        """Return the (G, L, 1 + M * columns) average predictions, each followed by its gradient."""
+
+        def add(ids: Ints, span: Span, weights: Floats | None) -> Floats:
+            x, eta = self._read(rows, ids, span)
+            value, slope = self._values(eta, self.uncertain)
+            value = _summed(value, weights)[..., None]
+            if not self.uncertain:
+                return value
+            return np.append(value, _against(slope, weights, x).reshape(*value.shape[:2], -1), -1)
+
+        return self._average(rows, 1, add)[:, 0]
+
+    def mean_slopes(self, rows: Rows, derivatives: Sequence[Derivative]) -> Floats:
+        """Return the (G, variables, L, 1 + M * columns) average slopes with their gradients."""
+
+        def add(ids: Ints, span: Span, weights: Floats | None) -> Floats:
+            x, eta = self._read(rows, ids, span)
+            value, slope = self._values(eta, True)
+            coef, moves = self.coef[ids], []
+            change = np.empty((len(ids), len(derivatives), *eta.shape[1:]))
+            for i, (positions, columns, offset) in enumerate(derivatives):
+                moves.append(span.gather(columns).transpose(1, 0, 2))
+                np.einsum("fmc,fcr->fmr", coef[..., positions], moves[i], out=change[:, i])
+                if offset is not None:
+                    change[:, i] += self.family.offset_sign * span.take(offset)[:, None]
+                if self.dependencies is not None:
+                    broken = self.dependencies.broken(ids, moves[i], positions)
+                    change[broken.any(axis=1), i] = np.nan
+            weighted = slope if weights is None else slope * weights[:, None, None]
+            flat = weighted.reshape(len(ids), self.width, -1)
+            estimate = (change.reshape(*change.shape[:2], -1) @ transposed(flat))[..., None]
+            if not self.uncertain:
+                return estimate
+            gradient = _against(self._bend(eta, value, slope, change), weights, x)
+            for i, derivative in enumerate(derivatives):
+                gradient[:, i][..., derivative.positions] += _against(weighted, None, moves[i])
+            return np.append(estimate, gradient.reshape(*estimate.shape[:3], -1), -1)
+
+        return self._average(rows, len(derivatives), add)
+
+    def summarise(self, averages: Floats) -> dict[str, Floats]:
+        """Turn (G, any, L, 1 + M * columns) averages into ``estimate`` and ``std_error``."""
+        result = {"estimate": averages[..., 0]}
+        if self.uncertain:
+            scaled = averages[..., 1:] @ self.factor[:, None]
+            result["std_error"] = np.sqrt(dot(scaled, scaled))
+        return result
+
+    def critical(self, level: float, group: Ints) -> Floats:
+        """Return the t or z multiplier of some fits, as a column."""
+        return np.append(critical_value(level, test_df(self.fits)), np.nan)[group, None]
+
+    def limits(self, found: dict[str, Floats], multiplier: Floats) -> tuple[Floats, Floats]:
+        """Return the intervals of predictions: symmetric on the link scale, or a level's logit."""
+        link, estimate = self.family.link, found["estimate"]
+        if "eta" in found:
+            eta, margin = found["eta"], multiplier * found["eta_error"]
+        else:
+            link = Logit() if self.family.has_classes else link
+            inside = estimate.clip(1e-300, 1 - 2e-16) if link.limits == (0, 1) else estimate
+            eta = link(inside)
+            margin = multiplier * found["std_error"] / np.abs(link.inverse(eta).slope)
+        low, high = link.interval(eta - margin, eta + margin)
+        low, high = np.minimum(low, estimate), np.maximum(high, estimate)
+        return (low.clip(0, 1), high.clip(0, 1)) if self.is_probability else (low, high)
+
+    def on_all_levels(self, values: Floats, group: Ints, fill: float = 0) -> Floats:
+        """Take (rows, L) values from each row's fit's own levels to (rows, all levels)."""
+        if not self.family.has_classes:
+            return values
+        result = np.full((len(values), max(len(self.levels), 1) + 1), float(fill))
+        if (self.own == np.arange(self.width)).all() and self.width == result.shape[1] - 1:
+            return values
+        np.put_along_axis(result, self.own[group], values, axis=1)  # -1 lands in the spare column
+        result[np.isnan(values[:, 0])] = np.nan
+        return result[:, :-1]
+
+
+def _summed(values: Floats, weights: Floats | None) -> Floats:
+    return values.sum(axis=-1) if weights is None else dot(values, weights[:, None])
+
+
+def _against(values: Floats, weights: Floats | None, x: Floats) -> Floats:
+    """Multiply (fits, ..., rows) values into (fits, columns, rows) ones, and add up the rows."""
+    flat = values.reshape(len(values), -1, values.shape[-1])
+    flat = flat if weights is None else flat * weights[:, None]
+    return (flat @ transposed(x)).reshape(*values.shape[:-1], x.shape[1])
