@@ -218,6 +218,15 @@ def test_names_come_out_as_typed_in_latex(odd_table):
     assert not re.search(r"[<>]|(?<!\\)[$_%]", latex)
 
 
+def test_latex_keeps_leading_stars_bars_and_hyphens():
+    pytest.importorskip("great_tables")
+    model = tm.fit(CARS, "mpg ~ wt + hp")
+    latex = tm.regression_table(model, labels={"wt": "*a|b", "hp": "c--d"}).as_latex()
+    assert "\n{}*a\\textbar{}b & " in latex
+    assert "c-{}-d & " in latex
+    assert "l|c}" in latex  # the rule between the columns
+
+
 def test_the_page_holds_the_frame_and_says_what_the_numbers_are():
     pytest.importorskip("great_tables")
     model = tm.fit(TITANIC, "Survived ~ Sex + Age", family="binomial")

@@ -12,6 +12,7 @@ from .adapters import as_model
 from .arrays import Bools, Ints
 from .callables.results import Called
 from .errors import (
+    ArgumentError,
     ArgumentTypeError,
     MissingExtraError,
     NotFoundError,
@@ -88,6 +89,19 @@ def interval_options(conf_level: float, conf_method: str | None) -> dict[str, An
 def has_parts(model: Any) -> TypeGuard[Model]:
     """Return whether a model has our record of its fits, and not only tables."""
     return isinstance(model, Model) and not isinstance(model, Called)
+
+
+def named_models(models: Any) -> list[tuple[str, Any]]:
+    """Return each model with the heading that the caller gave it, if any."""
+    if isinstance(models, Mapping):
+        named = [(value_text(name), model) for name, model in models.items()]
+    elif isinstance(models, list | tuple):
+        named = [(f"Model {i + 1}", model) for i, model in enumerate(models)]
+    else:
+        return [("", models)]
+    if not named:
+        raise ArgumentError("models is empty; give at least one.")
+    return named
 
 
 def read_once(model: Any, function: str) -> Any:

@@ -4,9 +4,12 @@ from typing import Any
 
 from ..captions import read_once, split, value_text
 from ..errors import check_count, public
+from ..inference.binned import binned_residuals
+from ..resampling.validated import CrossValidation
 from .binned import binned_table, draw_binned
 from .canvas import Canvas, canvas, describe, pyplot
 from .classes import Classified, has_classes
+from .comparison import plot_comparison
 from .confusion import draw_confusion, grid_size
 from .inputs import status_note
 from .residuals import residual_panels
@@ -20,11 +23,11 @@ def autoplot(model: Any, *, label: Any = None, n_labels: int = 3) -> Any:
     A linear model or GLM gets the panels of R's ``plot(model)``: residuals against fitted values,
     a normal Q-Q plot, scale-location, and residuals against leverage with contours of Cook's
     distance. A model of a binary outcome or of classes gets binned residuals for each level, ROC
-    curves and the confusion matrix.
+    curves and the confusion matrix. A cross-validation gets `plot_comparison`.
 
     Parameters
     ----------
-    model : statsmodels result, Fit or Batch
+    model : statsmodels result, Fit, Batch or cross-validation
         A batch's fits share the panels.
     label : str, optional
         The column that names the most extreme rows; by default the index.
@@ -45,12 +48,12 @@ def autoplot(model: Any, *, label: Any = None, n_labels: int = 3) -> Any:
     check_count("n_labels", n_labels, 0)
     model = read_once(model, "autoplot")
     pyplot()  # before the work, in case it is missing
+    if isinstance(model, CrossValidation):
+        return plot_comparison(model).figure
     return _class_panels(model) if has_classes(model) else residual_panels(model, label, n_labels)
 
 
 def _class_panels(model: Any) -> Any:
-    from ..inference.binned import binned_residuals
-
     rows = Classified.read(model, "autoplot")
     binned = binned_table(binned_residuals(model))
     names = split(binned, ["y_level"]).names()

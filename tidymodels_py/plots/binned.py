@@ -8,6 +8,7 @@ import pandas as pd
 from ..captions import Split, key_columns, read_once, split
 from ..design.table import is_frame
 from ..errors import ArgumentError, public
+from ..inference.binned import binned_residuals
 from .canvas import (
     BLUE,
     COLORS,
@@ -21,8 +22,8 @@ from .canvas import (
     swatch,
 )
 from .classes import has_classes
-from .inputs import checked, numbers, shares
-from .marks import cloud
+from .inputs import checked, numbers, shares, status_note
+from .marks import cloud, columns_height
 from .scales import Axis
 
 _COLUMNS = ["x_mean", "bound", "resid_mean"]
@@ -62,13 +63,12 @@ def plot_binned_residuals(
             raise ArgumentError("A table is binned already; pass bins to binned_residuals().")
         table, along = model, "Mean of the bin"
     else:
-        from ..inference.binned import binned_residuals
-
         table = binned_residuals(model := read_once(model, "plot_binned_residuals"), x, bins)
         along = "Predicted probability" if has_classes(model) else "Fitted value"
-    table = binned_table(table)
-    made = canvas(ax, split(table, ["y_level"]).names(), (3.4, 3.2), sharey=True)
+    note, table = status_note(model), binned_table(table)
+    made = canvas(ax, split(table, ["y_level"]).names(), (3.4, 3.2 + columns_height(_along(table).names)), sharey=True)
     draw_binned(made, table, along if x is None else str(x))
+    made.note(note)
     return made.result
 
 
@@ -78,11 +78,15 @@ def binned_table(table: Any) -> pd.DataFrame:
     return table[table["resid_mean"].notna()]
 
 
+def _along(table: pd.DataFrame) -> Axis:
+    return Axis.read(table["x_level" if "x_level" in table else "x_mean"])
+
+
 def draw_binned(made: Canvas, table: pd.DataFrame, along: str) -> None:
     """Draw a table of `binned_residuals`, one outcome level on each panel."""
     fits = split(table, key_columns(table, ["y_level", "x_level", *_COLUMNS]))
     resid, bound = numbers(table, "resid_mean"), numbers(table, "bound")
-    axis = Axis.read(table["x_level" if "x_level" in table else "x_mean"])
+    axis = _along(table)
     x = axis.position
     coloured, outside = 1 < fits.size <= len(COLORS), np.abs(resid) > bound
     for ax, rows in zip(made.axes, shares(split(table, ["y_level"])), strict=True):

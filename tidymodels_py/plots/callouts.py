@@ -64,7 +64,9 @@ def call_out(ax: Any, x: Floats, y: Floats, names: Sequence[str]) -> None:
     own = points[: len(names)]
     near = (np.abs(points[:, 1:] - own[:, 1]) < 6 * _LINE).any(axis=1)
     marks = points[near][:, [0, 0, 1, 1]] + [-1, 1, -1, 1]
-    names = [n if len(n) <= _MOST_LETTERS else f"{n[: _MOST_LETTERS - 11]}…{n[-10:]}" for n in names]
+    names = [
+        n if len(n) <= _MOST_LETTERS else f"{n[: _MOST_LETTERS - 11]}…{n[-10:]}" for n in names
+    ]
     places, taken = {}, np.empty((0, 4))
     # From the middle outwards, so that no name lies across the way to a point further in.
     for i in np.argsort(np.abs(own[:, 0] - size[0] / 2), kind="stable"):

@@ -1,18 +1,20 @@
-"""Turn a classifier's fitted rows into the tables of `roc_curve` and `confusion_matrix`."""
+"""Turn a classifier's scored rows into the tables of `roc_curve` and `confusion_matrix`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..captions import against_rest, has_parts, read_once
+from ..captions import has_parts, read_once
 from ..columns import free_name
 from ..errors import DataError, UnsupportedModelError
 from ..evaluation import confusion_matrix, roc_curve
-from ..model import Part
+from ..model import Model, Part
+from ..resampling.targets import Target
+from ..resampling.validated import CrossValidation
 from ..solvers.prediction import class_probabilities, linear_predictors
 
 
@@ -25,20 +27,63 @@ def has_classes(model: Any) -> bool:
     )
 
 
-def _scored(part: Part, n_jobs: int | None) -> tuple[Any, Floats]:
-    """Return each row's true level, and its (levels, rows) probabilities; if binary, the event's."""
+class _Scored(NamedTuple):
+    """One formula on every row. `scores` has a row for each level, or for the second alone."""
+
+    outcome: str
+    levels: list[Any]
+    truth: Any
+    scores: Floats
+    weights: Floats | None
+
+
+def _fitted(part: Part, n_jobs: int | None) -> _Scored:
     rows, outcome = part.design.rows, part.design.outcome
     if outcome.local is None:
         eta = linear_predictors(rows, part.fits, n_jobs=n_jobs)[0]
-        return outcome.values == 1, part.fits.family.link.inverse(eta.T).value
-    table = outcome.local.table
-    truth = table[rows.groups.codes * (len(table) > 1), outcome.values]
-    return truth, class_probabilities(rows, part.fits, table, n_jobs).T
+        truth, scores = outcome.values == 1, part.fits.family.link.inverse(eta.T).value
+    else:
+        table = outcome.local.table
+        truth = table[rows.groups.codes * (len(table) > 1), outcome.values]
+        scores = class_probabilities(rows, part.fits, table, n_jobs).T
+    return _Scored(outcome.label, list(outcome.levels), truth, scores, part.design.sample.weights)
+
+
+def _held_out(target: Target, predicted: Floats) -> _Scored:
+    levels, truth, scores = list(target.levels), target.truth, predicted.T
+    if target.width == 1:
+        truth, scores = truth == 1, target.columns(predicted)[".pred"][None]
+    if len(levels) == 2 and target.event == 0:  # the event goes last
+        levels, truth, scores = levels[::-1], truth == 0, 1 - scores[-1:]
+    return _Scored(target.label, levels, truth, scores, target.weight)
+
+
+def _scored(model: Any, function: str) -> tuple[list[_Scored], pd.DataFrame | None]:
+    """Score each part of a model, or each repeat of a cross-validation; label them, in a batch."""
+    if has_classes(model):
+        return [_fitted(part, model.n_jobs) for part in model.parts], model.labels
+    if isinstance(model, CrossValidation) and all(t.levels for t in model.targets):
+        repeat, part = np.indices((len(model.predicted[0]), len(model.targets))).reshape(2, -1)
+        pairs = zip(repeat, part, strict=True)
+        scored = [_held_out(model.targets[p], model.predicted[p][r]) for r, p in pairs]
+        return scored, model.labels.take(part).assign(repeat=repeat + 1)
+    raise UnsupportedModelError(
+        f"{function}() needs a model of a binary outcome or of classes. For any other score, "
+        "pass the table of roc_curve() or confusion_matrix()."
+    )
+
+
+def _side_by_side(binary: list[_Scored], levels: list[Any]) -> _Scored:
+    """Join the fits of each level against the rest."""
+    truth = np.argmax([own.truth for own in binary], axis=0)
+    return binary[0]._replace(
+        levels=levels, truth=truth, scores=np.vstack([s.scores for s in binary])
+    )
 
 
 @dataclass
 class Classified:
-    """The fitted rows of a classifier: their fit, true level, probabilities and weight.
+    """The scored rows of a classifier: their fit, true level, probabilities and weight.
 
     `keys` has a row for each fit of a batch. With two `levels`, `scores` is the second's alone.
     """
@@ -53,45 +98,35 @@ class Classified:
 
     @classmethod
     def read(cls, model: Any, function: str) -> "Classified":
-        """Read a binary, multinomial, ordinal or one-vs-rest model."""
+        """Read a binary, multinomial, ordinal or one-vs-rest model, or its cross-validation."""
         model = read_once(model, function)
-        if not has_classes(model):
-            raise UnsupportedModelError(
-                f"{function}() needs a model of a binary outcome or of classes. For any other "
-                "score, pass the table of roc_curve() or confusion_matrix()."
-            )
-        parts, outcome = model.parts, model.parts[0].design.outcome
-        if len({part.design.outcome.label for part in parts}) > 1:
+        scored, labels = _scored(model, function)
+        if len({own.outcome for own in scored}) > 1:
             raise UnsupportedModelError(
                 f"{function}() needs fits of one outcome; pass one formula's fits at a time."
             )
-        levels, each = list(outcome.levels), 1
-        scored = [_scored(part, model.n_jobs) for part in parts]
-        if against_rest(model):
-            # One part for each level: put their probabilities side by side.
-            levels = list(dict.fromkeys(part.y_level for part in parts))
-            each = len(levels)
-            runs = (zip(*scored[i : i + each], strict=True) for i in range(0, len(parts), each))
-            scored = [(np.argmax(events, axis=0), np.vstack(p)) for events, p in runs]
-        truth, scores = (np.hstack(arrays) for arrays in zip(*scored, strict=True))
-        samples, keys = [part.design.sample for part in parts[::each]], None
-        fit = np.hstack([s.groups.codes * len(samples) + i for i, s in enumerate(samples)])
-        if model.is_batch:
-            group, formula = np.divmod(
-                np.arange(model.data.groups.count * len(samples)), len(samples)
-            )
-            keys = model.front(formula * each, group).drop(columns=["y_level"] * (each > 1))
+        if labels is not None and "y_level" in labels:
+            each = len(levels := labels["y_level"].unique().tolist())
+            scored = [
+                _side_by_side(scored[i : i + each], levels) for i in range(0, len(scored), each)
+            ]
+            labels = labels.iloc[::each].drop(columns="y_level")
+        groups, count, keys = model.data.groups, len(scored), None
+        if labels is not None:
+            group, part = np.indices((groups.count, count)).reshape(2, -1)
+            keys = Model([], model.data, labels).front(part, group)
+        fit = (groups.codes * count + np.arange(count)[:, None]).ravel()
+        outcome, levels = scored[0].outcome, scored[0].levels
+        truth = np.hstack([own.truth for own in scored]).astype(np.intp)
+        scores = np.hstack([own.scores for own in scored])[-1 if len(levels) == 2 else 0 :]
         used, weights = ~np.isnan(scores).any(axis=0), None
-        if samples[0].weights is not None:
-            weights = np.hstack([sample.weights for sample in samples])
+        if scored[0].weights is not None:
+            weights = np.hstack([own.weights for own in scored if own.weights is not None])
             weights = weights[used := used & (weights > 0)]
         if not used.any():
             raise DataError("There is nothing to plot: every fit failed.")
         rows = slice(None) if used.all() else used
-        scores = scores[-1:] if len(levels) == 2 and each == 1 else scores
-        return cls(
-            outcome.label, levels, keys, fit[rows], 1 * truth[rows], scores[:, rows], weights
-        )
+        return cls(outcome, levels, keys, fit[rows], truth[rows], scores[:, rows], weights)
 
     def _evaluated(
         self, function: Callable[..., pd.DataFrame], columns: dict[str, Any], other: Any

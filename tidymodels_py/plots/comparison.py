@@ -1,12 +1,13 @@
 """Formulas ranked by an information criterion or a cross-validated metric."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Ints
-from ..captions import key_columns, split, statistic_name
+from ..captions import has_parts, key_columns, named_models, read_once, split, statistic_name
 from ..design.table import as_frame, is_frame
 from ..errors import DataError, NotFoundError, check_count, listing, public
 from ..verbs.glance import glance
@@ -34,8 +35,9 @@ def plot_comparison(
 
     Parameters
     ----------
-    models : Batch, cross-validation or DataFrame
-        A table is what `compare_models` returns, or `glance` of one of the others.
+    models : Batch, cross-validation, list, dict or DataFrame
+        A list or dict holds single fits or statsmodels results. A table is what `compare_models`
+        returns, or `glance` of a batch or a cross-validation.
     metric : str, optional
         A column of that table. By default ``aic``; for a cross-validation, ``log_loss`` or
         ``rmse``, with one standard error on each side.
@@ -61,7 +63,7 @@ def plot_comparison(
     ['mpg ~ wt + hp', 'mpg ~ wt']
     """
     check_count("top", top)
-    table = as_frame(models) if is_frame(models) else glance(models)
+    table = _summaries(models)
     if metric is None:
         found = [name for name in _DEFAULTS if name in table and table[name].notna().any()]
         if not found:
@@ -122,9 +124,30 @@ def plot_comparison(
     return panel
 
 
+def _summaries(models: Any) -> pd.DataFrame:
+    """Return `glance` of the models, with the formula of each."""
+    if is_frame(models):
+        return as_frame(models)
+    if not isinstance(models, Mapping | list | tuple):
+        return _summary(models)
+    listed = named_models(models)
+    table = pd.concat([_summary(model).assign(name=name) for name, model in listed])
+    if isinstance(models, Mapping) or table["formula"].duplicated().any():
+        return table
+    return table.drop(columns="name")
+
+
+def _summary(model: Any) -> pd.DataFrame:
+    table = glance(model := read_once(model, "glance"))
+    if "formula" not in table:
+        table.insert(0, "formula", model.parts[0].design.formula if has_parts(model) else "")
+    return table
+
+
 def _check_comparable(table: pd.DataFrame, group: Ints, what: str) -> None:
     """Raise unless the likelihoods in each group are of one outcome, on as many rows."""
-    outcomes = {"".join(str(text).partition("~")[0].split()) for text in table["formula"].unique()}
+    formulas = (str(text) for text in table["formula"].unique())
+    outcomes = {"".join(text.partition("~")[0].split()) for text in formulas if "~" in text}
     if len(outcomes) > 1:
         raise DataError(
             f"The formulas have the outcomes {listing(sorted(outcomes))}, so their {what} cannot "

@@ -28,8 +28,9 @@ def plot_confusion(model: Any, *, threshold: float | None = None, ax: Any = None
 
     Parameters
     ----------
-    model : statsmodels result, Fit, Batch or DataFrame
-        A classifier, which predicts the rows it was fitted to; or what `confusion_matrix` returns.
+    model : statsmodels result, Fit, Batch, cross-validation or DataFrame
+        A classifier predicts the rows it was fitted to, and a cross-validation its held-out rows.
+        A table is what `confusion_matrix` returns.
     threshold : float, optional
         For a binary model, predict the event from this probability up. By default the most
         probable level is predicted.
@@ -91,7 +92,9 @@ def draw_confusion(ax: Any, table: pd.DataFrame, title: str, outcome: str) -> No
     counts = np.bincount((truth * size + predicted)[known], numbers(table, "n")[known], size**2)
     counts = counts.reshape(size, size)
     share = np.nan_to_num(counts / counts.sum(axis=1, keepdims=True))
-    ax.imshow(share, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest", gid="shares")
+    ax.imshow(
+        share, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest", gid="shares"
+    )
     if size <= MOST_WRITTEN:
         for (i, j), count in np.ndenumerate(counts):
             text = f"{count:,.0f}" if count.is_integer() else f"{count:,.1f}"

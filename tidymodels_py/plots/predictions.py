@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..captions import has_parts, key_columns, split, value_text
+from ..captions import has_parts, key_columns, read_once, split, value_text
 from ..design.table import is_frame
 from ..errors import ArgumentError, DataError, check_fraction, public
+from ..inference.predictions import predictions
 from .canvas import COLORS, DASHES, MARKERS, MOST_LINES, canvas, swatch
 from .classes import has_classes
 from .inputs import checked, interval_ends, named, numbers, repeats, shares, status_note
@@ -73,8 +74,7 @@ def plot_predictions(
         )
     table = model
     if newdata is not None:
-        from ..inference.predictions import predictions
-
+        model = read_once(model, "plot_predictions")
         table = predictions(model, newdata, conf_level=conf_level)
     table = checked(table, ["estimate"], "predictions")
     keys = [name for name in key_columns(table, ["estimate"]) if name != "y_level"]

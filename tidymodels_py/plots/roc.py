@@ -45,8 +45,9 @@ def plot_roc(model: Any, *, threshold: Any = None, ax: Any = None) -> Any:
 
     Parameters
     ----------
-    model : statsmodels result, Fit, Batch or DataFrame
-        A classifier, which is scored on the rows it was fitted to; or what `roc_curve` returns.
+    model : statsmodels result, Fit, Batch, cross-validation or DataFrame
+        A classifier is scored on the rows it was fitted to, and a cross-validation on its held-out
+        rows. A table is what `roc_curve` returns.
     threshold : float, "youden" or DataFrame, optional
         The point to mark: a score, Youden's best, or what `choose_threshold` returns.
     ax : Axes, optional

@@ -7,9 +7,9 @@ from ..captions import (
     check_known,
     checked_labels,
     interval_options,
+    named_models,
     ratio_name,
     read_once,
-    value_text,
 )
 from ..errors import (
     ArgumentError,
@@ -106,7 +106,7 @@ def regression_table(
     if conf_int:
         options.update(interval_options(conf_level, conf_method))
 
-    named = [(name, read_once(model, "regression_table")) for name, model in _named(models)]
+    named = [(name, read_once(model, "regression_table")) for name, model in named_models(models)]
     what = ratio_name(model for _, model in named) if exponentiate else "Estimate"
     columns: list[Column] = []
     notes = [_key(what, style, conf_level)]
@@ -139,19 +139,6 @@ def regression_table(
         return frame
     notes[1:1] = [" ".join(common)] * bool(common)
     return as_gt(frame, notes + status_notes(columns), None if title is None else str(title))
-
-
-def _named(models: Any) -> list[tuple[str, Any]]:
-    """Return each model with the heading that the caller gave it, if any."""
-    if isinstance(models, Mapping):
-        named = [(value_text(name), model) for name, model in models.items()]
-    elif isinstance(models, list | tuple):
-        named = [(f"Model {i + 1}", model) for i, model in enumerate(models)]
-    else:
-        return [("", models)]
-    if not named:
-        raise ArgumentError("models is empty; give at least one.")
-    return named
 
 
 def _key(what: str, style: Style, conf_level: float) -> str:
