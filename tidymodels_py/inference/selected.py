@@ -1,7 +1,7 @@
 """What `select_terms` returns, and how a choice of terms becomes formulas and a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -75,6 +75,18 @@ class SelectedBatch(Batch):
         return single
 
 
+def _masked(design: Design, gone: Bools) -> Design:
+    """Leave out some (G, terms) terms, and what the design says of their factors' baselines."""
+    terms = list(enumerate(_encoder(design).terms, int(design.intercept)))
+    changed = []
+    for message, where in design.changed:
+        users = [
+            t for t, uses in terms if any(message.endswith(f" of {v.label}.") for v, _ in uses)
+        ]
+        changed.append((message, where & ~gone[:, users].all(axis=1) if users else where))
+    return replace(without(design, gone), changed=changed)
+
+
 def final_model(full: Model, kept: Sequence[Bools]) -> Fit | Batch:
     """Fit each part's (G, terms) kept terms on the full model's rows.
 
@@ -89,7 +101,7 @@ def final_model(full: Model, kept: Sequence[Bools]) -> Fit | Batch:
         design = made[i * count + i][1]  # each formula has a design for every outcome level
         names = [term.variables for term in part.design.terms]
         gone = present(design) & ~terms[:, [names.index(term.variables) for term in design.terms]]
-        designs.append((0, without(design, gone) if gone.any() else design))
+        designs.append((0, _masked(design, gone) if gone.any() else design))
     parts = solve_parts(designs, spec)
     if not full.is_batch:
         return Fit(parts, full.data, None, full.n_jobs, full.progress, spec)
