@@ -224,6 +224,13 @@ def test_a_categorical_column_has_a_bin_for_each_level():
     same([bar.get_height() / 2 for bar in marks(ax, "band")], table.bound)
 
 
+def test_bins_of_dates_are_on_an_axis_of_dates():
+    data = CARS.assign(day=pd.date_range("2024-01-01", periods=32))
+    ax = tm.plot_binned_residuals(tm.fit(data, "mpg ~ wt"), "day", 2)
+    ax.figure.draw_without_rendering()
+    assert "2024" in ax.xaxis.get_offset_text().get_text()
+
+
 def test_autoplot_of_a_classifier_joins_the_three_plots():
     model = tm.fit(TITANIC, "Survived ~ Sex + Age", family="binomial")
     binned, roc, confusion = tm.autoplot(model).axes

@@ -29,7 +29,7 @@ def test_each_exposure_has_a_colour_and_each_level_a_panel():
     table = tm.average_predictions(model, at={"A": [0, 1], "period": range(1, 7)})
     figure = tm.plot_predictions(table)
     levels = table.y_level.unique()
-    assert (titles(figure), legend(figure)) == ([str(level) for level in levels], ["0", "1"])
+    assert (titles(figure), legend(figure)) == ([f"Outcome = {v}" for v in levels], ["0", "1"])
     for ax, level in zip(figure.axes, levels, strict=True):
         for exposure in (0, 1):
             own = table[(table.y_level == level) & (exposure == table.A)]
@@ -47,6 +47,20 @@ def test_the_columns_can_be_given_their_parts():
     same(series(figure.axes[2], "line")[1], wanted[["Age", "estimate"]])
     with pytest.raises(ArgumentError, match="newdata"):
         tm.plot_predictions(model)
+
+
+def test_columns_that_the_model_does_not_read_are_ignored():
+    model = tm.fit(CARS, "mpg ~ wt + am")
+    ax = tm.plot_predictions(model, CARS)
+    assert (ax.get_xlabel(), legend(ax)) == ("wt", ["1", "0"])
+    same(
+        series(ax, "line")[0], model.augment().query("am == 1").sort_values("wt")[["wt", ".fitted"]]
+    )
+
+
+def test_an_offset_tells_lines_apart():
+    model = tm.fit(CARS, "carb ~ wt", family="poisson", offset="am")
+    assert legend(tm.plot_predictions(model, tm.grid(wt=[2, 3, 4], am=[0, 1]))) == ["0", "1"]
 
 
 def test_a_categorical_predictor_has_points_with_intervals():

@@ -7,7 +7,7 @@ from ..errors import check_count, public
 from ..inference.binned import binned_residuals
 from ..resampling.validated import CrossValidation
 from .binned import binned_table, draw_binned
-from .canvas import Canvas, canvas, describe, pyplot
+from .canvas import COLORS, Canvas, canvas, describe, pyplot
 from .classes import Classified, has_classes
 from .comparison import plot_comparison
 from .confusion import draw_confusion, grid_size
@@ -62,10 +62,13 @@ def _class_panels(model: Any) -> Any:
     size = max(width, 4.0), max(height, 3.7)
     made = canvas(None, [*titles, "ROC", ""], size, columns=2 if len(names) == 2 else 3)
     *panels, roc, confusion = made.axes
-    draw_binned(Canvas(panels, 1, own=False), binned, "Predicted probability")
+    for panel in panels[1:]:
+        panel.sharey(panels[0])
+    along = "Predicted probability"
+    draw_binned(Canvas(panels, min(len(panels), made.columns), own=True), binned, along)
     for panel in panels:
-        describe(panel, "Predicted probability")
-    draw_roc(Canvas([roc], 1, own=False), rows.roc())
+        describe(panel, along)
+    draw_roc(Canvas([roc], 1, own=False), rows.roc(), most=len(COLORS))
     draw_confusion(confusion, rows.confusion(), "", rows.outcome)
     made.note(status_note(model))
     return roc.figure

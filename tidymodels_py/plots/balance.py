@@ -31,12 +31,12 @@ def plot_balance(
     absolute : bool
         Draw the differences without their signs.
     ax : Axes or list of Axes, optional
-        Where to draw, one for each panel.
+        Where to draw, one for each group that has a panel.
 
     Returns
     -------
     Axes or Figure
-        The Figure if there are several panels.
+        The Figure if the groups have panels.
 
     Examples
     --------

@@ -23,7 +23,7 @@ from .canvas import (
 )
 from .classes import has_classes
 from .inputs import checked, numbers, shares, status_note
-from .marks import cloud, columns_height
+from .marks import cloud, columns_height, dodged
 from .scales import Axis
 
 _COLUMNS = ["x_mean", "bound", "resid_mean"]
@@ -44,12 +44,12 @@ def plot_binned_residuals(
     x, bins
         As in `binned_residuals`. With a table, `x` only names the axis.
     ax : Axes or list of Axes, optional
-        Where to draw, one for each panel.
+        Where to draw, one for each outcome level.
 
     Returns
     -------
     Axes or Figure
-        The Figure if there are several panels.
+        The Figure if the outcome has several levels.
 
     Examples
     --------
@@ -64,9 +64,16 @@ def plot_binned_residuals(
         table, along = model, "Mean of the bin"
     else:
         table = binned_residuals(model := read_once(model, "plot_binned_residuals"), x, bins)
+        if x is not None and model.data.table.frame[x].dtype.kind == "M":
+            table["x_mean"] = pd.to_datetime(table["x_mean"], unit="D")
         along = "Predicted probability" if has_classes(model) else "Fitted value"
     note, table = status_note(model), binned_table(table)
-    made = canvas(ax, split(table, ["y_level"]).names(), (3.4, 3.2 + columns_height(_along(table).names)), sharey=True)
+    made = canvas(
+        ax,
+        split(table, ["y_level"]).names(),
+        (3.4, 3.2 + columns_height(_along(table).names)),
+        sharey=True,
+    )
     draw_binned(made, table, along if x is None else str(x))
     made.note(note)
     return made.result
@@ -87,8 +94,10 @@ def draw_binned(made: Canvas, table: pd.DataFrame, along: str) -> None:
     fits = split(table, key_columns(table, ["y_level", "x_level", *_COLUMNS]))
     resid, bound = numbers(table, "resid_mean"), numbers(table, "bound")
     axis = _along(table)
-    x = axis.position
     coloured, outside = 1 < fits.size <= len(COLORS), np.abs(resid) > bound
+    x = axis.position
+    if axis.names and coloured:
+        x = dodged(x, fits.codes, fits.size)
     for ax, rows in zip(made.axes, shares(split(table, ["y_level"])), strict=True):
         rule(ax, y=0)
         if fits.size <= len(COLORS):
@@ -97,7 +106,7 @@ def draw_binned(made: Canvas, table: pd.DataFrame, along: str) -> None:
                 color = COLORS[i] if coloured else GREY
                 band = {"color": color, "alpha": 0.15 if coloured else 0.22, "gid": "band"}
                 if axis.names:
-                    ax.bar(x[own], 2 * bound[own], 0.5, -bound[own], **band)
+                    ax.bar(x[own], 2 * bound[own], 0.45 / fits.size, -bound[own], **band)
                     ax.use_sticky_edges = False
                 else:
                     ax.fill_between(x[own], -bound[own], bound[own], linewidth=0, **band)

@@ -45,7 +45,7 @@ def _place(point: Floats, width: float, size: Floats, marks: Floats, taken: Floa
         name = [left - 2, right + 2, up - 0.49 * _LINE, up + 0.49 * _LINE]
         leader = [*sorted([at, start]), *sorted([height, up])]
         outside = left < 0 or right > size[0] or not 4 < up < size[1] - 4
-        cost = 50 * outside + 20 * _overlaps(name, taken) + 8 * _overlaps(leader, taken)
+        cost = 50.0 * outside + 20 * _overlaps(name, taken) + 8 * _overlaps(leader, taken)
         cost += 3 * min(_overlaps(name, marks), 3) + abs(lines) + 0.5 * (side != inward)
         options.append(_Place(cost, lines, side, [name, leader]))
     return min(options)

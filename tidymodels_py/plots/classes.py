@@ -50,7 +50,7 @@ def _fitted(part: Part, n_jobs: int | None) -> _Scored:
 
 
 def _held_out(target: Target, predicted: Floats) -> _Scored:
-    levels, truth, scores = list(target.levels), target.truth, predicted.T
+    levels, truth, scores = list(target.levels), np.asarray(target.truth), predicted.T
     if target.width == 1:
         truth, scores = truth == 1, target.columns(predicted)[".pred"][None]
     if len(levels) == 2 and target.event == 0:  # the event goes last

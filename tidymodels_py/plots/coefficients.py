@@ -70,12 +70,12 @@ def plot_coefficients(
     conf_level, conf_method
         As in `tidy`. A table keeps its own intervals.
     ax : Axes or list of Axes, optional
-        Where to draw, one for each panel.
+        Where to draw, one for each outcome level or, with over 8 fits, each term.
 
     Returns
     -------
     Axes or Figure
-        The Figure if there are several panels.
+        The Figure if several levels or terms have panels.
 
     Examples
     --------

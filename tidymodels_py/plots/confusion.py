@@ -35,12 +35,12 @@ def plot_confusion(model: Any, *, threshold: float | None = None, ax: Any = None
         For a binary model, predict the event from this probability up. By default the most
         probable level is predicted.
     ax : Axes or list of Axes, optional
-        Where to draw, one for each panel.
+        Where to draw, one for each matrix.
 
     Returns
     -------
     Axes or Figure
-        The Figure if there are several panels.
+        The Figure if there are several matrices.
 
     Examples
     --------

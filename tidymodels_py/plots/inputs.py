@@ -60,7 +60,7 @@ def interval_ends(table: pd.DataFrame) -> Floats | None:
 
 def check_threshold(threshold: Any) -> None:
     """Raise unless a threshold is a positive number."""
-    if not isinstance(threshold, Real) or not threshold > 0:
+    if not isinstance(threshold, Real) or not float(threshold) > 0:
         raise ArgumentError(f"threshold must be a positive number; got {threshold!r}.")
 
 

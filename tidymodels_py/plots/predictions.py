@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..captions import has_parts, key_columns, read_once, split, value_text
-from ..design.table import is_frame
+from ..design.table import as_frame, is_frame
 from ..errors import ArgumentError, DataError, check_fraction, public
 from ..inference.predictions import predictions
 from .canvas import COLORS, DASHES, MARKERS, MOST_LINES, canvas, swatch
@@ -77,7 +77,8 @@ def plot_predictions(
         model = read_once(model, "plot_predictions")
         table = predictions(model, newdata, conf_level=conf_level)
     table = checked(table, ["estimate"], "predictions")
-    keys = [name for name in key_columns(table, ["estimate"]) if name != "y_level"]
+    unused = {"y_level", *_unused(model, newdata)}
+    keys = [name for name in key_columns(table, ["estimate"]) if name not in unused]
     x = _along(table, keys) if x is None else named(table, "x", [x])[0]
     colors, by = named(table, "color", color), named(table, "panel", panel)
     others = [name for name in keys if name not in (x, *colors, *by)]
@@ -88,6 +89,9 @@ def plot_predictions(
     ends = interval_ends(table)
     axis, estimate = Axis.read(table[x]), numbers(table, "estimate")
 
+    if "y_level" in panels.keys:
+        about = f"{_outcome(model) or 'Outcome'} = "
+        panels.keys["y_level"] = [about + value_text(level) for level in panels.keys["y_level"]]
     size = (3.1, (3.2 if panels.size == 1 else 2.5) + columns_height(axis.names))
     remedy = "Vary fewer columns, or name them in color=."
     made = canvas(ax, panels.names(True), size, sharex=True, sharey=True, remedy=remedy)
@@ -110,10 +114,11 @@ def plot_predictions(
                     band = {"color": style["color"], "alpha": 0.18, "linewidth": 0}
                     one.fill_between(at, *ends[:, own], gid="band", **band)
         axis.apply(one)
-    made.describe(str(x), "Probability" if "y_level" in table else _outcome_name(model))
+    made.describe(str(x), "Probability" if "y_level" in table else _prediction_name(model))
     if lines.size > MOST_LINES:
-        marks = [swatch(color=COLORS[5]), swatch(color="black")]
-        made.legend(marks, [f"Each of {lines.size:,}", "Median"], lines.title)
+        shown = 1 + any(line.get_gid() == "median" for one in made.axes for line in one.lines)
+        marks = [swatch(color=COLORS[5]), swatch(color="black")][:shown]
+        made.legend(marks, [f"Each of {lines.size:,}", "Median"][:shown], lines.title)
     elif lines.size > 1:
         marks = [swatch(**_style(i, marked, not axis.names)) for i in range(lines.size)]
         made.legend(marks, lines.names(), lines.title)
@@ -133,13 +138,27 @@ def _along(table: pd.DataFrame, keys: list[Any]) -> Any:
     return keys[-1]
 
 
-def _outcome_name(model: Any) -> str:
-    if not has_parts(model) or len({p.design.outcome.label for p in model.parts}) > 1:
+def _unused(model: Any, newdata: Any) -> set[Any]:
+    """Return the columns of `newdata` that no fit reads, and so tell no lines apart."""
+    if not has_parts(model) or any(p.design.sample.offset is not None for p in model.parts):
+        return set()
+    read = {name for part in model.parts for name in part.design.encoder.predictors}
+    return set(as_frame(newdata, "newdata")) - read - set(model.data.keys) if read else set()
+
+
+def _outcome(model: Any) -> str:
+    """Name the outcome, if it is known and every fit has the same."""
+    labels = {part.design.outcome.label for part in model.parts} if has_parts(model) else set()
+    return labels.pop() if len(labels) == 1 else ""
+
+
+def _prediction_name(model: Any) -> str:
+    if not (outcome := _outcome(model)):
         return "Prediction"
-    outcome = model.parts[0].design.outcome
     if has_classes(model):
-        return f"Probability of {outcome.label} = {value_text(outcome.levels[-1])}"
-    return f"Predicted {outcome.label}"
+        event = value_text(model.parts[0].design.outcome.levels[-1])
+        return f"Probability of {outcome} = {event}"
+    return f"Predicted {outcome}"
 
 
 def _style(series: int, marked: bool, joined: bool) -> dict[str, Any]:

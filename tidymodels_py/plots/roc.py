@@ -62,7 +62,7 @@ def plot_roc(model: Any, *, threshold: Any = None, ax: Any = None) -> Any:
     >>> import tidymodels_py as tm
     >>> model = tm.fit(tm.datasets.titanic(), "Survived ~ Sex + Age", family="binomial")
     >>> tm.plot_roc(model, threshold="youden").get_legend().get_texts()[0].get_text()
-    'AUC 0.777'
+    'AUC 0.772'
     """
     table = model
     if not is_frame(model):
@@ -108,8 +108,10 @@ def _points(table: pd.DataFrame, curves: Split) -> tuple[Ints, Floats, Floats]:
     return curve[order], x[order], y[order]
 
 
-def draw_roc(made: Canvas, table: pd.DataFrame, chosen: pd.DataFrame | None = None) -> None:
-    """Draw a table of `roc_curve`."""
+def draw_roc(
+    made: Canvas, table: pd.DataFrame, chosen: pd.DataFrame | None = None, most: int = MOST_LINES
+) -> None:
+    """Draw a table of `roc_curve`; more than `most` curves are summarised."""
     ax, curves = made.result, split(table, key_columns(table, _COLUMNS))
     curve, x, y = _points(table, curves)
     strips = np.diff(x) * (y[1:] + y[:-1]) / 2 * (np.diff(curve) == 0)
@@ -126,9 +128,9 @@ def draw_roc(made: Canvas, table: pd.DataFrame, chosen: pd.DataFrame | None = No
         names.append(f"{name}: " * bool(name) + f"AUC {area[i]:.3f}")
 
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":", gid="reference")
-    if len(drawn) <= MOST_LINES:
+    if len(drawn) <= most:
         for place, i in enumerate(drawn.tolist()):
-            dashes, hue = divmod(place, len(COLORS))
+            dashes, hue = divmod(i if curves.size <= most else place, len(COLORS))
             line(i, curves.name(i), color=COLORS[hue], linestyle=DASHES[dashes])
         title = "Level, against the rest" if curves.title == "level" else curves.title
     else:
@@ -145,7 +147,7 @@ def draw_roc(made: Canvas, table: pd.DataFrame, chosen: pd.DataFrame | None = No
             line(i, f"{word} ({curves.name(i, True)})", color=color, linewidth=1)
         title = f"{len(drawn):,} curves"
     if lacking := curves.size - len(drawn):
-        title += f" ({lacking:,} with one class left out)"
+        title += f"; {lacking:,} of one class not drawn"
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
     describe(ax, "False positive rate (1 - specificity)", "True positive rate (sensitivity)")
     if chosen is not None and len(chosen) > MOST_LINES:

@@ -1,0 +1,52 @@
+"""Redraw the manual's images: python docs/images/make.py. It needs both extras and Chromium."""
+
+import io
+import subprocess
+import tempfile
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+import tidymodels_py as tm
+
+CHROMIUM = (
+    "chromium --headless --disable-gpu --disable-quic --no-first-run --no-sandbox --disable-sync "
+    "--disable-background-networking --disable-component-update --force-device-scale-factor=1.25"
+)
+
+
+def save(name, image):
+    image.convert("RGB").save(Path(__file__).with_name(f"{name}.png"), optimize=True)
+
+
+def drawn(plot):
+    plot.figure.savefig(png := io.BytesIO(), dpi=100)
+    return Image.open(png)
+
+
+def photographed(table):
+    with tempfile.TemporaryDirectory() as folder:
+        page, png = Path(folder, "table.html"), Path(folder, "table.png")
+        page.write_text(table.as_raw_html(make_page=True), encoding="utf-8")
+        own = [f"--user-data-dir={folder}", "--window-size=900,1200", f"--screenshot={png}"]
+        subprocess.run([*CHROMIUM.split(), *own, page.as_uri()], check=True, capture_output=True)
+        image = Image.open(png).convert("RGB")
+    return ImageOps.expand(image.crop(ImageOps.invert(image).getbbox()), 10, "white")
+
+
+def main():
+    cars, titanic = tm.datasets.mtcars(), tm.datasets.titanic()
+    choice = tm.fit(tm.datasets.insurance(), "product ~ .", model="mnlogit")
+    save("coefficients", drawn(tm.plot_coefficients(choice, exponentiate=True)))
+    save("autoplot", drawn(tm.autoplot(tm.fit(cars, "mpg ~ wt + hp"), label="model")))
+    new = tm.grid(age=range(21, 68), gender=["Female", "Male"])
+    by_age = tm.fit(tm.datasets.insurance(), "product ~ age + gender", model="mnlogit")
+    save("predictions", drawn(tm.plot_predictions(by_age, new)))
+    formulas = {"Simple": "Survived ~ Sex", "Adjusted": "Survived ~ Sex + factor(Pclass) + SibSp"}
+    models = tm.fit(titanic, formulas, family="binomial")
+    labels = {"Pclass": "Class", "SibSp": "Siblings and spouses"}
+    save("table", photographed(tm.regression_table(models, exponentiate=True, labels=labels)))
+
+
+if __name__ == "__main__":
+    main()
