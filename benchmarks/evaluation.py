@@ -31,7 +31,7 @@ def logistic() -> LogisticRegression:
 def validation(
     run: Any, model: Any, x: Any, y: Any, kind: str, sample: int, target: float | None = None
 ) -> Case:
-    """Time `run` beside scikit-learn on the first `sample` of the same folds, on one core and all."""
+    """Time `run` beside scikit-learn on the first `sample` of the same folds."""
     result = run()
     folds, total = result.augment()["fold"].to_numpy().reshape(-1, len(x)), len(result.tidy())
     held = [row == fold for row in folds for fold in range(1, folds.max() + 1)][:sample]
@@ -65,7 +65,7 @@ def titanic() -> Case:
     )
 
 
-def large(rows: int, kind: str, model: Any, **options: Any) -> Case:
+def large(rows: int, kind: str, theirs: Any, **options: Any) -> Case:
     """Ten folds of eight predictors, one of which has gaps."""
     random = np.random.default_rng(0)
     x = pd.DataFrame(random.normal(size=(rows, 8)), columns=list("abcdefgh"))
@@ -75,7 +75,7 @@ def large(rows: int, kind: str, model: Any, **options: Any) -> Case:
     data = x.assign(y=y)
     return validation(
         lambda: tm.cross_validate(data, "y ~ .", impute={"a": "mean"}, seed=1, **options),
-        *(make_pipeline(SimpleImputer(), model), x, y, kind, 2),
+        *(make_pipeline(SimpleImputer(), theirs), x, y, kind, 2),
     )
 
 

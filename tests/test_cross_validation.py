@@ -214,6 +214,19 @@ def test_clusters_stay_together(strata):
     assert spread(counts) <= (4 if strata == "yes" else 0)
 
 
+@pytest.mark.parametrize("by", [[], ["g"]])
+def test_unequal_clusters_are_balanced_anew_in_each_repeat(by):
+    data = frame(4_000).assign(
+        id=lambda d: (d.x * 15).round(), gappy=lambda d: d.gappy.where(d.x < 2)
+    )
+    options = {"groups": "id", "strata": "grade", "by": by, "folds": 4, "repeats": 3, "seed": 0}
+    held = tm.cross_validate(data, "y ~ gappy", **options).augment()
+    assert (held.groupby(["repeat", *by, "id"]).fold.nunique() == 1).all()
+    assert len({tuple(pd.factorize(own.fold)[0]) for _, own in held.groupby("repeat")}) == 3
+    counts = held.dropna().groupby(["repeat", *by, "grade", "fold"], observed=True).size().unstack()
+    assert_allclose(counts.div(counts.sum(axis=1), axis=0), 0.25, atol=0.025)
+
+
 def test_the_dot_leaves_out_folds_and_clusters():
     data = frame()[["y", "x", "k"]].rename(columns={"k": "fold"})
     for options in ({"folds": "fold"}, {"groups": "fold", "folds": 4, "seed": 0}):

@@ -157,9 +157,13 @@ def test_offsets_and_factors_stay_out_of_the_transformer():
     pd.testing.assert_frame_equal(got, tm.fit(by_hand, formula).tidy())
 
 
-def test_an_unselected_column_is_not_used():
+@pytest.mark.parametrize("nested", [False, True])
+def test_an_unselected_column_is_not_used(nested):
+    step = SelectKBest(f_regression, k=1)
+    if nested:
+        step = make_column_transformer((step, ["qsec", "wt"]), (OneHotEncoder(), ["cyl"]))
     with pytest.warns(tm.FitWarning, match="aliased"):
-        model = tm.fit(CARS, "mpg ~ qsec + wt", preprocess=SelectKBest(f_regression, k=1))
+        model = tm.fit(CARS, "mpg ~ qsec + wt", preprocess=step)
     assert_allclose(model.tidy().estimate, [37.285126, np.nan, -5.344472], rtol=1e-6)
 
 

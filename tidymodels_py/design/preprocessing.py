@@ -35,6 +35,11 @@ def _first_step(transformer: Any) -> Any:
     return _first_step(transformer.steps[0][1]) if hasattr(transformer, "steps") else transformer
 
 
+def _has_selector(transformer: Any) -> bool:
+    steps = transformer.get_params().values() if hasattr(transformer, "get_params") else ()
+    return any(hasattr(step, "get_support") for step in steps)
+
+
 def _frame(table: Table, names: Sequence[str]) -> pd.DataFrame:
     """Return columns as scikit-learn reads them best: floats, objects or categories; NaN gaps."""
     columns: dict[str, Any] = {}
@@ -109,12 +114,13 @@ class Preprocessor:
             )
         self.outputs = list(dict.fromkeys(name for _, made in results for name in made))
         self.inputs = [name for name in self.inputs if name in used]
-        if set(self.outputs) <= used:  # it selects, so what it leaves out must not stay in use
+        # What a selector leaves out must not stay in use.
+        if set(self.outputs) <= used or _has_selector(transformer):
             self.outputs += [n for n in self.inputs if n not in self.outputs and n in spelled]
         return self._table(table, results)
 
     def apply(self, table: Table, groups: Groups, strict: bool) -> Table:
-        """Transform new rows. One that the transformer refuses is an error if `strict`, else NaN."""
+        """Transform new rows. One that is refused is an error if `strict`, else NaN."""
         if lacking := [name for name in self.inputs if name not in table.names]:
             raise NotFoundError(f"The new data lack {listing(lacking)}, which preprocess reads.")
         frame = _frame(table, self.inputs)

@@ -28,7 +28,7 @@ def _curve(groups: Groups, positive: Bools, score: Floats, weight: Floats) -> li
     sizes = ranking.groups.sizes
     own = np.repeat(events, sizes)
     points = (ranking.groups.codes, ranking.score, (own - missed) / own)
-    last = (np.arange(groups.count), np.inf, 0 / events, others / others)
+    last: tuple[Any, ...] = (np.arange(groups.count), np.inf, 0 / events, others / others)
     ends = np.cumsum(sizes)
     columns = zip((*points, passed / np.repeat(others, sizes)), last, strict=True)
     return [np.insert(values, ends, end) for values, end in columns]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..batch import FIT_OPTIONS
 from ..design.designer import named_column
 from ..design.grouping import group
 from ..design.preparation import complete_for_all
@@ -20,16 +21,17 @@ from ..errors import (
 from ..fitting import Spec, make_designs, read_formulas
 from ..parallel import thread_map, worker_count
 from ..progress import progress_bar
+from ..verbs.dispatch import options_of
 from .draws import chunks
 from .folds import given_folds, random_folds
 from .refits import Refitter
 from .targets import read_target
 from .validated import CrossValidation
 
-_FIT_OPTIONS = "by model family weights offset reference errors n_jobs progress".split()  # noqa: SIM905
-_OWN_OPTIONS = ["folds", "repeats", "strata", "groups", "impute", "preprocess", "event", "seed"]
 #: Fitting a transformer costs about as much as fitting this many rows does.
 _TRANSFORMER_ROWS = 5_000
+#: The largest design, in numbers, of which each thread may hold one.
+_THREAD_CELLS = 10_000_000
 
 
 def _check_arguments(folds: Any, repeats: Any, strata: Any, groups: Any, options: Any) -> None:
@@ -38,7 +40,7 @@ def _check_arguments(folds: Any, repeats: Any, strata: Any, groups: Any, options
             raise ArgumentError(
                 f"{name} changes no prediction. To hold out whole clusters, use groups=."
             )
-    check_options("cross_validate", options, [*_FIT_OPTIONS, *_OWN_OPTIONS])
+    check_options("cross_validate", options, [*FIT_OPTIONS, *options_of(cross_validate)[1:-1]])
     check_choice("errors", options.get("errors", "record"), ["record", "raise"])
     check_count("repeats", repeats)
     if callable(options.get("model")):
@@ -49,22 +51,26 @@ def _check_arguments(folds: Any, repeats: Any, strata: Any, groups: Any, options
                 f"folds={folds!r} fixes the folds, so leave out repeats, strata and groups."
             )
     elif not isinstance(folds, int | np.integer) or folds < 2:
+        got = repr(folds) if np.isscalar(folds) else type(folds).__name__
         raise ArgumentError(
-            f"folds must be a whole number, 2 or more, or the name of a column of fold labels; "
-            f"got {folds if np.isscalar(folds) else type(folds).__name__}."
+            "folds must be a whole number, 2 or more, or the name of a column of fold labels; "
+            f"got {got}."
         )
 
 
-def _run(refitter: Refitter) -> tuple[list[Any], dict[str, Any]]:
-    """Return each target's predictions, and the (targets, repeats, folds) columns of the fits."""
+def _run(refitter: Refitter, width: int) -> tuple[list[Any], dict[str, Any]]:
+    """Return each target's predictions, and the (targets, repeats, folds) columns of the fits.
+
+    `width` is the most columns that a design has.
+    """
     spec, folds, targets = refitter.spec, refitter.folds, refitter.targets
     repeats, rows = folds.of_row.shape
     cost = rows * -(-len(targets) // 16)
     if spec.preprocess is not None:
         cost += _TRANSFORMER_ROWS * len(folds.counts)
     runs = chunks(repeats * int(folds.counts.max()), cost)
-    # Threads take a run each where that copies few rows; else they share the work of one fit.
-    across = len(runs[0]) > 1 and len(runs) > 1 and spec.preprocess is None
+    # Threads take a run each where memory allows; else they share the work of one fit.
+    across = rows * (width + 4) <= _THREAD_CELLS and len(runs) > 1 and spec.preprocess is None
     inner = replace(spec, n_jobs=1 if across else spec.n_jobs, progress=False)
     work = replace(refitter, spec=inner)
     shape = len(targets), repeats, int(folds.counts.sum())
@@ -133,6 +139,9 @@ def cross_validate(
     >>> cars = tm.datasets.mtcars().assign(k=[1, 2, 3, 4] * 8)
     >>> result = tm.cross_validate(cars, ["mpg ~ wt", "mpg ~ wt + hp"], folds="k")
     >>> result.glance()[["formula", "rmse", "rmse_std_error", "n_folds"]].round(2)
+             formula  rmse  rmse_std_error  n_folds
+    0       mpg ~ wt  3.27            0.22        4
+    1  mpg ~ wt + hp  2.88            0.18        4
     """
     _check_arguments(folds, repeats, strata, groups, options)
     if seed is not None and not isinstance(seed, np.random.Generator):
@@ -157,6 +166,7 @@ def cross_validate(
         if not grouped.has_keys or spec.family.has_classes:
             raise FitError(f"Cannot fit {first.formula!r}: {first.sample.failure[0]}")  # type: ignore[index]
     targets = [read_target(position, design, spec, event) for position, design in designs]
+    width = max(len(design.columns) for _, design in designs)
     del designs
     if spec.one_vs_rest:
         positions, levels = zip(*(target.key for target in targets), strict=True)
@@ -166,7 +176,7 @@ def cross_validate(
         plan = given_folds(grouped, folds)
     else:
         plan = random_folds(grouped, complete, int(folds), repeats, strata, groups, random)
-    predicted, columns = _run(Refitter(grouped, texts, spec, targets, plan, complete.member))
+    predicted, columns = _run(Refitter(grouped, texts, spec, targets, plan, complete.member), width)
     rest = [columns.pop(name) for name in ("n", "n_unscored", "fit_status", "fit_message")]
     result = CrossValidation(
         grouped, labels, targets, plan, complete.member, predicted, columns, *rest

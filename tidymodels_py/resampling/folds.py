@@ -1,6 +1,5 @@
 """Put each row in a fold, within its group."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -59,11 +58,10 @@ def _labels(data: Grouped, argument: str, name: Any) -> Coded:
     return coded
 
 
-def _within_groups(groups: Groups, coded: Coded) -> tuple[Groups, Groups, Ints]:
+def _within_groups(groups: Groups, labels: Ints) -> tuple[Groups, Groups, Ints]:
     """Return the rows of each label in each group, and those pairs' groups and labels."""
-    size = max(len(coded.levels), 1)
-    codes = np.full(len(coded.codes), -1)
-    pairs = (groups.codes * size + coded.codes)[groups.member]
+    size, codes = int(labels.max()) + 1, np.full(len(labels), -1)
+    pairs = (groups.codes * size + labels)[groups.member]
     codes[groups.member], distinct = pd.factorize(pairs, sort=True)
     return Groups(codes, len(distinct)), Groups(distinct // size, groups.count), distinct % size
 
@@ -75,7 +73,7 @@ def _small(counts: Ints) -> np.dtype[Any]:
 def given_folds(data: Grouped, name: Any) -> Folds:
     """Read the folds from a column of labels."""
     coded = _labels(data, "folds", name)
-    rows, run, label = _within_groups(data.groups, coded)
+    rows, run, label = _within_groups(data.groups, coded.codes)
     if run.sizes.max() < 2:
         where = " in each group" * data.has_keys
         raise DataError(f"folds={name!r} has one label{where}, so there is nothing to train on.")
@@ -126,22 +124,48 @@ class _Dealer:
         return folds
 
 
-def _balance(
-    folds: Ints, rows: Groups, cluster: Ints, stratum: Ints, count: int, random: np.random.Generator
-) -> None:
-    """Deal clusters again, in place, so that the folds get like shares of each stratum's rows."""
-    from sklearn.model_selection import StratifiedGroupKFold
+class _Balancer(_Dealer):
+    """Gives each cluster of mixed strata to the fold that most lacks its strata, large ones first.
 
-    # Its own shuffle mixes up the clusters before scikit-learn 1.8, so they are renumbered here.
-    shuffled = random.permutation(len(folds))[cluster]
-    for own in map(rows.rows, np.flatnonzero(rows.sizes).tolist()):
-        if len(np.unique(cluster[own])) <= count or np.bincount(stratum[own]).max() < count:
-            continue
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of a stratum that is too rare to be in every fold
-            splits = list(StratifiedGroupKFold(count).split(own, stratum[own], shuffled[own]))
-        for fold, (_, held) in enumerate(splits):
-            folds[cluster[own[held]]] = fold
+    The order is partly random. scikit-learn's StratifiedGroupKFold has a fixed one for clusters
+    that differ, so its repeats would all be alike.
+    """
+
+    def __init__(self, units: Groups, rows: Groups, stratum: Ints, folds: int) -> None:
+        super().__init__(units, np.zeros(rows.count, dtype=np.intp), rows.sizes > 0, folds)
+        cells, self.cells, own = _within_groups(rows, stratum)
+        # Each group has strata of its own, and a cell's load is its share of one.
+        self.strata, _, _ = _within_groups(Groups(units.codes[self.cells.codes], units.count), own)
+        self.load = cells.sizes / self.strata.sum(cells.sizes)[self.strata.codes]
+
+    def deal(self, random: np.random.Generator) -> Ints:
+        folds, size = self.start.copy(), self.cells.sum(self.load)
+        order = np.argsort(-size * random.uniform(0.5, 1.5, len(size)))
+        loads = np.zeros((self.strata.count, self.counts.max()))
+        starts, ends = self.cells.starts.tolist(), np.cumsum(self.cells.sizes).tolist()
+        dealt, counts = [0] * self.used.count, self.counts.tolist()
+        for unit, group in zip(order.tolist(), self.used.codes[order].tolist(), strict=True):
+            if group < 0:
+                continue
+            cells = slice(starts[unit], ends[unit])
+            strata, load = self.strata.codes[cells], self.load[cells]
+            # The first clusters take a fold each, so that none stays empty.
+            fold = dealt[group] if dealt[group] < counts[group] else (load @ loads[strata]).argmin()
+            loads[strata, fold] += load
+            folds[unit], dealt[group] = fold, dealt[group] + 1
+        return folds
+
+
+def _cluster_dealer(
+    data: Grouped, complete: Groups, stratum: Ints, name: Any, folds: int
+) -> tuple[_Dealer, Ints]:
+    """Return the dealer of a column's clusters, and each row's cluster."""
+    rows, units, _ = _within_groups(data.groups, _labels(data, "groups", name).codes)
+    used, own = rows.keeping(complete.member), np.zeros(rows.count, dtype=np.intp)
+    own[used.codes[used.member]] = stratum[used.member]
+    if (own[used.codes] != stratum)[used.member].any():
+        return _Balancer(units, used, stratum, folds), rows.codes
+    return _Dealer(units, own, used.sizes > 0, folds), rows.codes
 
 
 def random_folds(
@@ -154,25 +178,18 @@ def random_folds(
     random: np.random.Generator,
 ) -> Folds:
     """Draw `count` folds in each group, or one a unit in a group with fewer rows or clusters."""
-    stratum = own = _strata(data, strata)
-    units, usable, cluster, mixed = data.groups, complete.member, None, False
-    if clusters is not None:
-        rows, units, _ = _within_groups(data.groups, _labels(data, "groups", clusters))
-        cluster, usable, own = rows.codes, rows.any(usable), np.zeros(rows.count, dtype=np.intp)
-        own[cluster[complete.member]] = stratum[complete.member]
-        mixed = (own[cluster] != stratum)[complete.member].any()
-    dealer = _Dealer(units, own, usable, count)
+    stratum, cluster = _strata(data, strata), None
+    if clusters is None:
+        dealer = _Dealer(data.groups, stratum, complete.member, count)
+    else:
+        dealer, cluster = _cluster_dealer(data, complete, stratum, clusters, count)
     if (most := dealer.counts.max()) < (2 if data.has_keys else count):
         what = "complete rows" if clusters is None else f"values of {clusters!r}"
         raise DataError(f"folds={count} needs as many {what}, but there are only {most}.")
     of_row = np.empty((repeats, data.table.rows), dtype=dealer.start.dtype)
     for repeat in of_row:
         folds = dealer.deal(random)
-        if cluster is not None:
-            if mixed:
-                _balance(folds, complete, cluster, stratum, count, random)
-            folds = np.append(folds, -1)[cluster]
-        repeat[:] = folds
+        repeat[:] = folds if cluster is None else np.append(folds, -1)[cluster]
     counts = dealer.counts
     number = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     return Folds(of_row, counts, Labels(number, range(1, most + 1)))
