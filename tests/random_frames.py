@@ -1,4 +1,4 @@
-"""Seeded frames with what real data has: gaps, absent levels, tiny groups, odd indexes and dtypes."""
+"""Seeded frames with gaps, absent levels, tiny groups, odd indexes and odd dtypes."""
 
 import numpy as np
 import pandas as pd

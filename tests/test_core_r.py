@@ -61,8 +61,11 @@ def numbers(values):
 def assert_columns(table, expected, rtol=1e-6):
     for name, values in expected.items():
         scale = 1000 if name == "p_value" else 1  # a far tail magnifies the statistic's error
-        atol = 0 if name in ("p_value", "estimate", "std_error") else 1e-6 if "resid" in name else 1e-9
-        assert_allclose(table[name].astype(float), numbers(values), rtol * scale, atol, err_msg=name)
+        atol = 1e-6 if "resid" in name else 1e-9
+        atol *= name not in ("p_value", "estimate", "std_error")
+        assert_allclose(
+            table[name].astype(float), numbers(values), rtol * scale, atol, err_msg=name
+        )
 
 
 @cases_with("tidy")
@@ -70,7 +73,9 @@ def test_coefficients_and_summary(case):
     model, expected = fitted(case), dict(case["tidy"])
     rtol = 1e-4 if case.get("family") == "multinomial" else 1e-6  # nnet stops early
     table, terms = model.tidy(conf_int="conf_low" in expected), expected.pop("term")
-    assert [term.count(":") for term in table.term] == [term.count(":") for term in terms]
+    assert [term.count(":") for term in table.term] == [
+        term.replace("::", "").count(":") for term in terms
+    ]
     for name in table.columns.intersection(["conf_low", "conf_high"]):
         # R interpolates a profile, where we solve for its ends.
         error = (table[name] - numbers(expected.pop(name))) / table.std_error

@@ -45,7 +45,8 @@ FRAME = pd.DataFrame(
 )
 
 SYMBOLS = [*"+-*/:^~()[]{},=<>&|!%.`'\"\\$#@; \n", "**", "%in%", "%%", "==", "()"]
-WORDS = "a b C I Q log np pd T in not class Intercept 0 1 _0 _scope .x a.b mean offset µ μ".split()
+NAMES = "a b C I Q log np pd T in not class Intercept 0 1 1L _0 _scope .x a.b mean offset µ μ"
+WORDS = [*NAMES.split(), "stats::"]
 CODE = ["log(a)", "a:b", "Q('a')", "I(a+b)", "a.mean()", "np.exp(a)", "print(1)", "-1", "C(a)"]
 pieces = st.sampled_from(SYMBOLS + WORDS + CODE)
 names = st.one_of(st.text(max_size=6), st.lists(pieces, max_size=5).map("".join))
@@ -64,6 +65,7 @@ def without_evaluation():
 @given(four_names)
 @example(["y", "a", "Q('a')", "log(a)"])
 @example(["y", "a", "a" + ".a" * 60, "a.mean"])
+@example(["y", "a", "stats::a", "(a > 1)"])
 @example(["", "1", "0", "."])
 def test_any_names_are_columns_and_never_code(columns):
     data, (y, *predictors) = pd.DataFrame(NUMBERS, columns=columns), columns
@@ -102,11 +104,13 @@ def test_any_values_are_levels_and_never_code(levels):
 
 # Left out: the modules, through which a formula, being code, can reach anything.
 FUNCTIONS = sorted(program.KNOWN_NAMES - {"np", "numpy", "pd"})
-FUNCTIONS += ["np.log", "np.where", "np.mean", "pd.cut", "is.na", "as.numeric", "Q"]
-METHODS = "mean() shift() rank() isna() fillna(0) astype(str) str.upper() dt.year values".split()
+FUNCTIONS += ["np.log", "np.where", "np.mean", "pd.cut", "pd.qcut", "is.na", "as.numeric", "Q"]
+METHODS = ["mean()", "shift()", "rank()", "isna()", "fillna(0)", "astype(str)", "str.upper()"]
+METHODS += ["dt.year", "values", "cat.codes"]
 OPERATORS = [*"+-*/^<&|:", "==", "%%", "%in%", "and"]
 KEYWORDS = ["", "", "", "df=", "levels=", "labels=", "knots=", "degree=", "ref="]
 constants = ["0", "1", "2", "4", "0.5", "'a'", "TRUE", "NA", "None", "Sum", "c(0, 1)", "[]"]
+constants += ["1:3", "FALSE", "c(-Inf, 0, Inf)"]
 
 
 def grown(inner):

@@ -26,6 +26,8 @@ RIGHT_SIDES = [
     "scale(x) + poly(z, 2)",
     "ns(z, 2) + I(x > x.median())",
     "C(f, Sum) + x + I(2 * x)",
+    "cut(x, 2, labels=c('lo', 'hi')) + ifelse(z > 60, w, 0)",
+    "interaction(flag, z > 60) + (x > 0)",
 ]
 #: Fits with these statuses have no answer to compare.
 UNSETTLED = ("separation", "not_converged")
@@ -79,6 +81,32 @@ def test_each_fit_of_a_batch_equals_the_fit_alone(kind, seed):
     assert compared >= 2 * len(formulas)
 
 
+GROUPINGS = {
+    "two columns": lambda d: d.groupby(["g", "flag"], dropna=False, observed=False),
+    "unsorted": lambda d: d.groupby("f", sort=False, observed=False, as_index=False),
+    "array": lambda d: d.groupby(np.arange(len(d)) % 3),
+    "bins": lambda d: d.groupby(pd.cut(d.o, [-9, -8, 0, 9]), observed=False),
+    "index level": lambda d: d.set_index("g", append=True).groupby(level="g", observed=True),
+    "selection": lambda d: d.groupby("g", observed=True)[list(d.columns[1:])],
+}
+
+
+@pytest.mark.parametrize("way", GROUPINGS)
+@pytest.mark.parametrize("kind", ["weighted", "poisson", "mnlogit"])
+def test_every_way_of_grouping_fits_the_groups_that_pandas_lists(kind, way):
+    data, formula, options = setting(kind, list(GROUPINGS).index(way), "x + z")
+    groupby = GROUPINGS[way](data)
+    batch, compared = tm.fit(groupby, formula, **options), 0
+    listed = [rows for _, rows in groupby if len(rows)]
+    for rows, (_, taken), status in zip(listed, batch, batch.glance().fit_status, strict=True):
+        if status == "ok":
+            assert_same(taken.tidy(), tm.fit(rows, formula, **options).tidy())
+            expected = by_statsmodels(kind, formula, rows.assign(f="any")).params
+            assert_allclose(taken.tidy().estimate, expected.to_numpy().T.ravel(), 1e-4, 1e-9)
+            compared += 1
+    assert compared >= 2 and len(batch.augment()) == len(data)
+
+
 @pytest.mark.parametrize("kind", ["binomial", "poisson", "gamma"])
 def test_profile_limits_in_a_batch_equal_those_alone(kind):
     data, formula, options = setting(kind, 3, "x + flag")
@@ -102,7 +130,9 @@ def by_statsmodels(kind, formula, data):
     if kind == "mnlogit":
         return smf.mnlogit(formula, data.assign(choice=codes)).fit(disp=0)
     model = {
-        "binomial": lambda: smf.glm(formula, data.assign(event=codes), family=sm.families.Binomial()),
+        "binomial": lambda: smf.glm(
+            formula, data.assign(event=codes), family=sm.families.Binomial()
+        ),
         "poisson": lambda: smf.glm(formula, data, family=sm.families.Poisson(), offset=data.o),
         "gamma": lambda: smf.glm(formula, data, family=sm.families.Gamma(), var_weights=data.w),
     }[kind]()

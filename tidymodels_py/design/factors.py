@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..arrays import Bools, Floats, Ints, distinct_rows
 from ..errors import FormulaError
-from ..formula.functions import Baseline
+from ..formula.marks import Baseline
 from ..groups import Groups
 from .matrix import Piece
 from .values import Coded

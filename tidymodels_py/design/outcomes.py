@@ -54,13 +54,21 @@ def _classes(values: Values, reference: Any, fixed: bool) -> Response:
 def _binary(values: Values, reference: Any, fixed: bool) -> Response:
     coded = _levels(values, reference, fixed)
     if len(coded.levels) != 2:
-        remedy = "Merge them, or use model='mnlogit'." if len(coded.levels) > 2 else ""
+        remedy = "Merge them, or use model='mnlogit' or 'ordinal'." if len(coded.levels) > 2 else ""
         raise DataError(
             f"The outcome {values.label} must have two levels, but has "
             f"{listing(coded.levels) or 'none'}. {remedy}".strip()
         )
     events = as_numbers(replace(coded, origin="bool"))
     return Response(events, tuple(coded.levels))
+
+
+def _check_not_numerals(values: Coded) -> None:
+    """Two levels count as 0 and 1, which would be wrong for a numeric model of "2" and "7"."""
+    numbers = pd.to_numeric(pd.Series(values.used(), dtype=object), errors="coerce")
+    if values.origin != "bool" and numbers.notna().all() and not numbers.isin([0, 1]).all():
+        check_not_measurements(values)
+        as_numbers(values)
 
 
 def _counts(values: Numbers, family: Family) -> Response:
@@ -87,6 +95,8 @@ def response(values: Values, family: Family, reference: Any, fixed: bool) -> Res
     if family.has_classes:
         return _classes(values, reference, fixed)
     binomial = family.name == "binomial"
+    if isinstance(values, Coded) and not binomial:
+        _check_not_numerals(values)
     if isinstance(values, Coded) or (binomial and reference is not None):
         result = _binary(values, reference, fixed)
     elif reference is not None:
@@ -100,8 +110,8 @@ def response(values: Values, family: Family, reference: Any, fixed: bool) -> Res
         result.levels = (0, 1)
     invalid = ~(family.allows(y) | np.isnan(y))
     if invalid.any():
-        result.invalid, result.rule = (
-            invalid,
-            f"{family.outcome_range} for the {family.name} family",
-        )
+        result.invalid = invalid
+        result.rule = f"{family.outcome_range} for the {family.name} family"
+        if binomial:
+            result.rule += " (write factor(y) for two levels, or cbind(yes, no) for counts)"
     return result

@@ -11,7 +11,7 @@ import pandas as pd
 from ..arrays import Ints
 from ..errors import ArgumentTypeError, DataError, MissingExtraError
 from ..formula.expressions import missing_column
-from .values import Coded, Numbers, Values, factorized, read
+from .values import Coded, Numbers, Values, factorized, read, unreadable
 
 _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 
@@ -163,8 +163,7 @@ def as_numbers(values: Values) -> Numbers:
     if values.origin == "bool" or not values.levels:
         return Numbers(values.label, [np.where(values.codes < 0, np.nan, values.codes)])
     words = [v for v in values.levels if isinstance(v, str)] or values.levels
-    unreadable = pd.to_numeric(pd.Series(words, dtype=object), errors="coerce").isna().to_numpy()
     raise DataError(
         f"{values.label} must hold numbers, but is text or categorical; it holds "
-        f"{words[int(unreadable.argmax())]!r}. Convert it with pd.to_numeric."
+        f"{unreadable(words)!r}. Convert it with pd.to_numeric."
     )

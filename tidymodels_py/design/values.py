@@ -1,6 +1,7 @@
 """The two forms that a column or an expression takes: numbers, or codes of levels."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats, Ints
-from ..errors import DataError, listing
+from ..errors import DataError, DataWarning, listing, warn
 from ..formula.operators import as_number
 
 
@@ -84,7 +85,8 @@ class Coded:
 
     def with_baseline(self, level: Any) -> "Coded":
         """Move a level to the front. As in R, "4" names the level 4."""
-        same = [v for v in self.levels if v == level] or [
+        comparable = pd.api.types.is_hashable(level) and level is not pd.NA
+        same = [v for v in self.levels if comparable and v == level] or [
             v for v in self.levels if str(v) == str(level)
         ]
         if not same:
@@ -111,6 +113,9 @@ def factorized(series: pd.Series, label: str, origin: str = "category") -> Coded
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes = series.array.codes.astype(np.intp)
         return Coded(label, codes, plain_levels(series.dtype.categories))
+    if series.dtype.kind == "f" and not isinstance(series.dtype, np.dtype):
+        # Nullable and Arrow floats can hold NaN apart from their gaps.
+        series = series.mask(np.isnan(as_number(series)))
     try:
         codes, distinct = pd.factorize(series)
     except (TypeError, NotImplementedError) as error:
@@ -143,28 +148,63 @@ def read(series: pd.Series, label: str) -> Values:
     return factorized(series, label, "text")
 
 
+def unreadable(words: list[Any]) -> Any:
+    """Return the first value that does not read as a number, or else the first."""
+    return words[pd.to_numeric(pd.Series(words, dtype=object), errors="coerce").isna().argmax()]
+
+
 _MEASURE = re.compile(
     r"[<>~]?\s*[-+\u2212(]?[$\u20ac\u00a3]?\s*(\d[\d.,' \u00a0]*|[.,]\d+)([eE][-+]?\d+)?\)?"
     r"(\s*[%$\u20ac\u00a3]|\s+[^\W\d]{1,3})?"
 )
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([T ].*)?|\d\d?:\d\d(:[\d.]+)?( ?[AaPp][Mm])?")
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*([^\W\d]{1,3})")
 _MISSING_MARKS = frozenset(["", ".", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null"])
 _FEW_LEVELS = 12
 
 
+def _warn_of_twins(label: str, words: list[str]) -> None:
+    """Warn of levels that differ only in spacing, case or the encoding of an accent."""
+    seen: dict[str, str] = {}
+    for word in words:
+        key = " ".join(unicodedata.normalize("NFKC", word).split())
+        key = key.casefold().rstrip(".") if len(key) > 2 else key  # Aa and AA are genotypes
+        if seen.setdefault(key, word) != word:
+            warn(
+                DataWarning,
+                f"{label} has both {seen[key]!a} and {word!a}, which count as different levels. "
+                "Spell them alike, or say that they differ with C() or a category dtype.",
+            )
+            return
+
+
+def _misread(words: list[str]) -> tuple[str, str, str] | None:
+    """Return what the words look like, an example, and the function that would read them."""
+    dates = [word for word in words if _DATE.fullmatch(word.strip())]
+    if len(dates) > max(_FEW_LEVELS, len(words) / 2):
+        return "dates or times", dates[0], "pd.to_datetime"
+    units = [match for word in words if (match := _WITH_UNIT.fullmatch(word.strip()))]
+    if len(units) > max(_FEW_LEVELS, len(words) / 2) and len({match[1] for match in units}) == 1:
+        return "measurements", units[0][0], "pd.to_numeric"
+    numeric = [word for word in words if _MEASURE.fullmatch(word.strip())]
+    others = [word for word in words if not _MEASURE.fullmatch(word.strip())]
+    decimals = [word for word in numeric if re.search(r"[.,]\d", word)]
+    marks = [word for word in others if word.strip().lower() in _MISSING_MARKS]
+    mostly = len(numeric) > max(1, len(others) - len(marks))
+    if mostly and (len(numeric) > _FEW_LEVELS or decimals or marks):
+        return "measurements", unreadable(marks or others or decimals + numeric), "pd.to_numeric"
+    return None
+
+
 def check_not_measurements(values: Coded) -> None:
-    """Raise if text looks like numbers that were read as text, rather than like levels."""
+    """Raise if text looks like numbers or dates that were read as text; warn of misspelt levels."""
     if values.origin != "text":
         return
-    words = [str(level).strip() for level in values.levels[:: len(values.levels) // 2000 + 1]]
-    numeric = [word for word in words if _MEASURE.fullmatch(word)]
-    others = [word for word in words if not _MEASURE.fullmatch(word)]
-    if len(numeric) <= len(others):
-        return
-    decimals = [word for word in numeric if re.search(r"[.,]\d", word)]
-    marks = [word for word in others if word.lower() in _MISSING_MARKS]
-    if len(numeric) > _FEW_LEVELS or decimals or marks:
-        example = (marks or others or decimals or numeric)[0]
+    words = [str(level) for level in values.levels[:: len(values.levels) // 2000 + 1]]
+    if found := _misread(words):
+        kind, example, reader = found
         raise DataError(
-            f"{values.label} is text but looks like measurements; it holds {example!r}. Convert "
-            f"it with pd.to_numeric, or say that levels are meant with C() or a category dtype."
+            f"{values.label} is text but looks like {kind}; it holds {example!r}. Convert "
+            f"it with {reader}, or say that levels are meant with C() or a category dtype."
         )
+    _warn_of_twins(values.label, words)

@@ -10,7 +10,8 @@ import pandas as pd
 from ..arrays import Bools, Ints
 from ..errors import DataError, FormulaError, TidyModelsError, listing
 from ..formula.expressions import Expression
-from ..formula.functions import Marked
+from ..formula.marks import Marked
+from ..formula.operators import as_text
 from ..formula.scope import Scope
 from ..groups import Groups
 from .table import Table
@@ -34,14 +35,30 @@ def any_gaps(values: Iterable[Values]) -> Bools | None:
 
 def sources(expression: Expression, table: Table) -> list[Values]:
     """Return the columns that must be present for a row to have this variable."""
-    return [] if expression.program.sees_gaps else [table.values(c) for c in expression.columns]
+    return [table.values(expression.columns[i]) for i in expression.program.needs]
+
+
+def _as_trained(series: pd.Series, name: str, trained: Table | None) -> pd.Series:
+    """Give new rows the order of levels that the training column had."""
+    dtype = None if trained is None else trained.series(name).dtype
+    if not isinstance(dtype, pd.CategoricalDtype) or not dtype.ordered:
+        return series
+    codes = dtype.categories.get_indexer(series.astype(object))
+    if (unseen := (codes < 0) & series.notna().to_numpy()).any():
+        raise DataError(
+            f"{name} has the level {listing(series[unseen][:1])} in the new data, but the model "
+            f"was fitted on {listing(dtype.categories)} only."
+        )
+    return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype))
 
 
 def _argument(table: Table, name: str) -> pd.Series:
     """Return a column as formula code sees it: numbers as float64, the rest as they are."""
     values, series = table.values(name), table.series(name)
-    dated = series.dtype.kind in "mM" or (
-        series.dtype == object and pd.api.types.infer_dtype(series).startswith("date")
+    dated = (
+        series.dtype.kind in "mM"
+        or isinstance(series.dtype, pd.PeriodDtype)
+        or (series.dtype == object and pd.api.types.infer_dtype(series).startswith("date"))
     )
     if isinstance(values, Numbers):
         array = pd.to_datetime(series).array if dated and series.dtype == object else series.array
@@ -99,21 +116,41 @@ def _check_length(expression: Expression, result: Any, rows: int) -> None:
         raise FormulaError(f"{expression.label} must give one value for each row, but does not.")
 
 
+def _listed(values: Any, what: str) -> list[Any]:
+    if not pd.api.types.is_list_like(values) or not all(map(pd.api.types.is_hashable, values)):
+        raise FormulaError(f"The {what} must be a list of single values; got {values!r}.")
+    return plain_levels(values)
+
+
+def _on_listed_levels(coded: Coded, given: Any) -> Coded:
+    """As in R, "4" lists the level 4, and 4 lists "4"."""
+    own = {as_text(level): level for level in coded.levels} | {v: v for v in coded.levels}
+    levels = [
+        own.get(level, own.get(as_text(level), level))
+        for level in _listed(given, f"levels of {coded.label}")
+    ]
+    if len(set(levels)) < len(levels):
+        raise FormulaError(f"The levels of {coded.label} must be distinct.")
+    if unlisted := sorted(set(coded.used()).difference(levels), key=str):
+        raise DataError(f"{coded.label} has {listing(unlisted)}, which its levels do not list.")
+    return coded.on_levels(levels)
+
+
 def _with_options(coded: Coded, mark: Marked, label: str) -> Coded:
-    """Apply the levels and contrast of ``C(x, contrast, levels)``."""
-    coded = replace(coded, label=label, origin="category")
+    """Apply the levels, labels and contrast of ``C`` or ``factor``."""
+    coded = replace(coded, label=label, origin="category", contrast=mark.contrast)
     if mark.levels is not None:
-        if not pd.api.types.is_list_like(mark.levels):
-            raise FormulaError(f"The levels of {label} must be a list; got {mark.levels!r}.")
-        levels = plain_levels(mark.levels)
-        if not all(map(pd.api.types.is_hashable, levels)) or len(set(levels)) < len(levels):
-            raise FormulaError(f"The levels of {label} must be distinct single values.")
-        if unlisted := [level for level in coded.used() if level not in levels]:
-            raise DataError(f"{label} has {listing(unlisted)}, which its levels do not list.")
-        coded = coded.on_levels(levels)
-        if mark.labels is not None:
-            coded = replace(coded, levels=plain_levels(mark.labels))
-    return replace(coded, contrast=mark.contrast)
+        coded = _on_listed_levels(coded, mark.levels)
+    if mark.labels is not None:
+        labels = _listed(mark.labels, f"labels of {label}")
+        # Without levels, a label would follow whichever values the rows at hand happen to have.
+        if mark.levels is None or len(labels) != len(coded.levels):
+            raise FormulaError(f"{label} needs levels=, and one label for each of them.")
+        coded = replace(coded, levels=labels).on_levels(list(dict.fromkeys(labels)))
+    if mark.gap_level:
+        codes = np.where(coded.codes < 0, len(coded.levels), coded.codes)
+        coded = replace(coded, codes=codes, levels=[*coded.levels, "<NA>"])
+    return coded
 
 
 def _as_values(expression: Expression, result: Any, rows: int) -> Values:
@@ -135,11 +172,12 @@ def evaluate(
     groups: Groups | None = None,
     memory: Memory | None = None,
     learning: bool = False,
+    trained: Table | None = None,
 ) -> Values:
     """Compute a variable. A row that lacks one of its columns is missing in the result.
 
     A variable that learns from the data needs `groups` and a `memory`, which is filled when
-    `learning` and read otherwise.
+    `learning` and read otherwise. For new rows, `trained` is the table of the fit.
     """
     if expression.source is None:
         return table.values(expression.columns[0])
@@ -147,13 +185,15 @@ def evaluate(
     if program.marks_column:
         mark = _run(expression, [None])
         coded = table.coded(expression.columns[0])
+        if mark.labels is not None and mark.levels is None:
+            mark = mark._replace(levels=(trained or table).coded(expression.columns[0]).levels)
         return _with_options(coded, mark, expression.label)
 
     unwanted = any_gaps(sources(expression, table))
     if program.learns and groups is not None and not groups.complete:
         unwanted = ~groups.member if unwanted is None else unwanted | ~groups.member
     rows = None if unwanted is None else np.flatnonzero(~unwanted)
-    columns = [_argument(table, name) for name in expression.columns]
+    columns = [_as_trained(_argument(table, name), name, trained) for name in expression.columns]
     if rows is not None:
         columns = [pd.Series(column.array.take(rows), copy=False) for column in columns]
     if not program.learns:

@@ -1,12 +1,13 @@
 """Translate the tokens of one variable, such as ``log(x^2)``, into Python and into a label."""
 
 import keyword
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from ..errors import FormulaError, NotFoundError, TooLargeError, suggestion
 from .functions import R_SPELLINGS
-from .program import KNOWN_NAMES, Program, compiled
+from .program import FUNCTION_NAMES, KNOWN_NAMES, Program, compiled
 from .tokens import CLOSERS, OPENERS, OPERANDS, Token, quote
 
 #: Python's own compiler sets this limit.
@@ -54,7 +55,11 @@ class Expression:
 
 def missing_column(name: str, columns: Collection[str]) -> NotFoundError:
     """Return the error for a name that is not a column."""
-    return NotFoundError(f"There is no column {name!r}. {suggestion(name, columns)}")
+    unsplit = [c for c in columns if name in re.split(r'"?[;,\t|]"?', c.strip('"'))]
+    hint = suggestion(name, columns)
+    if unsplit and len(columns) == 1:
+        hint = f"The only column is {unsplit[0][:80]!r}; was the file read with the right sep=?"
+    return NotFoundError(f"There is no column {name!r}. {hint}")
 
 
 def _column_prefix(name: str, columns: Collection[str], called: bool) -> str | None:
@@ -82,28 +87,44 @@ def _spaced(tokens: list[Token], words: list[str]) -> str:
 
 
 def _operand_end(tokens: list[Token], position: int, step: int) -> int:
-    """Return the far end of the operand on one side of a ``%%``, ``%/%`` or ``%in%``."""
-    depth = 0
+    """Return the far end of the operand on one side of a ``:``, ``%%``, ``%/%`` or ``%in%``."""
+    depth, binding = 0, {"^", "**", *OPENERS}
+    if tokens[position].kind in _SPECIAL:
+        binding |= {":", *_SPECIAL} if step < 0 else {":"}
     while 0 <= (ahead := position + step) < len(tokens):
         kind, word = tokens[ahead][:2]
         depth += step * ((kind in OPENERS) - (kind in CLOSERS))
         unary = kind in ("+", "-") and (not ahead or tokens[ahead - 1].kind not in OPERANDS)
         operand = kind in OPERANDS and not (kind == "name" and word in _WORDS and word.islower())
-        tighter = unary or kind in ("^", "**", *OPENERS) or (step < 0 and kind in _SPECIAL)
-        if depth < 0 or not (depth or operand or tighter):
+        if depth < 0 or not (depth or operand or unary or kind in binding):
             break
         position = ahead
     return position
 
 
+def _ranges(tokens: list[Token]) -> list[int]:
+    """Return the positions of the colons that are R's ranges, not Python's slices or dicts."""
+    found, inside = [], []
+    for position, token in enumerate(tokens):
+        if token.kind in OPENERS:
+            inside.append(token.kind)
+        elif token.kind in CLOSERS:
+            del inside[-1:]
+        elif token.kind == ":" and inside[-1:] == ["("]:
+            found.append(position)
+    return found
+
+
 def _python_source(tokens: list[Token], words: list[str]) -> str:
-    """Join Python's words, with brackets where R's % operators bind tighter than ``*``."""
-    special = [i for i, token in enumerate(tokens) if token.kind in _SPECIAL]
+    """Join Python's words, with brackets where R's ``:`` and ``%%`` bind tighter than ``*``."""
+    special = _ranges(tokens) + [i for i, token in enumerate(tokens) if token.kind in _SPECIAL]
     if len(special) > MOST_OPERATORS:
         raise _too_long()
     for i in special:
         first, last = _operand_end(tokens, i, -1), _operand_end(tokens, i, 1)
         words[first] = "( " + words[first]
+        if tokens[i].kind == ":":
+            words[first], words[i] = "seq " + words[first], ","
         words[last] += " )"
     return " ".join(words)
 
@@ -127,7 +148,7 @@ def translate(tokens: list[Token], columns: Collection[str]) -> Expression:
                 raise missing_column(word, columns)
             column = word
         elif kind == "name" and following == "=":
-            code = word.replace(".", "_")
+            code = word.replace(".", "_") + "_" * keyword.iskeyword(word)
         elif kind == "name" and not (after_operand and (word[0] == "." or word in _WORDS)):
             head = word.partition(".")[0]
             if not (called and (word in R_SPELLINGS or head in ("np", "numpy", "pd"))):
@@ -170,7 +191,7 @@ def _known_name(word: str, called: bool, columns: Collection[str], alone: bool) 
         return word
     if called and ("." not in word or word[:3] in ("as.", "is.")) and not keyword.iskeyword(word):
         raise FormulaError(
-            f"there is no function {word!r}. {suggestion(word, sorted(KNOWN_NAMES))} "
+            f"there is no function {word!r}. {suggestion(word, FUNCTION_NAMES)} "
             "NumPy's are under np; for your own, make a column first"
         )
     raise missing_column(word.rpartition(".")[0] if called and "." in word else word, columns)

@@ -2,45 +2,15 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .operators import as_number, ifelse
+from .marks import MARKERS, Marked, interaction
+from .operators import as_logical, as_number, as_text, ifelse
 
-
-class Marked(NamedTuple):
-    """Values that the formula says are categorical, with how to code them."""
-
-    data: Any
-    contrast: Any = None
-    levels: Any = None
-    labels: Any = None
-
-
-class Baseline(NamedTuple):
-    """The contrast of ``relevel``, in which a small whole number is a position from 1."""
-
-    ref: Any
-
-
-def _mark(data: Any, contrast: Any = None, levels: Any = None) -> Marked:
-    inner = data if isinstance(data, Marked) else Marked(data)
-    given = {"contrast": contrast, "levels": levels}
-    return inner._replace(**{name: value for name, value in given.items() if value is not None})
-
-
-def _factor(x: Any, levels: Any = None, labels: Any = None) -> Marked:
-    # Without levels, a label would follow whichever values the rows at hand happen to have.
-    if labels is not None and (levels is None or len(set(labels)) != len(levels)):
-        raise ValueError("labels needs levels too, with one distinct label for each")
-    marked = _mark(x, levels=levels)
-    return marked if labels is None else marked._replace(labels=labels)
-
-
-def _cut(x: Any, breaks: Any = None, labels: Any = None, **options: Any) -> Any:
-    return pd.cut(x, options.pop("bins", breaks), labels=labels, **options)
+MOST_SEQUENCE = 1_000_000
 
 
 def _log(x: Any, base: float | None = None) -> Any:
@@ -55,45 +25,88 @@ def _on_numbers(function: Callable[..., Any]) -> Callable[..., Any]:
     return on_numbers
 
 
-def _in_turn(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *values: functools.reduce(function, map(as_number, values))
+def _extreme(strict: np.ufunc, lenient: np.ufunc) -> Callable[..., Any]:
+    def extreme(*values: Any, na_rm: bool = False) -> Any:
+        return functools.reduce(lenient if na_rm else strict, map(as_number, values))
+
+    return extreme
 
 
 def _as_numeric(x: Any) -> pd.Series:
-    return pd.Series(as_number(x)).astype(float)
+    """As in R, a level counts as its position. That must not depend on the rows at hand."""
+    if isinstance(x, Marked):
+        if x.levels is None:
+            raise ValueError("the positions of levels need factor(x, levels=c(...))")
+        x = pd.Series(x.data).astype(pd.CategoricalDtype(x.levels, ordered=True))
+    x = pd.Series(as_number(x))
+    if not isinstance(x.dtype, pd.CategoricalDtype):
+        return pd.to_numeric(x).astype(float)
+    if not x.dtype.ordered:
+        raise ValueError(
+            "only ordered levels have positions; for their values write as.numeric(as.character(x))"
+        )
+    return x.cat.codes.where(x.notna()).astype(float) + 1
+
+
+def _as_character(x: Any) -> pd.Series:
+    codes, distinct = pd.factorize(pd.Series(x))
+    return pd.Series(np.array([*map(as_text, distinct), None], dtype=object)[codes])
 
 
 def _combine(*values: Any) -> list[Any]:
-    return list(values)
+    lists = (value if pd.api.types.is_list_like(value) else [value] for value in values)
+    return [item for items in lists for item in items]
 
 
-def _bind(*columns: Any) -> Any:
-    return np.column_stack([np.asarray(as_number(column), dtype=float) for column in columns])
+def _sequence(from_: Any, to: Any, by: Any = None, length_out: Any = None) -> list[Any]:
+    if np.ndim(from_) or np.ndim(to):
+        raise ValueError("in a call, a:b is a range of numbers; cross columns by interaction(a, b)")
+    by = (1 if to >= from_ else -1) if by is None else by
+    count = np.floor((to - from_) / by + 1e-10) + 1 if length_out is None else length_out
+    if not 1 <= count <= MOST_SEQUENCE:
+        raise ValueError(f"a sequence may have from 1 to {MOST_SEQUENCE:,} values")
+    if length_out is None:
+        return (from_ + by * np.arange(int(count))).tolist()
+    return np.linspace(from_, to, int(count)).tolist()
+
+
+def _range(*ends: Any) -> range:
+    """Python's ``range``. In R it would summarise a column."""
+    values = range(*ends)
+    if len(values) > MOST_SEQUENCE:
+        raise ValueError(f"a range may have {MOST_SEQUENCE:,} values")
+    return values
+
+
+def _bind(*columns: Any, **named: Any) -> Any:
+    parts = (*columns, *named.values())
+    return np.column_stack([np.asarray(as_number(part), dtype=float) for part in parts])
 
 
 _SAME_AS_NUMPY = "exp expm1 log1p log2 log10 sqrt abs sign floor trunc sin cos tan tanh"
+_INVERTED = ("sin", "cos", "tan", "sinh", "tanh")
 
-#: Functions that mark their first argument as categorical.
-MARKERS: dict[str, Any] = {
-    "C": _mark,
-    "factor": _factor,
-    "as_factor": _mark,
-    "relevel": lambda x, ref: _mark(x, Baseline(ref)),
-}
 FUNCTIONS: dict[str, Any] = {
     **MARKERS,
     **{name: _on_numbers(getattr(np, name)) for name in _SAME_AS_NUMPY.split()},
+    **{f"a{name}": _on_numbers(getattr(np, f"arc{name}")) for name in _INVERTED},
     "I": lambda x: x,
-    "offset": _as_numeric,
+    "offset": lambda x: pd.Series(as_number(x)).astype(float),
     "cbind": _bind,
     "c": _combine,
     "log": _log,
     "ceiling": _on_numbers(np.ceil),
     "round": lambda x, digits=0: np.round(x, digits),
-    "pmin": _in_turn(np.minimum),
-    "pmax": _in_turn(np.maximum),
+    "qlogis": lambda p: _log(p) - np.log1p(-as_number(p)),
+    "plogis": lambda x: 1 / (1 + np.exp(-as_number(x))),
+    "pmin": _extreme(np.minimum, np.fmin),
+    "pmax": _extreme(np.maximum, np.fmax),
     "ifelse": ifelse,
-    "cut": _cut,
+    "interaction": interaction,
+    "seq": _sequence,
+    "as_character": _as_character,
+    "as_logical": as_logical,
+    "as_Date": pd.to_datetime,
     "is_na": pd.isna,
     "as_numeric": _as_numeric,
     "as_integer": lambda x: np.trunc(_as_numeric(x)),
@@ -105,23 +118,38 @@ CONSTANTS: dict[str, Any] = {
     "pi": np.pi,
     "Inf": np.inf,
     "NA": np.nan,
+    "NULL": None,
     "TRUE": True,
     "FALSE": False,
-    **{kind.__name__: kind for kind in (float, int, str, bool, list, range, len)},
+    **{kind.__name__: kind for kind in (float, int, str, bool, list, len)},
+    "range": _range,
 }
 CONTRASTS = ("Treatment", "Sum", "Helmert", "Diff", "Poly", "ContrastMatrix")
-R_SPELLINGS = {name: name.replace(".", "_") for name in ("as.factor", "as.numeric", "as.integer")}
-R_SPELLINGS |= {"is.na": "is_na", "contr.sum": "Sum", "contr.helmert": "Helmert"}
+R_SPELLINGS = {name.replace("_", "."): name for name in FUNCTIONS if name[:3] in ("as_", "is_")}
+R_SPELLINGS |= {"contr.sum": "Sum", "contr.helmert": "Helmert"}
 R_SPELLINGS |= {"contr.poly": "Poly", "contr.treatment": "Treatment"}
 
 #: Functions and methods that are about missing values, so rows with gaps must reach them.
 SEE_GAPS = frozenset(
-    ["is_na", "isna", "isnull", "notna", "notnull", "isnan", "isfinite", "fillna", "nan_to_num"]
+    [
+        "is_na",
+        "isna",
+        "isnull",
+        "notna",
+        "notnull",
+        "isnan",
+        "isfinite",
+        "fillna",
+        "nan_to_num",
+        "addNA",
+    ]
 )
 _IN_ORDER = """shift diff pct_change rolling expanding ewm cumsum cumprod cummax cummin ffill bfill
     interpolate roll"""
 #: Those that read a row's neighbours, so leaving a row out first would change their answer.
 IN_ORDER = frozenset(_IN_ORDER.split())
+#: Methods and NumPy functions that give a gap for a gap, or skip it in a summary.
+KEEP_GAPS = frozenset(f"{_SAME_AS_NUMPY} log clip round minimum maximum mean median std".split())
 _ROW_METHODS = """where clip select round nan_to_num isin astype abs between map replace mask
     eq ne lt le gt ge add sub mul div pow to_numpy values to_numeric to_datetime Categorical
     str dt around digitize column_stack"""

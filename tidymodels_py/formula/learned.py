@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..arrays import Bools, Floats
 from ..groups import Groups
-from .functions import as_number
+from .operators import as_number
 from .scope import Scope
 
 MOST_DEGREE = 100
@@ -46,11 +46,13 @@ def _mean(groups: Groups, x: Floats) -> Floats:
     return mean + groups.mean(x - mean[groups.codes])
 
 
-def scale(scope: Scope, x: Any, center: bool = True, scale: bool = True, ddof: int = 1) -> Floats:
+def scale(scope: Scope, x: Any, center: Any = True, scale: Any = True, ddof: int = 1) -> Floats:
     """R's ``scale``. A constant stays 0, and so is aliased."""
-    if not isinstance(center, bool) or not isinstance(scale, bool):
-        raise ValueError("center and scale must be True or False; write I((x - a) / b) otherwise")
-    x = floats(x)
+    x, divisor = floats(x), np.ones(1)
+    if not isinstance(center, bool):
+        x, center = x - floats(center), False
+    if not isinstance(scale, bool):
+        divisor, scale = floats(scale), False
 
     def learn() -> Floats:
         groups = _without(scope.groups, ~np.isfinite(x))
@@ -61,7 +63,7 @@ def scale(scope: Scope, x: Any, center: bool = True, scale: bool = True, ddof: i
         return np.stack([middle, np.where(spread > 0, spread, 1)], axis=1)
 
     middle, spread = scope.remember(learn).T
-    return (x - middle[scope.groups.codes]) / spread[scope.groups.codes]
+    return (x - middle[scope.groups.codes]) / (spread[scope.groups.codes] if scale else divisor)
 
 
 def standardize(

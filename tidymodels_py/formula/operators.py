@@ -27,6 +27,10 @@ def as_number(value: Any) -> Any:
         return value
     kind = value.dtype.kind
     held = pd.api.types.infer_dtype(value, skipna=True) if kind == "O" else ""
+    if held == "period":
+        value, kind = pd.Series(pd.PeriodIndex(value).start_time, value.index), "M"
+    if held == "time":
+        value, kind = pd.to_timedelta(value.map(str, na_action="ignore")), "m"
     if kind == "M" or held in ("date", "datetime", "datetime64"):
         moments = pd.DatetimeIndex(pd.to_datetime(value, utc=True)).tz_localize(None).to_numpy()
         days = (moments - np.datetime64(0, "D")) / np.timedelta64(1, "D")
@@ -59,19 +63,62 @@ def _join(decisive: int, *values: Any) -> Any:
     return _logical(decided == bool(decisive), np.isnan(sum(truths)) & ~decided)
 
 
+def as_logical(value: Any) -> Any:
+    """Return whether numbers are other than 0."""
+    return _negate(_negate(value))
+
+
 def _negate(value: Any) -> Any:
     truth = _truth(value)
     return _logical(truth == 0, np.isnan(truth))
 
 
+def as_text(value: Any) -> str:
+    """Spell a value as R does, with 4.0 as "4"."""
+    if isinstance(value, bool | np.bool_):
+        return str(value).upper()
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def _spelled_like(column: Any, value: Any) -> Any:
+    """Return a constant as a column would hold it: as in R, 4 equals "4"."""
+    if not isinstance(column, pd.Series) or not isinstance(value, str | Real):
+        return value
+    held = pd.api.types.infer_dtype(getattr(column.dtype, "categories", column), skipna=True)
+    if held == "string":
+        return value if pd.isna(value) else as_text(value)
+    if isinstance(value, str) and held in ("integer", "floating", "boolean"):
+        number = pd.to_numeric(value, errors="coerce")
+        return {"TRUE": True, "FALSE": False}.get(value, value) if pd.isna(number) else number
+    return value
+
+
+def _is_in(left: Any, right: Any) -> pd.Series:
+    """R's ``%in%``, which is never missing."""
+    left = pd.Series(left)
+    if not isinstance(right, pd.Series):
+        listed = right if pd.api.types.is_list_like(right) else [right]
+        example = left.dropna().iloc[:1]
+        right = [_spelled_like(example, value) for value in listed]
+    return left.isin(right).astype(bool).mask(left.isna(), bool(np.any(pd.isna(right))))
+
+
+def _without_na(side: Any) -> Any:
+    """``pd.NA`` among objects cannot be compared, but None can."""
+    is_objects = isinstance(side, pd.Series) and side.dtype == object
+    return side.where(side.notna(), None) if is_objects else side
+
+
 def _compare(how: str, left: Any, right: Any) -> Any:
     if how in ("In", "NotIn"):
-        found = pd.Series(left).isin(right if pd.api.types.is_list_like(right) else [right])
-        return found if how == "In" else ~found
+        return _is_in(left, right) ^ (how == "NotIn")
+    if how in ("Eq", "NotEq"):
+        left, right = _spelled_like(right, left), _spelled_like(left, right)
     kinds = {getattr(getattr(side, "dtype", None), "kind", "") for side in (left, right)}
     if "f" in kinds and kinds & {"m", "M"}:  # a summary of dates is in days
         left, right = as_number(left), as_number(right)
     missing = np.logical_or(*(np.asarray(pd.isna(side)) for side in (left, right)))
+    left, right = map(_without_na, (left, right))
     return _logical(_COMPARISONS[how](left, right), missing)
 
 
@@ -80,9 +127,10 @@ def ifelse(test: Any, yes: Any, no: Any) -> Any:
     truth = _truth(test)
     # NumPy would turn NaN beside text into the word "nan".
     yes, no = (None if pd.isna(side) is True else side for side in (yes, no))
+    yes, no = (np.array(side, object) if isinstance(side, str) else side for side in (yes, no))
     chosen = np.where(truth == 1, yes, no)
     if np.isnan(truth).any():
-        chosen = np.where(np.isnan(truth), None, chosen)  # type: ignore[call-overload]
+        chosen = np.where(np.isnan(truth), None, chosen)
     return pd.Series(chosen) if chosen.ndim == 1 else chosen
 
 

@@ -11,6 +11,8 @@ from .tokens import CLOSERS, OPENERS, OPERANDS, Token, tokenize
 
 MOST_TERMS = 10_000
 _MOST_PRODUCTS = 2_000_000
+#: Operators with no meaning for terms, so brackets around them hold a value: ``(x > 0)``.
+_OF_VALUES = frozenset(["<", ">", "<=", ">=", "==", "!=", "&", "!", "%%", "%/%"])
 
 #: The variables of one main effect or interaction, as written.
 Product: TypeAlias = tuple[Expression, ...]
@@ -156,7 +158,8 @@ class _Reader:
             )
         if token.kind == "end":
             return FormulaError("it ends too early")
-        return FormulaError(f"{token.text!r} at character {token.start + 1} is out of place")
+        hint = "; put I() around arithmetic or a condition" * (token.kind in _OF_VALUES)
+        return FormulaError(f"{token.text!r} at character {token.start + 1} is out of place{hint}")
 
     def sum(self) -> _Sum:
         total = _Sum()
@@ -170,7 +173,9 @@ class _Reader:
             if sign == "+":
                 total.add(part.terms.values())
             else:
-                for key in part.terms:
+                for key, term in part.terms.items():
+                    if term[0].calls("offset") and key not in total.terms:
+                        raise FormulaError("an offset is subtracted as + offset(-x)")
                     total.terms.pop(key, None)
             sign = self.accept("+", "-")
         return total
@@ -192,6 +197,8 @@ class _Reader:
         left = self.nesting()
         while operator := self.accept("*", "/"):
             right = self.nesting()
+            if right.intercept is not None:
+                left.intercept = right.intercept
             if operator == "*":
                 left.add(itertools.chain(right.terms.values(), self.interact(left, right)))
             else:
@@ -232,7 +239,7 @@ class _Reader:
 
     def atom(self) -> _Sum:
         token = self.tokens[self.position]
-        if self.accept("("):
+        if not self.at_value() and self.accept("("):
             inner = self.sum()
             self.expect(")")
             return inner
@@ -244,16 +251,26 @@ class _Reader:
             self.spend(len(self.parser.columns))
             skipped = {*self.outcome.columns, *self.parser.not_in_dot}
             variables = [self.parser.column(c) for c in self.parser.columns if c not in skipped]
-        elif token.kind in ("name", "column"):
+        elif token.kind in ("name", "column", "("):
             variables = [self.parser.variable(self.call_chain())]
         else:
             raise self.out_of_place()
         self.mentioned.update(dict.fromkeys(variables))
         return _Sum().add([(variable,) for variable in variables])
 
+    def at_value(self) -> bool:
+        """Return whether a bracket opens here that holds a value rather than terms."""
+        depth = 0
+        for position in range(self.position, len(self.tokens)):
+            kind = self.tokens[position].kind
+            depth += (kind in OPENERS) - (kind in CLOSERS)
+            if depth <= 0 or (depth == 1 and kind in _OF_VALUES):
+                break
+        return depth == 1 and kind in _OF_VALUES
+
     def call_chain(self) -> list[Token]:
-        """Read a name with the calls, subscripts and attributes that follow it."""
-        start, depth = self.position, 0
+        """Read a name or a bracket with the calls, subscripts and attributes that follow it."""
+        start, depth = self.position, int(self.tokens[self.position].kind == "(")
         while True:
             self.position += 1
             token = self.tokens[self.position]

@@ -3,6 +3,7 @@
 import ast
 import functools
 import re
+from collections.abc import Callable
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -11,16 +12,30 @@ import pandas as pd
 
 from ..errors import FormulaError
 from . import functions
+from .bins import BINS
 from .learned import LEARNED, SUMMARIES, summary
+from .marks import MARKERS, unmarked
 from .operators import OPERATORS
 from .scope import Scope
 from .splines import SPLINES
 
 _COLUMN = re.compile(r"_\d+")
 _MODULES = ("np", "numpy", "pd")
-_ONE_GROUP = {
-    **{name: lambda x, how=how: getattr(pd.Series(x), how)() for name, how in SUMMARIES.items()},
-    "quantile": lambda x, probs: pd.Series(x).quantile(probs),
+
+
+def _summary_of_one(how: str) -> Callable[..., Any]:
+    def summarise(x: Any, *others: Any) -> Any:
+        if others:
+            raise ValueError(f"{how} summarises one column; pmin and pmax compare row by row")
+        return getattr(pd.Series(x), how)()
+
+    return summarise
+
+
+_ONE_GROUP: dict[str, Any] = {
+    **{name: _summary_of_one(how) for name, how in SUMMARIES.items()},
+    "quantile": lambda x, probs=(0, 0.25, 0.5, 0.75, 1): pd.Series(x).quantile(probs),
+    "IQR": lambda x: np.ptp(pd.Series(x).quantile([0.25, 0.75]).to_numpy()),
 }
 NAMESPACE: dict[str, Any] = {
     **functions.FUNCTIONS,
@@ -28,10 +43,15 @@ NAMESPACE: dict[str, Any] = {
     **OPERATORS,
     **LEARNED,
     **SPLINES,
+    **BINS,
     **_ONE_GROUP,
+    "_unmarked": unmarked,
     "_summary": summary,
 }
 KNOWN_NAMES = frozenset({n for n in NAMESPACE if n[0] != "_"} | {*functions.CONTRASTS})
+FUNCTION_NAMES = sorted(
+    {*functions.R_SPELLINGS, *KNOWN_NAMES} - {*functions.CONSTANTS, *functions.R_SPELLINGS.values()}
+)
 
 
 class Program(NamedTuple):
@@ -43,7 +63,8 @@ class Program(NamedTuple):
     learns: bool
     #: It has to run once for each group.
     per_group: bool
-    sees_gaps: bool
+    #: The columns, by position, without which a row has no value.
+    needs: tuple[int, ...]
     #: It reads neighbouring rows, so it must run before incomplete ones are left out.
     in_order: bool
 
@@ -84,6 +105,43 @@ def _is_row_attribute(node: ast.AST) -> bool:
     )
 
 
+def _lists_breaks(call: ast.Call) -> bool:
+    """Return whether a call of ``cut`` spells its breaks out."""
+    given = [*call.args[1:2], *(k.value for k in call.keywords if k.arg in ("bins", "breaks"))]
+    parts = [part for argument in given for part in ast.walk(argument)]
+    listed = any(isinstance(part, ast.List | ast.Tuple | ast.Call) for part in parts)
+    return listed and not any(map(_is_column, parts))
+
+
+def _needed(node: ast.AST, spared: bool = False) -> set[str]:
+    """Return the columns in which a gap must leave the row out before the code runs.
+
+    As in R, a gap does no harm in the branch not taken, or beside a condition that decides. Such a
+    column is `spared`, unless it passes through code that might take a gap for a value.
+    """
+    if _is_column(node):
+        return set() if spared else {_name(node)}
+    children = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.Call):
+        name, ours = _name(node.func), isinstance(node.func, ast.Name)
+        if name == "ifelse" or (name == "where" and _in_module(node.func)):
+            test = node.args[0] if node.args else None
+            return set().union(*(_needed(c, spared or c is not test) for c in children))
+        if name in ("pmin", "pmax") and node.keywords:
+            spared = True
+        elif ours:
+            spared &= name in functions.FUNCTIONS or name in _ONE_GROUP or name in LEARNED
+        else:
+            spared &= name in functions.KEEP_GAPS
+    elif isinstance(node, ast.Attribute):
+        spared &= node.attr in functions.KEEP_GAPS
+    elif isinstance(node, ast.Compare):
+        spared |= isinstance(node.ops[0], ast.In | ast.NotIn)
+    else:
+        spared |= isinstance(node, ast.BoolOp)
+    return set().union(*(_needed(child, spared) for child in children))
+
+
 class _Rewriter(ast.NodeTransformer):
     def __init__(self, per_group: bool) -> None:
         self.per_group = per_group
@@ -116,7 +174,11 @@ class _Rewriter(ast.NodeTransformer):
         return ast.UnaryOp(node.op, _call("_number", operand) if _uses_column(operand) else operand)
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
-        sides = [self.visit(side) for side in (node.left, *node.comparators)]
+        # A middle operand is computed twice, so nesting chains would double the work each time.
+        middle = (part for side in node.comparators[:-1] for part in ast.walk(side))
+        if any(isinstance(part, ast.Compare) for part in middle):
+            raise FormulaError("a comparison cannot stand in the middle of a < b < c; use &")
+        sides = [_call("_unmarked", self.visit(side)) for side in (node.left, *node.comparators)]
         tests = [
             _call("_compare", ast.Constant(type(op).__name__), left, right)
             for op, left, right in zip(node.ops, sides, sides[1:], strict=False)
@@ -138,23 +200,22 @@ class _Rewriter(ast.NodeTransformer):
         if any(keyword.arg in ("inplace", "out") for keyword in node.keywords):
             raise FormulaError("a term cannot write to its columns; leave out inplace= and out=")
         by_row = _is_row_attribute(function)
-        breaks = [*node.args[1:2], *(k.value for k in node.keywords if k.arg in ("bins", "breaks"))]
-        fixed_bins = name == "cut" and any(
-            isinstance(arg, ast.List | ast.Tuple) or _name(getattr(arg, "func", arg)) == "c"
-            for arg in breaks
-        )
-        if name in SUMMARIES or name == "quantile":  # rows with gaps never reach a summary
+        fixed_bins = name == "cut" and _lists_breaks(node)
+        if name in _ONE_GROUP:  # a summary always skips gaps
             node.keywords = [keyword for keyword in node.keywords if keyword.arg != "na_rm"]
         node.args = [self.visit(arg) for arg in node.args]
         node.keywords = [self.visit(keyword) for keyword in node.keywords]
         summarised = None
+        if name in ("cut", "qcut"):
+            return self.binning(node, fixed_bins)
         if _in_module(function):
             if name == "where":
                 return _call("ifelse", *node.args)
             if functions.is_numpy_row_function(name):
                 # NumPy would take a further argument as the place for its result.
                 if len(node.args) != (wanted := vars(np)[name].nin) or node.keywords:
-                    raise FormulaError(f"np.{name} takes {wanted} argument{'s' * (wanted > 1)} here")
+                    count = "one argument" if wanted == 1 else f"{wanted} arguments"
+                    raise FormulaError(f"np.{name} takes {count} here")
                 node.args = [_call("_number", arg) for arg in node.args]
                 return node
             if len(node.args) == 1 and name not in ("std", "var"):  # NumPy's divide by n
@@ -167,11 +228,20 @@ class _Rewriter(ast.NodeTransformer):
             node.args.insert(0, self.scope())
             return node
         else:
-            by_row = name in functions.FUNCTIONS and name != "cut"
+            by_row = name in functions.FUNCTIONS
             summarised = node.args[0] if len(node.args) == 1 else None
         if name in SUMMARIES and summarised and not node.keywords and not self.per_group:
             return _call("_summary", ast.Constant(SUMMARIES[name]), self.scope(), summarised)
-        return node if by_row or fixed_bins else self.unknown(node)
+        return node if by_row else self.unknown(node)
+
+    def binning(self, node: ast.Call, fixed: bool) -> ast.expr:
+        if _in_module(node.func):
+            if fixed:
+                return node
+            node.func = ast.Name(f"_{_name(node.func)}", ast.Load())
+        self.per_group |= not fixed
+        node.args.insert(0, ast.Constant(None) if fixed else self.scope())
+        return node
 
 
 @functools.lru_cache(maxsize=4096)
@@ -180,9 +250,10 @@ def compiled(source: str) -> Program:
     tree = ast.parse(source, mode="eval")
     names = set(map(_name, ast.walk(tree)))
     in_order = bool(names & functions.IN_ORDER)
-    sees_gaps = in_order or bool(names & functions.SEE_GAPS)
+    needed = set() if in_order or names & functions.SEE_GAPS else _needed(tree)
+    needs = tuple(sorted(int(name[1:]) for name in needed))
     inner = tree.body
-    while isinstance(inner, ast.Call) and inner.args and _name(inner.func) in functions.MARKERS:
+    while isinstance(inner, ast.Call) and inner.args and _name(inner.func) in MARKERS:
         inner = inner.args[0]
     alone = sum(map(_is_column, ast.walk(tree))) == 1
     marks_column = inner is not tree.body and _is_column(inner) and alone
@@ -191,4 +262,4 @@ def compiled(source: str) -> Program:
     if rewriter.per_group:  # on one group, a summary can be the plain number that code expects
         tree = _Rewriter(per_group=True).visit(ast.parse(source, mode="eval"))
     code = compile(ast.fix_missing_locations(tree), "<formula>", "eval")
-    return Program(code, marks_column, rewriter.keys > 0, rewriter.per_group, sees_gaps, in_order)
+    return Program(code, marks_column, rewriter.keys > 0, rewriter.per_group, needs, in_order)

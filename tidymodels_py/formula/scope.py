@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from ..arrays import Floats
 from ..errors import FormulaError
 from ..groups import Groups
@@ -43,7 +45,9 @@ class Scope:
         if self.learning:
             value = compute()
             shape = (len(value),) if isinstance(value, list) else getattr(value, "shape", ())
-            by_row = shape[:1] == self.groups.codes.shape
+            # Five quantiles of five rows are told from the rows by their index.
+            labelled = isinstance(value, pd.Series) and value.index.dtype.kind != "i"
+            by_row = shape[:1] == self.groups.codes.shape and not labelled
             self.memory[self.key] = _NEEDS_OTHER_ROWS if by_row else (value,)
             return value
         if self.memory[self.key] == _NEEDS_OTHER_ROWS:

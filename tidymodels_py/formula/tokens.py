@@ -12,12 +12,13 @@ MOST_NESTING = 50
 
 _NAME = r"(?:[^\W\d]|\.(?=[^\W\d]))[\w.]*"
 _TOKEN = re.compile(
-    rf"""(?P<name>{_NAME})
+    rf"""(?:(?:base|stats|splines)::)?(?P<name>{_NAME})
     |(?P<column>`(?:[^`\\]|\\.)*`)
     |(?P<string>'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")
-    |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)(?:L\b)?
     |(?P<symbol>%in%|%%|%/%|\*\*|//|[<>=!]=|&&|\|\||[-+*/^:~()\[\]{{}},=<>&|!%.])
-    |(?P<stray>\S)""",
+    |(?P<stray>\\[`'"]|\S)  # so that an unclosed quote is scanned once
+    """,
     re.VERBOSE | re.DOTALL,
 )
 _PLAIN_NAME = re.compile(_NAME)
@@ -50,7 +51,8 @@ def split(text: str) -> list[Token]:
         )
     tokens = []
     for match in _TOKEN.finditer(text):
-        kind, word = match.lastgroup or "", match.group()
+        kind = match.lastgroup or ""
+        word = match.group(kind)  # without R's package prefix or integer suffix
         if kind == "symbol":
             kind = word
         elif kind == "column":
@@ -87,8 +89,9 @@ def _prefer_column(tokens: list[Token], begin: int, text: str, columns: Containe
     first, end = tokens[begin], tokens[-1].end
     written = text[first.start : end]
     # A lone token keeps its meaning if it has one: 1 is the intercept, and `a` is the column a.
-    unclear = first.end < end or (first.kind == "column" and first.text not in columns)
-    if unclear and written in columns and written != "-1":
+    quoted = written[0] == "`" and first.text in columns
+    clear = first.end == end and (quoted or written == first.text)
+    if not clear and written in columns and written != "-1":
         tokens[begin:] = [Token("column", written, first.start, end)]
 
 
