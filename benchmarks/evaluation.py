@@ -117,42 +117,38 @@ def their_metrics(data: pd.DataFrame) -> list[float]:
     ]
 
 
-def register(rows: int) -> None:
-    """Add the workloads of one size."""
-
-    @workload(f"roc_curve, {rows:,} rows")
-    def roc() -> Case:
-        data = scored(rows)
-        peer = Peer(
-            "scikit-learn",
-            lambda: sk.roc_curve(data.y, data.p, drop_intermediate=False),
-            lambda ours, theirs: same(ours.sensitivity[::-1], theirs[1]),
-        )
-        return Case(lambda: tm.roc_curve(data, "y", "p"), [peer])
-
-    @workload(f"confusion_matrix, {rows:,} rows")
-    def confusion() -> Case:
-        data = scored(rows)
-        peer = Peer(
-            "scikit-learn",
-            lambda: sk.confusion_matrix(data.y, data.call),
-            lambda ours, theirs: same(ours.n, theirs),
-        )
-        return Case(lambda: tm.confusion_matrix(data, "y", "call"), [peer])
-
-    @workload(f"metrics, {rows:,} rows")
-    def metrics() -> Case:
-        data = scored(rows)
-        peer = Peer(
-            "scikit-learn",
-            lambda: their_metrics(data),
-            lambda ours, theirs: same(ours.iloc[:, :8], theirs),
-        )
-        return Case(lambda: tm.metrics(data, "y", "call", "p"), [peer])
+#: Our call, scikit-learn's, and the check that they agree.
+CALLS = {
+    "roc_curve": (
+        lambda data: tm.roc_curve(data, "y", "p"),
+        lambda data: sk.roc_curve(data.y, data.p, drop_intermediate=False),
+        lambda ours, theirs: same(ours.sensitivity[::-1], theirs[1]),
+    ),
+    "confusion_matrix": (
+        lambda data: tm.confusion_matrix(data, "y", "call").n,
+        lambda data: sk.confusion_matrix(data.y, data.call),
+        same,
+    ),
+    "metrics": (
+        lambda data: tm.metrics(data, "y", "call", "p"),
+        their_metrics,
+        lambda ours, theirs: same(ours.iloc[:, :8], theirs),
+    ),
+}
 
 
-register(1_000)
-register(ROWS)
+def register(name: str, rows: int) -> None:
+    """Add the workload of one call and size."""
+
+    @workload(f"{name}, {rows:,} rows")
+    def build() -> Case:
+        data, (ours, theirs, check) = scored(rows), CALLS[name]
+        return Case(lambda: ours(data), [Peer("scikit-learn", lambda: theirs(data), check)])
+
+
+for call in CALLS:
+    register(call, 1_000)
+    register(call, ROWS)
 
 
 @workload("metrics, 10,000 groups")

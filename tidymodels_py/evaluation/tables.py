@@ -30,10 +30,8 @@ def confusion_matrix(
         Rows with a gap are left out, with a warning.
     truth, predicted : str
         The columns of actual and of predicted classes.
-    weights : str, optional
-        A column of case weights: a row of weight 2 counts as two rows.
-    by : str or list of str, optional
-        Columns to group by.
+    weights, by : optional
+        As in `roc_curve`. With weights, ``n`` is their sum.
 
     Returns
     -------
@@ -139,7 +137,7 @@ def metrics(
     event: Any = None,
     *,
     kind: str | None = None,
-    weights: Any = None,
+    weights: str | None = None,
     by: Any = None,
 ) -> pd.DataFrame:
     """Measure how good some predictions are, in one row for each group.
@@ -161,10 +159,8 @@ def metrics(
         The positive class; by default the last of two. Of more, it is judged against the rest.
     kind : {"classification", "regression"}, optional
         By default, whole numbers in both columns are classes if the truth has at most 20.
-    weights : str, optional
-        A column of case weights: a row of weight 2 counts as two rows.
-    by : str or list of str, optional
-        Columns to group by.
+    weights, by : optional
+        As in `roc_curve`.
 
     Returns
     -------
