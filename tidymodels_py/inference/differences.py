@@ -29,7 +29,7 @@ class Stencil:
         spread = known.mean(np.abs(fitted - groups.spread(known.mean(fitted))))
         nonzero = known.keeping(fitted != 0)
         usual = np.exp(nonzero.mean(np.log(np.abs(fitted))))
-        spread = np.where(spread > 1e-9 * usual, spread, np.nan_to_num(usual, nan=1))
+        spread = np.where(spread > 1e-13 * usual, spread, np.nan_to_num(usual, nan=1))
         usual, self.spread = groups.spread(np.fmin(usual, spread)), groups.spread(spread)
         step = 1e-5 * np.where(x == 0, 1e-2 * usual, size.clip(1e-5 * usual, self.spread))
         step = np.maximum(step, 1e-14 * size)

@@ -32,7 +32,8 @@ class Dependencies:
         if fits.thresholds:
             aliased = np.pad(aliased, ((0, 0), (1, 0)))
         aliased = aliased[:, :size] & ~fits.failed[:, None]
-        if not (affected := aliased.any(axis=1)).any():
+        affected = np.asarray(aliased.any(axis=1))
+        if not affected.any():
             return None
         place = np.where(affected, np.cumsum(affected) - 1, -1)
         most = int(aliased.sum(axis=1).max())

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..columns import Labels, free_name
-from ..errors import DataWarning, FitWarning, check_fraction, held_warnings, warn
+from ..errors import DataWarning, FitWarning, check_fraction, held_warnings, public, warn
 from ..fits import STATUS_NAMES, Status
 from ..model import Model, Part, Piece
 from .responses import Response
@@ -112,6 +112,7 @@ class Question:
                 f"{lacking:,} results of {part.design.formula[:200]!r} are NaN: {self.why_missing}",
             )
 
+    @public
     def table(self, conf_level: float) -> pd.DataFrame:
         """Return the answers, with standard errors by the delta method."""
         check_fraction("conf_level", conf_level)

@@ -132,19 +132,11 @@ class Response:
         scan(self._fitted(rows.groups), cells, visit, self.n_jobs)
         return result
 
-    @property
-    def _shape(self) -> tuple[int, int]:
-        _, equations, size = self.coef.shape
-        return self.width, 1 + self.uncertain * equations * size
-
-    def nothing(self) -> Floats:
-        """Return an average that no fit has."""
-        return np.full((len(self.fits), *self._shape), np.nan)
-
     def _average(self, rows: Rows, count: int, function: Any) -> Floats:
         """Average ``function(ids, span, weights)`` over each fit's sample, by its weights."""
         sample = self.part.design.sample
-        groups, shape = self._fitted(sample.weighted), (count, *self._shape)
+        groups, (_, equations, size) = self._fitted(sample.weighted), self.coef.shape
+        shape = (count, self.width, 1 + self.uncertain * equations * size)
 
         def add(ids: Ints, span: Span) -> Floats:
             return function(ids, span, span.weights(sample.weights)).reshape(len(ids), *shape)
@@ -206,10 +198,10 @@ class Response:
         return self._average(rows, len(derivatives), add)
 
     def summarise(self, averages: Floats) -> dict[str, Floats]:
-        """Turn (G, any, L, 1 + M * columns) averages into ``estimate`` and ``std_error``."""
+        """Turn (G, L, 1 + M * columns) averages into ``estimate`` and ``std_error``."""
         result = {"estimate": averages[..., 0]}
         if self.uncertain:
-            scaled = averages[..., 1:] @ self.factor[:, None]
+            scaled = averages[..., 1:] @ self.factor
             result["std_error"] = np.sqrt(dot(scaled, scaled))
         return result
 

@@ -1,0 +1,70 @@
+"""Which terms of a design read which columns of the data, and how."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ..adapters.specs import clean_name
+from ..design.design import Design
+from ..formula.functions import IN_ORDER
+from ..formula.tokens import quote
+
+_MARKED = r"(?:C|factor|as[._]factor|relevel)\((?:{})(?:,.*)?\)"
+_IN_ORDER = re.compile(rf"\.(?:{'|'.join(sorted(IN_ORDER))})\(")
+
+
+class Readers:
+    """Goes by the text of the terms. It may take a term to read a column that it does not."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        encoder: Any = getattr(design.encoder, "batch", design.encoder)
+        #: Whether a transformer stands between the columns and the terms.
+        self.transformed = bool(getattr(encoder, "transformed", None))
+        self._texts = [[clean_name(text) for text in term.variables] for term in design.terms]
+        #: Whether a term reads neighbouring rows, as a lag does.
+        self.in_order = any(_IN_ORDER.search(text) for own in self._texts for text in own)
+        self._term_of_column = design.term_of_column.tolist()
+        self._found: dict[str, dict[int, list[str]]] = {}
+
+    def terms(self, name: str) -> dict[int, list[str]]:
+        """Return the positions of the terms that read a column, each with its variables that do."""
+        if name not in self._found:
+            spellings, found = (name, quote(name)), {}
+            for position, texts in enumerate(self._texts):
+                own = [t for t in texts if self.transformed or any(_has(t, s) for s in spellings)]
+                if own:
+                    found[position] = own
+            self._found[name] = found
+        return self._found[name]
+
+    def variables(self, name: str) -> set[str]:
+        """Return the texts of the variables that read a column."""
+        return {text for texts in self.terms(name).values() for text in texts}
+
+    def columns(self, names: Iterable[str]) -> list[int]:
+        """Return the positions of the design's columns that read any of these."""
+        terms = {term for name in names for term in self.terms(name)}
+        return [i for i, term in enumerate(self._term_of_column) if term in terms]
+
+    def as_it_is(self, name: str) -> bool:
+        """Whether no function is applied to a column."""
+        return not self.transformed and self.variables(name) <= {name, quote(name)}
+
+    def as_it_is_or_marked(self, name: str) -> bool:
+        """Whether no function is applied to a column but one that marks it as levels."""
+        marked = _MARKED.format("|".join(map(re.escape, (name, quote(name)))))
+        others = self.variables(name) - {name, quote(name)}
+        return not self.transformed and all(re.fullmatch(marked, text) for text in others)
+
+    def alone(self, name: str) -> bool:
+        """Whether a column is in no interaction."""
+        return all(len(self._texts[term]) == 1 for term in self.terms(name))
+
+    def across_rows(self, name: str) -> bool:
+        """Whether a row's value of a column may reach other rows."""
+        return any(map(_IN_ORDER.search, self.variables(name)))
+
+
+def _has(text: str, word: str) -> bool:
+    return word in text and bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text))
