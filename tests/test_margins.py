@@ -102,7 +102,7 @@ def test_slopes_agree_with_get_margeff(kind):
 def test_other_linear_types_give_their_coefficients(fitted):
     result, names = fitted(DATA), ["x", "k[T.b]", "k[T.c]"]
     table = tm.average_effects(result)
-    assert_allclose(table[NUMBERS].T, [result.params[names], result.bse[names]], 1e-6)
+    assert_allclose(table[NUMBERS].T, tm.tidy(result).set_index("term").loc[names, NUMBERS].T)
 
 
 def test_negative_binomial_predictions():

@@ -13,6 +13,7 @@ from tidymodels_py.errors import (
     ArgumentError,
     ArgumentTypeError,
     DataError,
+    FormulaError,
     NotFoundError,
     TooLargeError,
     UnsupportedModelError,
@@ -223,8 +224,7 @@ def test_slopes_at_any_scale_and_beside_jumps(right, x, slope):
     )
 
 
-@pytest.mark.parametrize("right", ["cut(v, c(-1, 0, 1, 2))", "I(v > 0)", "sqrt(v)", "v.shift()"])
-@pytest.mark.filterwarnings("ignore::tidymodels_py.DataWarning")
+@pytest.mark.parametrize("right", ["cut(v, c(-1, 0, 1, 2))", "I(v > 0)", "sqrt(v)"])
 def test_a_variable_without_a_slope(right):
     model = tm.fit(D.assign(v=D.w - 1), f"y ~ {right} + log(z)")
     with pytest.warns(tm.FitWarning, match="no slope"):
@@ -235,12 +235,12 @@ def test_a_variable_without_a_slope(right):
 
 
 @quietly
-def test_a_lag_of_another_column_keeps_its_values():
-    d = D.assign(lag=D.z.shift())
-    lagged, plain = (
-        tm.fit(d, f"event ~ x * k + {z}", family="binomial") for z in ("z.shift()", "lag")
-    )
-    assert_frame_equal(*(tm.average_effects(m, ["x", "k"]) for m in (lagged, plain)))
+def test_a_lag_has_no_effect_but_leaves_the_others():
+    lagged = tm.fit(D, "event ~ x + z.shift()", family="binomial")
+    plain = tm.fit(D.assign(z=D.z.shift()), "event ~ x + z", family="binomial")
+    assert_frame_equal(tm.average_effects(lagged, "x"), tm.average_effects(plain, "x"))
+    with pytest.raises(FormulaError, match="Make it a column"):
+        tm.average_effects(lagged)
 
 
 def test_dates_have_a_slope_a_day():

@@ -6,11 +6,9 @@ from typing import Any
 
 from ..adapters.specs import clean_name
 from ..design.design import Design
-from ..formula.functions import IN_ORDER
 from ..formula.tokens import quote
 
 _MARKED = r"(?:C|factor|as[._]factor|relevel)\((?:{})(?:,.*)?\)"
-_IN_ORDER = re.compile(rf"\.(?:{'|'.join(sorted(IN_ORDER))})\(")
 
 
 class Readers:
@@ -22,8 +20,6 @@ class Readers:
         #: Whether a transformer stands between the columns and the terms.
         self.transformed = bool(getattr(encoder, "transformed", None))
         self._texts = [[clean_name(text) for text in term.variables] for term in design.terms]
-        #: Whether a term reads neighbouring rows, as a lag does.
-        self.in_order = any(_IN_ORDER.search(text) for own in self._texts for text in own)
         self._term_of_column = design.term_of_column.tolist()
         self._found: dict[str, dict[int, list[str]]] = {}
 
@@ -60,10 +56,6 @@ class Readers:
     def alone(self, name: str) -> bool:
         """Whether a column is in no interaction."""
         return all(len(self._texts[term]) == 1 for term in self.terms(name))
-
-    def across_rows(self, name: str) -> bool:
-        """Whether a row's value of a column may reach other rows."""
-        return any(map(_IN_ORDER.search, self.variables(name)))
 
 
 def _has(text: str, word: str) -> bool:

@@ -38,15 +38,11 @@ def _cut(column: Column, rows: slice) -> Column:
 
 
 class Scenarios:
-    """Encodes one part's sample again with other values.
+    """Encodes one part's sample again with other values."""
 
-    `everyone` is the groups with their incomplete rows, which a lag reads.
-    """
-
-    def __init__(self, part: Part, everyone: Groups | None = None) -> None:
+    def __init__(self, part: Part) -> None:
         self.design, self.table = part.design, part.design.table
         self.readers, self.groups = Readers(self.design), self.design.sample.groups
-        self.read = everyone if everyone is not None and self.readers.in_order else self.groups
 
     @cached_property
     def predictors(self) -> dict[str, bool]:
@@ -101,7 +97,7 @@ class Scenarios:
         return self.table.coded(name).take(self.groups.order).used()
 
     def _by_row(self, setting: Setting) -> dict[str, Values]:
-        return {name: values.take(self.read.codes) for name, values in setting.items()}
+        return {name: values.take(self.groups.codes) for name, values in setting.items()}
 
     def _encoded(
         self, changes: Sequence[Setting], rows: Ints | None = None, strict: bool = False
@@ -111,10 +107,10 @@ class Scenarios:
         if self._offset_is_fixed and design.sample.offset is not None:
             design = replace(design, encoder=replace(design.encoder, offsets=[]))  # type: ignore[type-var]
         size = self.table.rows if rows is None else len(rows)
-        most = 1 if self.readers.in_order else max(_STACKED_ROWS // max(size, 1), 1)
+        most = max(_STACKED_ROWS // max(size, 1), 1)
         for start in range(0, len(changes), most):
             own = changes[start : start + most]
-            table, groups, changed = self.table, self.read, own[0]
+            table, groups, changed = self.table, self.groups, own[0]
             if rows is not None or len(own) > 1:
                 stack = np.tile(np.arange(size) if rows is None else rows, len(own))
                 table, groups = table.take(stack), Groups(groups.codes[stack], groups.count)
@@ -138,7 +134,7 @@ class Scenarios:
             return
         positions = readers.columns(names)
         simple = all(readers.as_it_is_or_marked(name) and readers.alone(name) for name in names)
-        if simple and self._offset_is_fixed and not readers.in_order:
+        if simple and self._offset_is_fixed:
             yield from self._alike(settings, positions)
             return
         step = max(_STACKED_ROWS // self.table.rows, 1)
@@ -210,14 +206,13 @@ class Scenarios:
                 made = next(self.rows([{**setting, name: ones}]))
                 columns = [made.columns[i] for i in positions]
             return Derivative(positions, columns), nowhere
-        if not readers.across_rows(name):
-            try:
-                with held_warnings():
-                    return self._by_differences(name, self._by_row(setting), positions)
-            except DataError:
-                if not readers.transformed:  # which may take whole numbers as levels
-                    raise
-        return Derivative([], []), ~nowhere
+        try:
+            with held_warnings():
+                return self._by_differences(name, self._by_row(setting), positions)
+        except DataError:
+            if not readers.transformed:
+                raise
+            return Derivative([], []), ~nowhere  # the transformer takes the numbers as levels
 
     def _by_differences(
         self, name: str, changed: Setting, positions: list[int]

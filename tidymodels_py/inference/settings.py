@@ -49,7 +49,7 @@ class Averaged(Question):
 
     def __init__(self, model: Model, at: Any) -> None:
         super().__init__(model)
-        self.scenarios = [Scenarios(part, model.data.groups) for part in model.parts]
+        self.scenarios = [Scenarios(part) for part in model.parts]
         if model.data.borrowed:
             check_same_rows(model, model.data.table.frame, lambda column: column, factors=False)
         if not (at is None or is_frame(at) or isinstance(at, Mapping)):
