@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,17 @@ GROUPS, SAMPLE = 5_000, 20
 
 
 def sized(name: str, large: tuple[int, int]) -> Callable[[Callable[..., Case]], None]:
-    """Register a workload on a small input and on a large one."""
+    """Register a workload on a small input and on a large one. Targets are for the large."""
+
+    def made(build: Callable[..., Case], rows: int, count: int) -> Case:
+        case = build(frame(rows, count), names(count))
+        if (rows, count) != large:
+            case.peers = [replace(peer, target=None) for peer in case.peers]
+        return case
 
     def register(build: Callable[..., Case]) -> None:
         for rows, count in ((200, 4), large):
-            case = functools.partial(build, frame(rows, count), names(count))
+            case = functools.partial(made, build, rows, count)
             workload(f"{name}, {rows:,} x {count}")(functools.wraps(build)(case))
 
     return register
@@ -46,7 +53,7 @@ def column(name: str, rtol: float = 1e-6) -> Callable[[Any, Any], None]:
     return lambda ours, theirs: same(ours[name][: np.size(theirs)], theirs, rtol, 1e-6)
 
 
-def drop_loop(kind: Any, data: pd.DataFrame, outcome: str, terms: list[str], target: Any) -> Peer:
+def drop_loop(kind: Any, data: pd.DataFrame, outcome: str, terms: list[str], target: int) -> Peer:
     """Return a loop of refits without each of the first four terms, scaled to all of them."""
 
     def run() -> list[float]:
@@ -58,20 +65,25 @@ def drop_loop(kind: Any, data: pd.DataFrame, outcome: str, terms: list[str], tar
 @sized("drop1 of a logit", (100_000, 20))
 def drop1_logit(data: pd.DataFrame, terms: list[str]) -> Case:
     model = tm.fit(data, formula("event", len(terms)), family="binomial")
-    target = 10 if len(data) > 200 else 2
-    return Case(lambda: tm.drop1(model), [drop_loop(sm.Logit, data, "event", terms, target)])
+    return Case(lambda: tm.drop1(model), [drop_loop(sm.Logit, data, "event", terms, 10)])
 
 
 @sized("drop1 of a statsmodels Logit", (100_000, 20))
 def drop1_result(data: pd.DataFrame, terms: list[str]) -> Case:
-    result, target = refit(sm.Logit, data, "event", terms), 10 if len(data) > 200 else None
-    return Case(lambda: tm.drop1(result), [drop_loop(sm.Logit, data, "event", terms, target)])
+    result = refit(sm.Logit, data, "event", terms)
+    return Case(lambda: tm.drop1(result), [drop_loop(sm.Logit, data, "event", terms, 10)])
 
 
 @sized("drop1 of a multinomial model", (30_000, 10))
 def drop1_classes(data: pd.DataFrame, terms: list[str]) -> Case:
     model = tm.fit(data, formula("choice", len(terms)), model="mnlogit")
     return Case(lambda: tm.drop1(model), [drop_loop(sm.MNLogit, data, "choice", terms, 2)])
+
+
+@sized("drop1 of a wide Poisson model", (5_000, 80))
+def drop1_wide(data: pd.DataFrame, terms: list[str]) -> Case:
+    model = tm.fit(data, formula("count", len(terms)), family="poisson")
+    return Case(lambda: tm.drop1(model), [drop_loop(sm.Poisson, data, "count", terms, 2)])
 
 
 @sized("sequential anova of OLS", (100_000, 20))
@@ -143,7 +155,7 @@ def selection(data: pd.DataFrame, terms: list[str], loop: Any, **options: Any) -
     def check(ours: Any, theirs: list[str]) -> None:
         assert ours.formula == f"event ~ {' + '.join(theirs) or 1}"
 
-    peer = Peer(LOOP, lambda: loop(data, terms), check, 2 if len(data) > 200 else None)
+    peer = Peer(LOOP, lambda: loop(data, terms), check, 2)
     return Case(lambda: tm.select_terms(data, text, family="binomial", **options), [peer])
 
 
@@ -164,7 +176,9 @@ def inflation(data: pd.DataFrame, terms: list[str]) -> Case:
     def loop() -> list[float]:
         return [variance_inflation_factor(result.model.exog, j + 1) for j in range(len(terms))]
 
-    return Case(lambda: tm.vif(result), [Peer("variance_inflation_factor", loop, column("gvif"))])
+    return Case(
+        lambda: tm.vif(result), [Peer("variance_inflation_factor", loop, column("gvif"), 2)]
+    )
 
 
 @sized("iia_test", (50_000, 10))

@@ -283,6 +283,16 @@ def test_every_way_of_naming_rows():
             tm.sensitivity(model, rows)
 
 
+def test_contrasts_with_a_lost_baseline_are_not_compared():
+    formula = "mpg ~ wt + factor(cyl)"
+    table = tm.sensitivity(cars(formula), CARS.cyl == 4)
+    slope = tm.fit(CARS[CARS.cyl > 4], formula).tidy().estimate[1]
+    assert_allclose(table.estimate_without, [np.nan, slope, np.nan, np.nan])
+    assert (table.fit_status == "aliased").all()
+    table = tm.sensitivity(cars(formula), CARS.cyl == 6)
+    assert table.estimate_without.isna().tolist() == [False, False, True, False]
+
+
 def test_numbers_that_could_be_labels_or_positions_are_refused():
     model = tm.fit(CARS[::-1], "mpg ~ wt")
     with pytest.raises(tm.TidyModelsError, match="positions or index labels"):
@@ -341,8 +351,11 @@ def test_rounding_in_a_zero_coefficient_is_no_change():
 
 
 def test_compare_models_has_common_rows_for_lags_too():
-    table = tm.compare_models(CARS, ["mpg ~ wt", "mpg ~ wt.shift(2)"])
+    with pytest.warns(tm.DataWarning, match="NaN in 2 rows"):
+        table = tm.compare_models(CARS, ["mpg ~ wt", "mpg ~ wt.shift(2)"])
+        chosen = tm.select_terms(CARS, "mpg ~ wt + drat.shift(2)", rule="bic")
     assert table.nobs.tolist() == [30, 30]
+    assert chosen.formula == "mpg ~ wt" and chosen.model.glance().nobs[0] == 30
 
 
 def test_criteria_say_what_they_cannot_do():

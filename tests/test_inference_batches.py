@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from random_frames import KINDS, random_frame
 
 import tidymodels_py as tm
+from tidymodels_py.inference import descent
 
 pytestmark = pytest.mark.filterwarnings("ignore::tidymodels_py.TidyModelsWarning")
 
@@ -188,3 +189,20 @@ def test_one_vs_rest_is_a_binomial_model_a_level(verb):
         same_tables(
             rows, VERBS[verb](functools.partial(tm.fit, family="binomial"), binary, "bought")
         )
+
+
+@pytest.mark.parametrize("kind", ["binomial", "poisson", "mnlogit", "ordinal"])
+def test_wide_models_agree_with_fits_from_scratch(kind):
+    outcome, options = MODELS[kind]
+    data = random_frame(1, (900, 1000, 0, 950)).dropna()
+    data["rank"] = pd.Categorical(data.choice.to_numpy(), ["r", "p", "q"])
+    data["many"] = pd.Categorical(np.arange(len(data)) % 24)
+    batch = tm.fit(data, f"{outcome} ~ x + many + f", by="g", **options)
+    assert descent.suits(batch.parts[0])
+    rights = {
+        tm.drop1: ["many + f", "x + f", "x + many"],
+        tm.anova: ["x", "x + many", "x + many + f"],
+    }
+    for verb, own in rights.items():
+        plain = tm.batch_fit(data, [f"{outcome} ~ {right}" for right in own], by="g", **options)
+        assert_allclose(verb(batch).deviance, plain.deviance, rtol=1e-11)

@@ -7,13 +7,13 @@ import pandas as pd
 
 from ..adapters import as_model
 from ..adapters.adapted import Adapted
-from ..arrays import Bools, Floats, diagonal, dot, transposed
+from ..arrays import Bools, Floats, diagonal, transposed
 from ..errors import FitWarning, public, warn
 from ..model import Model, Part
 from ..solvers.newton import solve
 from .evidence import Caveat, finished, listed_piece
-from .spans import aliased_columns, own_coordinates
-from .terms import column_of_slot, present, slopes, term_labels, term_of_slot
+from .spans import aliased_columns, dependencies
+from .terms import present, slopes, term_labels, term_of_slot
 
 
 def _correlation(model: Model, part: Part, slots: Bools) -> Floats:
@@ -32,13 +32,9 @@ def _correlation(model: Model, part: Part, slots: Bools) -> Floats:
 
 def _exactly_collinear(model: Model, part: Part) -> Bools:
     """Return the (G, terms) terms that share a direction with other terms, or are constant."""
-    design, fits, aliased = part.design, part.fits, aliased_columns(part)
+    design, aliased = part.design, aliased_columns(part)
     owner = design.term_of_column[:, None] == np.arange(len(design.terms))
-    # A share times the inverse of its column's standard error is free of the columns' units.
-    first = np.unique(column_of_slot(design, fits), return_index=True)[1]
-    precision = np.nan_to_num(dot(fits.root, fits.root)[:, first] ** -0.5, posinf=0)
-    sizes = np.abs(own_coordinates(part, model.n_jobs)) * precision[..., None] * aliased[:, None]
-    needs = sizes > 1e-7 * sizes.max(axis=1, keepdims=True)
+    needs = dependencies(part, model.n_jobs)
     needs[:, : int(design.intercept)] = False
     needs &= design.term_of_column[:, None] != design.term_of_column
     involved = (needs.any(axis=1) | needs.any(axis=2)) @ owner

@@ -12,7 +12,6 @@ from ..errors import (
     FitWarning,
     UnsupportedModelError,
     check_options,
-    listing,
     public,
     warn,
 )
@@ -52,7 +51,7 @@ def _check_outcomes(parts: list[Part]) -> None:
         both = rows & part.design.sample.groups.member
         if not np.array_equal(outcome.values[both], first.outcome.values[both]):
             raise ArgumentError(
-                f"The formulas have different outcomes, {listing([first.outcome.label, outcome.label])}, "
+                f"The formulas have different outcomes, {first.outcome.label} and {outcome.label}, "
                 "so their likelihoods cannot be compared. batch_fit() lists them side by side."
             )
 

@@ -6,13 +6,13 @@ from ..arrays import Floats, Ints
 from ..design.blocks import Span, scan
 from ..model import Part
 from ..solvers.prediction import equation_map
-from ..solvers.problems import Chunk, pairs
-from ..solvers.solve import ITERATIVE
+from ..solvers.problems import pairs
 from ..verbs.row_columns import RowOptions, row_columns
+from .row_terms import row_terms
 
 
 def _solve_by_row(matrix: Floats, right: Floats) -> Floats:
-    """Solve (fits, M, M, rows) systems that are near the identity, by elimination along the rows."""
+    """Solve (fits, M, M, rows) systems near the identity, eliminating in all rows at once."""
     table = np.concatenate([matrix, right[:, :, None]], axis=2)
     for i in range(matrix.shape[1]):
         pivot = table[:, i] / table[:, i, i, None]
@@ -24,27 +24,15 @@ def _solve_by_row(matrix: Floats, right: Floats) -> Floats:
 def _of_classes(part: Part, n_jobs: int | None) -> Floats:
     """Measure one Newton step away from each row in the information, as R does for a GLM."""
     design, fits, sample = part.design, part.fits, part.design.sample
-    assert design.outcome.local is not None
     each, width, size = fits.equations, len(design.columns), fits.coef.shape[1]
-    coef, root, mapping = np.nan_to_num(fits.coef)[..., None], fits.root, equation_map(fits)
-    if mapping is not None:
-        coef, root = mapping @ coef, mapping @ root
-    coef, root = coef.reshape(-1, each, width), root.reshape(-1, each, width, size).swapaxes(2, 3)
-    classes = np.broadcast_to(design.outcome.local.counts, len(fits))
+    coef, mapping = np.nan_to_num(fits.coef)[:, None], equation_map(fits)
+    root = fits.root if mapping is None else mapping @ fits.root
+    root = root.reshape(len(fits), each, width, size).swapaxes(2, 3)
     result = np.full(len(sample.groups.codes), np.nan)
 
     def visit(ids: Ints, span: Span) -> None:
-        x = span.gather(design.columns).transpose(1, 0, 2)
-        eta = coef[ids] @ x
-        if sample.offset is not None:
-            eta += fits.family.offset_sign * span.take(sample.offset)[:, None]
-        y = span.take(design.outcome.values)[:, None, None] == np.arange(each + 1)[:, None]
-        weight = None if sample.weights is None else span.take(sample.weights)[:, None, None]
-        chunk = Chunk(x, y.astype(float), weight, None)
-        problem = ITERATIVE[fits.family.kind].problem_type(
-            fits.family, [], each, None, classes[ids]
-        )
-        _, score, information = problem.row_terms(chunk, eta[:, None])
+        weight = None if sample.weights is None else span.take(sample.weights)
+        x, _, score, information = row_terms(part, ids, span, coef[ids], weight)
         whitened = root[ids] @ x[:, None]
         spread = np.einsum("fakr,fbkr->fabr", whitened, whitened)
         hat = np.einsum("fabr,fbcr->facr", information[:, 0, pairs(each)[2]], spread)

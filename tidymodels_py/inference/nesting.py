@@ -13,7 +13,7 @@ from .spans import coordinates
 
 
 class Pair(NamedTuple):
-    """Two parts, the groups that both could fit, and the positions of those groups' rows in each."""
+    """Two parts, the groups that both could fit, and where those groups' rows are in each."""
 
     first: Part
     second: Part

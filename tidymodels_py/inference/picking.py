@@ -14,10 +14,6 @@ _MOST_NAMED = 8
 
 
 def _by_mask(table: Table, mask: Any, flags: Bools) -> Bools:
-    if len(flags) != table.rows:
-        raise ArgumentError(
-            f"rows has {len(flags)} flags, but the model was given {table.rows} rows."
-        )
     if isinstance(mask, pd.Series) and not mask.index.equals(index := table.frame.index):
         if not (mask.index.is_unique and index.is_unique and index.isin(mask.index).all()):
             raise ArgumentError(
@@ -25,6 +21,10 @@ def _by_mask(table: Table, mask: Any, flags: Bools) -> Bools:
                 "rows.to_numpy()."
             )
         return flags[mask.index.get_indexer(index)]
+    if len(flags) != table.rows:
+        raise ArgumentError(
+            f"rows has {len(flags)} flags, but the model was given {table.rows} rows."
+        )
     return flags
 
 
@@ -55,7 +55,8 @@ def picked(table: Table, rows: Any) -> Bools:
         if not len(unknown) and (by_position != by_label).any():
             raise ArgumentError(
                 f"rows={listing(given)} could be positions or index labels, and those are "
-                "different rows here. Pass labels as pd.Index(rows), or positions as data.index[rows]."
+                "different rows here. Pass labels as pd.Index(rows), or positions as "
+                "data.index[rows]."
             )
         return by_position
     if len(unknown):

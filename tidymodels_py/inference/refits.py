@@ -38,17 +38,17 @@ def start_from(fits: Fits, coef: Floats) -> Floats:
     return np.where((fits.status < Status.NOT_CONVERGED)[:, None], np.nan_to_num(coef), 0.0)
 
 
-def held_at_zero(fits: Fits, gone: Bools) -> tuple[Floats, Floats]:
-    """Return the best coefficients with some (1 or G, K) at zero, and the rise in deviance.
+def held_at_zero(fits: Fits, gone: Bools, coef: Floats) -> tuple[Floats, Floats]:
+    """Return the nearest to `coef` with some (1 or G, K) slots at zero, and the rise in deviance.
 
     Both treat the deviance as quadratic: they are exact for least squares without aliasing.
     """
     slots = np.flatnonzero(gone.any(axis=0))
-    coef = np.nan_to_num(fits.coef)
+    coef = np.nan_to_num(coef)
     rows, own = fits.root[:, slots] * gone[:, slots, None], coef[:, slots] * gone[:, slots]
     pull = newton.solve(rows @ transposed(rows), own[..., None])
     moved = coef - (fits.root @ (transposed(rows) @ pull))[..., 0]
-    return moved, dot(own, pull[..., 0])
+    return np.where(gone, 0.0, moved), dot(own, pull[..., 0])
 
 
 def refit(

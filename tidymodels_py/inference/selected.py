@@ -53,6 +53,8 @@ def formula_of(design: Design, terms: Bools) -> str:
 
 def _formulas(design: Design, kept: Bools) -> Objects:
     """Return each group's formula."""
+    if not len(kept):
+        return np.empty(0, dtype=object)
     patterns, which = distinct_rows(kept)
     return np.array([formula_of(design, terms) for terms in patterns], dtype=object)[which]
 
@@ -93,7 +95,7 @@ def final_model(full: Model, kept: Sequence[Bools]) -> Fit | Batch:
     The designs are made anew, so that new rows need not have the columns that were dropped.
     """
     spec, count = full.source, len(full.parts)
-    unions = [terms.any(axis=0) for terms in kept]
+    unions = [np.asarray(terms.any(axis=0)) for terms in kept]
     texts = [formula_of(part.design, own) for part, own in zip(full.parts, unions, strict=True)]
     made = make_designs(full.data, [*texts, full.parts[0].design.formula], spec, common_rows=True)
     designs = []

@@ -140,7 +140,7 @@ def _select(model: Model, position: int, rule: _Rule, keep: Bools) -> tuple[Bool
             break
         leaving = term[:, None] == np.arange(len(full.terms))
         smaller = in_groups(without(design, leaving), going)
-        start = held_at_zero(fits, leaving[:, term_of_slot(full, fits)])[0]
+        start = held_at_zero(fits, leaving[:, term_of_slot(full, fits)], fits.coef)[0]
         trial = refit(model, fits, [smaller], [start])[0]
         restore_covariance(model, smaller, trial)
         move = _largest_move(full, fits, trial, leaving)
@@ -156,7 +156,7 @@ def _select(model: Model, position: int, rule: _Rule, keep: Bools) -> tuple[Bool
         pieces.append(_step_piece(position, going, columns, caveat))
         tried, gone = tried | leaving, gone | (leaving & drop[:, None])
         fits = chosen(drop, trial, fits)
-    idle = ~tried.any(axis=1) & model.is_batch
+    idle = np.asarray(~tried.any(axis=1) & model.is_batch)
     return present(full) & ~gone, [_no_steps(position, idle, part.fits, rule), *pieces]
 
 
@@ -228,12 +228,13 @@ def select_terms(
     Examples
     --------
     >>> import tidymodels_py as tm
-    >>> chosen = tm.select_terms(tm.datasets.mtcars(), "mpg ~ wt + hp + drat + gear")
+    >>> chosen = tm.select_terms(tm.datasets.mtcars(), "mpg ~ wt + hp + drat + vs")
     >>> chosen.formula
     'mpg ~ wt + hp'
     >>> chosen.steps[["term", "p_value", "change", "decision", "moved_term"]].round(2)
        term  p_value  change decision moved_term
-    0  gear     0.62    0.36     kept       drat
+    0    vs     0.39     0.2  dropped         hp
+    1  drat     0.20     0.2  dropped         wt
     """
     check_choice("rule", rule, ["change", "aic", "bic"])
     check_fraction("alpha", alpha)

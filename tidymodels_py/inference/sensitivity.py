@@ -23,6 +23,8 @@ from .cooks import cooks_distance
 from .evidence import Caveat, finished
 from .picking import picked, row_names
 from .refits import chosen, on_rows, refit, relative_change, restore_covariance
+from .spans import aliased_columns, dependencies
+from .terms import column_of_slot
 from .wald import is_robust, p_values
 
 
@@ -60,6 +62,11 @@ def _without(model: Model, part: Part, dropped: Groups) -> Fits:
         _repeat_covariance(model, part, design, new)
     elif np.array_equal(fits.pearson, fits.deviance):  # statsmodels' scale="dev"
         new.pearson = new.deviance
+    lost = aliased_columns(Part(new, design)) & ~aliased_columns(part)
+    if lost.any():
+        # Estimates that absorb a lost column, as when a baseline level goes, mean something else.
+        mixed = (dependencies(Part(new, design), model.n_jobs) & lost[:, None]).any(axis=2)
+        new.coef = np.where(mixed[:, column_of_slot(design, new)], np.nan, new.coef)
     return chosen(touched, new, fits)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, dot
 from ..design.design import Design, Outcome
 from ..design.matrix import gather
 from ..families import LEAST_SQUARES
@@ -16,7 +16,7 @@ from .terms import column_of_slot
 
 
 class Coordinates(NamedTuple):
-    """(G, columns, targets) coefficients, and whether they give each (G, targets) target exactly."""
+    """(G, columns, targets) coefficients, and (G, targets) whether they fit exactly."""
 
     shares: Floats
     inside: Bools
@@ -62,3 +62,13 @@ def own_coordinates(part: Part, n_jobs: int | None) -> Floats:
         found = coordinates(design, list(values), n_jobs).shares
         result[..., which] = np.where(aliased[:, None, which], found, result[..., which])
     return result
+
+
+def dependencies(part: Part, n_jobs: int | None) -> Bools:
+    """Return [g, k, j]: whether column j is aliased, and is made in part of column k."""
+    fits = part.fits
+    first = np.unique(column_of_slot(part.design, fits), return_index=True)[1]
+    # A share over its column's standard error is free of that column's units.
+    precision = np.nan_to_num(dot(fits.root, fits.root)[:, first] ** -0.5, posinf=0)
+    sizes = np.abs(own_coordinates(part, n_jobs)) * precision[..., None]
+    return (sizes > 1e-7 * sizes.max(axis=1, keepdims=True)) & aliased_columns(part)[:, None]

@@ -13,7 +13,7 @@ from ..model import Model, Part
 from ..stats.coefficients import dispersion, test_df
 from ..stats.distributions import chi_squared_p, f_p
 from ..stats.summaries import likelihood
-from . import wald
+from . import descent, wald
 from .evidence import Caveat
 from .refits import held_at_zero, refit
 from .spans import aliased_columns, own_coordinates
@@ -72,16 +72,25 @@ def _smaller_fits(model: Model, part: Part, removals: Sequence[Bools]) -> list[F
     """Fit the part without each (1 or G, terms) set of terms. Only totals and statuses are read."""
     fits, term = part.fits, term_of_slot(part.design, part.fits)
     gone = [terms[:, term] for terms in removals]
-    guesses = [held_at_zero(fits, slots) for slots in gone]
-    if fits.family.kind == "linear" and not aliased_columns(part).any():
-        estimated = ~np.isnan(fits.coef)
-        ranks = (fits.rank - (slots & estimated).sum(axis=1) for slots in gone)
-        return [
-            replace(fits, deviance=fits.deviance + rise, rank=rank)
-            for (_, rise), rank in zip(guesses, ranks, strict=True)
-        ]
-    designs = [without(part.design, terms) for terms in removals]
-    return refit(model, fits, designs, [coef for coef, _ in guesses])
+    starts, exact = zip(*(held_at_zero(fits, slots, fits.coef) for slots in gone), strict=True)
+    rises: Sequence[Floats | None] = [None] * len(gone)
+    if not aliased_columns(part).any():  # else another column may take a term's place
+        if fits.family.kind == "linear":
+            rises = exact
+        elif descent.suits(part):
+            rises = descent.rises(part, gone, starts, model.n_jobs)
+    hard = [i for i, rise in enumerate(rises) if rise is None]
+    designs = [without(part.design, removals[i]) for i in hard]
+    refits = iter(refit(model, fits, designs, [starts[i] for i in hard]) if hard else ())
+    estimated = ~np.isnan(fits.coef)
+    return [
+        next(refits)
+        if rise is None
+        else replace(
+            fits, deviance=fits.deviance + rise, rank=fits.rank - (slots & estimated).sum(axis=1)
+        )
+        for rise, slots in zip(rises, gone, strict=True)
+    ]
 
 
 def _totals(records: Sequence[Fits], name: str) -> Floats:

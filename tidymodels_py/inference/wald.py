@@ -58,7 +58,7 @@ def in_sequence(part: Part, terms: Sequence[int], df: Floats) -> Floats:
     order, missing = np.argsort(term, kind="stable"), np.isnan(fits.coef)
     square = whitening_of(fits) + np.eye(len(term)) * missing[:, None]
     # Row j of this triangle measures coefficient j together with the later ones only.
-    r = np.linalg.qr(square[..., order], mode="r") * ~missing[:, order, None]
+    r = np.asarray(np.linalg.qr(square[..., order], mode="r")) * ~missing[:, order, None]
     effects = (r @ np.nan_to_num(fits.coef)[:, order, None])[..., 0]
     cov = r @ _covariance(fits)[:, order][..., order] @ transposed(r)
     owns = (term[order] == t for t in terms)
