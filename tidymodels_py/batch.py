@@ -10,12 +10,8 @@ from .design.table import library_of
 from .errors import ArgumentError, check_choice, check_options, public
 from .fitting import Spec, fit_parts, part_labels, read_formulas
 from .results import Batch, Fit
-from .verbs.augment import augment
+from .verbs.by_name import VERBS
 from .verbs.dispatch import options_of
-from .verbs.glance import glance
-from .verbs.tidy import tidy
-
-VERBS = {"glance": glance, "tidy": tidy, "augment": augment}
 
 
 def fit_model(

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from .adapters.families import read_family
@@ -14,7 +13,7 @@ from .design.designer import Designer, named_column, one_against_rest
 from .design.grouping import Grouped
 from .design.preparation import prepared_designs
 from .design.table import as_frame, is_frame
-from .errors import ArgumentError, ArgumentTypeError, DataWarning, FitError, check_choice, warn
+from .errors import ArgumentError, ArgumentTypeError, FitError, check_choice
 from .families import LEAST_SQUARES, MULTINOMIAL, ORDINAL, Family
 from .model import Part
 from .solvers.sandwich import COV_TYPES, add_sandwich
@@ -134,9 +133,8 @@ def fit_parts(
 ) -> list[Part]:
     """Fit every formula in every group. Nothing is raised or warned of for a single group."""
     parts = solve_parts(make_designs(data, formulas, spec, common_rows), spec)
-    if spec.family.name in ("poisson", "binomial") and not spec.family.quasi:
-        for part in parts:
-            _check_counts(part)
+    for part in parts:
+        part.check_counts()
     return parts
 
 
@@ -146,25 +144,3 @@ def part_labels(formulas: pd.DataFrame, parts: Sequence[Part]) -> pd.DataFrame:
         return formulas
     labels = formulas.take([part.formula_index for part in parts]).reset_index(drop=True)
     return labels.assign(y_level=[part.y_level for part in parts])
-
-
-def _check_counts(part: Part) -> None:
-    """Warn, as R does, if a count family is given fractions."""
-    design, name = part.design, part.fits.family.name
-    if name == "poisson":
-        fractions = np.isneginf(part.fits.constant).any()
-    elif design.outcome.levels:
-        return
-    else:
-        sample = design.sample
-        trials = sample.trials if sample.trials is not None else sample.weights
-        successes = (design.outcome.values * (1 if trials is None else trials))[
-            sample.groups.member
-        ]
-        fractions = (np.abs(successes - np.rint(successes)) > 1e-3).any()
-    if fractions:
-        warn(
-            DataWarning,
-            f"The outcome {design.outcome.label} does not give whole counts, so the {name} "
-            f"likelihood and AIC do not apply. Consider family='quasi{name}'.",
-        )

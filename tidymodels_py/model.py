@@ -13,7 +13,7 @@ from .design.design import Design
 from .design.grouping import Grouped
 from .design.one_group import one_group
 from .design.table import TakenTable
-from .errors import FitError, FitWarning, warn
+from .errors import DataWarning, FitError, FitWarning, warn
 from .fits import STATUS_NAMES, Fits, Status
 
 
@@ -36,6 +36,29 @@ class Part:
         """Return one group's fit, given the table of that group's rows."""
         design = one_group(self.design, group, table)
         return replace(self, fits=self.fits.take(np.array([group])), design=design)
+
+    def check_counts(self) -> None:
+        """Warn, as R does, if a count family is given fractions."""
+        design, name = self.design, self.fits.family.name
+        if name not in ("poisson", "binomial") or self.fits.family.quasi:
+            return
+        if name == "poisson":
+            fractions = np.isneginf(self.fits.constant).any()
+        elif design.outcome.levels:
+            return
+        else:
+            sample = design.sample
+            trials = sample.trials if sample.trials is not None else sample.weights
+            successes = (design.outcome.values * (1 if trials is None else trials))[
+                sample.groups.member
+            ]
+            fractions = (np.abs(successes - np.rint(successes)) > 1e-3).any()
+        if fractions:
+            warn(
+                DataWarning,
+                f"The outcome {design.outcome.label} does not give whole counts, so the {name} "
+                f"likelihood and AIC do not apply. Consider family='quasi{name}'.",
+            )
 
 
 @dataclass

@@ -118,9 +118,12 @@ class Designer:
         """Return one design a formula; with `common_rows`, on the rows complete for all."""
         parsed = [self.parser.parse(formula) for formula in formulas]
         needs = [self._needs(formula) for formula in parsed]
-        if common_rows:
-            needs = [frozenset[Values]().union(*needs)] * len(needs)
-        return [self._design(f, need) for f, need in zip(parsed, needs, strict=True)]
+        if not common_rows:
+            pairs = zip(parsed, needs, strict=True)
+            return [self._design(f, need, self._own_gaps([f], need)) for f, need in pairs]
+        need = frozenset[Values]().union(*needs)
+        own_gaps = self._own_gaps(parsed, need)
+        return [self._design(formula, need, own_gaps) for formula in parsed]
 
     def levels(self, coded: Coded, groups: Groups, outcome: bool) -> LocalLevels:
         """Return the levels that each group is coded on: those that it has."""
@@ -174,17 +177,20 @@ class Designer:
 
         return self._once((variable, needs), make)
 
-    def _design(self, formula: Formula, needs: frozenset[Values]) -> Design:
-        values, memories, extra = {}, {}, set()
+    def _own_gaps(self, formulas: list[Formula], needs: frozenset[Values]) -> set[Values]:
+        """Return the learned variables, such as lags, that leave out further rows."""
+        variables = (v for formula in formulas for v in self._variables(formula) if v.learns)
+        learned = (self._learned(variable, needs)[0] for variable in variables)
+        return {v for v in learned if v.gaps is not None or v.infinite is not None}
+
+    def _design(self, formula: Formula, needs: frozenset[Values], own_gaps: set[Values]) -> Design:
+        values, memories = {}, {}
         for variable in self._variables(formula):
             if variable.learns:
-                learned, memories[variable] = self._learned(variable, needs)
-                values[variable] = learned
-                if learned.gaps is not None or learned.infinite is not None:
-                    extra.add(learned)
+                values[variable], memories[variable] = self._learned(variable, needs)
             else:
                 values[variable] = self._by_row(variable)
-        needs |= extra
+        needs |= own_gaps
         left, fixed = values[formula.outcome], self.table.fixed
         if self.family.kind == "ordinal":
             _check_ordinal(left, formula, self.reference)
