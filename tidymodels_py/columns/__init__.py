@@ -8,14 +8,15 @@ import pandas as pd
 
 from ..arrays import Ints
 from ..errors import ArgumentTypeError
-from . import core, inference, margins, models, resampling
+from . import bootstrap, core, inference, margins, models, resampling
 from .entry import Entry
 
 AREAS = {
     "tidy, glance, augment and batches": core.COLUMNS,
     "Inference and diagnostics": inference.COLUMNS,
-    "Predictions, effects and the bootstrap": margins.COLUMNS,
+    "Predictions and effects": margins.COLUMNS,
     "Evaluation, cross-validation and matching": resampling.COLUMNS,
+    "The bootstrap": bootstrap.COLUMNS,
     "Further models and tests": models.COLUMNS,
 }
 GLOSSARY: dict[str, Entry] = {name: e for area in AREAS.values() for name, e in area.items()}

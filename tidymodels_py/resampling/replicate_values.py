@@ -1,0 +1,97 @@
+"""Read replicates' coefficients as the full fit means them: NaN if unknown, inf if separated."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Bools, Floats, dot
+from ..design.design import Outcome
+from ..families import LEAST_SQUARES
+from ..fits import Fits, Status
+from ..inference.estimability import Dependencies
+from ..model import Part
+from ..solvers.solve import solve
+
+# A finite estimate's variance is a modest multiple of that of least squares on the same columns.
+# The solvers stop one that runs away at about 1e9 times that.
+_RUNAWAY = 1e6
+
+
+def _by_slot(fits: Fits, by_column: Floats) -> Floats:
+    """Spread a value of each column over the coefficients. Thresholds take the intercept's."""
+    if fits.thresholds:
+        return np.hstack([by_column[:, 1:], by_column[:, :1].repeat(fits.thresholds, axis=1)])
+    return np.tile(by_column, fits.equations)
+
+
+def _by_column(fits: Fits, by_slot: Bools, width: int) -> Bools:
+    return np.pad(by_slot, ((0, 0), (bool(fits.thresholds), 0)))[:, :width]
+
+
+@dataclass(eq=False)
+class Reader:
+    """Reads the samples of one part of the full fit."""
+
+    full: Part
+
+    def _tiled(self, values: Floats, fits: Fits) -> Floats:
+        return np.tile(values, (len(fits) // len(self.full.fits), 1))
+
+    def infinite(self, fits: Fits) -> Bools:
+        """Return which coefficients separation sends to infinity."""
+        separated = (fits.status == Status.SEPARATION)[:, None]
+        if not separated.any():
+            return np.zeros(fits.coef.shape, dtype=bool)
+        if "_plain" not in self.__dict__:
+            design = self.full.design
+            design = replace(design, outcome=Outcome("", np.zeros(design.table.rows)))
+            root = solve([design], LEAST_SQUARES, n_jobs=1, progress=False)[0].root
+            self._plain = _by_slot(fits, dot(root, root))
+        return separated & (dot(fits.root, fits.root) > _RUNAWAY * self._tiled(self._plain, fits))
+
+    def _confounded(self, part: Part) -> Bools:
+        """Return the coefficients that take up the effect of a term that a sample aliases."""
+        fits, width = part.fits, len(part.design.columns)
+        aliased = _by_column(fits, np.isnan(fits.coef) & (fits.term >= 0), width)
+        expected = self._tiled(_by_column(fits, np.isnan(self.full.fits.coef), width), fits)
+        tied = np.zeros(aliased.shape, dtype=bool)
+        new = aliased & ~expected & ~fits.failed[:, None]
+        if new.any() and (found := Dependencies.of(part)) is not None:
+            ids = np.flatnonzero(found.place >= 0)
+            # There is one combination for each aliased column, in their order.
+            column = np.argsort(~aliased[ids], axis=1, kind="stable")[:, : found.null.shape[1]]
+            counts = np.take_along_axis(new[ids], column, axis=1)
+            tied[ids] = ((found.null != 0) & counts[..., None]).any(axis=1)
+        # A prepared sample may estimate more than the full fit does, which is another model.
+        more = expected & _by_column(fits, ~np.isnan(fits.coef), width)
+        return _by_slot(fits, tied | more.any(axis=1, keepdims=True))
+
+    def _on_full_slots(self, part: Part, values: Floats) -> Floats:
+        """Move the values of samples that lack an outcome level to the full fit's slots."""
+        fits, full = part.fits, self.full.fits
+        local, full_local = part.design.outcome.local, self.full.design.outcome.local
+        if local is None or full_local is None:
+            return values
+        place = {name: i for i, name in enumerate(full.names)}
+        own = np.array([*(place.get(name, -1) for name in fits.names), -1])[fits.term]
+        wanted = full.term
+        if fits.level is not None and full.level is not None:
+            own = np.where(own < 0, -1, own * len(full.levels) + fits.level)
+            wanted = np.where(wanted < 0, -1, wanted * len(full.levels) + full.level)
+            baseline = np.broadcast_to(full_local.table[:, :1], (len(full), 1))
+            own = np.where(local.table[:, :1] == self._tiled(baseline, fits), own, -1)
+        wanted = self._tiled(wanted, fits)
+        odd = np.flatnonzero((own != wanted).any(axis=1))
+        same = (wanted[odd, :, None] == own[odd, None, :]) & (own[odd, None, :] >= 0)
+        moved = np.take_along_axis(values[odd], same.argmax(axis=2), axis=1)
+        values[odd] = np.where(same.any(axis=2), moved, np.nan)
+        return values
+
+    def values(self, part: Part) -> Floats:
+        """Return the (samples, groups, K) coefficients."""
+        fits, full = part.fits, self.full.fits
+        if not fits.coef.size:
+            return fits.coef.reshape(len(fits) // len(full), *full.coef.shape)
+        values = np.where(self._confounded(part), np.nan, fits.coef)
+        values = np.where(self.infinite(fits), values * np.inf, values)
+        return self._on_full_slots(part, values).reshape(-1, *full.coef.shape)

@@ -1,0 +1,120 @@
+"""A bootstrap's replicates as a batch, which draws their rows again if they are asked for."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ..columns import free_name
+from ..design.grouping import Grouped
+from ..errors import FitError, held_warnings
+from ..fits import Fits
+from ..groups import Groups
+from ..model import Part
+from ..results import Batch, Fit
+from .draws import repeated_keys
+from .replication import Replication, Run
+
+T = TypeVar("T")
+
+
+class _Later:
+    """A record that takes the fields it was not given from another, made on first use."""
+
+    def __getattr__(self, name: str) -> Any:
+        if "_make" not in self.__dict__ or name not in self.__dataclass_fields__:
+            raise AttributeError(name)
+        return getattr(self.__dict__["_make"](), name)
+
+
+class _LaterPart(_Later, Part): ...
+
+
+class _LaterData(_Later, Grouped): ...
+
+
+class _LaterGroups(_Later, Groups): ...
+
+
+def _later(kind: type[T], make: Callable[[], Any], **known: Any) -> T:
+    record = object.__new__(kind)
+    record.__dict__.update(known, _make=make)
+    return record
+
+
+def check_same(stored: Fits, again: Fits) -> None:
+    """Raise unless replicates that were made again are the ones that were kept."""
+    if not np.allclose(stored.deviance, again.deviance, rtol=1e-6, atol=1e-6, equal_nan=True):
+        raise FitError(
+            "The replicates' rows cannot be made again, because prepare or preprocess gave another "
+            "result this time. Give it a fixed seed, and let it read nothing that changes."
+        )
+
+
+@dataclass(eq=False)
+class _Rows:
+    replication: Replication
+    fits: list[Fits]
+
+    def again(self, numbers: range) -> Run:
+        with held_warnings(), np.errstate(all="ignore"):
+            run = self.replication.fit(numbers, every_row=True)
+        size = self.replication.data.groups.count
+        ids = np.arange(numbers.start * size, numbers.stop * size)
+        check_same(self.fits[0].take(ids), run.parts[0].fits)
+        return run
+
+    @functools.cached_property
+    def whole(self) -> Run:
+        return self.again(range(len(self.fits[0]) // self.replication.data.groups.count))
+
+    def part(self, index: int) -> Part:
+        return self.whole.parts[index]
+
+    def data(self) -> Grouped:
+        return self.whole.data
+
+    def groups(self) -> Groups:
+        return self.whole.data.groups
+
+
+class Replicates(Batch):
+    """The fits of a bootstrap's replicates, keyed by ``replicate`` and then by any group."""
+
+    _rows: _Rows
+
+    @classmethod
+    def of(cls, replication: Replication, fits: list[Fits]) -> "Replicates":
+        """Return the batch of each part's fits."""
+        full, rows, count = replication.full, _Rows(replication, fits), len(fits[0])
+        size = full.data.groups.count
+        keys = repeated_keys(full.data, count // size)
+        keys.insert(0, free_name("replicate", "_", keys.columns), np.arange(count) // size + 1)
+        known = {f.name: getattr(full.data, f.name) for f in fields(Grouped) if f.name != "table"}
+        known.update(keys=keys, groups=_later(_LaterGroups, rows.groups, count=count))
+        parts: list[Part] = [
+            _later(_LaterPart, functools.partial(rows.part, i), fits=own, y_level=part.y_level)
+            for i, (part, own) in enumerate(zip(full.parts, fits, strict=True))
+        ]
+        labels = full.labels
+        if labels is None:
+            labels = pd.DataFrame({"formula": [full.parts[0].design.formula]})
+        data = _later(_LaterData, rows.data, **known)
+        batch = cls(parts, data, labels, full.n_jobs, full.progress, full.source)
+        batch._rows = rows
+        return batch
+
+    def _fit(self, position: int) -> Fit:
+        full = self._rows.replication.full
+        size = full.data.groups.count
+        number, within = divmod(position, size * len(self.parts))
+        ids = np.arange(number * size, (number + 1) * size)
+        if self.parts[0].fits.failed[ids].all():  # it may never have had rows
+            pairs = zip(full.parts, self.parts, strict=True)
+            data, parts = full.data, [replace(p, fits=own.fits.take(ids)) for p, own in pairs]
+        else:
+            data, parts, _ = self._rows.again(range(number, number + 1))
+        return Batch(parts, data, self.labels, self.n_jobs, self.progress, self.source)._fit(within)
