@@ -53,37 +53,28 @@ def column(name: str, rtol: float = 1e-6) -> Callable[[Any, Any], None]:
     return lambda ours, theirs: same(ours[name][: np.size(theirs)], theirs, rtol, 1e-6)
 
 
-def drop_loop(kind: Any, data: pd.DataFrame, outcome: str, terms: list[str], target: int) -> Peer:
-    """Return a loop of refits without each of the first four terms, scaled to all of them."""
+def drop1(
+    name: str, large: tuple[int, int], kind: Any, outcome: str, target: int, **options: Any
+) -> None:
+    """Register `drop1` of our fit with these options; with none, of a statsmodels result."""
 
-    def run() -> list[float]:
-        return [refit(kind, data, outcome, others(terms, t)).aic for t in terms[:4]]
+    @sized(f"drop1 of {name}", large)
+    def build(data: pd.DataFrame, terms: list[str]) -> Case:
+        text = formula(outcome, len(terms))
+        model = tm.fit(data, text, **options) if options else refit(kind, data, outcome, terms)
 
-    return Peer(LOOP, run, column("aic"), target, scale=len(terms) / 4)
+        def loop() -> list[float]:
+            return [refit(kind, data, outcome, others(terms, gone)).aic for gone in terms[:4]]
 
-
-@sized("drop1 of a logit", (100_000, 20))
-def drop1_logit(data: pd.DataFrame, terms: list[str]) -> Case:
-    model = tm.fit(data, formula("event", len(terms)), family="binomial")
-    return Case(lambda: tm.drop1(model), [drop_loop(sm.Logit, data, "event", terms, 10)])
-
-
-@sized("drop1 of a statsmodels Logit", (100_000, 20))
-def drop1_result(data: pd.DataFrame, terms: list[str]) -> Case:
-    result = refit(sm.Logit, data, "event", terms)
-    return Case(lambda: tm.drop1(result), [drop_loop(sm.Logit, data, "event", terms, 10)])
+        return Case(
+            lambda: tm.drop1(model), [Peer(LOOP, loop, column("aic"), target, len(terms) / 4)]
+        )
 
 
-@sized("drop1 of a multinomial model", (30_000, 10))
-def drop1_classes(data: pd.DataFrame, terms: list[str]) -> Case:
-    model = tm.fit(data, formula("choice", len(terms)), model="mnlogit")
-    return Case(lambda: tm.drop1(model), [drop_loop(sm.MNLogit, data, "choice", terms, 2)])
-
-
-@sized("drop1 of a wide Poisson model", (5_000, 80))
-def drop1_wide(data: pd.DataFrame, terms: list[str]) -> Case:
-    model = tm.fit(data, formula("count", len(terms)), family="poisson")
-    return Case(lambda: tm.drop1(model), [drop_loop(sm.Poisson, data, "count", terms, 2)])
+drop1("a logit", (100_000, 20), sm.Logit, "event", 10, family="binomial")
+drop1("a statsmodels Logit", (100_000, 20), sm.Logit, "event", 10)
+drop1("a multinomial model", (30_000, 10), sm.MNLogit, "choice", 2, model="mnlogit")
+drop1("a Poisson model", (5_000, 80), sm.Poisson, "count", 2, family="poisson")
 
 
 @sized("sequential anova of OLS", (100_000, 20))

@@ -345,6 +345,22 @@ def test_selection_never_changes_the_coding_of_the_remaining_terms():
     assert chosen.formula == "y ~ b + x + b:x"
 
 
+def test_keep_reads_terms_as_a_formula_does():
+    formula = "mpg ~ wt + I(drat^2) + qsec * disp + carb"
+    chosen = tm.select_terms(CARS, formula, rule="bic", keep=["I(drat^2)", "disp : qsec"])
+    assert chosen.steps.term.tolist() == ["carb"]
+
+
+def test_the_selected_model_has_the_transformer_of_the_steps():
+    preprocessing = pytest.importorskip("sklearn.preprocessing")
+    chosen = tm.select_terms(
+        CARS, "mpg ~ wt + qsec + drat + gear", rule="bic", preprocess=preprocessing.Normalizer()
+    )
+    assert_allclose(chosen.model.glance().bic, chosen.steps.bic.iloc[-1])
+    assert_allclose(chosen.model.predict(CARS), chosen.model.predict())
+    assert not set(chosen.steps.term) & set(chosen.model.tidy().term)
+
+
 def test_rounding_in_a_zero_coefficient_is_no_change():
     data = pd.DataFrame({"a": [-1, 1] * 4, "b": [-1, -1, 1, 1] * 2, "y": [0.1] * 4 + [0.7] * 4})
     assert tm.select_terms(data, "y ~ a + b").formula == "y ~ 1"
@@ -353,7 +369,7 @@ def test_rounding_in_a_zero_coefficient_is_no_change():
 def test_compare_models_has_common_rows_for_lags_too():
     with pytest.warns(tm.DataWarning, match="NaN in 2 rows"):
         table = tm.compare_models(CARS, ["mpg ~ wt", "mpg ~ wt.shift(2)"])
-        chosen = tm.select_terms(CARS, "mpg ~ wt + drat.shift(2)", rule="bic")
+        chosen = tm.select_terms(CARS, "mpg ~ wt + drat.shift(2)", alpha=1e-4, max_change=1)
     assert table.nobs.tolist() == [30, 30]
     assert chosen.formula == "mpg ~ wt" and chosen.model.glance().nobs[0] == 30
 

@@ -75,9 +75,9 @@ def test_batches_are_compared_group_by_group(kind):
         rights = ["I(2 * x + 1) + I(f == 'b')", RIGHT]
         return tm.anova(*(tm.fit(data, f"{outcome} ~ {right}", **options) for right in rights))
 
-    data = frame_for(kind).dropna()
-    tiny = frame_for(kind).groupby("g", observed=True).head(1)
-    table = check_groups(pd.concat([data, tiny.assign(y=np.nan, w=np.nan, x=np.nan, f=None)]), run)
+    data = frame_for(kind)
+    data[outcome] = data[outcome].where(data.notna().all(axis=1).to_numpy())
+    table = check_groups(data, run)
     assert table.p_value.notna().sum() >= 3
 
 

@@ -67,8 +67,9 @@ def drop1(model: Any) -> pd.DataFrame:
     Examples
     --------
     >>> import tidymodels_py as tm
-    >>> model = tm.fit(tm.datasets.mtcars(), "mpg ~ wt * hp + factor(cyl)")
-    >>> tm.drop1(model)[["term", "df", "statistic", "p_value"]].round(3)
+    >>> cars = tm.datasets.mtcars()
+    >>> table = tm.drop1(tm.fit(cars, "mpg ~ wt * hp + factor(cyl)"))
+    >>> table[["term", "df", "statistic", "p_value"]].round(3)
               term  df  statistic  p_value
     0  factor(cyl)   2      0.372    0.693
     1        wt:hp   1      7.136    0.013

@@ -89,18 +89,23 @@ def _masked(design: Design, gone: Bools) -> Design:
     return replace(without(design, gone), changed=changed)
 
 
-def final_model(full: Model, kept: Sequence[Bools]) -> Fit | Batch:
-    """Fit each part's (G, terms) kept terms on the full model's rows.
+def _remade(full: Model, texts: list[str]) -> list[Design]:
+    """Return each part's design for a formula of some of its terms, on the same rows."""
+    if full.source.preprocess is not None:  # a transformer may mix its columns, so all stay
+        return [replace(p.design, formula=text) for p, text in zip(full.parts, texts, strict=True)]
+    # A design made anew does not ask new rows for the columns that were dropped.
+    formulas = [*texts, full.parts[0].design.formula]
+    made = make_designs(full.data, formulas, full.source, common_rows=True)
+    # Each formula has a design for every outcome level.
+    return [made[i * len(texts) + i][1] for i in range(len(texts))]
 
-    The designs are made anew, so that new rows need not have the columns that were dropped.
-    """
-    spec, count = full.source, len(full.parts)
+
+def final_model(full: Model, kept: Sequence[Bools]) -> Fit | Batch:
+    """Fit each part's (G, terms) kept terms on the full model's rows."""
+    spec, designs = full.source, []
     unions = [np.asarray(terms.any(axis=0)) for terms in kept]
     texts = [formula_of(part.design, own) for part, own in zip(full.parts, unions, strict=True)]
-    made = make_designs(full.data, [*texts, full.parts[0].design.formula], spec, common_rows=True)
-    designs = []
-    for i, (part, terms) in enumerate(zip(full.parts, kept, strict=True)):
-        design = made[i * count + i][1]  # each formula has a design for every outcome level
+    for part, terms, design in zip(full.parts, kept, _remade(full, texts), strict=True):
         names = [term.variables for term in part.design.terms]
         gone = present(design) & ~terms[:, [names.index(term.variables) for term in design.terms]]
         designs.append((0, _masked(design, gone) if gone.any() else design))

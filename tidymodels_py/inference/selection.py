@@ -1,6 +1,7 @@
 """`select_terms`: backward selection, with every group on its own path but in the same solves."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -15,19 +16,21 @@ from ..errors import (
     ArgumentError,
     ArgumentTypeError,
     NotFoundError,
+    TidyModelsError,
     check_choice,
     check_fraction,
     public,
     suggestion,
 )
 from ..fits import Fits, Status
+from ..formula.parser import Parser
 from ..model import Model, Part, Piece
 from ..stats.coefficients import dispersion
 from ..stats.summaries import likelihood
 from .comparison import check_fit_options, warn_if_robust
 from .evidence import Caveat, finished
 from .refits import chosen, held_at_zero, in_groups, refit, relative_change, restore_covariance
-from .selected import Selection, final_model, supports
+from .selected import Selection, final_model, formula_of, supports
 from .term_tests import deviance_test, without_each
 from .terms import droppable, present, slopes, term_labels, term_of_slot, without
 from .wald import p_values
@@ -163,12 +166,15 @@ def _select(model: Model, position: int, rule: _Rule, keep: Bools) -> tuple[Bool
 def _protected(design: Design, keep: Any) -> Bools:
     """Return the terms that `keep` names, by label or as the formula writes them."""
     names = list(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
-    result = np.zeros(len(design.terms), dtype=bool)
+    result, parser = np.zeros(len(design.terms), dtype=bool), Parser(design.table.names)
+    empty = formula_of(design, result)
     for name in map(str, names):
-        parts = {own.strip() for own in name.split(":")}
-        found = [
-            name in (t.label, t.text) or parts == set(t.label.split(":")) for t in design.terms
-        ]
+        found = [name == term.label for term in design.terms]
+        if not any(found):
+            with suppress(TidyModelsError):  # then it is no term, and the error below says so
+                written = parser.parse(f"{empty} + {name}").right.terms
+                wanted = {frozenset(variable.text for variable in term) for term in written}
+                found = [term.variables in wanted for term in design.terms]
         if not any(found):
             labels = [term.label for term in design.terms]
             raise NotFoundError(f"keep has {name!r}, which is no term. {suggestion(name, labels)}")

@@ -65,7 +65,7 @@ def _without(model: Model, part: Part, dropped: Groups) -> Fits:
     lost = aliased_columns(Part(new, design)) & ~aliased_columns(part)
     if lost.any():
         # Estimates that absorb a lost column, as when a baseline level goes, mean something else.
-        mixed = (dependencies(Part(new, design), model.n_jobs) & lost[:, None]).any(axis=2)
+        mixed = (dependencies(Part(new, design), model.n_jobs) @ lost[..., None])[..., 0]
         new.coef = np.where(mixed[:, column_of_slot(design, new)], np.nan, new.coef)
     return chosen(touched, new, fits)
 
