@@ -86,6 +86,10 @@ def augment_case(kind, rows):
 
 for size, count in SIZES.items():
     for model in ("OLS", "logistic GLM"):
-        for verb, case in {"tidy": tidy_case, "glance": glance_case, "augment": augment_case}.items():
+        for verb, case in {
+            "tidy": tidy_case,
+            "glance": glance_case,
+            "augment": augment_case,
+        }.items():
             build = functools.update_wrapper(functools.partial(case, model, count), case)
             workload(f"{verb}, {model}, {size}")(build)

@@ -14,6 +14,7 @@ import statsmodels.formula
 import statsmodels.formula.api as smf
 
 import tidymodels_py as tm
+from tidymodels_py.adapters import as_model
 from tidymodels_py.errors import ArgumentError, DataError, FitError, FormulaError
 
 pytestmark = pytest.mark.filterwarnings("ignore:::statsmodels", "ignore:::formulaic")
@@ -231,8 +232,9 @@ def test_a_text_outcome_names_the_level_that_is_modelled(d):
     with pytest.warns(tm.FitWarning, match="first level"):
         result = glm("box ~ wt", d, F.Binomial())
         table, rows = tm.tidy(result), tm.augment(result, d)
-    assert (table.y_level[1], table.estimate[1]) == ("auto", near(4.024))
-    assert (rows[".pred_class"] == d.box).sum() == 29
+        assert (table.y_level[1], table.estimate[1]) == ("auto", near(4.024))
+        label = as_model(result, "tidy").parts[0].design.outcome.label
+    assert ((rows[".pred_class"] == d.box).sum(), label) == (29, "box")
 
 
 def test_impossible_data_are_refused(d):
@@ -333,6 +335,58 @@ def test_new_rows(d, engine, monkeypatch):
     np.testing.assert_allclose(swapped[".fitted"], arrays.fittedvalues)
     with pytest.raises(DataError, match="offset"):
         tm.augment(glm("carb ~ wt", d, F.Poisson(), offset=d.hp / 999), newdata=new)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "np.log(mpg) ~ kind:wt",
+        "mpg ~ C(gear) + I(gear * wt)",
+        "mpg ~ C(kind, levels=['six', 'four', 'eight']) + C(am, Sum):wt",
+        "mpg ~ C(wt > 3) + I(kind == 'six')",
+        "mpg ~ 1",
+    ],
+)
+def test_the_training_rows_as_new_rows(d, formula):
+    result = smf.ols(formula, d).fit()
+    table = tm.augment(result, newdata=d[5:])
+    np.testing.assert_allclose(table[".fitted"], result.fittedvalues[5:])
+    np.testing.assert_allclose(table[".resid"], result.resid[5:])
+
+
+def test_a_variable_from_outside_the_data_has_no_new_values(d):
+    outside = d.wt.to_numpy()  # noqa: F841
+    result = smf.ols("mpg ~ outside", d).fit()
+    assert tm.tidy(result).estimate[1] == near(-5.344)
+    with pytest.raises(FormulaError, match="does not come from the model's data"):
+        tm.augment(result, newdata=d)
+
+
+def test_fitting_a_model_again_leaves_earlier_results_as_they_were(d):
+    model = smf.glm("mpg ~ wt", d, family=F.Gamma(LINKS.Log()))
+    options = [{"scale": 4.0}, {}, {"scale": "dev"}, {"scale": 0.5}]
+    for result in [model.fit(**each) for each in options]:
+        np.testing.assert_allclose(tm.tidy(result).std_error, result.bse, 1e-5)
+
+
+def test_a_penalised_gee_is_refused(d):
+    result = smf.gee("mpg ~ wt", "carb", d).fit_regularized(0.1)
+    with pytest.raises(TypeError, match="regularised"):
+        tm.tidy(result)
+
+
+def test_a_mixed_models_dropped_rows_line_up_with_repeated_labels(d):
+    d.loc[2, "wt"] = np.nan
+    d.index = d.index // 2
+    result = smf.mixedlm("mpg ~ wt", d, groups="cyl", missing="drop").fit()
+    fitted = tm.augment(result, d)[".fitted"].to_numpy()
+    np.testing.assert_allclose(fitted, np.insert(np.asarray(result.fittedvalues), 2, np.nan))
+
+
+@pytest.mark.skipif(OPTIONS is None, reason="statsmodels 0.14 does not read Polars")
+def test_a_result_fitted_on_polars_keeps_its_column_names(d):
+    frame = pytest.importorskip("polars").DataFrame(d[["mpg", "wt"]].to_dict("list"))
+    assert list(tm.augment(smf.ols("mpg ~ wt", frame).fit()))[:3] == ["mpg", "wt", ".fitted"]
 
 
 def test_names_and_pickles(d):

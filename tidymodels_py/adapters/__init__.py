@@ -12,7 +12,11 @@ from . import counts, gee, hazards, linear_kinds, mixed, ordinal, quantile, regr
 #: The functions that need only coefficients and their covariance,
 _TABLES = ("tidy", "glance", "augment", "vif", "regression_table", "autoplot", "plot_coefficients")
 #: those that also need the link,
-_MEANS = (*_TABLES, "predictions", "average_predictions", "average_effects", "plot_predictions")
+_MEANS = (
+    *_TABLES,
+    *("predictions", "average_predictions", "average_effects"),
+    *("plot_predictions", "plot_roc", "plot_confusion"),
+)
 #: and those that also need residuals that are independent and average zero.
 _RESIDUALS = (*_MEANS, "binned_residuals", "plot_binned_residuals")
 
@@ -60,6 +64,7 @@ def _is_altered(result: Any) -> bool:
         any(own.get(name) is not None for name in ("regularized", "constraints", "cov_pen"))
         or any(getattr(model, name, None) is not None for name in ("constraint", "fe_pen"))
         or ("fe_params" in own and "reml" not in own)  # all that shows of a MixedLM's lasso
+        or ("cov_robust" in own and "converged" not in own)  # and of a GEE's
         or (free is not None and not np.all(free.fe_params))
     )
 

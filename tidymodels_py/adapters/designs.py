@@ -1,5 +1,6 @@
 """The rows and columns of a statsmodels model, as a design."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 from ..arrays import Floats, Ints
 from ..design.design import INTERCEPT_TERM, Design, Outcome, Sample, Term
 from ..design.matrix import INTERCEPT, column_of
-from ..design.table import Table
+from ..design.table import Table, as_frame, is_frame
 from ..errors import DataError
 from ..formula.tokens import quote
 from ..groups import Groups
@@ -30,6 +31,17 @@ def _unrecorded_drops(model: Any) -> Ints:
     return np.flatnonzero(~used & frame.index[used].equals(labels))
 
 
+def _outcome_names(names: Any) -> tuple[str, list[str]]:
+    """Return the outcome's label, and its levels if a formula made it into one column each."""
+    if isinstance(names, str):
+        return clean_name(names), []
+    split = [re.fullmatch(r"(.*?)\[(.*)\]", clean_name(name), re.DOTALL) for name in names]
+    parts = [part for part in split if part]
+    if len(parts) == len(names) and len({part[1] for part in parts}) == 1:
+        return parts[0][1], [part[2] for part in parts]
+    return " + ".join(map(clean_name, names)), []
+
+
 class ModelRows:
     """Lines a model's arrays up with the rows that it was given, dropped ones included."""
 
@@ -46,10 +58,7 @@ class ModelRows:
         if len(dropped):
             self.groups = Groups(self.groups.codes, 1)
             self.groups.codes[dropped] = -1
-        names = model.endog_names
-        self.outcome_name = clean_name(
-            names if isinstance(names, str) else " + ".join(map(str, names))
-        )
+        self.outcome_name, self.outcome_levels = _outcome_names(model.endog_names)
 
     def full(self, values: Any) -> Floats:
         """Return (..., fitted rows) values on all rows, with NaN for the dropped ones."""
@@ -64,7 +73,7 @@ class ModelRows:
         """Return the model's own frame, or for a model made from arrays, a frame of those."""
         data, labels = self.model.data, self.model.data.row_labels
         if self.spec is not None:
-            frame = pd.DataFrame(data.frame)
+            frame = as_frame(data.frame) if is_frame(data.frame) else pd.DataFrame(data.frame)
             known = labels is None or len(frame) != self.count
             if not known and not frame.index[self.groups.member].equals(labels):
                 raise DataError(

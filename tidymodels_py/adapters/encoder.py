@@ -10,17 +10,18 @@ import pandas as pd
 from ..arrays import Floats, Ints
 from ..design.design import Factor
 from ..design.matrix import INTERCEPT, Rows, column_of
-from ..design.table import Table
+from ..design.table import Table, as_numbers
 from ..design.values import Coded
-from ..design.variables import any_gaps
+from ..design.variables import any_gaps, evaluate
 from ..errors import DataError, FormulaError, NotFoundError, TidyModelsError, listing
+from ..formula.parser import Parser
 from ..groups import Groups
 from .specs import Spec, clean_name, columns_in
 
 
 @dataclass(eq=False)
 class ResultEncoder:
-    """`positions` are the spec's or the arrays' columns, in the design's order after an intercept."""
+    """`positions` are the model's own columns, in the design's order after an intercept."""
 
     spec: Spec | None
     training: Table
@@ -58,6 +59,18 @@ class ResultEncoder:
         """The levels of each column that is used as a factor."""
         levels = self.spec.levels().items() if self.spec else ()
         return {self._variables[c][0][0]: own for c, own in levels if self._variables[c][1]}
+
+    @cached_property
+    def _only_factors(self) -> set[str]:
+        """The columns that every term uses as a factor with the same levels."""
+        assert self.spec is not None
+        levels = self.spec.levels()
+        return self._levels.keys() - {
+            name
+            for code, (names, simple) in self._variables.items()
+            for name in names
+            if not simple or levels.get(code) != self._levels.get(name)
+        }
 
     @property
     def predictors(self) -> dict[str, bool]:
@@ -119,7 +132,10 @@ class ResultEncoder:
                         f"the new data, but the model was fitted on {listing(levels)} only."
                     )
                 seen &= codes >= 0
-                columns[name] = pd.Series(levels).to_numpy()[codes]
+                if name in self._only_factors:  # which patsy reads a hundred times faster
+                    columns[name] = pd.Categorical.from_codes(codes, levels)
+                else:
+                    columns[name] = pd.Series(levels).to_numpy()[codes]
             elif as_levels or table.series(name).dtype.kind in "mM":
                 columns[name] = table.series(name).to_numpy()[rows]
             else:
@@ -128,6 +144,11 @@ class ResultEncoder:
 
     def _matrix(self, frame: pd.DataFrame) -> Floats:
         assert self.spec is not None
+        if outside := [code for code, (names, _) in self._variables.items() if not names]:
+            raise FormulaError(
+                f"The term {outside[0]} does not come from the model's data, so new rows have no "
+                "value for it. Make it a column, and fit again."
+            )
         if not self.predictors:
             return np.ones((len(frame), len(self.spec.column_names)))
         try:
@@ -169,6 +190,9 @@ class ResultEncoder:
     def outcome(self, table: Table, groups: Groups) -> Floats | None:
         """Return the numeric outcome of new rows, or None if the table lacks it."""
         try:
-            return table.numbers(self.outcome_name).arrays[0]
+            if self.outcome_name in table.names or self.spec is None:
+                return table.numbers(self.outcome_name).arrays[0]
+            left = Parser(table.names).parse(f"{self.outcome_name} ~ 1").outcome
+            return None if left.learns else as_numbers(evaluate(left, table)).arrays[0]
         except TidyModelsError:
             return None

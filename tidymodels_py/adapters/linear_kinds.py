@@ -43,9 +43,8 @@ class Robust(Adapted):
         design, positions, _ = read_design(ModelRows(model), LEAST_SQUARES)
         scaled = _residuals(result) / result.scale
         slopes = np.asarray(model.M.psi_deriv(scaled), dtype=float)
-        if (
-            result.fit_options["cov"].upper() == "H1"
-        ):  # Huber's correction, with the sample variance as in R
+        if result.fit_options["cov"].upper() == "H1":
+            # Huber's correction, with the sample variance as in R.
             share = (1 - result.df_resid / len(slopes)) / slopes.mean() ** 2
             cov = cov * ((1 + share * slopes.var(ddof=1)) / (1 + share * slopes.var())) ** 2
         part = reported_part(result, design, positions, cov=cov)

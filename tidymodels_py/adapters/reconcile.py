@@ -133,6 +133,7 @@ def _keep_robust(result: Any, fits: Fits) -> None:
             f"For this model statsmodels computes HC0 when asked for {result.cov_type}, and its "
             f"covariance is kept. fit(..., cov_type={result.cov_type!r}) gives R's.",
         )
+        fits.cov_type = "HC0"
 
 
 def _keep_unconverged(result: Any, fits: Fits, theirs: Floats) -> None:

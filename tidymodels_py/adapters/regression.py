@@ -1,5 +1,6 @@
 """Readers for statsmodels' linear, generalised linear and multinomial results."""
 
+import copy
 import re
 from dataclasses import replace
 from numbers import Real
@@ -66,8 +67,8 @@ def read_design(
     y_level = None
     if reply.trials is not None:
         reply.levels = ()
-    elif family.name == "binomial" and not isinstance(model.endog_names, str):
-        y_level = _first_level(model.endog_names, reply)
+    elif family.name == "binomial" and rows.outcome_levels:
+        y_level = _first_level(rows.outcome_levels, reply)
 
     counts, each = _varying(rows, getattr(model, "freq_weights", None)), _varying(rows, weights)
     if counts is not None:
@@ -106,10 +107,7 @@ def _read(result: Any, rows: ModelRows, family: Family, weights: Any = None) -> 
 
 def _first_level(names: list[str], reply: Response) -> Any:
     """Name the level that a binomial GLM models when its outcome was text or boolean."""
-    parts = [re.fullmatch(r"(.*?)\[(.*)\]", str(name), re.DOTALL) for name in names]
-    if not all(parts) or len({part[1] for part in parts if part}) > 1:
-        return None
-    first, *others = (level_named(part[2]) for part in parts if part)
+    first, *others = map(level_named, names)
     reply.levels = (others[0] if len(others) == 1 else f"not {first}", first)
     warn(
         FitWarning,
@@ -129,16 +127,29 @@ def read_discrete(result: Any) -> Model:
     return _read(result, ModelRows(result.model), _DISCRETE[type(result.model).__name__])
 
 
+def _scale_type(result: Any) -> Any:
+    """Return the ``scale=`` of a GLM's fit. Its model remembers only that of the latest."""
+    model = result.model
+    if getattr(model, "scale", None) == result.scale or not np.isfinite(result.scale):
+        return model.scaletype
+    model = copy.copy(model)
+    for model.scaletype in ("x2", "dev"):
+        if np.isclose(model.estimate_scale(result.mu), result.scale, rtol=1e-8, atol=0):
+            return model.scaletype
+    return float(result.scale)
+
+
 def read_glm(result: Any) -> Model:
     """Read a GLM result. ``scale="X2"`` or ``"dev"`` makes a count family a quasi one."""
     rows, model = ModelRows(result.model), result.model
     family = read_family(model.family)
+    scale_type = None
     if family.has_scale or result.scale != 1:
-        if isinstance(model.scaletype, Real) and model.scaletype == result.scale:
+        if isinstance(scale_type := _scale_type(result), Real):
             family = replace(family, dispersion=float(result.scale))
         family = replace(family, quasi=not family.has_scale)
     read = _read(result, rows, family, model.var_weights)
-    if str(model.scaletype).lower() == "dev":
+    if str(scale_type).lower() == "dev":
         read.parts[0].fits.pearson = read.parts[0].fits.deviance
     return read
 

@@ -80,9 +80,12 @@ class Spec:
         if self.is_patsy:
             from patsy import NAAction, build_design_matrices
 
+            # The contrasts are fixed by now, and C() would hide a categorical from the fast path.
+            names = {"C": lambda values, *_, **__: values, **dict(frame.items())}
             keep = NAAction(NA_types=[])
-            return np.asarray(build_design_matrices([self.source], frame, NA_action=keep)[0])
-        matrix = self.source.get_model_matrix(frame, context={"np": np}, na_action="ignore")
+            return np.asarray(build_design_matrices([self.source], names, NA_action=keep)[0])
+        context = {"np": np, "pd": pd}
+        matrix = self.source.get_model_matrix(frame, context=context, na_action="ignore")
         return np.asarray(matrix, dtype=float)
 
 

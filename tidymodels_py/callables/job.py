@@ -24,11 +24,7 @@ from ..errors import (
 )
 from ..fits import STATUS_NAMES, Status
 from ..formula.tokens import split
-from ..verbs.augment import augment
-from ..verbs.glance import glance
-from ..verbs.tidy import tidy
-
-VERBS: dict[str, Any] = {"glance": glance, "tidy": tidy, "augment": augment}
+from ..verbs.by_name import VERBS
 
 #: The errors that point to the code rather than to a group's data.
 _SLIPS = (TypeError, NameError, AttributeError, ImportError, KeyError, SyntaxError)
@@ -190,6 +186,12 @@ class Job:
     names: dict[str, Any]
     #: Categorical columns that lose the levels a group lacks, as they do in R.
     factors: list[Any]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        # A lambda arrives with only the globals that its code names; its formulas may name more.
+        for name, value in self.names.items():
+            innermost(self.model).__globals__.setdefault(name, value)
 
     def fit(self, formula: str, rows: pd.DataFrame) -> Any:
         """Return the finished result for one group's rows, which the callable may edit."""

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,8 @@ import pandas as pd
 from ..arrays import Ints
 from ..groups import Groups
 from ..parallel import worker_count
-from .job import VERBS, Job, Report, innermost
+from ..verbs.by_name import VERBS
+from .job import Report
 
 #: The seconds of work left at which workers pay: to start and import, or when already running.
 COLD_SECONDS, WARM_SECONDS = 5.0, 0.3
@@ -21,6 +23,23 @@ CHUNK_SECONDS = 0.25
 _SAMPLE_SECONDS = 0.02  # less is too little to judge the pace by
 _IDLE_SECONDS = 240  # joblib stops idle workers after 300
 _warm_until: dict[int, float] = {}
+
+
+class Runnable(Protocol):
+    """What does a task, here or in a worker."""
+
+    def run(self, *args: Any, **kwargs: Any) -> Report: ...
+
+
+class Shareable(Protocol):
+    """Numbered tasks, each the arguments of `Runnable.run`."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, task: int, /) -> tuple[Any, ...]: ...
+
+    def share(self, tasks: Ints, /) -> tuple["Shareable", Ints]:
+        """Return what a worker needs for some tasks, and those tasks' numbers in it."""
 
 
 @dataclass
@@ -49,7 +68,7 @@ class Tasks:
         return Tasks(self.frame.take(rows), groups, formulas), group * len(used) + formula
 
 
-def _packed(job: Job) -> bytes:
+def _packed(job: Runnable) -> bytes:
     """Pickle a job with the methods that the user registered, which a new process lacks."""
     import cloudpickle
 
@@ -62,16 +81,13 @@ def _packed(job: Job) -> bytes:
     return cloudpickle.dumps((job, methods))
 
 
-def _work(packed: bytes, tasks: Tasks, numbers: Ints) -> bytes | None:
+def _work(packed: bytes, tasks: Shareable, numbers: Ints) -> bytes | None:
     """Run some tasks in a worker. Return None if their results cannot be sent back."""
     import cloudpickle
 
     job, methods = pickle.loads(packed)
     for name, kind, method in methods:
         VERBS[name].register(kind, method)
-    # A lambda arrives with only the globals that its code names, and its formulas may name more.
-    for name, value in job.names.items():
-        innermost(job.model).__globals__.setdefault(name, value)
     with np.errstate(all="ignore"):
         reports = [job.run(*tasks[task]) for task in numbers.tolist()]
     try:
@@ -84,7 +100,7 @@ def _work(packed: bytes, tasks: Tasks, numbers: Ints) -> bytes | None:
 
 
 def _in_workers(
-    job: Job, tasks: Tasks, left: Ints, n_jobs: int, seconds_each: float
+    job: Runnable, tasks: Shareable, left: Ints, n_jobs: int, seconds_each: float
 ) -> Iterator[tuple[int, Report]]:
     """Yield what workers can do. Whatever cannot be pickled is left for this process."""
     import joblib
@@ -113,7 +129,7 @@ def _backend_chosen() -> bool:
 
 
 def run(
-    job: Job, tasks: Tasks, known: dict[int, Report], n_jobs: int | None
+    job: Runnable, tasks: Shareable, known: dict[int, Report], n_jobs: int | None
 ) -> Iterator[tuple[int, Report]]:
     """Yield the report of each task that is not among the `known`, in order."""
     workers = worker_count(n_jobs)

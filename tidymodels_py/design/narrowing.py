@@ -22,7 +22,9 @@ class _Mentions(Parser):
         return expression
 
 
-def used_columns(columns: Sequence[Any], formulas: Iterable[str], options: dict[str, Any]) -> list[Any]:
+def used_columns(
+    columns: Sequence[Any], formulas: Iterable[str], options: dict[str, Any]
+) -> list[Any]:
     """Return the columns that the formulas and the options of `fit` name."""
     by = options.get("by")
     named = [*(by if isinstance(by, list | tuple) else [by])]

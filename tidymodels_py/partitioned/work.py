@@ -15,16 +15,13 @@ from ..fits import Status
 from ..fitting import Spec, fit_parts, part_labels
 from ..groups import Groups
 from ..model import Model
-from ..verbs.augment import augment
-from ..verbs.glance import glance
-from ..verbs.tidy import tidy
+from ..verbs.by_name import VERBS
 from .survey import destinations, on_categories
 
 #: Working columns: a row's place in the input, its index, its next partition, and whether it is
 #: a witness.
 ROW, INDEX, TO, SPARE = (f"__tidymodels_{name}" for name in ("row", "index", "to", "spare"))
 _ROW_BITS = 40
-_VERBS: dict[str, Any] = {"glance": glance, "tidy": tidy, "augment": augment}
 
 
 def numbered(frame: pd.DataFrame, partition: int, keep_index: bool) -> pd.DataFrame:
@@ -90,7 +87,7 @@ class Plan:
 
     def table(self, model: Model) -> pd.DataFrame:
         """Apply the verb, and take the witnesses out."""
-        table = _VERBS[self.verb](model, **self.for_verb)
+        table = VERBS[self.verb](model, **self.for_verb)
         if self.verb == "augment":
             part = np.repeat(np.arange(len(model.parts)), model.data.table.rows)
             table[TO] = part * self.sources + (table[ROW].to_numpy() >> _ROW_BITS)

@@ -36,10 +36,16 @@ def rows_of(model: Model, data: pd.DataFrame) -> Pick:
     if len(model.parts) == 1 and len(data) == used.sum():
         return _taking(np.flatnonzero(used))
     # statsmodels keeps only some rows after subset=, or when MixedLM drops incomplete ones.
-    if model.data.borrowed and len(data) > design.table.rows and data.index.is_unique:
+    if model.data.borrowed and len(data) > design.table.rows:
         own = design.table.frame.index
-        if len(own) == len(used) and own.is_unique and own.isin(data.index).all():
-            return _taking(own.get_indexer(data.index))
+        if len(own) == len(used) and data.index.is_unique:
+            if own.is_unique and own.isin(data.index).all():
+                return _taking(own.get_indexer(data.index))
+        elif len(own) == len(used):  # labels repeat, so go by the gaps
+            read = data.columns.intersection([design.outcome.label, *design.encoder.predictors])
+            complete = data[read].notna().all(axis=1).to_numpy()
+            if data.index[complete].equals(own):
+                return _taking(np.where(complete, np.cumsum(complete) - 1, -1))
     raise ArgumentError(
         f"data has {len(data)} rows, but the model was given {design.table.rows}. "
         "Pass the frame that it was fitted to; for other rows, use newdata=."
@@ -71,8 +77,9 @@ def check_same_rows(model: Model, data: pd.DataFrame, pick: Pick, factors: bool)
     for design in (part.design for part in model.parts):
         groups = design.sample.groups
         used = pick(groups.member)
+        rewritten = getattr(design.encoder, "transformed", ())  # by preprocess=
         for name, values, as_given in _known(design, factors):
-            if name not in table.names or (name, id(values)) in seen:
+            if name not in table.names or name in rewritten or (name, id(values)) in seen:
                 continue
             seen.add((name, id(values)))
             series, fitted = table.series(name), pick(values)[used]

@@ -161,7 +161,7 @@ def tidy(
     pieces = []
     for fits, part, group in model.stacks():
         level = conf_level if conf_int else None
-        values = wald(fits.coef, standard_errors(fits), test_df(fits)[:, None], level)
+        values = wald(fits.coef, standard_errors(fits), test_df(fits)[:, None], level, model.n_jobs)
         if conf_int and len(fits) and _profiles(fits, conf_method):
             limits = [_profile(model, model.parts[i], conf_level) for i in np.unique(part)]
             values["conf_low"], values["conf_high"] = np.concatenate(limits, axis=1)
