@@ -26,8 +26,7 @@ def fitted(kind, rows, predictors):
 
 
 def margeff(result, **options):
-    effects = result.get_margeff(**options)
-    return np.column_stack([effects.margeff.T.ravel(), effects.margeff_se.T.ravel()])
+    return result.get_margeff(**options).summary_frame().to_numpy()[:, :2]
 
 
 def same_numbers(ours, theirs):
@@ -56,8 +55,7 @@ def same_bins(ours, theirs):
 
 
 def effects_case(kind, size, own):
-    # get_margeff's errors for a multinomial model take minutes on many rows.
-    _, result, fit = fitted(kind, *((5_000, 6) if kind == "mnlogit" and size[0] > 200 else size))
+    _, result, fit = fitted(kind, *size)
     peer = Peer("get_margeff", lambda: margeff(result), same_numbers, target=2)
     return Case(lambda: tm.average_effects(fit if own else result), [peer])
 
@@ -89,10 +87,9 @@ for (shape, size), own in itertools.product(SIZES.items(), (False, True)):
         "average_predictions at 5 values": averages_case,
         "binned_residuals": binned_case,
     }.items():
-        shown = "5,000 x 6" if "mnlogit" in name and size[0] > 200 else shape
         case = functools.partial(build, size, own)
         case.__module__ = __name__
-        workload(f"{name}, {shown}, {source}")(case)
+        workload(f"{name}, {shape}, {source}")(case)
 
 
 @workload("average_effects, 100,000 rows with text, a logarithm and an interaction")
@@ -106,7 +103,7 @@ def messy_effects():
         rows = [result.model.exog_names.index(name) - 1 for name in ("x1", "x2")]
         same_numbers(ours[ours.term.isin(["x1", "x2"])], theirs[rows])
 
-    peer = Peer("get_margeff, by column", lambda: margeff(result, dummy=True), check)
+    peer = Peer("get_margeff, by column", lambda: margeff(result, dummy=True), check, 2)
     return Case(lambda: tm.average_effects(result), [peer])
 
 

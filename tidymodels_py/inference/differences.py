@@ -45,10 +45,9 @@ class Stencil:
         gap, larger = np.abs(right - left), np.maximum(np.abs(left), np.abs(right))
         if not (bent := gap > 0.1 * larger).any():
             return slope
-        low, high = (
-            _extremes(np.fmin(first, last), self.groups)[0],
-            _extremes(np.fmax(first, last), self.groups)[1],
-        )
+        low = _extremes(np.fmin(first, last), self.groups)[0]
+        high = _extremes(np.fmax(first, last), self.groups)[1]
+        # A turning point or a kink bends too, but by no more than the column's range explains.
         rough = bent & (gap * self.spread > 100 * (high - low))
         smaller = np.where(np.abs(left) < np.abs(right), left, right)
         return np.where(rough, np.where(np.abs(smaller) < 0.05 * larger, smaller, np.nan), slope)

@@ -17,10 +17,12 @@ from ..errors import (
 )
 from ..model import Model
 from ..stats.coefficients import test_df, wald
+from .derivatives import derivative
 from .predictions import combinations
 from .questions import Cases
+from .reencoding import Setting
 from .responses import Response
-from .scenarios import Scenarios, Setting
+from .scenarios import Scenarios
 from .settings import Averaged, read_values
 
 
@@ -192,7 +194,7 @@ def _averages(
     """Return each effect's (G, L, ...) average. `own` is each fit's group among the effects'."""
     found: dict[int, Floats] = {}
     if sloped := [i for i, effect in enumerate(effects) if effect.other is None]:
-        derivatives = [scenarios.derivative(effects[i].name, setting) for i in sloped]
+        derivatives = [derivative(scenarios, effects[i].name, setting) for i in sloped]
         slopes = response.mean_slopes(next(scenarios.rows([setting])), [d for d, _ in derivatives])
         slopes[np.transpose([flat for _, flat in derivatives])] = np.nan
         found.update(zip(sloped, slopes.swapaxes(0, 1), strict=True))

@@ -40,6 +40,13 @@ def _grid_column(name: Any, values: Any) -> pd.Series:
     return pd.Series(values)
 
 
+def _repeated(column: pd.Series, run: int, rows: int) -> Any:
+    plain = isinstance(column.dtype, np.dtype)
+    values = column.to_numpy() if plain else np.arange(len(column))
+    values = np.tile(values.repeat(run), rows // run // len(column))
+    return values if plain else column.array.take(values)
+
+
 def combinations(values: Mapping[Any, Any]) -> pd.DataFrame:
     """Return every combination of the columns' values, the first changing fastest."""
     columns = {name: _grid_column(name, own) for name, own in values.items()}
@@ -51,7 +58,7 @@ def combinations(values: Mapping[Any, Any]) -> pd.DataFrame:
         )
     result, run = {}, 1
     for name, column in columns.items():
-        result[name] = column.array.take(np.arange(rows) // run % len(column))
+        result[name] = _repeated(column, run, rows)
         run *= len(column)
     return pd.DataFrame(result, index=pd.RangeIndex(rows), copy=False)
 

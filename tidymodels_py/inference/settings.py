@@ -22,8 +22,9 @@ from ..model import Model
 from ..verbs.alignment import check_same_rows
 from .predictions import combinations
 from .questions import Question
+from .reencoding import Setting
 from .responses import Response
-from .scenarios import Scenarios, Setting
+from .scenarios import Scenarios
 
 
 def read_values(model: Model, frame: pd.DataFrame, name: Any) -> Values:
