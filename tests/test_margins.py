@@ -120,6 +120,42 @@ def test_two_classes_are_a_logit():
             assert_allclose(ask(classes).query("y_level == 1")[columns], ask(logit)[columns], 1e-6)
 
 
+@pytest.mark.parametrize("kind", ["mnlogit", "ordinal"])
+def test_a_probability_that_rounds_to_one_keeps_its_interval(kind):
+    data, new = DATA.head(25), tm.grid(x=[-300, 300])
+    logit = tm.predictions(tm.fit(data, "event ~ x", family="binomial"), new, conf_level=0.9999)
+    classes = tm.predictions(tm.fit(data, "event ~ x", model=kind), new, conf_level=0.9999)
+    assert logit.estimate[1] > 1 - 1e-15 and logit.conf_low[1] < 0.5
+    assert_allclose(classes.query("y_level == 1")[list(logit)], logit, 1e-3)
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        "x * k * flag",
+        "x:k",
+        "x:z + k:flag",
+        "x * C(m) + m:z",
+        "C(k, Sum) * np.log(z)",
+        "I(x * z) + k",
+    ],
+)
+@pytest.mark.parametrize("own", [True, False])
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
+def test_effects_are_differences_of_statsmodels_predictions(right, own):
+    formula = f"count ~ {right}"
+    result = smf.glm(formula, DATA, family=sm.families.Poisson()).fit()
+    table = tm.average_effects(tm.fit(DATA, formula, family="poisson") if own else result)
+    for name, contrast, estimate in table[["term", "contrast", "estimate"]].to_numpy():
+        if contrast == "slope":
+            values, step = [DATA[name] + 1e-6, DATA[name] - 1e-6], 2e-6
+        else:
+            levels = {str(level): level for level in DATA[name]}
+            values, step = [levels[text] for text in contrast.split(" - ")], 1
+        high, low = (result.predict(DATA.assign(**{name: value})).mean() for value in values)
+        assert estimate == pytest.approx((high - low) / step, rel=1e-5)
+
+
 def simulated(groups, rows, seed):
     """Return groups with the same predictors, and the function that gives true probabilities."""
     rng = np.random.default_rng(seed)

@@ -378,9 +378,10 @@ def test_models_for_which_there_is_no_answer():
                 ask(model)
 
 
-def test_an_edited_frame_is_refused():
+@pytest.mark.parametrize("name", ["x", "k", "z"])
+def test_an_edited_frame_is_refused(name):
     d = D.copy()
-    result = smf.ols("y ~ x * k", d).fit()
-    d["x"] += 1
+    result = smf.ols("y ~ x * k + np.log(z)", d).fit()
+    d[name] = d[name].to_numpy()[::-1]
     with pytest.raises(DataError, match="edited"):
         tm.average_effects(result)

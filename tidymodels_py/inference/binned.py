@@ -162,7 +162,7 @@ def _pieces(model: Model, index: int, name: Any, bins: int | None) -> list[Piece
             columns["x_level"] = Labels(coded.codes[own.rows[own.starts]], coded.levels)
         columns |= _summary(part, own, fitted if cut is None else x, y, fitted, counts)
         pieces.append(Piece(index, own.group, columns))
-    if len(empty := np.flatnonzero(groups.sizes == 0)):  # no fit is lost
+    if len(empty := np.flatnonzero(groups.sizes == 0)) or not pieces:  # no fit is lost
         numbers = ["x_mean", "resid_mean", "n", "x_low", "x_high", "bound"]
         pieces.append(Piece(index, empty, dict.fromkeys(numbers, empty * np.nan)))
     return pieces

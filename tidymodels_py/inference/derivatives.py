@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ..adapters.encoder import ResultEncoder
 from ..arrays import Bools, Floats
-from ..design.matrix import INTERCEPT, column_of, gather
+from ..design.matrix import INTERCEPT, Rows, column_of, gather
 from ..design.values import Numbers
 from ..errors import DataError, held_warnings
 from .differences import Stencil
@@ -34,6 +35,19 @@ def derivative(scenarios: Scenarios, name: str, setting: Setting) -> tuple[Deriv
         return Derivative([], []), ~nowhere  # the transformer takes the numbers as levels
 
 
+def _check_unedited(
+    scenarios: Scenarios, name: str, again: Rows, positions: list[int], rows: Bools
+) -> None:
+    """Raise if the data no longer give the fitted columns; statsmodels keeps no copy of them."""
+    if isinstance(scenarios.design.encoder, ResultEncoder):
+        for position, column in zip(positions, again.columns, strict=True):
+            new, old = gather([column, scenarios.design.columns[position]], slice(None), rows.shape)
+            if (np.abs(new - old) > 1e-5 * np.abs(old[rows]).max(initial=0))[rows].any():
+                raise DataError(
+                    f"The column {name!r} was edited after the fit. Fit the model again."
+                )
+
+
 def _by_differences(
     scenarios: Scenarios, name: str, changed: Any, positions: list[int]
 ) -> tuple[Derivative, Bools]:
@@ -45,6 +59,8 @@ def _by_differences(
     changes = [{**changed, name: Numbers(name, [at])} for at in stencil.points]
     points = list(scenarios.encoded(changes, positions, strict=scenarios.readers.transformed))
     usable = np.logical_and.reduce([rows.groups.member for rows in points])
+    if not changed and fitted.gaps is None:
+        _check_unedited(scenarios, name, points[1], positions, usable & (stencil.side == 0))
     flat = np.ones(groups.count, dtype=bool)
 
     def slope(values: Any) -> Floats | None:

@@ -49,13 +49,32 @@ class Readers:
 
     def as_it_is_or_marked(self, name: str) -> bool:
         """Whether no function is applied to a column but one that marks it as levels."""
-        marked = _MARKED.format("|".join(map(re.escape, (name, quote(name)))))
-        others = self.variables(name) - {name, quote(name)}
-        return not self.transformed and all(re.fullmatch(marked, text) for text in others)
+        return not self.transformed and all(_is_plain(t, name) for t in self.variables(name))
+
+    def multiplied(self, positions: Iterable[int], known: Iterable[str]) -> list[list[str]] | None:
+        """Return the columns of the data whose product each of some columns of the design is.
+
+        It is None unless each variable of their terms is a `known` column, marked or not.
+        """
+        terms = [self._term_of_column[position] for position in positions]
+        texts = {text for term in terms for text in self._texts[term]}
+        source = {
+            t: name for name in known for t in texts & self.variables(name) if _is_plain(t, name)
+        }
+        if self.transformed or len(source) < len(texts):
+            return None
+        return [[source[text] for text in self._texts[term]] for term in terms]
 
     def alone(self, name: str) -> bool:
         """Whether a column is in no interaction."""
         return all(len(self._texts[term]) == 1 for term in self.terms(name))
+
+
+def _is_plain(text: str, name: str) -> bool:
+    spellings = (name, quote(name))
+    if text in spellings:
+        return True
+    return bool(re.fullmatch(_MARKED.format("|".join(map(re.escape, spellings))), text))
 
 
 def _has(text: str, word: str) -> bool:

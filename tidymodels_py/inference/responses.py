@@ -106,9 +106,11 @@ class Response:
         return groups.keeping_groups(~self.fits.failed) if self.fits.failed.any() else groups
 
     def each(self, rows: Rows) -> dict[str, Floats]:
-        """Return each row's (rows, L) ``estimate``, with ``std_error`` and a mean's ``eta``."""
-        names = ["estimate"] + ["std_error"] * self.uncertain
-        names += ["eta", "eta_error"] * (self.uncertain and not self.family.has_classes)
+        """Return each row's (rows, L) ``estimate`` and ``std_error``.
+
+        ``eta`` and ``eta_error`` are the same on the scale of the link, or of a level's logit.
+        """
+        names = ["estimate"] + ["std_error", "eta", "eta_error"] * self.uncertain
         result = {name: np.full((len(rows.groups.codes), self.width), np.nan) for name in names}
         _, equations, size = self.coef.shape
         factor = self.factor if self.uncertain else None
@@ -116,17 +118,18 @@ class Response:
         def visit(ids: Ints, span: Span) -> None:
             x, eta = self._read(rows, ids, span)
             value, slope = self._values(eta, self.uncertain)
-            found = {"estimate": value, "eta": eta}
+            found = [value]
             if factor is not None:
                 own = factor[ids].reshape(len(ids), equations, size, factor.shape[-1])
                 scaled = transposed(own) @ x[:, None]
                 cov = np.einsum("fmkr,fnkr->fmnr", scaled, scaled)
-                variance = np.einsum(
-                    "flnr,flnr->flr", np.einsum("flmr,fmnr->flnr", slope, cov), slope
-                )
-                found.update(std_error=np.sqrt(np.abs(variance)), eta_error=np.sqrt(cov[:, 0]))
-            for name in names:
-                span.put(result[name], transposed(found[name]))
+                if self.family.has_classes:
+                    eta, error, scale = _logits(value, slope, cov)
+                else:
+                    error, scale = np.sqrt(cov[:, 0]), np.abs(slope[:, 0])
+                found += [error * scale, eta, error]
+            for name, values in zip(names, found, strict=True):
+                span.put(result[name], transposed(values))
 
         cells = self._cells() + self.uncertain * equations * equations * size
         scan(self._fitted(rows.groups), cells, visit, self.n_jobs)
@@ -211,11 +214,10 @@ class Response:
 
     def limits(self, found: dict[str, Floats], multiplier: Floats) -> tuple[Floats, Floats]:
         """Return the intervals of predictions: symmetric on the link scale, or a level's logit."""
-        link, estimate = self.family.link, found["estimate"]
+        link, estimate = Logit() if self.family.has_classes else self.family.link, found["estimate"]
         if "eta" in found:
             eta, margin = found["eta"], multiplier * found["eta_error"]
         else:
-            link = Logit() if self.family.has_classes else link
             inside = estimate.clip(1e-300, 1 - 2e-16) if link.limits == (0, 1) else estimate
             eta = link(inside)
             margin = multiplier * found["std_error"] / np.abs(link.inverse(eta).slope)
@@ -233,6 +235,18 @@ class Response:
         np.put_along_axis(result, self.own[group], values, axis=1)  # -1 lands in the spare column
         result[np.isnan(values[:, 0])] = np.nan
         return result[:, :-1]
+
+
+def _logits(value: Floats, slope: Floats, cov: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the probabilities' logits, their standard errors, and the slope of the way back."""
+    # The other levels keep the digits that a probability near 1 has lost.
+    top = value > 0.5
+    rest = np.where(top, (value * ~top).sum(axis=1, keepdims=True), 1 - value)
+    slope = np.where(top[:, :, None], (slope * ~top[:, :, None]).sum(axis=1, keepdims=True), slope)
+    scale = np.maximum(value * rest, 1e-300)
+    slope /= scale[:, :, None]
+    variance = np.einsum("flnr,flnr->flr", np.einsum("flmr,fmnr->flnr", slope, cov), slope)
+    return np.log(value / rest), np.sqrt(np.abs(variance)), scale
 
 
 def _summed(values: Floats, weights: Floats | None) -> Floats:

@@ -6,13 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints, distinct_rows
 from ..design.factors import LocalLevels
-from ..design.matrix import Column, Rows, column_of, gather
-from ..design.values import Coded, Values
+from ..design.matrix import Column, Piece, Rows, gather
+from ..design.values import Coded, Numbers, Values
+from ..groups import Groups
 from ..model import Part
 from .readers import Readers
 from .reencoding import STACKED_ROWS, Reencoder, Setting
+
+
+def _spread(values: Floats, ids: Ints, cells: Groups) -> Piece:
+    """Give each row its cell's value, in little memory: a wide factor has many such columns."""
+    if (values == values[0]).all():
+        return Piece(np.broadcast_to(values[0], cells.codes.shape))
+    whole = np.zeros(cells.count, dtype=bool if (values * (1 - values) == 0).all() else float)
+    whole[ids] = values
+    return Piece(whole[cells.codes])
 
 
 class Scenarios(Reencoder):
@@ -47,9 +57,12 @@ class Scenarios(Reencoder):
             yield from [design.rows] * len(settings)
             return
         positions = readers.columns(names)
-        simple = all(readers.as_it_is_or_marked(name) and readers.alone(name) for name in names)
-        encode = self._by_group if simple and self.offset_is_fixed else self._by_rows
-        for made in encode(settings, positions):
+        products = readers.multiplied(positions, self.predictors) if self.offset_is_fixed else None
+        for made in (
+            self._by_rows(settings, positions)
+            if products is None
+            else self._by_cells(settings, positions, products)
+        ):
             changed = dict(zip(positions, made.columns, strict=True))
             columns = [changed.get(i, column) for i, column in enumerate(design.columns)]
             yield Rows(
@@ -63,24 +76,40 @@ class Scenarios(Reencoder):
                 list(map(self.by_row, settings[start : start + step])), positions
             )
 
-    def _by_group(self, settings: Sequence[Setting], positions: list[int]) -> Iterator[Rows]:
-        """Encode one row a group, as the columns that change are alike in all its rows."""
-        groups = self.groups
-        ids = np.flatnonzero(groups.sizes)
-        changes = [{name: values.take(ids) for name, values in s.items()} for s in settings]
-        for made in self.encoded(changes, positions, groups.order[groups.starts[ids]]):
-            values = np.zeros((len(positions), groups.count))
-            values[:, ids] = gather(made.columns, slice(None), ids.shape)
-            usable = (
-                groups if made.groups.complete else groups.keeping_groups(made.groups.sizes > 0)
+    def _by_cells(
+        self, settings: Sequence[Setting], positions: list[int], products: list[list[str]]
+    ) -> Iterator[Rows]:
+        """Encode one row for each combination of group and levels; numbers only multiply it."""
+        groups, table = self.groups, self.table
+        others = {name for own in products for name in own} - set(settings[0])
+        numbers = {
+            name: table.numbers(name).arrays[0] for name in others if not self.predictors[name]
+        }
+        keys = [table.coded(name).codes for name in others - numbers.keys()]
+        if keys:
+            members, cell = groups.order, np.full(table.rows, -1)
+            cell[members] = distinct_rows(np.array([groups.codes, *keys])[:, members].T)[1]
+            cells = Groups(cell, int(cell.max()) + 1)
+        else:
+            cells = groups
+        ids = np.flatnonzero(cells.sizes)
+        first = cells.order[cells.starts[ids]]
+        ones: Setting = {name: Numbers(name, [np.ones(len(ids))]) for name in numbers}
+        changes = [
+            {**ones, **{name: values.take(groups.codes[first]) for name, values in setting.items()}}
+            for setting in settings
+        ]
+        for made in self.encoded(changes, positions, first):
+            columns, usable = [], np.zeros(cells.count, dtype=bool)
+            for values, names in zip(
+                gather(made.columns, slice(None), ids.shape), products, strict=True
+            ):
+                factors = (Piece(numbers[name]) for name in names if name in numbers)
+                columns.append(Column((_spread(values, ids, cells), *factors)))
+            usable[ids] = made.groups.member
+            yield Rows(
+                columns, groups if made.groups.complete else groups.keeping(usable[cells.codes])
             )
-            yield Rows([self._spread(own, own[ids]) for own in values], usable)
-
-    def _spread(self, values: Floats, used: Floats) -> Column:
-        """Return the column of each row's group's value, which takes no memory if all agree."""
-        if (used == used[0]).all():
-            return column_of(np.broadcast_to(used[0], self.table.rows))
-        return column_of(values[self.groups.codes])
 
     def levels(self, name: str) -> tuple[Coded, LocalLevels]:
         """Return a column as levels, and each group's own with the model's baseline first."""

@@ -40,7 +40,7 @@ def read_values(model: Model, frame: pd.DataFrame, name: Any) -> Values:
     if known.gaps is not None:
         raise DataError(
             f"{name} has no level {listing([coded.levels[coded.codes[known.gaps.argmax()]]])}; "
-            f"its levels are {listing(own.levels)}."
+            f"its levels are {listing(own.levels) or 'none'}."
         )
     return replace(own, codes=known.codes)
 
@@ -52,7 +52,7 @@ class Averaged(Question):
         super().__init__(model)
         self.scenarios = [Scenarios(part) for part in model.parts]
         if model.data.borrowed:
-            check_same_rows(model, model.data.table.frame, lambda column: column, factors=False)
+            check_same_rows(model, model.data.table.frame, lambda column: column, factors=True)
         if not (at is None or is_frame(at) or isinstance(at, Mapping)):
             raise ArgumentTypeError(
                 f"at must be a dict such as {{'x': [0, 1]}}, or a DataFrame; got {at!r}."
