@@ -162,7 +162,8 @@ def test_any_text_gives_a_fit_or_one_of_our_errors(formula, options):
 
 def combined(inner):
     """Arithmetic as formula text and as values, computed side by side."""
-    pairs = {"+": np.add, "-": np.subtract, "*": np.multiply, ">": np.greater, "%%": np.mod}
+    pairs = {"+": np.add, "-": np.subtract, "*": np.multiply, "%%": np.mod}
+    pairs[">"] = lambda a, b: np.where(np.isnan(a + b), np.nan, a > b)
     return st.builds(
         lambda a, sign, b: (f"({a[0]} {sign} {b[0]})", 1.0 * pairs[sign](a[1], b[1])),
         inner,

@@ -223,8 +223,9 @@ def test_lists_of_formulas():
         "log(y) ~ a:b",
         "log(y) ~ a:b + `open('f')`",
     ]
-    with pytest.raises(TooLargeError, match="got 21"):
-        tm.subset_formulas("y", WIDE.columns[:21])
+    assert tm.nested_formulas("y", ["(a > 0)"]) == ["y ~ (a > 0)"]
+    with pytest.raises(TooLargeError, match="got 18"):
+        tm.subset_formulas("y", WIDE.columns[:18])
     with pytest.raises(TooLargeError, match="2,000"):
         tm.nested_formulas("y", WIDE.columns)
     with pytest.raises(ValueError, match="empty"):

@@ -16,7 +16,7 @@ MOST_NESTED_TERMS = 2000
 
 
 def _is_plain_term(text: str) -> bool:
-    """Return whether text is columns and calls of our own functions, joined by ``:`` or ``*``."""
+    """Return whether text is columns, brackets and our own functions, joined by ``:`` or ``*``."""
     tokens, depth, outline = split(text), 0, ""
     for token, following in zip(tokens, [*tokens[1:], None], strict=False):
         if token.kind == "name" and following and following.kind == "(":
@@ -30,7 +30,7 @@ def _is_plain_term(text: str) -> bool:
         if depth == 0:
             outline += {"name": "n", "column": "q"}.get(token.kind, token.kind)
         depth += (token.kind in OPENERS) - (token.kind in CLOSERS)
-    plain = re.fullmatch(r"(n\(?|q)([:*](n\(?|q))*", outline)
+    plain = re.fullmatch(r"(n\(?|q|\()([:*](n\(?|q|\())*", outline)
     return bool(plain) and depth == 0 and text == text.strip()
 
 
@@ -56,8 +56,8 @@ def subset_formulas(outcome: str, terms: Iterable[str], keep: Iterable[str] = ()
     outcome : str
         The outcome's column, or a call such as ``"log(y)"``.
     terms : list of str
-        At most 17 column names, calls such as ``"log(x)"``, or interactions such as ``"a:b"``.
-        Any other text is taken as a column's name and quoted.
+        At most 17 column names, calls such as ``"log(x)"``, conditions such as ``"(x > 0)"``, or
+        interactions such as ``"a:b"``. Any other text is taken as a column's name and quoted.
     keep : list of str, optional
         Terms that every formula has. The formula with only these comes first.
 
