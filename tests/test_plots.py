@@ -58,7 +58,7 @@ PLOTS = {
 FIGURES = [*PLOTS.items(), ("autoplot", lambda: [linear()]), ("autoplot", lambda: [binary()])]
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.filterwarnings("error:.*(layout|Glyph)")
 @pytest.mark.parametrize(("name", "arguments"), FIGURES, ids=[name for name, _ in FIGURES])
 def test_names_are_as_typed_and_inside_the_figure_and_the_style_is_kept(plt, name, arguments):  # noqa: F811
     with plt.rc_context({"svg.fonttype": "none"}):

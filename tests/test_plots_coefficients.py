@@ -57,6 +57,12 @@ def test_positive_estimates_are_not_taken_for_ratios():
     same(intervals(ax)[:, 1], table.estimate + 2 * table.std_error)
 
 
+def test_estimates_near_one_are_not_taken_for_ratios():
+    table = pd.DataFrame({"term": ["x"], "estimate": 0.85, "std_error": 0.1})
+    table = table.assign(conf_low=0.85 - 0.164, conf_high=0.85 + 0.164)
+    assert tm.plot_coefficients(table).get_xscale() == "linear"
+
+
 def test_terms_are_chosen_ordered_and_labelled():
     model = tm.fit(CARS, "mpg ~ wt + hp + qsec")
     ax = tm.plot_coefficients(model, terms=["qsec", "Intercept"], labels={"qsec": "Seconds"})
@@ -104,6 +110,13 @@ def test_one_runaway_term_does_not_flatten_the_others():
     data = TITANIC.assign(rare=(TITANIC.index < 9) & (TITANIC.Survived == 1))
     ax = tm.plot_coefficients(tm.fit(data, "Survived ~ Sex + rare", family="binomial"))
     assert -4 < ax.get_xlim()[0] < ax.get_xlim()[1] < 1
+
+
+def test_an_interval_without_a_limit_runs_to_the_edge():
+    table = pd.DataFrame({"term": ["x"], "estimate": 1.0, "conf_low": -1.0, "conf_high": np.inf})
+    ax = tm.plot_coefficients(table)
+    same(intervals(ax), [[-1, ax.get_xlim()[1]]])
+    assert "no limit" in note(ax)
 
 
 def test_a_dozen_fits_have_a_row_each():

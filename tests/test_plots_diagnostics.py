@@ -56,6 +56,20 @@ def test_a_glm_has_pearson_residuals_but_deviance_residuals_in_its_qq_plot():
     same(points(second)[:, 1], result.resid_deviance / np.sqrt(1 - hat), 1e-5)
 
 
+def test_a_gee_has_the_panels_of_its_plain_residuals():
+    result = smf.gee("am ~ wt", "cyl", CARS, family=sm.families.Binomial()).fit()
+    first, *others = tm.autoplot(result).axes
+    same(points(first)[:, 1], result.resid_response)
+    assert (first.get_ylabel(), len(others)) == ("Residual", 2)
+
+
+def test_a_cox_model_has_only_its_martingale_residuals():
+    result = smf.phreg("mpg ~ wt", CARS, status="am").fit()
+    (ax,) = tm.autoplot(result).axes
+    same(points(ax)[:, 1], tm.augment(result)[".resid"])
+    assert ax.get_ylabel() == "Martingale residual"
+
+
 def test_the_trend_follows_a_curve_that_the_model_missed():
     x = np.linspace(-1, 1, 500)
     ax = tm.autoplot(tm.fit(pd.DataFrame({"x": x, "y": x + x**2}), "y ~ x")).axes[0]

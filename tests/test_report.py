@@ -144,6 +144,17 @@ def test_what_differs_between_models_is_shown():
     assert table["Fit", "Standard errors"] == ["HC3", "classical"]
 
 
+def test_a_bootstrap_has_its_own_intervals_beside_the_fit():
+    draws = tm.bootstrap(TITANIC, "Survived ~ Sex + Age", family="binomial", times=60, seed=1)
+    table, row = cells([draws, draws.model], True), draws.tidy(exponentiate=True).iloc[1]
+    assert (
+        table["", "Sex: male"][0] == f"{row.estimate:.3f} [{row.conf_low:.3f}, {row.conf_high:.3f}]"
+    )
+    assert table["", "Sex: female"] == ["ref.", "ref."]
+    assert table["Fit", "Standard errors"] == ["bootstrap of 60", "classical"]
+    assert table["Fit", "Observations"] == ["714", "714"]
+
+
 def test_a_callable_model_is_tabulated():
     table = cells(tm.fit(CARS, "mpg ~ wt", by="am", model=smf.rlm, n_jobs=1))
     wanted = [smf.rlm("mpg ~ wt", rows).fit().params["wt"] for _, rows in CARS.groupby("am")]

@@ -20,6 +20,7 @@ from .errors import (
     suggestion,
 )
 from .model import Model
+from .resampling.bootstrapped import Bootstrap
 from .verbs.glance import glance
 from .verbs.tidy import tidy
 
@@ -91,6 +92,11 @@ def has_parts(model: Any) -> TypeGuard[Model]:
     return isinstance(model, Model) and not isinstance(model, Called)
 
 
+def full_fit(model: Any) -> Any:
+    """Return a bootstrap's fit to the full data, and any other model as it is."""
+    return model.model if isinstance(model, Bootstrap) else model
+
+
 def named_models(models: Any) -> list[tuple[str, Any]]:
     """Return each model with the heading that the caller gave it, if any."""
     if isinstance(models, Mapping):
@@ -117,7 +123,7 @@ def read_once(model: Any, function: str) -> Any:
 def ratio_name(models: Iterable[Any]) -> str:
     """Name what the exponential of these models' coefficients is."""
     names = set()
-    for model in models:
+    for model in map(full_fit, models):
         if not has_parts(model):
             return "Exponentiated estimate"
         for family in {part.fits.family for part in model.parts}:

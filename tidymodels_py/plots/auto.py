@@ -2,13 +2,16 @@
 
 from typing import Any
 
+from ..adapters.gee import Estimating
 from ..captions import read_once, split, value_text
 from ..errors import check_count, public
 from ..inference.binned import binned_residuals
+from ..resampling.bootstrapped import Bootstrap
 from ..resampling.validated import CrossValidation
 from .binned import binned_table, draw_binned
 from .canvas import COLORS, Canvas, canvas, describe, pyplot
 from .classes import Classified, has_classes
+from .coefficients import plot_coefficients
 from .comparison import plot_comparison
 from .confusion import draw_confusion, grid_size
 from .inputs import status_note
@@ -23,11 +26,12 @@ def autoplot(model: Any, *, label: Any = None, n_labels: int = 3) -> Any:
     A linear model or GLM gets the panels of R's ``plot(model)``: residuals against fitted values,
     a normal Q-Q plot, scale-location, and residuals against leverage with contours of Cook's
     distance. A model of a binary outcome or of classes gets binned residuals for each level, ROC
-    curves and the confusion matrix. A cross-validation gets `plot_comparison`.
+    curves and the confusion matrix. A cross-validation gets `plot_comparison`, and a bootstrap
+    `plot_coefficients`.
 
     Parameters
     ----------
-    model : statsmodels result, Fit, Batch or cross-validation
+    model : statsmodels result, Fit, Batch, cross-validation or bootstrap
         A batch's fits share the panels.
     label : str, optional
         The column that names the most extreme rows; by default the index.
@@ -50,7 +54,12 @@ def autoplot(model: Any, *, label: Any = None, n_labels: int = 3) -> Any:
     pyplot()  # before the work, in case it is missing
     if isinstance(model, CrossValidation):
         return plot_comparison(model).figure
-    return _class_panels(model) if has_classes(model) else residual_panels(model, label, n_labels)
+    if isinstance(model, Bootstrap):
+        return plot_coefficients(model).figure
+    # A GEE's rows are not independent, so bands for its binned residuals would be too narrow.
+    if has_classes(model) and not isinstance(model, Estimating):
+        return _class_panels(model)
+    return residual_panels(model, label, n_labels)
 
 
 def _class_panels(model: Any) -> Any:
@@ -58,9 +67,10 @@ def _class_panels(model: Any) -> Any:
     binned = binned_table(binned_residuals(model))
     names = split(binned, ["y_level"]).names()
     titles = [f"Binned residuals: {name}".removesuffix(": ") for name in names]
-    width, height = grid_size([value_text(level) for level in rows.levels])
+    width, height = grid_size([value_text(level) for level in rows.levels], most=4.4)
     size = max(width, 4.0), max(height, 3.7)
-    made = canvas(None, [*titles, "ROC", ""], size, columns=2 if len(names) == 2 else 3)
+    remedy = "Draw plot_roc() and plot_confusion() alone."
+    made = canvas(None, [*titles, "ROC", ""], size, remedy=remedy)
     *panels, roc, confusion = made.axes
     for panel in panels[1:]:
         panel.sharey(panels[0])

@@ -36,7 +36,8 @@ def plot_balance(
     Returns
     -------
     Axes or Figure
-        The Figure if the groups have panels.
+        The Figure if the groups have panels. Each covariate is a row, with a square before
+        matching and a circle after it.
 
     Examples
     --------

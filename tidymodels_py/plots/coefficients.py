@@ -12,6 +12,7 @@ from ..captions import (
     check_known,
     checked_labels,
     coefficient_keys,
+    full_fit,
     has_parts,
     interval_options,
     random_rows,
@@ -85,15 +86,16 @@ def plot_coefficients(
     'Odds ratio (95% interval)'
     """
     check_fraction("conf_level", conf_level)
-    table, level = model, ""
+    table, level = model, None
     if not is_frame(model):
         model = read_once(model, "plot_coefficients")
-        table = with_status(tidy(model, **interval_options(conf_level, conf_method)), model)
-        level = f"{100 * conf_level:g}% "
+        table = tidy(model, **interval_options(conf_level, conf_method))
+        table = with_status(table, model := full_fit(model))
+        level = conf_level
     table = checked(table, ["term", "estimate"], "tidy")
     keys = named(table, "color", color) or _fit_columns(table)
     all_fits = split(table, keys).size
-    values = Estimates.read(table, exponentiate, level or "confidence ")
+    values = Estimates.read(table, exponentiate, level)
     labels = checked_labels(labels)
     check_known("labels", labels, table["term"].dropna().unique())
     rows = _chosen(table, terms, intercept)
@@ -123,6 +125,10 @@ def plot_coefficients(
         notes.append(f"No estimate to show for {lost:,} of {counted(all_fits, 'fit')}.")
     if values.unsettled.any():
         notes.append("Hollow: the fit has separation or did not converge, and may be off scale.")
+    if values.ends is not None:
+        ends = values.ends[:, ~values.unsettled]
+        if np.isinf(np.log(ends) if values.ratios else ends).any():
+            notes.append("An interval that reaches the edge has no limit on that side.")
     if "fit_status" in table and (moved := table["fit_status"].isin(["baseline_changed"])).any():
         count = len(np.unique(fits.codes[moved.to_numpy()]))
         notes.append(f"The baseline level differs in {counted(count, 'fit')}.")

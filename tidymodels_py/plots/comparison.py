@@ -117,7 +117,8 @@ def plot_comparison(
     notes = []
     if not shown.all():
         worst = np.nanmin(value) if higher else np.nanmax(value)
-        notes.append(f"The best {top:,} of {formulas.size:,} formulas; the worst is {worst:,.4g}.")
+        worst = f"{worst:,.0f}" if abs(worst) >= 1000 else f"{worst:.4g}"
+        notes.append(f"The best {top:,} of {formulas.size:,} formulas; the worst is {worst}.")
     if lacking := int(np.isnan(value).sum()):
         notes.append(f"No value for {lacking:,} of {len(value):,} fits.")
     made.note(*notes, status_note(table))

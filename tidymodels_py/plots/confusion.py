@@ -72,9 +72,9 @@ def plot_confusion(model: Any, *, threshold: float | None = None, ax: Any = None
     return made.result
 
 
-def grid_size(names: Sequence[str]) -> tuple[float, float]:
-    """Return the inches that a matrix of some levels needs, with their names."""
-    side = min(2.0 + 0.4 * len(names), 9)
+def grid_size(names: Sequence[str], most: float = 9) -> tuple[float, float]:
+    """Return the inches for a matrix of some levels, up to `most` a side, and for their names."""
+    side = min(2.0 + 0.4 * len(names), most)
     return side + text_inches(names, NAME_WIDTH), side + columns_height(names)
 
 

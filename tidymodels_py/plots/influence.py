@@ -49,6 +49,7 @@ def plot_cooks_distance(
     Returns
     -------
     Axes
+        Rows are placed by their position in the data, whatever the index.
 
     Examples
     --------

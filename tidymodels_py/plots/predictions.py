@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..captions import has_parts, key_columns, read_once, split, value_text
+from ..captions import full_fit, has_parts, key_columns, read_once, split, value_text
 from ..design.table import as_frame, is_frame
 from ..errors import ArgumentError, DataError, check_fraction, public
 from ..inference.predictions import predictions
@@ -56,7 +56,8 @@ def plot_predictions(
     Returns
     -------
     Axes or Figure
-        The Figure if there are several panels.
+        The Figure if there are several panels: for the levels of an outcome of classes, or for
+        the values of `panel`.
 
     Examples
     --------
@@ -76,6 +77,7 @@ def plot_predictions(
     if newdata is not None:
         model = read_once(model, "plot_predictions")
         table = predictions(model, newdata, conf_level=conf_level)
+        model = full_fit(model)
     table = checked(table, ["estimate"], "predictions")
     unused = {"y_level", *_unused(model, newdata)}
     keys = [name for name in key_columns(table, ["estimate"]) if name not in unused]

@@ -29,12 +29,15 @@ def residual_panels(model: Any, label: Any, n_labels: int) -> Any:
     if full:
         # A row of weight 0 took no part in the fit.
         standard = np.where((rows[".hat"] == 0) & (standard == 0), np.nan, standard)
-    kind = "Pearson residual" if glm else "residual"
+    kind = "Pearson residual" if glm and scaled else "residual"
     size = f"standardised {kind}" if scaled else kind
     along = "Linear predictor" if glm else "Fitted value"
     titles = ["Residuals against fitted", "Normal Q-Q", "Scale-location"]
     titles += ["Residuals against leverage"] * full
-    made = canvas(None, titles, (4.2, 3.3), columns=2)
+    if glm and model.parts[0].fits.family.name == "hazards":
+        # Martingale residuals are skewed even if the model is right.
+        titles, kind = titles[:1], "martingale residual"
+    made = canvas(None, titles, (4.2, 3.3), columns=min(len(titles), 2))
     notes = [rows.explain(made), status_note(model), leverage_note(rows)]
 
     def draw(ax: Any, x: Floats, y: Floats, odd: Floats, x_name: str, y_name: str) -> None:
@@ -44,14 +47,19 @@ def residual_panels(model: Any, label: Any, n_labels: int) -> Any:
         top = largest(np.where(np.isfinite(x + y), np.abs(odd), np.nan), n_labels)
         call_out(ax, x[top], y[top], rows.names(top))
 
-    first, second, third = made.axes[:3]
-    root = np.sqrt(np.abs(standard))
+    def against_fitted(ax: Any, y: Floats, y_name: str) -> None:
+        if rows.series is None:
+            trend(ax, fitted, y)
+        draw(ax, fitted, y, y, along, y_name)
+
+    first, *others = made.axes
     rule(first, y=0)
-    if rows.series is None:
-        trend(first, fitted, resid)
-        trend(third, fitted, root)
-    draw(first, fitted, resid, resid, along, kind)
-    draw(third, fitted, root, root, along, f"√|{size}|")
+    against_fitted(first, resid, kind)
+    if not others:
+        made.note(*notes)
+        return first.figure
+    second, third = others[:2]
+    against_fitted(third, np.sqrt(np.abs(standard)), f"√|{size}|")
 
     # A GLM's deviance residuals are nearer to normal than its Pearson residuals.
     ranked = standard

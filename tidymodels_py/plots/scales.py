@@ -23,16 +23,14 @@ def _exponentiated(table: pd.DataFrame) -> bool:
         return False
     error = numbers(table, "std_error")
     if "statistic" in table:
-        wanted, raw, logged = numbers(table, "statistic") * error, value, np.log(value)
-    elif (ends := interval_ends(table)) is not None:
-        low, high = ends
-        if (low < 0).any():
-            return False
-        wanted, raw, logged = 4 * error, high - low, np.log(high / low)
-    else:
+        logged, raw = np.abs([np.log(value), value] - numbers(table, "statistic") * error)
+        return bool((logged < raw).sum() > (raw < logged).sum())
+    if (ends := interval_ends(table)) is None or (ends < 0).any():
         return False
-    misses = np.abs([logged - wanted, raw - wanted])
-    return bool((misses[0] < misses[1]).sum() > (misses[1] < misses[0]).sum())
+    # On the scale of its standard error, an interval of a usual level is 2.5 to 6 of them wide.
+    widths = np.ptp([np.log(ends), ends], axis=1) / error
+    logged, raw = ((widths > 2.5) & (widths < 6)).sum(axis=1)
+    return bool(logged > raw)
 
 
 @dataclass
@@ -46,12 +44,12 @@ class Estimates:
     interval: str
 
     @classmethod
-    def read(cls, table: pd.DataFrame, exponentiate: bool, level: str) -> "Estimates":
-        """Read a table of `tidy`, on whichever scale it is."""
+    def read(cls, table: pd.DataFrame, exponentiate: bool, level: float | None) -> "Estimates":
+        """Read a table of `tidy`. A user's comes with no `level`, and on either scale."""
         value, ends, interval = numbers(table, "estimate"), interval_ends(table), ""
-        ratios = _exponentiated(table)
+        ratios = level is None and _exponentiated(table)
         if ends is not None:
-            interval = f"{level}interval"
+            interval = "confidence interval" if level is None else f"{100 * level:g}% interval"
         elif "std_error" in table:
             margin = np.outer([-2, 2], numbers(table, "std_error"))
             ends = value * np.exp(margin) if ratios else value + margin

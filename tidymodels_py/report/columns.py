@@ -10,6 +10,7 @@ import pandas as pd
 from ..captions import (
     against_rest,
     coefficient_keys,
+    full_fit,
     has_parts,
     random_rows,
     split,
@@ -17,6 +18,7 @@ from ..captions import (
     versus,
 )
 from ..model import Model
+from ..resampling.bootstrapped import Bootstrap
 from ..verbs.glance import glance
 from ..verbs.tidy import tidy
 from .names import Name, Namer
@@ -62,12 +64,23 @@ def _facts(model: Model, position: int) -> dict[str, str]:
     return {"Outcome": about, "Model": kind, "Standard errors": errors}
 
 
+def _coefficients(model: Any, options: Mapping[str, Any]) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Return `tidy` with reference rows, and a fact about its errors if they are not the fit's."""
+    if not isinstance(model, Bootstrap):
+        return tidy(model, **options, **({"reference_rows": True} if has_parts(model) else {})), {}
+    drawn = tidy(model, **options)
+    table = tidy(model.model, exponentiate="exponentiate" in options, reference_rows=True)
+    drawn.index = table.index[~table["reference_row"].isin([True])]
+    table = table.assign(p_value=math.nan, **drawn[["std_error", "conf_low", "conf_high"]])
+    return table, {"Standard errors": f"bootstrap of {model.times:,}"}
+
+
 def read_columns(
     model: Any, options: Mapping[str, Any], namer: Namer
 ) -> tuple[list[Column], list[str]]:
     """Return a column for each fit of a model, and the formulas that their headings number."""
-    ours = has_parts(model)
-    table = tidy(model, **options, **({"reference_rows": True} if ours else {}))
+    table, errors = _coefficients(model, options)
+    ours = has_parts(model := full_fit(model))
     keys = coefficient_keys(table)
     fits = split(table, keys)
     formulas = list(fits.keys["formula"].unique()) if "formula" in fits.keys else []
@@ -84,7 +97,7 @@ def read_columns(
             column.summaries[value_text(row["y_level"]) if "y_level" in row else ""] = row
             if ours:
                 group, position = divmod(i, len(model.parts))
-                column.facts = _facts(model, position)
+                column.facts = _facts(model, position) | errors
                 column.versus = versus(model, position, group)
 
     if (random := random_rows(table)) is not None:

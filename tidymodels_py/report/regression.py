@@ -6,6 +6,7 @@ from typing import Any
 from ..captions import (
     check_known,
     checked_labels,
+    full_fit,
     interval_options,
     named_models,
     ratio_name,
@@ -52,7 +53,7 @@ def regression_table(
 
     Parameters
     ----------
-    models : model, Batch, list or dict
+    models : model, Batch, bootstrap, list or dict
         A dict's keys head the columns; a list is numbered.
     exponentiate : bool
         Show ratios, such as odds ratios.
@@ -112,7 +113,7 @@ def regression_table(
     notes = [_key(what, style, conf_level)]
     known: set[str] = set()
     for name, model in named:
-        namer = Namer(model, labels)
+        namer = Namer(full_fit(model), labels)
         own, formulas = read_columns(model, options, namer)
         for column in own:
             column.heading = ", ".join(filter(None, [name, column.heading])) or what
