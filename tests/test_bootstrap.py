@@ -205,6 +205,21 @@ def test_separated_replicates_count_as_infinite(data):
 
 
 @quiet
+@pytest.mark.parametrize("model", ["glm", "mnlogit", "ordinal"])
+def test_a_separated_replicates_answers_are_their_limits(data, model):
+    hit = np.where(data.id < 20, data.id > 1, data.g == 1)
+    frame = data.assign(t=1e3 + (data.id < 20), hit=hit.astype(int))
+    family = {"family": "binomial"} if model == "glm" else {}
+    boot = tm.bootstrap(frame, "hit ~ t + x", model=model, times=200, seed=1, **family)
+    apart = sum(not (rows.id < 2).any() for rows in rows_of(boot))
+    effects = tm.average_effects(boot).groupby("term").last()
+    assert effects.n_infinite.to_dict() == {"t": apart, "x": 0}
+    assert effects.conf_high["t"] == np.inf and effects.std_error["t"] < 0.3
+    bands = tm.predictions(boot, tm.grid(t=[1e3, 1e3 + 0.1], x=0)).groupby("t").last()
+    assert bands.conf_high.iloc[0] < 0.7 and bands.conf_high.iloc[1] == pytest.approx(1)
+
+
+@quiet
 def test_an_infinite_estimate_has_no_interval(data):
     frame = data.assign(t=data.id < 20, hit=(data.id < 20) | (data.g == 1))
     table = tm.bootstrap(frame, "hit ~ t", family="binomial", times=50, seed=1).tidy()

@@ -21,6 +21,7 @@ from ..model import Part
 from .bootstrapped import Bootstrap
 from .draws import chunks
 from .intervals import summarise
+from .replicate_values import Reader
 from .replication import Run
 
 
@@ -51,17 +52,55 @@ def _without_rows(boot: Bootstrap, numbers: range) -> list[Part]:
     return parts
 
 
-def _draws(boot: Bootstrap, question: Question) -> Floats:
+@dataclass(eq=False)
+class _Asker:
+    """Asks a question of replicates. `unit` is the size of each answer in the full data."""
+
+    question: Question
+    readers: list[Reader]
+    unit: Floats
+
+    def _ask(self, parts: list[Part]) -> Floats:
+        ids = np.arange(len(parts[0].fits)).reshape(-1, self.question.model.data.groups.count)
+        return self.question.draws(parts, ids)
+
+    def answers(self, parts: list[Part]) -> Floats:
+        """Return the answers. A separated fit's are their limits, not where the solver stopped."""
+        found = self._ask(parts)
+        moves = [reader.runaway(p.fits) for reader, p in zip(self.readers, parts, strict=True)]
+        if not any(move.any() for move in moves):
+            return found
+
+        def further(part: Part, move: Floats) -> Part:
+            fits = part.fits.take(np.arange(len(move)))
+            fits.coef += move
+            fits.fail(~move.any(axis=1), "")  # these need no second look
+            return replace(part, fits=fits)
+
+        near, far = (
+            self._ask([further(p, times * move) for p, move in zip(parts, moves, strict=True)])
+            for times in (4, 8)
+        )
+        step = np.abs(far - near)
+        endless = (step > np.abs(near - found) / 2) & (step > 1e-4 * self.unit)
+        limit = np.where(endless, (far - near) * np.inf, far)
+        if not isinstance(self.question, AverageEffects) and _gives_probabilities(parts[0]):
+            limit = np.where(endless, limit > 0, limit)
+        return np.where(np.isnan(limit), found, limit)
+
+    def __call__(self, run: Run) -> Floats:
+        return self.answers(run.parts)
+
+
+def _gives_probabilities(part: Part) -> bool:
+    return part.fits.family.has_classes or part.fits.family.name == "binomial"
+
+
+def _draws(boot: Bootstrap, question: Question, unit: Floats) -> Floats:
     """Ask a question of every replicate. Those whose rows matter are drawn and fitted again."""
     size, replication = boot.model.data.groups.count, boot.replication
     draws = np.full((boot.times, len(question.part)), np.nan)
-
-    def ask(parts: list[Part]) -> Floats:
-        return question.draws(parts, np.arange(len(parts[0].fits)).reshape(-1, size))
-
-    def measure(run: Run) -> Floats:
-        return ask(run.parts)
-
+    ask = _Asker(question, [Reader(part) for part in boot.model.parts], unit)
     aliased = np.any(
         [(np.isnan(f.coef) & (f.term >= 0)).any(axis=1) & ~f.failed for f in boot.fits], axis=0
     ).reshape(-1, size)
@@ -70,10 +109,10 @@ def _draws(boot: Bootstrap, question: Question) -> Floats:
         for cut in chunks(len(run), draws.shape[1] // 4):
             numbers = run[cut.start : cut.stop]
             if light and not aliased[numbers.start : numbers.stop].any():
-                draws[numbers.start : numbers.stop] = ask(_without_rows(boot, numbers))
+                draws[numbers.start : numbers.stop] = ask.answers(_without_rows(boot, numbers))
             else:
                 again.append(numbers)
-    for numbers, values, _ in replication.map(again, measure):
+    for numbers, values, _ in replication.map(again, ask):
         if values is not None:
             draws[numbers.start : numbers.stop] = values
     return draws
@@ -82,13 +121,16 @@ def _draws(boot: Bootstrap, question: Question) -> Floats:
 def _bands(boot: Bootstrap, question: Question, conf_level: float) -> pd.DataFrame:
     check_fraction("conf_level", conf_level)
     table = question.table(conf_level)
-    found = summarise(_draws(boot, question), table["estimate"].to_numpy(), conf_level)
-    for name in ("std_error", "conf_low", "conf_high"):
-        table[name] = found[name]
-    if "n_replicates" in table:
-        table = table.rename(columns={"n_replicates": free_name("n_replicates", "_data", table)})
-    place = list(table.columns).index("conf_high") + 1
-    table.insert(place, "n_replicates", typed("n_replicates", found["n_replicates"]))
+    estimate = table["estimate"].to_numpy()
+    unit = np.abs(estimate) + np.nan_to_num(table["std_error"].to_numpy())
+    draws = _draws(boot, question, unit)
+    for name, values in summarise(draws, estimate, conf_level).items():
+        if name in ("std_error", "conf_low", "conf_high"):
+            table[name] = values
+        else:
+            table = table.rename(columns={name: free_name(name, "_data", table.columns)})
+            place = table.shape[1] - 2 * boot.model.is_batch  # before a batch's status
+            table.insert(place, name, typed(name, values))
     return table
 
 
