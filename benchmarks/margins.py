@@ -43,15 +43,16 @@ def averaged(result, frame, values):
 
 
 def binned(result, bins):
-    mean = pd.Series(result.predict())
+    mean = result.predict()
+    edges = np.sort(mean)[len(mean) * np.arange(1, bins) // bins]
     rows = pd.DataFrame({"x": mean, "r": result.model.endog - mean})
-    bins = rows.groupby(pd.qcut(mean, bins, labels=False))
-    return bins.agg({"x": ["mean", "min", "max"], "r": ["mean", "size", "sem"]})["r", "mean"]
+    bins = rows.groupby(np.searchsorted(edges, mean, side="right"))
+    return bins.agg({"x": ["mean", "min", "max"], "r": ["mean", "size", "sem"]}).to_numpy()
 
 
 def same_bins(ours, theirs):
-    """Quantiles put an edge one row away from where arm does, so the means are only close."""
-    assert np.corrcoef(ours.resid_mean.head(len(theirs)), theirs)[0, 1] > 0.8
+    columns = ["x_mean", "x_low", "x_high", "resid_mean", "n", "bound"]
+    same(ours[columns].head(len(theirs)), theirs * [1, 1, 1, 1, 1, 2], atol=1e-7)
 
 
 def effects_case(kind, size, own):
@@ -74,7 +75,7 @@ def averages_case(size, own):
 
 def binned_case(size, own):
     _, result, fit = fitted("logit", *size)
-    peer = Peer("pandas qcut", lambda: binned(result, 10), same_bins)
+    peer = Peer("pandas groupby", lambda: binned(result, 10), same_bins)
     return Case(lambda: tm.binned_residuals(fit if own else result, bins=10), [peer])
 
 

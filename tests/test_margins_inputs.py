@@ -132,6 +132,11 @@ def test_formulas_with_different_predictors():
     assert_allclose(averages.estimate[:4], D.y.mean())
 
 
+def test_a_selected_model_has_effects_of_its_own_terms_only():
+    model = tm.select_terms(D, "y ~ w + x + factor(m) + log(z)", rule="bic").model
+    assert_frame_equal(tm.average_effects(model), tm.average_effects(tm.fit(D, "y ~ x + log(z)")))
+
+
 def test_gaps_and_clashing_names():
     d = D.rename(columns={"x": "estimate", "k": "term", "g": "std_error"})
     new = pd.DataFrame({"estimate": [1, np.nan, 0], "term": ["a", "b", None], "y_level": 5})
