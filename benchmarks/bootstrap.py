@@ -1,6 +1,7 @@
 """The bootstrap and matching."""
 
 import io
+import math
 import shutil
 import subprocess
 from typing import Any
@@ -112,7 +113,7 @@ def matched_bands() -> Case:
         command, text = ["Rscript", "-e", R_LOOP], rows.to_csv(index=False)
         done = subprocess.run(command, input=text, capture_output=True, text=True, check=True)
         numbers = np.loadtxt(io.StringIO(done.stdout))
-        return numbers[0], numbers[1:]
+        return float(numbers[0]), numbers[1:]
 
     def check(ours: tuple[Any, pd.DataFrame], theirs: Any) -> None:
         boot, bands = ours
@@ -130,5 +131,5 @@ def matching() -> Case:
         return lambda: tm.match_propensity(data, "A ~ x1 + x2", caliper=0.25)
 
     # Growth as n log n gives a ratio of 1, and quadratic growth 0.125.
-    scale = 10 * np.log(100_000) / np.log(10_000)
+    scale = 10 * math.log(100_000, 10_000)
     return Case(call(100_000), [Peer("10,000 rows, as n log n", call(10_000), None, 0.7, scale)])

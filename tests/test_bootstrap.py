@@ -320,6 +320,11 @@ def test_it_prints_pickles_and_shows_progress(data, capsys):
     assert_allclose(again.replicates[7].tidy().estimate, matrix(boot)[6])
 
 
+def test_bands_beyond_memory_are_refused(data):
+    with pytest.raises(errors.TooLargeError, match="fewer rows"):
+        tm.predictions(tm.bootstrap(data, "y ~ x"), tm.grid(x=range(60_000)))
+
+
 def test_few_clusters_are_warned_of(data):
     with pytest.warns(tm.DataWarning, match="too narrow"):
         tm.bootstrap(data, "y ~ x", cluster="f", times=5)

@@ -96,7 +96,8 @@ def _compare(covariate: _Covariate, before: _Stage, after: _Stage) -> dict[str, 
     x = covariate.before
     both = {"before": before.moments(x), "after": after.moments(covariate.after)}
     mean, variance = both["before"]
-    binary = ~before.cells.any((x != 0) & (x != 1)).reshape(-1, 2).any(axis=1)
+    other = before.cells.any((x != 0) & (x != 1))
+    binary = ~(other[::2] | other[1::2])
     rounding = 1e-12 * np.abs(mean[:, 1])
     variance = np.where(binary[:, None], mean * (1 - mean), variance)
     # Where the treated do not vary, the two arms' pooled deviation is the unit.

@@ -1,5 +1,6 @@
 """Percentile bands for predictions, average predictions and average effects."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,18 +12,22 @@ from ..columns import free_name, typed
 from ..design.design import Encoder, Sample
 from ..design.matrix import Rows
 from ..design.table import Table
-from ..errors import check_fraction, check_options, public
+from ..errors import TooLargeError, check_fraction, check_options, public
+from ..fits import Status
 from ..groups import Groups
 from ..inference.averages import AveragePredictions, average_effects, average_predictions
 from ..inference.effects import AverageEffects
 from ..inference.predictions import Predictions, predictions
 from ..inference.questions import Question
 from ..model import Part
+from ..verbs.dispatch import options_of
 from .bootstrapped import Bootstrap
 from .draws import chunks
 from .intervals import summarise
 from .replicate_values import Reader
 from .replication import Run
+
+MOST_DRAWS = 100_000_000
 
 
 @dataclass(eq=False)
@@ -74,7 +79,7 @@ class _Asker:
         def further(part: Part, move: Floats) -> Part:
             fits = part.fits.take(np.arange(len(move)))
             fits.coef += move
-            fits.fail(~move.any(axis=1), "")  # these need no second look
+            fits.fail(fits.status != Status.SEPARATION, "")  # these need no second look
             return replace(part, fits=fits)
 
         near, far = (
@@ -99,6 +104,11 @@ def _gives_probabilities(part: Part) -> bool:
 def _draws(boot: Bootstrap, question: Question, unit: Floats) -> Floats:
     """Ask a question of every replicate. Those whose rows matter are drawn and fitted again."""
     size, replication = boot.model.data.groups.count, boot.replication
+    if boot.times * len(question.part) > MOST_DRAWS:
+        raise TooLargeError(
+            f"Bands hold every replicate's answers, at most {MOST_DRAWS:,}; {boot.times:,} "
+            f"replicates of {len(question.part):,} are more. Ask for fewer rows at a time."
+        )
     draws = np.full((boot.times, len(question.part)), np.nan)
     ask = _Asker(question, [Reader(part) for part in boot.model.parts], unit)
     aliased = np.any(
@@ -131,37 +141,21 @@ def _bands(boot: Bootstrap, question: Question, conf_level: float) -> pd.DataFra
             table = table.rename(columns={name: free_name(name, "_data", table.columns)})
             place = table.shape[1] - 2 * boot.model.is_batch  # before a batch's status
             table.insert(place, name, typed(name, values))
-    return table
+    # An effect's test rests on the delta method, and could contradict the band.
+    tests = ["statistic", "p_value"] if isinstance(question, AverageEffects) else []
+    return table.drop(columns=tests)
 
 
-@predictions.register(Bootstrap)
-@public
-def _predictions(
-    model: Bootstrap, newdata: Any = None, *, conf_level: float = 0.95, **unknown: Any
-) -> pd.DataFrame:
-    check_options("predictions", unknown, ["newdata", "conf_level"])
-    return _bands(model, Predictions(model.model, newdata), conf_level)
+def _register(verb: Any, kind: Callable[..., Question]) -> None:
+    """Make a verb take a bootstrap. Its arguments are those of its `kind` of question."""
+
+    def method(model: Bootstrap, *args: Any, conf_level: float = 0.95, **options: Any) -> Any:
+        check_options(verb.__name__, options, options_of(verb))
+        return _bands(model, kind(model.model, *args, **options), conf_level)
+
+    verb.register(Bootstrap, public(method))
 
 
-@average_predictions.register(Bootstrap)
-@public
-def _average_predictions(
-    model: Bootstrap, at: Any = None, *, conf_level: float = 0.95, **unknown: Any
-) -> pd.DataFrame:
-    check_options("average_predictions", unknown, ["at", "conf_level"])
-    return _bands(model, AveragePredictions(model.model, at), conf_level)
-
-
-@average_effects.register(Bootstrap)
-@public
-def _average_effects(
-    model: Bootstrap,
-    variables: Any = None,
-    *,
-    at: Any = None,
-    conf_level: float = 0.95,
-    **unknown: Any,
-) -> pd.DataFrame:
-    check_options("average_effects", unknown, ["variables", "at", "conf_level"])
-    table = _bands(model, AverageEffects(model.model, variables, at), conf_level)
-    return table.drop(columns=["statistic", "p_value"])  # they rest on the delta method
+_register(predictions, Predictions)
+_register(average_predictions, AveragePredictions)
+_register(average_effects, AverageEffects)

@@ -145,14 +145,14 @@ def _replicate(replication: Replication, times: int, errors: str) -> _Kept:
     runs: list[_Kept] = []
     for answer in replication.map(replication.runs(times), measure):
         runs.append(_failed(full, answer) if answer.value is None else answer.value)
-        for fits in runs[-1].fits if errors == "raise" else ():
-            if (lost := fits.failed & np.tile(fitted, len(answer.numbers))).any():
+        for own in runs[-1].fits if errors == "raise" else ():
+            if (lost := own.failed & np.tile(fitted, len(answer.numbers))).any():
                 number = answer.numbers[lost.argmax() // len(fitted)] + 1
-                raise FitError(f"Cannot fit replicate {number}: {fits.message[lost.argmax()]}")
+                raise FitError(f"Cannot fit replicate {number}: {own.message[lost.argmax()]}")
     fits, values, classes, warned = zip(*runs, strict=True)
     return _Kept(
-        [Fits.stack(own) for own in zip(*fits, strict=True)],
-        [np.concatenate(own) for own in zip(*values, strict=True)],
+        [Fits.stack(part) for part in zip(*fits, strict=True)],
+        [np.concatenate(part) for part in zip(*values, strict=True)],
         None if classes[0] is None else np.concatenate(classes),
         [message for run in warned for message in run],
     )

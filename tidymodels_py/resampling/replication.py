@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -141,7 +141,7 @@ class Replication:
         if self.step is None:
             found = thread_map(job.answers, runs, n_jobs)
         else:
-            reports = schedule.run(job, _Tasks(runs), {}, n_jobs)  # type: ignore[arg-type]
+            reports = schedule.run(job, _Tasks(runs), {}, n_jobs)
             found = (result_of(report, {}) for _, report in reports)
         with progress_bar(sum(map(len, runs)), self.full.progress, "replicate") as advance:
             for answers in found:
@@ -154,7 +154,6 @@ class _Job:
     replication: Replication
     measure: Callable[[Run], Any]
     jackknife: bool
-    names: dict[str, Any] = field(default_factory=dict)
 
     def answers(self, numbers: range) -> list[Answer]:
         """Measure a run. If a sample spoils it, the others are fitted without that one."""
