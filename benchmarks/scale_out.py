@@ -1,4 +1,4 @@
-"""Callable models on every core, Polars frames, and Parquet data larger than the workers' memory."""
+"""Callable models on every core, Polars frames, and Parquet data beyond the workers' memory."""
 
 import atexit
 import tempfile
@@ -77,11 +77,14 @@ def polars_frame():
     )
 
 
-WORKERS, LIMIT_MB, FILES, FILE_ROWS, GROUPS = 2, 400, 64, 250_000, 16_000
+WORKERS, LIMIT_MB, FILES, FILE_ROWS, GROUPS = 2, 500, 48, 400_000, 16_000
+# By default Dask's shuffle may buffer more than these workers have.
+BUFFERS = {"distributed.p2p.comm.buffer": "16MiB", "distributed.p2p.storage.buffer": "16MiB"}
 
 
 @workload("Dask, OLS tidy, 16,000 groups in Parquet larger than the workers' memory")
 def parquet_beyond_memory():
+    import dask
     import dask.dataframe as dd
     from distributed import Client, LocalCluster
 
@@ -98,9 +101,9 @@ def parquet_beyond_memory():
         size += frame.memory_usage().sum()
     sample = pd.concat(sample)
 
-    def run():
+    def start():
         # A cluster for each run, with its start inside the timing, so that none outlives it.
-        cluster = LocalCluster(
+        return LocalCluster(
             n_workers=WORKERS,
             threads_per_worker=1,
             memory_limit=f"{LIMIT_MB}MB",
@@ -109,7 +112,9 @@ def parquet_beyond_memory():
             local_directory=scratch.name,
             silence_logs=40,
         )
-        with cluster, Client(cluster) as client:
+
+    def run():
+        with dask.config.set(BUFFERS), start() as cluster, Client(cluster) as client:
             started, before = time.perf_counter(), set(client.nthreads())
             lazy = tm.batch_fit(dd.read_parquet(folder), FORMULA, by="g", output="tidy")
             table = lazy.compute()

@@ -66,7 +66,7 @@ def tidy_case(kind, rows):
 
     peers = [
         Peer("attributes", first_time(result, coefficients), check),
-        Peer("summary2()", first_time(result, lambda r: r.summary2().tables[1]), check, target=2),
+        Peer("summary2()", first_time(result, lambda r: r.summary2().tables[1]), check),
     ]
     return Case(first_time(result, tm.tidy), peers)
 

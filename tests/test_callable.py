@@ -13,6 +13,7 @@ import statsmodels.formula.api as smf
 from pandas.testing import assert_frame_equal
 
 import tidymodels_py as tm
+from tidymodels_py.callables import schedule
 from tidymodels_py.errors import (
     ArgumentError,
     ArgumentTypeError,
@@ -114,6 +115,25 @@ def test_formulas_and_dtypes_mean_what_they_do_to_the_built_in(cars, formula):
     )
     expected = tm.batch_fit(data, formula, by="am")
     assert_frame_equal(tm.batch_fit(data, formula, by="am", model=smf.ols), expected, rtol=1e-6)
+
+
+def test_scale_and_poly_are_rs_and_are_not_learned_anew(cars):
+    formula, cars = "mpg ~ scale(wt) + poly(hp, 2)", cars.dropna()
+    called = pickle.loads(pickle.dumps(tm.fit(cars, formula, by="am", model=smf.ols)))
+    built_in = tm.fit(cars, formula, by="am")
+    np.testing.assert_allclose(called.tidy().estimate, built_in.tidy().estimate)
+    np.testing.assert_allclose(*(m.predict(cars[:6])[".pred"] for m in (called, built_in)))
+
+
+def test_short_calls_add_up_to_starting_workers():
+    workers, seconds = schedule._Workers(), schedule.COLD_SECONDS / 2
+    assert not workers.pay_for(2, seconds)
+    workers.seconds_without += 1.1 * seconds
+    assert workers.pay_for(2, seconds)
+    workers.ran(2)
+    assert workers.pay_for(2, seconds)
+    assert not workers.pay_for(2, schedule.WARM_SECONDS / 2)
+    assert not workers.pay_for(4, seconds)
 
 
 def test_a_column_name_is_never_run(cars):

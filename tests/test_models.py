@@ -264,3 +264,19 @@ def test_altered_fits_and_subclasses_are_refused():
     for result in (RLM(DATA.y, x).fit(), sm.GLSAR(DATA.y, x).fit()):
         with pytest.raises(UnsupportedModelError, match=", ".join(READERS)):
             tm.glance(result)
+
+
+def test_new_rows_get_their_groups_random_effects():
+    result = smf.mixedlm("y ~ x", DATA, groups=DATA["id"], re_formula="~x").fit()
+    new = DATA[["x", "y", "id"]][::-1]
+    table = tm.augment(result, newdata=new)
+    np.testing.assert_allclose(table[".fitted"], result.fittedvalues[::-1], 1e-6)
+    np.testing.assert_allclose(table[".resid"], new.y - table[".fitted"])
+    for unknown in (new.assign(id=-1), new[["x"]]):
+        np.testing.assert_allclose(
+            tm.augment(result, newdata=unknown)[".fitted"], result.predict(new)
+        )
+    dropping = smf.mixedlm("y ~ x", DATA, groups="id", missing="drop").fit()
+    np.testing.assert_allclose(tm.augment(dropping, newdata=DATA)[".fitted"], dropping.fittedvalues)
+    computed = smf.mixedlm("y ~ x", DATA, groups="id", re_formula="~I(2 * x)").fit()
+    assert list(tm.augment(computed, newdata=new))[3:] == [".fixed"]

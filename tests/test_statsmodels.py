@@ -111,7 +111,8 @@ def test_tests_use_t_when_the_scale_is_estimated(d):
 
 
 def test_a_poisson_outcome_that_is_not_whole_has_no_finite_aic(d):
-    assert tm.glance(glm("mpg ~ wt", d, F.Poisson())).aic[0] == np.inf
+    with pytest.warns(tm.DataWarning, match="whole counts"):
+        assert tm.glance(glm("mpg ~ wt", d, F.Poisson())).aic[0] == np.inf
 
 
 def test_intervals_are_profiles(d):

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..design.design import Design
+from ..design.table import Table
 from ..errors import ArgumentError, FitError
 from ..families import LEAST_SQUARES, Family
 from ..fits import Fits, Status
@@ -40,9 +41,12 @@ class Adapted(Model):
         refuse_effects(effects)
         return table
 
-    def row_values(self, columns: dict[str, Any], training: bool) -> dict[str, Any]:
-        """Return the columns of `augment`, given the predictions and any linear residuals."""
-        if training and ".resid" not in columns:
+    def row_values(self, columns: dict[str, Any], new: Table | None) -> dict[str, Any]:
+        """Return the columns of `augment`, given the predictions and any linear residuals.
+
+        `new` holds the rows, unless they are those of the fit.
+        """
+        if new is None and ".resid" not in columns:
             mean = columns.pop(".pred")
             resid = self.parts[0].design.outcome.values - mean
             rest = {".pred_class": columns.pop(".pred_class")} if ".pred_class" in columns else {}

@@ -14,8 +14,8 @@ from ..solvers.prediction import linear_predictors
 from ..stats.summaries import summaries
 from .adapted import Adapted, check_settled, criteria, reported_part
 from .designs import ModelRows
+from .outcomes import read_design
 from .reconcile import estimates_of, reconciled_part, says_converged, solved
-from .regression import read_design
 
 
 def _best_alpha(y: Floats, mean: Mean) -> float:

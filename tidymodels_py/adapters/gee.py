@@ -9,7 +9,7 @@ import pandas as pd
 from .adapted import Adapted, check_settled, reported_part
 from .designs import ModelRows
 from .families import read_family
-from .regression import read_design
+from .outcomes import read_design
 
 
 class Estimating(Adapted):

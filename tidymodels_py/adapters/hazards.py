@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
+from ..design.table import Table
 from ..families import Gaussian
 from ..fits import Status
 from ..links import Log
 from ..stats.distributions import chi_squared_p
 from .adapted import Adapted, check_settled, criteria, reported_part
 from .designs import ModelRows
-from .regression import read_design
+from .outcomes import read_design
 
 
 class _RelativeRisk(Gaussian):
@@ -91,9 +92,9 @@ class Hazards(Adapted):
             "nobs": fits.nobs,
         }
 
-    def row_values(self, columns: dict[str, Any], training: bool) -> dict[str, Any]:
+    def row_values(self, columns: dict[str, Any], new: Table | None) -> dict[str, Any]:
         risk, model = columns.pop(".pred"), self.source.model
-        if not training:
+        if new is not None:
             return columns
         risk, event = risk[self.parts[0].design.sample.groups.order], model.status == 1
         entry = np.full(len(risk), -np.inf) if model.entry is None else model.entry

@@ -13,8 +13,7 @@ from ..errors import ArgumentError, UnsupportedModelError
 from ..stats.coefficients import wald
 from ..stats.distributions import f_p
 from . import scipy_results
-from .regression import level_named
-from .specs import clean_name
+from .specs import clean_name, level_named
 
 Columns = dict[str, Any]
 
@@ -88,6 +87,8 @@ def _tukey(result: Any, level: float) -> Columns:
 
 
 def _margins(result: Any, level: float | None) -> Columns:
+    if getattr(result, "margeff_se", None) is None:
+        raise UnsupportedModelError("Effects with at='all' have no standard errors; see .margeff.")
     frame = result.summary_frame()
     columns: Columns = {}
     if frame.index.nlevels > 1:  # a multinomial model's are by outcome level, as "name=level"

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
+from ..design.table import Table
 from ..families import LEAST_SQUARES
 from .adapted import Adapted, check_settled, criteria, reported_part
 from .designs import ModelRows
-from .regression import read_design
+from .outcomes import read_design
 
 
 def _residuals(result: Any) -> Floats:
@@ -55,8 +56,8 @@ class Robust(Adapted):
         fits = self.fits
         return {"sigma": self.source.scale, "df_residual": fits.df_residual, "nobs": fits.nobs}
 
-    def row_values(self, columns: dict[str, Any], training: bool) -> dict[str, Any]:
-        if training:
+    def row_values(self, columns: dict[str, Any], new: Table | None) -> dict[str, Any]:
+        if new is None:
             weights = self.source.model.M.weights(_residuals(self.source) / self.source.scale)
             columns[".robust_weight"] = self.on_all_rows(weights)
         return columns

@@ -10,15 +10,17 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..columns import make_table
+from ..design.table import Table
 from ..errors import ArgumentError, check_choice
 from ..families import LEAST_SQUARES
 from ..stats.coefficients import wald
 from .adapted import Adapted, check_settled, criteria, reported_part
 from .designs import ModelRows
-from .regression import read_design
+from .outcomes import read_design
 from .specs import clean_name
 
 EFFECTS = ("fixed", "ran_pars", "ran_vals")
+_UNNAMED = "Group"
 
 
 class _Cluster(NamedTuple):
@@ -69,7 +71,7 @@ class Mixed(Adapted):
     @cached_property
     def _names(self) -> tuple[str, list[str]]:
         """The grouping's name, which statsmodels gives to the random intercept, and the terms."""
-        model, group, terms = self.source.model, "Group", []
+        model, group, terms = self.source.model, _UNNAMED, []
         for j, name in enumerate(model.data.exog_re_names[: self.source.k_re]):
             constant = (model.exog_re[:, j] == 1).all()
             if constant and hasattr(model, "formula"):
@@ -141,17 +143,47 @@ class Mixed(Adapted):
             "df_residual": fits.nobs - parameters,
         }
 
-    def row_values(self, columns: dict[str, Any], training: bool) -> dict[str, Any]:
+    def _random_part(self, new: Table) -> Floats | None:
+        """Return new rows' random part, or None if it cannot be told from their columns.
+
+        statsmodels keeps the values of the groups and random terms, but not how they were made.
+        """
+        model, own, (group, terms) = self.source.model, self.data.table, self._names
+        used = self.parts[0].design.sample.groups.order
+
+        def holds(name: str, values: Any) -> bool:
+            return name in own.names and own.series(name).take(used).tolist() == values.tolist()
+
+        keys = [name for name in own.names if holds(name, model.groups)]
+        keys = keys or [group] * (group != _UNNAMED)  # missing="drop" loses the column
+        if keys and not new.names.keys() & set(keys):
+            return np.zeros(new.rows)
+        slopes = [(j, name) for j, name in enumerate(terms) if name != "Intercept"]
+        if not keys or model.k_vc or not all(holds(n, model.exog_re[:, j]) for j, n in slopes):
+            return None
+        z = np.ones((new.rows, len(terms)))
+        for j, name in slopes:
+            z[:, j] = new.numbers(name).arrays[0]
+        key = new.series(next(name for name in keys if name in new.names))
+        # The best prediction for a group that the fit has not seen is an effect of zero.
+        effects = np.array([*(b for _, b in self._predicted()), np.zeros(len(terms))])
+        random = (z * effects[pd.Index(model.group_labels).get_indexer(key)]).sum(axis=1)
+        return np.where(key.isna(), np.nan, random)
+
+    def row_values(self, columns: dict[str, Any], new: Table | None) -> dict[str, Any]:
         if columns.keys() & {".se_fit", ".lower"}:
             raise ArgumentError(
                 "se_fit and interval are not defined for a mixed model's fitted values; "
                 "predictions() gives them for the fixed part."
             )
         fixed = columns[".fitted"]
-        if not training:  # statsmodels does not keep how the random columns were made
+        random: Floats | None
+        if new is None:
+            fitted = np.zeros(len(self.source.model.endog))
+            for own, effects in self._predicted():
+                fitted[own.rows] = own.z @ effects
+            random = self.on_all_rows(fitted)
+        elif (random := self._random_part(new)) is None:
             return {".fixed": fixed}
-        random = np.zeros(len(self.source.model.endog))
-        for own, effects in self._predicted():
-            random[own.rows] = own.z @ effects
-        random = self.on_all_rows(random)
-        return {".fitted": fixed + random, ".resid": columns[".resid"] - random, ".fixed": fixed}
+        resid = {".resid": columns[".resid"] - random} if ".resid" in columns else {}
+        return {".fitted": fixed + random, **resid, ".fixed": fixed}

@@ -12,8 +12,8 @@ from ..errors import UnsupportedModelError, listing
 from ..families import Ordinal
 from ..model import Model
 from .designs import ModelRows
+from .outcomes import class_design
 from .reconcile import Estimates, covariance_of, reconciled
-from .regression import class_design
 
 #: The link that each of scipy's distributions gives.
 _LINKS = {

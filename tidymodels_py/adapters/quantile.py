@@ -9,7 +9,7 @@ from ..arrays import Floats
 from ..families import LEAST_SQUARES
 from .adapted import Adapted, check_settled, criteria, reported_part
 from .designs import ModelRows
-from .regression import read_design
+from .outcomes import read_design
 
 # The most rows that the linear programme may hold.
 _MOST_ROWS = 20_000

@@ -1,7 +1,6 @@
 """Readers for statsmodels' linear, generalised linear and multinomial results."""
 
 import copy
-import re
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -9,18 +8,14 @@ from typing import Any
 import numpy as np
 
 from .. import families, links
-from ..arrays import Floats, Ints
-from ..design.design import Design, Outcome
-from ..design.factors import LocalLevels
-from ..design.outcomes import Response, response
-from ..design.samples import choose_sample
-from ..design.values import Coded, Numbers, Values
-from ..errors import DataError, DataWarning, FitWarning, warn
+from ..errors import DataError, DataWarning, warn
 from ..families import FAMILIES, LEAST_SQUARES, MULTINOMIAL, Family
 from ..model import Model
 from .designs import ModelRows
 from .families import read_family
+from .outcomes import class_design, read_design
 from .reconcile import estimates_of, reconciled, reconciled_part, single_model
+from .specs import level_named
 
 _DISCRETE = {
     "Logit": FAMILIES["binomial"],
@@ -29,92 +24,14 @@ _DISCRETE = {
 }
 
 
-def level_named(text: str) -> Any:
-    """Return the level that statsmodels turned into this text."""
-    if text in ("True", "False"):
-        return text == "True"
-    return int(float(text)) if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.0)?", text) else text
-
-
-def _varying(rows: ModelRows, values: Any) -> Floats | None:
-    """Return weights on all rows, or None if every one is 1."""
-    if values is None or (np.asarray(values) == 1).all():
-        return None
-    return rows.full(np.broadcast_to(values, len(rows.model.exog)))
-
-
-def _offsets(rows: ModelRows) -> list[Floats]:
-    """Return the offset and the exposure, whose logarithm statsmodels has taken, on all rows."""
-    given = (getattr(rows.model, name, None) for name in ("offset", "exposure"))
-    return [rows.full(np.broadcast_to(v, len(rows.model.exog))) for v in given if v is not None]
-
-
-def read_design(
-    rows: ModelRows, family: Family, weights: Any = None, implied_intercept: bool = False
-) -> tuple[Design, Ints, Any]:
-    """Return a numeric outcome's design, its columns' positions, and any level that it models."""
-    model, label = rows.model, rows.outcome_name
-    if np.ndim(model.endog) != 1:
-        raise DataError(f"The outcome {label} has several columns; fit one model for each.")
-    y = Numbers(label, [rows.full(model.endog)])
-    if np.isnan(model.endog).any():
-        raise DataError(
-            f"The outcome {label} has missing values, so statsmodels' estimates are NaN. "
-            "Fit it with missing='drop'."
-        )
-    reply = response(y, family, None, fixed=False)
-    reply.trials = _varying(rows, getattr(model, "n_trials", None))
-    y_level = None
-    if reply.trials is not None:
-        reply.levels = ()
-    elif family.name == "binomial" and rows.outcome_levels:
-        y_level = _first_level(rows.outcome_levels, reply)
-
-    counts, each = _varying(rows, getattr(model, "freq_weights", None)), _varying(rows, weights)
-    if counts is not None:
-        each = counts if each is None else each * counts
-    offsets = [] if family.kind == "linear" else _offsets(rows)  # statsmodels' OLS ignores one
-    prior = None if each is None else Numbers("of the model", [each])
-    sample = choose_sample(
-        rows.groups, reply, prior, [Numbers("offset", [o]) for o in offsets], [y]
-    )
-    sample.counts = counts
-    outcome = Outcome(label, y.arrays[0], reply.levels)
-    return *rows.design(sample, outcome, offsets, implied_intercept), y_level
-
-
-def class_design(
-    rows: ModelRows, codes: Ints, levels: list[Any], implied_intercept: bool = False
-) -> tuple[Design, Ints]:
-    """Return the design of an outcome of classes, and its columns' positions."""
-    label, offsets = rows.outcome_name, _offsets(rows) if implied_intercept else []
-    coded = Coded(label, np.nan_to_num(rows.full(codes), nan=-1).astype(np.intp), levels)
-    added: list[Values] = [Numbers("offset", [offset]) for offset in offsets]
-    sample = choose_sample(rows.groups, Response(coded), None, added, [])
-    local = LocalLevels.learn(coded, sample.groups, fixed=False)
-    outcome = Outcome(label, local.recode(coded, sample.groups), local.levels, local)
-    return rows.design(sample, outcome, offsets, implied_intercept)
-
-
 def _read(result: Any, rows: ModelRows, family: Family, weights: Any = None) -> Model:
     design, positions, y_level = read_design(rows, family, weights)
     # Probit, and a GLM fitted by Newton's method, use the observed information.
     observed = family.link != family.canonical_link and hasattr(result, "mle_retvals")
     part = reconciled_part(result, design, family, estimates_of(result, positions), observed)
     part.y_level = y_level
+    part.check_counts()
     return single_model(Model, result, part)
-
-
-def _first_level(names: list[str], reply: Response) -> Any:
-    """Name the level that a binomial GLM models when its outcome was text or boolean."""
-    first, *others = map(level_named, names)
-    reply.levels = (others[0] if len(others) == 1 else f"not {first}", first)
-    warn(
-        FitWarning,
-        f"statsmodels modelled the outcome's first level, {first!r}, where R models the other, so "
-        "the signs are opposite to R's. y_level names it; fit() follows R.",
-    )
-    return first
 
 
 def read_linear(result: Any) -> Model:

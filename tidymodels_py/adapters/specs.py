@@ -19,6 +19,13 @@ def clean_name(name: Any) -> str:
     return _QUOTED.sub(lambda match: ast.literal_eval(match[1]), text) if "Q(" in text else text
 
 
+def level_named(text: str) -> Any:
+    """Return the level that statsmodels turned into this text."""
+    if text in ("True", "False"):
+        return text == "True"
+    return int(float(text)) if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.0)?", text) else text
+
+
 class SpecTerm(NamedTuple):
     """A term's variables, as code, and its columns in the spec."""
 

@@ -15,7 +15,8 @@ from ..progress import progress_bar
 from ..stats.adjust import check_method
 from . import schedule
 from .inputs import Request, plain_frame, read_requests
-from .job import Job, Report, formula_names, innermost
+from .job import Job, Report
+from .namespace import formula_names, innermost
 from .results import CalledBatch, CalledFit
 from .tables import augmented
 

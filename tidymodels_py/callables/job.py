@@ -6,12 +6,11 @@ import pickle
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ..errors import (
@@ -23,11 +22,13 @@ from ..errors import (
     held_warnings,
 )
 from ..fits import STATUS_NAMES, Status
-from ..formula.tokens import split
 from ..verbs.by_name import VERBS
+from .namespace import in_namespace, innermost
 
 #: The errors that point to the code rather than to a group's data.
 _SLIPS = (TypeError, NameError, AttributeError, ImportError, KeyError, SyntaxError)
+#: What pickling raises for an object that it cannot take, such as a lock or a patsy design.
+UNPICKLABLE = (TypeError, pickle.PicklingError, NotImplementedError)
 _UNCONVERGED = ("ConvergenceWarning", "IterationLimitWarning")
 # Python's record of warnings is one for the whole process, so threads have to take turns.
 _recording = threading.RLock()
@@ -62,33 +63,6 @@ def failure(error: BaseException) -> Report:
     said = " ".join(str(error).split())[:500]
     slip = isinstance(error, _SLIPS) or isinstance(error.__cause__, _SLIPS)
     return Report(Status.FAILED, f"{type(error).__name__}: {said}", slip=slip)
-
-
-def innermost(model: Any) -> Any:
-    """Return the function inside any `functools.partial`."""
-    return innermost(model.func) if isinstance(model, functools.partial) else model
-
-
-def formula_names(model: Any, formulas: Iterable[str], columns: Iterable[str]) -> dict[str, Any]:
-    """Return the globals of a function that its formulas mention."""
-    own = getattr(innermost(model), "__globals__", {})
-    words = {t.text.partition(".")[0] for text in formulas for t in split(text) if t.kind == "name"}
-    return {name: own[name] for name in (words & own.keys()).difference(columns)}
-
-
-def in_namespace(call: Callable[..., Any], names: dict[str, Any], *args: Any) -> Any:
-    """Call a function from frames that hold only what a formula may name.
-
-    statsmodels looks names up a few frames above itself, both to fit and to unpickle a result.
-    """
-    from patsy.builtins import C
-
-    scope = {name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt")}
-    scope |= {"np": np, "numpy": np, "pd": pd, "factor": C, **names, "__call": call, "__args": args}
-    return eval(_NESTED_CALL, scope)
-
-
-_NESTED_CALL = compile("(lambda: (lambda: (lambda: __call(*__args))())())()", "<model>", "eval")
 
 
 @functools.cache

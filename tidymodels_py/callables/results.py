@@ -28,7 +28,7 @@ from ..stats.adjust import check_method
 from ..verbs.augment import augment
 from ..verbs.glance import glance
 from ..verbs.tidy import finish_coefficients, tidy
-from .job import Report, examine, result_of
+from .job import UNPICKLABLE, Report, examine, result_of
 from .tables import added_columns, augmented, stacked
 
 
@@ -144,10 +144,15 @@ class Called(Fitted):
     def __getstate__(self) -> dict[str, Any]:
         import cloudpickle
 
-        reports = [
-            replace(r, result=None, pickled=r.pickled or cloudpickle.dumps(r.result))
-            for r in self.reports
-        ]
+        try:
+            reports = [
+                replace(r, result=None, pickled=r.pickled or cloudpickle.dumps(r.result))
+                for r in self.reports
+            ]
+        except UNPICKLABLE as error:
+            raise UnsupportedModelError(
+                f"The results of {self.source} cannot be pickled; save their tables instead."
+            ) from error
         return {**self.__dict__, "reports": reports, "names": cloudpickle.dumps(self.names)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -14,15 +14,32 @@ from ..arrays import Ints
 from ..groups import Groups
 from ..parallel import worker_count
 from ..verbs.by_name import VERBS
-from .job import Report
+from .job import UNPICKLABLE, Report
 
 #: The seconds of work left at which workers pay: to start and import, or when already running.
-COLD_SECONDS, WARM_SECONDS = 5.0, 0.3
+COLD_SECONDS, WARM_SECONDS = 4.0, 0.3
 #: Work is sent in pieces of about this long, so that the bar moves and the workers end together.
 CHUNK_SECONDS = 0.25
 _SAMPLE_SECONDS = 0.02  # less is too little to judge the pace by
 _IDLE_SECONDS = 240  # joblib stops idle workers after 300
-_warm_until: dict[int, float] = {}
+
+
+class _Workers:
+    """When joblib's processes pay. Their start is paid once, so many short calls share it."""
+
+    def __init__(self) -> None:
+        self.count, self.warm_until, self.seconds_without = 0, 0.0, 0.0
+
+    def pay_for(self, count: int, seconds: float) -> bool:
+        warm = count == self.count and time.monotonic() < self.warm_until
+        return seconds > WARM_SECONDS and (warm or seconds + self.seconds_without > COLD_SECONDS)
+
+    def ran(self, count: int) -> None:
+        self.count, self.warm_until = count, time.monotonic() + _IDLE_SECONDS
+        self.seconds_without = 0.0
+
+
+_workers = _Workers()
 
 
 class Runnable(Protocol):
@@ -95,7 +112,7 @@ def _work(packed: bytes, tasks: Shareable, numbers: Ints) -> bytes | None:
             if report.result is not None:
                 report.result, report.pickled = None, cloudpickle.dumps(report.result)
         return cloudpickle.dumps(reports)
-    except (TypeError, pickle.PicklingError, NotImplementedError):
+    except UNPICKLABLE:
         return None
 
 
@@ -107,7 +124,7 @@ def _in_workers(
 
     try:
         packed = _packed(job)
-    except (TypeError, pickle.PicklingError, NotImplementedError):
+    except UNPICKLABLE:
         return
     size = min(CHUNK_SECONDS / seconds_each, len(left) / (4 * joblib.effective_n_jobs(n_jobs)))
     chunks = np.array_split(left, -(-len(left) // max(int(size), 1)))
@@ -135,7 +152,6 @@ def run(
     workers = worker_count(n_jobs)
     chosen = n_jobs not in (None, 1) and _backend_chosen()
     may_send = chosen or workers > 1
-    enough = WARM_SECONDS if time.monotonic() < _warm_until.get(workers, 0) else COLD_SECONDS
     todo = np.setdiff1d(np.arange(len(tasks)), np.array(list(known), dtype=np.intp))
     seconds = [report.seconds for report in known.values()]
     done, spent, slowest = 0, sum(seconds), max(seconds, default=0.0)
@@ -143,10 +159,12 @@ def run(
         # One fit pays for imports, so the slowest is left out unless imports cannot explain it.
         timed, left = len(known) + done, len(todo) - done
         each = spent / timed if slowest > COLD_SECONDS else (spent - slowest) / max(timed - 1, 1)
-        pays = left > 1 and each * left > enough and each * timed > _SAMPLE_SECONDS
+        pays = (
+            left > 1 and each * timed > _SAMPLE_SECONDS and _workers.pay_for(workers, each * left)
+        )
         if n_jobs is not None and may_send and (chosen or pays):
             may_send = False
-            _warm_until.clear()  # an error or Ctrl-C ends the workers
+            _workers.count = 0  # an error or Ctrl-C ends the workers
             with closing(
                 _in_workers(job, tasks, todo[done:], n_jobs, each or _SAMPLE_SECONDS)
             ) as reports:
@@ -154,8 +172,10 @@ def run(
                     yield answer
                     done += 1
             if not chosen and done == len(todo):
-                _warm_until[workers] = time.monotonic() + _IDLE_SECONDS
+                _workers.ran(workers)
         else:
             report = job.run(*tasks[int(todo[done])])
             yield int(todo[done]), report
             done, spent, slowest = done + 1, spent + report.seconds, max(slowest, report.seconds)
+    if may_send and spent - slowest > WARM_SECONDS:
+        _workers.seconds_without += spent - slowest

@@ -88,16 +88,16 @@ def _keys_first(
 
 
 def _added(
-    model: Model, part: Part, rows: Rows, options: RowOptions, y: Floats | None, training: bool
+    model: Model, part: Part, rows: Rows, options: RowOptions, y: Floats | None, new: Table | None
 ) -> dict[str, Any]:
-    """Return one part's columns; `y` is the outcome, if it is known."""
+    """Return one part's columns; `y` is the outcome if it is known, and `new` any new rows."""
     if not isinstance(model, Adapted) or model.has_influence:
-        return row_columns(part, rows, options, training, y)
+        return row_columns(part, rows, options, new is None, y)
     if options.interval == "prediction":
         raise ArgumentError(
             f"interval='prediction' is not defined for {part.fits.cov_type}; use 'confidence'."
         )
-    return model.row_values(row_columns(part, rows, options, False, y), training)
+    return model.row_values(row_columns(part, rows, options, False, y), new)
 
 
 @generic
@@ -160,7 +160,7 @@ def augment(
             rows = encode_new_rows(part, table, groups)
             linear = part.fits.family.kind == "linear"
             y = part.design.encoder.outcome(table, rows.groups) if linear else None
-            added.append(_added(model, part, rows, options, y, training=False))
+            added.append(_added(model, part, rows, options, y, table))
         return row_table(model, table.frame, groups, added)
 
     frame = model.data.table.frame if data is None else as_frame(data)
@@ -168,7 +168,7 @@ def augment(
     if data is not None or model.data.borrowed:
         check_same_rows(model, frame, pick, factors=data is not None)
     added = [
-        _added(model, part, part.design.rows, options, part.design.outcome.values, training=True)
+        _added(model, part, part.design.rows, options, part.design.outcome.values, None)
         for part in model.parts
     ]
     added = [{name: pick(column) for name, column in columns.items()} for columns in added]
