@@ -33,6 +33,7 @@ def test_the_dask_backend(tmp_path):
     distributed = pytest.importorskip("distributed")
     here, _ = matched_bootstrap(tmp_path, 1)
     options = {"n_workers": 1, "threads_per_worker": 2, "silence_logs": 50}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(host="127.0.0.1", dashboard_address=None, **options) as cluster,
         distributed.Client(cluster) as client,

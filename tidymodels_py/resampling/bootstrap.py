@@ -1,6 +1,7 @@
 """The bootstrap."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -185,9 +186,9 @@ def bootstrap(
     formula: str,
     *,
     times: int = 2000,
-    strata: Any = None,
-    cluster: Any = None,
-    prepare: Any = None,
+    strata: str | list[str] | None = None,
+    cluster: str | list[str] | None = None,
+    prepare: Callable[[Any], Any] | None = None,
     seed: Any = None,
     **options: Any,
 ) -> Bootstrap:
