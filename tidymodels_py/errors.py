@@ -2,6 +2,9 @@
 
 import difflib
 import functools
+import itertools
+import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -77,11 +80,18 @@ Notes = dict[type[TidyModelsWarning], list[str]]
 _notes: ContextVar[Notes | None] = ContextVar("notes", default=None)
 
 
+def _users_level() -> int:
+    """Return the `stacklevel` of the user's line: past this package, dispatch and ``pipe``."""
+    modules = (f.f_globals.get("__name__", "") for f, _ in traceback.walk_stack(sys._getframe(1)))
+    passed = (__package__, "functools", "pandas")
+    return 1 + len(list(itertools.takewhile(lambda m: m.partition(".")[0] in passed, modules)))
+
+
 def warn(kind: type[TidyModelsWarning], message: str) -> None:
     """Add a message to the one warning of this kind that the current public call gives."""
     notes = _notes.get()
     if notes is None:
-        warnings.warn(message, kind, stacklevel=2)
+        warnings.warn(message, kind, stacklevel=_users_level())
     else:
         notes.setdefault(kind, []).append(message)
 
@@ -112,7 +122,7 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
         for kind, messages in notes.items():
             distinct = list(dict.fromkeys(messages))
             more = [f"({len(distinct) - 5} more like these.)"] * (len(distinct) > 5)
-            warnings.warn(" ".join(distinct[:5] + more), kind, stacklevel=2)
+            warnings.warn(" ".join(distinct[:5] + more), kind, stacklevel=_users_level())
         return result
 
     return wrapper
