@@ -13,6 +13,7 @@ from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import tidymodels_py as tm
 from tidymodels_py.resampling import draws
@@ -287,8 +288,20 @@ def test_separated_folds_stay_in_the_mean():
     assert summary.accuracy == pytest.approx(result.tidy().accuracy.mean())
 
 
+@FLAGGED
 @pytest.mark.usefixtures("any_chunks")
-@pytest.mark.parametrize("options", [{"impute": "mean"}, {"impute": "mean", "preprocess": PCA()}])
+def test_a_fold_may_lack_a_column_that_the_transformer_makes():
+    data = frame()[["y", "f", "k"]].assign(f=lambda d: d.f.mask(d.k == "b", "new"))
+    step = OneHotEncoder(handle_unknown="ignore")
+    table = tm.cross_validate(data, "y ~ f_u + f_new", folds="k", preprocess=step).tidy()
+    assert (table.fit_status != "ok").tolist() == [False, True, False, False]
+
+
+@pytest.mark.usefixtures("any_chunks")
+@pytest.mark.parametrize(
+    "options",
+    [{"impute": "mean"}, {"preprocess": SelectKBest(f_regression, k=1), "impute": "mean"}],
+)
 def test_a_failed_fold_is_counted_and_stops_no_other(options):
     data = frame().assign(z=lambda d: d.z.where(d.k == "b"))
     with pytest.warns(tm.FitWarning, match="1 failed.*fold 'b'"):
@@ -367,7 +380,7 @@ def test_the_comparison_plot_reads_it():
     ("options", "message"),
     [
         ({"folds": 1}, "2 or more"),
-        ({"folds": model_selection.KFold()}, "column of fold labels; got KFold"),
+        ({"folds": model_selection.KFold}, r"such as KFold\(5\); got <class"),
         ({"folds": 241}, "only 240"),
         ({"folds": "K"}, "Did you mean 'k'"),
         ({"folds": "k", "repeats": 2}, "fixes the folds"),

@@ -12,7 +12,12 @@ from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    OneHotEncoder,
+    PolynomialFeatures,
+    StandardScaler,
+)
 
 import tidymodels_py as tm
 
@@ -99,8 +104,8 @@ def test_a_group_with_nothing_to_learn_from_fails_alone():
     assert table.fit_status.tolist() == ["ok", "failed", "ok"]
     with pytest.warns(tm.FitWarning, match="preprocess failed"):
         table = logit(
-            TRAIN.assign(Age=data.Fare.mask(data.Pclass == 2)),
-            "Survived ~ Age",
+            data[["Survived", "Pclass", "Fare"]].assign(Fare=data.Fare.mask(data.Pclass == 2)),
+            "Survived ~ .",
             by="Pclass",
             preprocess=PCA(1),
         ).glance()
@@ -207,3 +212,35 @@ def test_new_rows_that_the_transformer_refuses():
 def test_mistakes_are_named(options, message):
     with pytest.raises(tm.TidyModelsError, match=message):
         logit(TRAIN, **options)
+
+
+def test_a_formula_may_have_nothing_to_transform():
+    formulas = ["Survived ~ 1", "Survived ~ Sex", "Survived ~ Sex + Age"]
+    got = logit(TRAIN, formulas, preprocess=SimpleImputer()).glance()
+    assert_allclose(got.deviance, logit(TRAIN, formulas, impute="mean").glance().deviance)
+
+
+def test_the_most_frequent_imputer_fills_levels_too():
+    data = TRAIN.assign(Sex=TRAIN.Sex.mask(TRAIN.Fare > 50))
+    got = logit(data, preprocess=SimpleImputer(strategy="most_frequent")).tidy()
+    pd.testing.assert_frame_equal(got, logit(data, impute="most_frequent").tidy())
+
+
+def test_an_encoder_gets_the_levels():
+    data = TRAIN[["Survived", "Sex", "Fare"]]
+    got = logit(data, "Survived ~ .", preprocess=OneHotEncoder(drop="first")).tidy()
+    assert_allclose(got.estimate, logit(data, "Survived ~ Fare + Sex").tidy().estimate)
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (PCA(1), "makes 'pca0', but no formula"),
+        (PolynomialFeatures(include_bias=False), r"makes 'hp\^2'"),
+        (make_column_transformer((StandardScaler(), ["qsec"])), "makes 'qsec'"),
+        (OneHotEncoder(), "no predictor to work on"),
+    ],
+)
+def test_a_transformer_is_never_quietly_passed_by(step, message):
+    with pytest.raises(tm.TidyModelsError, match=message):
+        tm.fit(CARS, "mpg ~ wt + hp", preprocess=step)

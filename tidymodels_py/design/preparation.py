@@ -18,7 +18,7 @@ from .design import Design, Encoder, Factor
 from .grouping import Grouped
 from .imputation import Filling, fill, learn_fillings
 from .matrix import Rows
-from .preprocessing import Preprocessor, picks_columns
+from .preprocessing import Preprocessor, kinds_taken, picks_columns
 from .table import Table
 from .values import Coded, Numbers
 
@@ -150,27 +150,37 @@ def _target(table: Table, groups: Groups, outcomes: frozenset[str]) -> tuple[Any
     return np.asarray(values.codes), groups
 
 
+def _inputs(data: Grouped, roles: _Roles, transformer: Any) -> list[str]:
+    """Return the columns that a transformer is given."""
+    table, barred = data.table, roles.outcomes | roles.reserved
+    if picks_columns(transformer):
+        barred |= set(data.not_in_dot) - roles.spelled
+        return [name for name in table.names if name not in barred]
+    kinds = kinds_taken(transformer)
+    return [
+        name
+        for name in table.names
+        if name in roles.predictors
+        and name not in barred
+        and isinstance(table.values(name, roles.predictors[name]), kinds)
+        and table.series(name).dtype.kind not in "mM"
+    ]
+
+
 def _prepare(data: Grouped, roles: _Roles, impute: Any, preprocess: Any) -> Preparation:
     """Impute and then transform, within each group."""
     protected = roles.outcomes | (roles.reserved - roles.predictors.keys())
     fillings = {}
     if impute is not None:
         fillings = learn_fillings(data.table, data.groups, impute, roles.predictors, protected)
-    filled = fill(fillings, data.table, data.groups)
-    if preprocess is None:
-        return Preparation(fillings, None, filled, replace(data, table=filled))
+    data = replace(data, table=(filled := fill(fillings, data.table, data.groups)))
+    inputs = [] if preprocess is None else _inputs(data, roles, preprocess)
+    if not inputs:
+        return Preparation(fillings, None, filled, data)
 
-    barred = fixed = roles.outcomes | roles.reserved
-    if picks_columns(preprocess):
-        barred |= set(data.not_in_dot) - roles.spelled
-        inputs = [name for name in filled.names if name not in barred]
-    else:
-        plain = [n for n in filled.names if roles.predictors.get(n) is False and n not in barred]
-        numbers = (name for name in plain if isinstance(filled.values(name), Numbers))
-        inputs = [name for name in numbers if filled.series(name).dtype.kind not in "mM"]
     step, (y, groups) = Preprocessor(inputs), _target(filled, data.groups, roles.outcomes)
     table = step.learn(preprocess, filled, groups, y, roles.spelled)
-    if clashes := sorted(fixed & set(step.outputs)):
+    if clashes := sorted((roles.outcomes | roles.reserved) & set(step.outputs)):
         raise ArgumentError(
             f"preprocess makes {listing(clashes)}, which is not a predictor's name."
         )
@@ -195,6 +205,28 @@ def _alike(roles: Sequence[_Roles], impute: Any, preprocess: Any) -> list[list[i
             key = (own.outcomes, own.reserved, frozenset(own.predictors.items()))
         shares.setdefault(key, []).append(position)
     return list(shares.values())
+
+
+def _check_used(designs: Sequence[Design], transformer: Any) -> None:
+    """Raise if the formulas pass the transformer by, and so would quietly fit the raw columns."""
+    made: dict[str, None] = {}
+    for design in designs:
+        encoder = design.encoder
+        assert isinstance(encoder, PreparedEncoder)
+        names = encoder.transformed
+        if not picks_columns(transformer):  # else the user says which columns to keep
+            names = [name for name in names if name not in design.table.names] or names
+        if not encoder.inner.predictors.keys().isdisjoint(names):
+            return
+        made |= dict.fromkeys(names)
+    if made:
+        raise ArgumentError(
+            f"preprocess makes {listing(made)}, but no formula uses any. Name them, or write '.'."
+        )
+    raise ArgumentError(
+        "preprocess has no predictor to work on: an encoder gets those with levels, and other "
+        "transformers the numbers. Choose columns with sklearn.compose.make_column_transformer."
+    )
 
 
 def complete_for_all(designs: Sequence[Design], groups: Groups) -> Groups:
@@ -237,6 +269,8 @@ def prepared_designs(
         return [made[position] for position in range(len(formulas))]
 
     designs = designs_on(data.groups)
+    if preprocess is not None:
+        _check_used(designs, preprocess)
     if common_rows and len(shares) > 1:
         designs = designs_on(complete_for_all(designs, data.groups))
     return designs

@@ -28,11 +28,23 @@ def picks_columns(transformer: Any) -> bool:
             "preprocess must be a scikit-learn transformer, such as StandardScaler(); "
             f"got {transformer!r}."
         )
-    return hasattr(_first_step(transformer), "transformers")
+    return hasattr(_steps(transformer)[0], "transformers")
 
 
-def _first_step(transformer: Any) -> Any:
-    return _first_step(transformer.steps[0][1]) if hasattr(transformer, "steps") else transformer
+def kinds_taken(transformer: Any) -> tuple[type, ...]:
+    """Return which columns suit a transformer: levels for an encoder, and else mostly numbers."""
+    for step in _steps(transformer):
+        if hasattr(step, "categories"):
+            return (Coded,)
+        if getattr(step, "strategy", None) != "most_frequent":  # that imputer takes both
+            return (Numbers,)
+    return Coded, Numbers
+
+
+def _steps(transformer: Any) -> list[Any]:
+    if not hasattr(transformer, "steps"):
+        return [transformer]
+    return [step for _, part in transformer.steps for step in _steps(part)]
 
 
 def _has_selector(transformer: Any) -> bool:
@@ -59,7 +71,7 @@ def _used_columns(fitted: Any, frame: pd.DataFrame) -> list[str]:
     from sklearn.utils import _safe_indexing
 
     used: list[str] = []
-    for _, step, columns in getattr(_first_step(fitted), "transformers_", [("", "", slice(None))]):
+    for _, step, columns in getattr(_steps(fitted)[0], "transformers_", [("", "", slice(None))]):
         if step != "drop":
             picked = _safe_indexing(frame.head(0), columns, axis=1)
             used += [picked.name] if picked.ndim == 1 else list(picked.columns)
@@ -98,7 +110,7 @@ class Preprocessor:
             rows, own = groups.rows(group), clone(transformer, safe=False)
             try:
                 result = own.fit_transform(frame.take(rows), None if y is None else y[rows])
-                if result.shape[0] != len(rows):
+                if np.shape(result)[0] != len(rows):
                     raise ValueError("it must give one row for each row")
                 self.fitted[group] = own, _output_names(own, result, self.inputs, spelled)
             except _ERRORS as error:
@@ -189,7 +201,7 @@ def _output_names(
     fitted: Any, result: Any, inputs: list[str], spelled: Collection[str]
 ) -> list[str]:
     """Name the output. A prefix, as in ``scaler__Age``, is dropped unless it is needed or used."""
-    width = result.shape[1] if result.ndim > 1 else 1
+    width = np.shape(result)[1] if np.ndim(result) > 1 else 1
     if isinstance(result, pd.DataFrame):
         names = [str(name) for name in result.columns]
     else:

@@ -1,5 +1,6 @@
 """`cross_validate`."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +26,7 @@ from ..verbs.dispatch import options_of
 from .draws import chunks
 from .folds import given_folds, random_folds
 from .refits import Refitter
+from .splitters import is_splitter, split_folds
 from .targets import read_target
 from .validated import CrossValidation
 
@@ -50,12 +52,30 @@ def _check_arguments(folds: Any, repeats: Any, strata: Any, groups: Any, options
             raise ArgumentError(
                 f"folds={folds!r} fixes the folds, so leave out repeats, strata and groups."
             )
+    elif is_splitter(folds) or isinstance(folds, list | tuple | Iterator):
+        if repeats != 1 or (strata is not None and not is_splitter(folds)):
+            raise ArgumentError(
+                "folds gives the splits, so leave out repeats and strata, or use a splitter such "
+                "as RepeatedStratifiedKFold."
+            )
     elif not isinstance(folds, int | np.integer) or folds < 2:
-        got = repr(folds) if np.isscalar(folds) else type(folds).__name__
+        got = repr(folds) if np.isscalar(folds) or isinstance(folds, type) else type(folds).__name__
         raise ArgumentError(
-            "folds must be a whole number, 2 or more, or the name of a column of fold labels; "
-            f"got {got}."
+            "folds must be a whole number, 2 or more, the name of a column of fold labels, or a "
+            f"scikit-learn splitter such as KFold(5); got {got}."
         )
+
+
+def _seeded(transformer: Any, random: np.random.Generator) -> Any:
+    """Return a copy of a transformer in which every step without a random state has one."""
+    from sklearn.base import clone
+
+    unset = [
+        name
+        for name, value in transformer.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    ]
+    return clone(transformer).set_params(**dict.fromkeys(unset, int(random.integers(2**32))))
 
 
 def _run(refitter: Refitter, width: int) -> tuple[list[Any], dict[str, Any]]:
@@ -93,7 +113,7 @@ def cross_validate(
     data: Any,
     formulas: Any,
     *,
-    folds: int | str = 10,
+    folds: Any = 10,
     repeats: int = 1,
     strata: Any = None,
     groups: str | None = None,
@@ -109,8 +129,9 @@ def cross_validate(
     ----------
     data, formulas
         As in `fit`. Each group of grouped data is cross-validated on its own.
-    folds : int or str
-        The number of folds, or the column that holds each row's fold.
+    folds : int, str, splitter or list
+        The number of folds, the column that holds each row's fold, a scikit-learn splitter such
+        as ``TimeSeriesSplit(5)``, or (train, test) pairs of row positions.
     repeats : int
         How many times to draw the folds.
     strata : str or list of str, optional
@@ -174,8 +195,16 @@ def cross_validate(
 
     if isinstance(folds, str):
         plan = given_folds(grouped, folds)
-    else:
+    elif isinstance(folds, int | np.integer):
         plan = random_folds(grouped, complete, int(folds), repeats, strata, groups, random)
+    else:
+        if strata is None and targets[0].label in grouped.table.names:
+            strata = targets[0].label
+        elif strata is None and "Stratified" in type(folds).__name__:
+            raise ArgumentError(f"{targets[0].label} is no column, so name the strata in strata=.")
+        plan = split_folds(grouped, folds, strata, groups, None if seed is None else random)
+    if seed is not None and hasattr(preprocess, "set_params"):
+        spec = replace(spec, preprocess=_seeded(preprocess, random))
     predicted, columns = _run(Refitter(grouped, texts, spec, targets, plan, complete.member), width)
     rest = [columns.pop(name) for name in ("n", "n_unscored", "fit_status", "fit_message")]
     result = CrossValidation(

@@ -1,6 +1,6 @@
 """Put each row in a fold, within its group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -26,19 +26,38 @@ class Folds:
     Attributes
     ----------
     of_row
-        (repeats, rows): each row's fold, counted within its group; -1 for a row in no group.
+        (repeats, rows): each row's fold, counted within its group; -1 for a row in none.
     counts
         The number of folds in each group.
     labels
         What the tables call each fold of the run.
     column
         The column that gave the folds, if one did.
+    idle
+        The rows that a (repeat, fold) neither trains on nor holds out, such as the future of a
+        time series: a group's positions, and a packed bit for each.
     """
 
     of_row: Ints
     counts: Ints
     labels: Labels
     column: str | None = None
+    idle: dict[tuple[int, int], list[tuple[Ints, Ints]]] = field(default_factory=dict)
+
+    @classmethod
+    def numbered(cls, of_row: Ints, counts: Ints) -> "Folds":
+        """Return folds that are called 1, 2 and so on in each group."""
+        number = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+        return cls(of_row, counts, Labels(number, range(1, counts.max() + 1)))
+
+    def sides(self, repeat: Ints, fold: Ints) -> tuple[Bools, Bools]:
+        """Return the (splits, rows) that train, and those that are held out."""
+        out = self.of_row[repeat] == fold[:, None]
+        training = ~out
+        for own, split in zip(training, zip(repeat, fold, strict=True), strict=True):
+            for rows, bits in self.idle.get(split, ()):
+                own[rows] &= np.unpackbits(bits, count=len(rows)) == 0
+        return training, out
 
     @cached_property
     def run(self) -> Groups:
@@ -51,7 +70,8 @@ class Folds:
         return np.where(exists, self.run.starts[group] + fold, -1)
 
 
-def _labels(data: Grouped, argument: str, name: Any) -> Coded:
+def labels_of(data: Grouped, argument: str, name: Any) -> Coded:
+    """Return a column that must label every row."""
     coded = data.table.coded(named_column(data.table, argument, name))
     if coded.gaps is not None and (lacking := np.count_nonzero(coded.gaps & data.groups.member)):
         raise DataError(f"{argument}={name!r} is missing in {lacking:,} rows; fill or drop them.")
@@ -72,7 +92,7 @@ def _small(counts: Ints) -> np.dtype[Any]:
 
 def given_folds(data: Grouped, name: Any) -> Folds:
     """Read the folds from a column of labels."""
-    coded = _labels(data, "folds", name)
+    coded = labels_of(data, "folds", name)
     rows, run, label = _within_groups(data.groups, coded.codes)
     if run.sizes.max() < 2:
         where = " in each group" * data.has_keys
@@ -81,7 +101,7 @@ def given_folds(data: Grouped, name: Any) -> Folds:
     return Folds(own[None].astype(_small(run.sizes)), run.sizes, Labels(label, coded.levels), name)
 
 
-def _strata(data: Grouped, strata: Any) -> Ints:
+def strata_of(data: Grouped, strata: Any) -> Ints:
     """Return each row's stratum. A missing value is one of its own."""
     table, columns = data.table, [np.zeros(data.table.rows, dtype=np.intp)]
     names = strata if isinstance(strata, list | tuple) else [strata] * (strata is not None)
@@ -160,7 +180,7 @@ def _cluster_dealer(
     data: Grouped, complete: Groups, stratum: Ints, name: Any, folds: int
 ) -> tuple[_Dealer, Ints]:
     """Return the dealer of a column's clusters, and each row's cluster."""
-    rows, units, _ = _within_groups(data.groups, _labels(data, "groups", name).codes)
+    rows, units, _ = _within_groups(data.groups, labels_of(data, "groups", name).codes)
     used, own = rows.keeping(complete.member), np.zeros(rows.count, dtype=np.intp)
     own[used.codes[used.member]] = stratum[used.member]
     if (own[used.codes] != stratum)[used.member].any():
@@ -178,7 +198,7 @@ def random_folds(
     random: np.random.Generator,
 ) -> Folds:
     """Draw `count` folds in each group, or one a unit in a group with fewer rows or clusters."""
-    stratum, cluster = _strata(data, strata), None
+    stratum, cluster = strata_of(data, strata), None
     if clusters is None:
         dealer = _Dealer(data.groups, stratum, complete.member, count)
     else:
@@ -190,6 +210,4 @@ def random_folds(
     for repeat in of_row:
         folds = dealer.deal(random)
         repeat[:] = folds if cluster is None else np.append(folds, -1)[cluster]
-    counts = dealer.counts
-    number = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    return Folds(of_row, counts, Labels(number, range(1, most + 1)))
+    return Folds.numbered(of_row, dealer.counts)

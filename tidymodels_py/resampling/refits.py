@@ -11,7 +11,15 @@ from ..arrays import Bools, Floats, Ints, Objects
 from ..design.design import Design
 from ..design.grouping import Grouped
 from ..design.values import Coded
-from ..errors import DataError, FitError, FormulaError, held_warnings, listing
+from ..errors import (
+    ArgumentError,
+    DataError,
+    FitError,
+    FormulaError,
+    NotFoundError,
+    held_warnings,
+    listing,
+)
 from ..fits import Fits, Status
 from ..fitting import Spec, make_designs, solve_parts
 from ..groups import Groups
@@ -84,7 +92,7 @@ class Refitter:
         """Return the parts by their targets' keys, and why any is lacking."""
         try:
             designs = make_designs(training, self.formulas, self.spec, common_rows=True)
-        except (DataError, FitError, FormulaError) as error:
+        except (ArgumentError, DataError, FitError, FormulaError, NotFoundError) as error:
             # The whole data gave a design, so the fault lies with these folds.
             return {}, str(error)
         parts = solve_parts(designs, self.spec)
@@ -95,13 +103,13 @@ class Refitter:
         repeat, fold = np.divmod(np.array(splits), self.folds.counts.max())
         group = np.tile(np.arange(data.groups.count), count)
         position = self.folds.position(group, np.repeat(fold, data.groups.count))
-        exists, out = position >= 0, self.folds.of_row[repeat] == fold[:, None]
+        exists, (kept, out) = position >= 0, self.folds.sides(repeat, fold)
         # Held-out rows stay in the table, in no group, so the outcome keeps its whole-data coding.
         training = data
         if count > 1:
             every = np.tile(np.arange(size), count)
             training = stacked(data, every, np.repeat(np.arange(count), size), count)
-        kept = ~out.ravel() if exists.all() else ~out.ravel() & exists[training.groups.codes]
+        kept = kept.ravel() if exists.all() else kept.ravel() & exists[training.groups.codes]
         parts, reason = self._fit(replace(training, groups=training.groups.keeping(kept)))
 
         at = np.flatnonzero(out & self.complete)

@@ -12,6 +12,7 @@ from ..columns import Labels, make_table, taken
 from ..design.grouping import Grouped
 from ..errors import FitError, FitWarning, check_options, listing, public, warn
 from ..fits import STATUS_NAMES, Status
+from ..groups import Groups
 from ..model import Model, message_labels
 from ..results import Fitted
 from ..verbs.augment import augment, row_table
@@ -59,14 +60,14 @@ class CrossValidation:
         """The (repeats, folds) number of incomplete rows."""
         rows = np.flatnonzero(self.data.groups.member & ~self.complete)
         places = self.folds.position(self.data.groups.codes[rows], self.folds.of_row[:, rows])
-        return np.array([np.bincount(own, minlength=self.n.shape[2]) for own in places])
+        return np.array([Groups(own, self.n.shape[2]).sizes for own in places])
 
     def _front(self, part: Ints, group: Ints) -> pd.DataFrame:
         return _Layout([], self.data, self.labels).front(part, group)
 
     def _statuses(self, fits: Ints) -> dict[str, Labels]:
         """Return the status columns of some fits, by their flat positions; -1 is no fit."""
-        messages = message_labels(np.append(self.message, "The row is in no group."))
+        messages = message_labels(np.append(self.message, "The row is in no fold."))
         status = Labels(np.append(self.status, -1)[fits], STATUS_NAMES)
         return {"fit_status": status, "fit_message": taken(messages, fits)}
 
@@ -198,7 +199,8 @@ class CrossValidation:
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
         target, repeats = self.targets[0], self.n.shape[1]
         by = f" by {', '.join(map(str, self.data.keys))}" * self.data.has_keys
-        plan = f"{self.folds.counts.max():,} folds{f' x {repeats:,} repeats' * (repeats > 1)}{by}"
+        most = self.folds.counts.max()
+        plan = f"{most:,} fold{'s' * int(most > 1)}{f' x {repeats:,} repeats' * (repeats > 1)}{by}"
         rows = f"{np.count_nonzero(self.complete):,} of {self.data.table.rows:,} rows"
         facts = [str(target.spec.family), rows]
         events = {t.levels[t.event] for t in self.targets if t.levels and t.event is not None}
