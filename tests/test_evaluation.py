@@ -210,13 +210,6 @@ def test_the_score_of_augment_is_matched_to_its_class():
     assert sk.auc(roc.specificity, roc.sensitivity) == pytest.approx(last.roc_auc[0])
 
 
-def test_pooling_formulas_warns():
-    fitted = tm.fit(tm.datasets.mtcars(), ["mpg ~ wt", "mpg ~ hp"]).augment()
-    with pytest.warns(tm.DataWarning, match="group by 'formula'"):
-        tm.metrics(fitted, "mpg")
-    assert len(tm.metrics(fitted, "mpg", by="formula")) == 2
-
-
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -240,3 +233,48 @@ def test_pooling_formulas_warns():
 def test_mistakes_are_named(call, message):
     with pytest.raises(tm.TidyModelsError, match=message):
         call(binary(0))
+
+
+def test_the_formulas_of_a_batch_are_kept_apart():
+    cars, formulas = tm.datasets.mtcars(), ["mpg ~ wt", "mpg ~ hp"]
+    for by in (None, "am"):
+        batch = tm.fit(cars, formulas, by=by)
+        got, expected = tm.metrics(batch.augment(), "mpg", by=by), batch.glance()
+        assert got.formula.tolist() == expected.formula.tolist()
+        assert_allclose(got.r_squared, expected.r_squared)
+
+
+def test_one_vs_rest_is_judged_level_by_level():
+    iris = tm.datasets.iris()
+    fitted = tm.fit(iris, "Species ~ Sepal.Width", model="one_vs_rest").augment()
+    alone = iris.assign(Species=iris.Species == "versicolor")
+    alone = tm.fit(alone, "Species ~ Sepal.Width", family="binomial").augment()
+    for function, guess in [
+        (tm.metrics, None),
+        (tm.roc_curve, ".pred"),
+        (tm.confusion_matrix, ".pred_class"),
+    ]:
+        got = function(fitted, "Species", guess).set_index("y_level").loc[["versicolor"]]
+        assert_allclose(got.astype(float), function(alone, "Species", guess).astype(float))
+
+
+@pytest.mark.parametrize("labels", [("no", "yes"), (1, 2)])
+@pytest.mark.parametrize("baseline", [0, 1])
+def test_true_calls_the_event(labels, baseline):
+    cars = tm.datasets.mtcars().assign(am=lambda d: d.am.map(dict(enumerate(labels))))
+    fitted = tm.fit(cars, "am ~ wt", family="binomial", reference=labels[baseline]).augment()
+    fitted = fitted.assign(call=fitted[".pred"] > 0.5, other=fitted[".pred"] <= 0.5)
+    expected = tm.confusion_matrix(fitted, "am", ".pred_class")
+    assert tm.confusion_matrix(fitted, "am", "call").equals(expected)
+    assert tm.confusion_matrix(fitted, "am", "other", labels[baseline]).equals(expected)
+    assert tm.metrics(fitted, "am", "call").equals(tm.metrics(fitted, "am", ".pred_class"))
+
+
+def test_predictions_on_another_scale_are_refused():
+    cars = tm.datasets.mtcars()
+    fitted = tm.fit(cars, "log(mpg) ~ wt").augment()
+    with pytest.raises(tm.TidyModelsError, match="does not predict mpg itself"):
+        tm.metrics(fitted, "mpg")
+    assert tm.metrics(fitted.assign(mpg=np.log(cars.mpg)), "mpg").r_squared[0] > 0.7
+    falling = tm.fit(cars, "mpg ~ wt", family="gamma").augment(type_residuals="working")
+    assert tm.metrics(falling, "mpg").r_squared[0] > 0.7

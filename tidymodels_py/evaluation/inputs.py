@@ -1,6 +1,7 @@
 """Read the columns that hold the truth, predicted classes and scores."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,24 +9,14 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..design.designer import named_column
-from ..design.grouping import Grouped, group
+from ..design.grouping import Grouped
 from ..design.outcomes import MOST_CLASSES
 from ..design.table import Table
 from ..design.values import Coded, Numbers, Values
 from ..design.variables import any_gaps
 from ..errors import ArgumentError, DataError, DataWarning, listing, warn
 from ..groups import Groups
-
-
-def read_data(data: Any, by: Any) -> Grouped:
-    """Read the data, and warn if it would pool the predictions of several formulas."""
-    grouped = group(data, by)
-    table = grouped.table
-    if {"formula", "fit_status"} <= table.names.keys() and "formula" not in grouped.keys:
-        codes, groups = table.coded("formula").codes, grouped.groups
-        if (codes != groups.spread(groups.mean(codes)))[groups.member].any():
-            warn(DataWarning, "The rows of several formulas are pooled; group by 'formula'.")
-    return grouped
+from .augmented import scored_class
 
 
 def read_numbers(table: Table, argument: str, name: Any) -> Numbers:
@@ -47,6 +38,20 @@ def read_classes(table: Table, argument: str, name: Any) -> Coded:
             f"measurements: {listing(coded.levels, 3)}. Compare a score with a threshold first."
         )
     return coded
+
+
+def read_calls(table: Table, name: Any, truth: Coded, event: Any) -> Coded:
+    """Return a column of predicted classes. Against two other labels, True calls the event."""
+    calls = read_classes(table, "predicted", name)
+    if not all(isinstance(level, bool) for level in calls.levels) or set(truth.levels) <= {0, 1}:
+        return calls
+    levels = joint_levels(truth)
+    if len(levels) != 2 or set(levels) == {0, 1}:
+        return calls
+    position = event_position(levels, event, truth.label)
+    if event is None and scored_class(table, ".pred", levels) == 0:  # as roc_curve chooses
+        position = 0
+    return replace(calls, levels=[levels[position if v else 1 - position] for v in calls.levels])
 
 
 def joint_levels(truth: Coded, predicted: Coded | None = None, unused: bool = False) -> list[Any]:
@@ -118,24 +123,6 @@ def _by_suffix(names: Iterable[Any], levels: Sequence[Any]) -> dict[Any, Any]:
         if suffix in spelled or suffix != str(name):
             columns[spelled.get(suffix, suffix)] = name
     return columns
-
-
-def scored_class(table: Table, score: Any, levels: Sequence[Any]) -> int | None:
-    """Return which class a column of `augment` is the score of, where the table shows that."""
-    spelled = [f".pred_{level}" for level in levels]
-    if score in spelled:
-        return spelled.index(score)
-    if len(levels) != 2 or score not in (".pred", ".fitted"):
-        return None
-    if not {".pred", ".pred_class"} <= table.names.keys():
-        return None
-    called, p = table.coded(".pred_class").on_levels(list(levels)).codes, table.values(".pred")
-    if isinstance(p, Numbers) and (known := called >= 0).any():
-        likely: Floats = p.arrays[0][known] > 0.5
-        for position in (1, 0):
-            if ((called[known] == position) == likely).all():
-                return position
-    return None
 
 
 def complete(data: Grouped, columns: Sequence[Values], weights: Any) -> tuple[Groups, Floats]:

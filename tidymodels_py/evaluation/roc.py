@@ -11,7 +11,7 @@ from ..columns import Labels, make_table
 from ..design.grouping import group
 from ..errors import ArgumentError, DataError, DataWarning, listing, public, warn
 from ..groups import Groups
-from . import inputs
+from . import augmented, inputs
 from .scores import Ranking
 
 _CURVE = ["threshold", "sensitivity", "specificity"]
@@ -72,7 +72,7 @@ def roc_curve(
     2        0.8          0.5          1.0
     3        inf          0.0          1.0
     """
-    grouped = inputs.read_data(data, by)
+    grouped = augmented.read_data(data, by, truth, score, event)
     table = grouped.table
     actual = inputs.read_classes(table, "truth", truth)
     levels = inputs.joint_levels(actual)
@@ -83,7 +83,7 @@ def roc_curve(
         wanted = {i: columns[v] for i, v in enumerate(levels) if each or i == position}
     else:
         inputs.read_numbers(table, "score", score)
-        about = inputs.scored_class(table, score, levels)
+        about = augmented.scored_class(table, score, levels)
         if len(levels) > 2 and event is None:
             if about is None:
                 raise ArgumentError(

@@ -27,7 +27,7 @@ class Ranking:
         new = np.ones(len(order), dtype=bool)
         new[1:] = ranked[1:] != ranked[:-1]
         new[groups.starts[groups.sizes > 0]] = True
-        self._order, self._starts = order, np.flatnonzero(new)
+        self._rows, self._order, self._starts = len(score), order, np.flatnonzero(new)
         self.score = ranked[self._starts]
         runs = np.diff(np.searchsorted(self._starts, np.append(groups.starts, len(order))))
         self.groups = Groups(np.repeat(np.arange(groups.count), runs), groups.count)
@@ -44,6 +44,14 @@ class Ranking:
         np.cumsum(totals, out=running[1:])
         edges = running[np.append(self.groups.starts, len(totals))]
         return running[:-1] - np.repeat(edges[:-1], self.groups.sizes), np.diff(edges)
+
+    def above(self, totals: Floats) -> Floats:
+        """Return, for each row, its group's sum over the higher runs and half of its own."""
+        lower, whole = self.below(totals)
+        higher = np.repeat(whole, self.groups.sizes) - lower - totals / 2
+        result = np.zeros(self._rows)
+        result[self._order] = np.repeat(higher, np.diff(self._starts, append=len(self._order)))
+        return result
 
     def auc(self, positive: Floats, negative: Floats) -> Floats:
         """Return the chance that a positive outranks a negative, from `totals`; a tie is half."""
@@ -87,15 +95,19 @@ def binary_scores(groups: Groups, positive: Floats, negative: Floats, score: Flo
     }
 
 
+def _cells(groups: Groups, codes: Ints, classes: int) -> Groups:
+    """Return the rows of each class in each group."""
+    return Groups(
+        np.where(groups.member, groups.codes * classes + codes, -1), groups.count * classes
+    )
+
+
 def class_rates(groups: Groups, truth: Ints, called: Ints, weight: Floats, classes: int) -> Metrics:
     """Judge calls of classes. Each class that a group has counts equally, against the rest."""
-
-    def by_class(codes: Ints, values: Floats) -> Floats:
-        cells = np.where(groups.member, groups.codes * classes + codes, -1)
-        return Groups(cells, groups.count * classes).sum(values).reshape(-1, classes)
-
-    actual, hits = by_class(truth, weight), by_class(truth, weight * (truth == called))
-    calls, total = by_class(called, weight), actual.sum(axis=1, keepdims=True)
+    cells = _cells(groups, truth, classes)
+    actual, hits = (cells.sum(w).reshape(-1, classes) for w in (weight, weight * (truth == called)))
+    calls = _cells(groups, called, classes).sum(weight).reshape(-1, classes)
+    total = actual.sum(axis=1, keepdims=True)
     false = np.where(
         (actual + calls > 0) & (total > actual), (calls - hits) / (total - actual), np.nan
     )
@@ -105,22 +117,22 @@ def class_rates(groups: Groups, truth: Ints, called: Ints, weight: Floats, class
 
 def class_scores(groups: Groups, truth: Ints, p: Floats, weight: Floats) -> Metrics:
     """Judge (rows, classes) probabilities. The AUC is that of Hand and Till (2001)."""
-    classes = range(p.shape[1])
-    areas, pairs = np.zeros(groups.count), np.zeros(groups.count)
-    squares = np.zeros(len(truth))
-    for own in classes:
+    classes = p.shape[1]
+    cells = _cells(groups, truth, classes)
+    sizes = cells.sum(weight).reshape(-1, classes)
+    areas, squares = np.zeros(groups.count), np.zeros(len(truth))
+    for own in range(classes):
         column = np.ascontiguousarray(p[:, own])
         squares += (column - (truth == own)) ** 2
         ranking = Ranking(groups, column)
-        positive = ranking.totals(weight * (truth == own))
-        for other in classes:
-            if other != own:
-                area = ranking.auc(positive, ranking.totals(weight * (truth == other)))
-                areas, pairs = areas + np.nan_to_num(area), pairs + ~np.isnan(area)
+        outranked = weight * (truth != own) * ranking.above(ranking.totals(weight * (truth == own)))
+        pairs = sizes[:, [own]] * sizes
+        areas += np.where(pairs > 0, cells.sum(outranked).reshape(-1, classes) / pairs, 0).sum(1)
+    present = np.count_nonzero(sizes, axis=1)
     improper = (p < 0).any(axis=1) | (np.abs(p.sum(axis=1) - 1) > 0.02)
     total = np.where(groups.any(improper), np.nan, groups.sum(weight))
     return {
-        "roc_auc": areas / pairs,
+        "roc_auc": np.where(present > 1, areas / (present * (present - 1)), np.nan),
         "log_loss": groups.sum(weight * _surprise(p[np.arange(len(p)), truth])) / total,
         "brier": groups.sum(weight * squares) / total / 2,
     }

@@ -12,7 +12,7 @@ from ..design.table import Table
 from ..design.values import Numbers
 from ..errors import ArgumentError, check_choice, listing, public
 from ..groups import Groups
-from . import inputs, scores
+from . import augmented, inputs, scores
 
 #: Whole numbers with more distinct values than this are read as numbers, not as classes.
 _FEW_CLASSES = 20
@@ -20,7 +20,7 @@ _FEW_CLASSES = 20
 
 @public
 def confusion_matrix(
-    data: Any, truth: str, predicted: str, *, weights: Any = None, by: Any = None
+    data: Any, truth: str, predicted: str, event: Any = None, *, weights: Any = None, by: Any = None
 ) -> pd.DataFrame:
     """Count the rows for every pair of an actual and a predicted class.
 
@@ -30,6 +30,9 @@ def confusion_matrix(
         Rows with a gap are left out, with a warning.
     truth, predicted : str
         The columns of actual and of predicted classes.
+    event : optional
+        The class that True stands for, if `predicted` is boolean and `truth` has two other
+        labels; by default the event of `roc_curve`.
     weights, by : optional
         As in `roc_curve`. With weights, ``n`` is their sum.
 
@@ -50,9 +53,9 @@ def confusion_matrix(
     2      1          0   2
     3      1          1  11
     """
-    grouped = inputs.read_data(data, by)
+    grouped = augmented.read_data(data, by, truth, predicted, event)
     actual = inputs.read_classes(grouped.table, "truth", truth)
-    called = inputs.read_classes(grouped.table, "predicted", predicted)
+    called = inputs.read_calls(grouped.table, predicted, actual, event)
     levels = inputs.joint_levels(actual, called, unused=True)
     (groups, weight), size = inputs.complete(grouped, [actual, called], weights), len(levels)
     cells = (groups.codes * size + actual.on_levels(levels).codes) * size
@@ -64,15 +67,6 @@ def confusion_matrix(
     which, row, column = np.indices((groups.count, size, size)).reshape(3, -1)
     columns = {"truth": Labels(row, levels), "predicted": Labels(column, levels), "n": counts}
     return make_table(columns, inputs.keys(grouped, which))
-
-
-def _augment_columns(table: Table) -> tuple[str, str | None]:
-    """Return the predicted and score columns that `augment` made."""
-    for name in (".pred_class", ".pred", ".fitted"):
-        if name in table.names:
-            scored = any(n.startswith(".pred") for n in table.names if n != ".pred_class")
-            return name, ".pred" if name == ".pred_class" and scored else None
-    raise ArgumentError("Name a column as predicted= or score=, or pass what augment returns.")
 
 
 def _holds_classes(table: Table, truth: Any, predicted: Any) -> bool:
@@ -92,7 +86,7 @@ def _class_metrics(
 ) -> tuple[Groups, scores.Metrics]:
     table = data.table
     actual = inputs.read_classes(table, "truth", truth)
-    calls = None if predicted is None else inputs.read_classes(table, "predicted", predicted)
+    calls = None if predicted is None else inputs.read_calls(table, predicted, actual, event)
     levels = inputs.joint_levels(actual, calls)
     columns = inputs.score_columns(table, score, levels)
     if columns is not None:  # a model may know classes that these rows lack
@@ -113,7 +107,7 @@ def _class_metrics(
             )
         p = read[0].arrays[0]
         proper = not groups.any((p < 0) | (p > 1)).any()
-        about = inputs.scored_class(table, score, levels)
+        about = augmented.scored_class(table, score, levels)
         if about not in (None, position) and len(levels) > 2:
             raise ArgumentError(f"{score} is not the score of the event {levels[position]!r}.")
         if called is None and proper:
@@ -177,10 +171,10 @@ def metrics(
     0     0.906  0.154    0.933
     """
     check_choice("kind", kind, [None, "classification", "regression"])
-    grouped = inputs.read_data(data, by)
-    table = grouped.table
-    if predicted is None and score is None:
-        predicted, score = _augment_columns(table)
+    grouped = augmented.read_data(data, by, truth, score if predicted is None else predicted, event)
+    table, unnamed = grouped.table, predicted is None and score is None
+    if unnamed:
+        predicted, score = augmented.default_columns(table)
     of_classes = score is not None or event is not None
     if kind == "regression" and of_classes:
         raise ArgumentError("kind='regression' takes predicted=, and no score or event.")
@@ -189,6 +183,8 @@ def metrics(
     else:
         actual = inputs.read_numbers(table, "truth", truth)
         guess = inputs.read_numbers(table, "predicted", predicted)
+        if unnamed:
+            augmented.check_scale(table, actual, guess)
         groups, weight = inputs.complete(grouped, [actual, guess], weights)
         result = scores.regression(groups, actual.arrays[0], guess.arrays[0], weight)
     counts = {"n": groups.sizes, "n_missing": grouped.groups.sizes - groups.sizes}

@@ -1,0 +1,99 @@
+"""What the columns of `augment` say about a table of predictions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..design.changed_table import ChangedTable
+from ..design.designer import named_column
+from ..design.grouping import Grouped, group
+from ..design.table import Table
+from ..design.values import Coded, Numbers, Values
+from ..errors import ArgumentError, DataError
+from ..groups import Groups
+
+
+def _split(data: Grouped, name: str) -> Grouped:
+    """Make a column a key too if it varies within a group. Its values keep their order."""
+    groups = data.groups
+    codes, values = pd.factorize(data.table.series(name), use_na_sentinel=False)
+    if not (codes != groups.spread(groups.mean(codes)))[groups.member].any():
+        return data
+    own = np.full(len(codes), -1)
+    pairs = (groups.codes * len(values) + codes)[groups.member]
+    own[groups.member], pairs = pd.factorize(pairs, sort=True)
+    keys = data.keys.take(pairs // len(values)).reset_index(drop=True)
+    keys[name] = values.take(pairs % len(values))
+    return replace(data, groups=Groups(own, len(pairs)), keys=keys)
+
+
+def _against_rest(data: Grouped, truth: str) -> Grouped:
+    """Turn the truth and calls of one-vs-rest fits into whether they are the row's ``y_level``."""
+    table = data.table
+    level, actual = table.coded("y_level"), table.coded(truth)
+    # Booleans or 0 and 1 may be the user's own answer to that question.
+    if set(actual.levels) <= {0, 1} or set(actual.levels).isdisjoint(level.levels):
+        return data
+    changed: dict[str, Values] = {}
+    for name in (truth, ".pred_class"):
+        coded = table.coded(name)
+        same = coded.on_levels(level.levels).codes == level.codes
+        changed[name] = Coded(name, np.where(coded.codes < 0, -1, same), [False, True], "bool")
+    return replace(_split(data, "y_level"), table=ChangedTable(table, changed))
+
+
+def read_data(data: Any, by: Any, truth: Any, guess: Any, event: Any) -> Grouped:
+    """Read the data, and keep the fits of a batch apart. `guess` is the column to be judged."""
+    grouped = group(data, by)
+    names = grouped.table.names.keys()
+    if not {"formula", "fit_status"} <= names:
+        return grouped
+    grouped = _split(grouped, "formula")
+    own = guess is None or (isinstance(guess, str) and guess in (".pred_class", ".pred", ".fitted"))
+    if own and event is None and {"y_level", ".pred", ".pred_class"} <= names:
+        return _against_rest(grouped, named_column(grouped.table, "truth", truth))
+    return grouped
+
+
+def default_columns(table: Table) -> tuple[str, str | None]:
+    """Return the predicted and score columns that `augment` made."""
+    for name in (".pred_class", ".pred", ".fitted"):
+        if name in table.names:
+            scored = any(n.startswith(".pred") for n in table.names if n != ".pred_class")
+            return name, ".pred" if name == ".pred_class" and scored else None
+    raise ArgumentError("Name a column as predicted= or score=, or pass what augment returns.")
+
+
+def check_scale(table: Table, actual: Numbers, guess: Numbers) -> None:
+    """Raise if the residuals show that the model predicts something else, such as ``log(y)``."""
+    if ".resid" not in table.names:
+        return
+    error, resid = actual.arrays[0] - guess.arrays[0], table.numbers(".resid").arrays[0]
+    # Every kind of residual has the error's sign, or under a falling link always the other.
+    signs = (error * resid)[np.abs(error) > 1e-6 * np.abs(actual.arrays[0])]
+    if (signs > 0).any() and (signs < 0).any():
+        raise DataError(
+            f".resid shows that {guess.label} does not predict {actual.label} itself, as when the "
+            "formula transforms it. Put both on one scale, and name the column in predicted=."
+        )
+
+
+def scored_class(table: Table, score: Any, levels: Sequence[Any]) -> int | None:
+    """Return which class a column of `augment` is the score of, where the table shows that."""
+    spelled = [f".pred_{level}" for level in levels]
+    if score in spelled:
+        return spelled.index(score)
+    if len(levels) != 2 or score not in (".pred", ".fitted"):
+        return None
+    if not {".pred", ".pred_class"} <= table.names.keys():
+        return None
+    called, p = table.coded(".pred_class").on_levels(list(levels)).codes, table.values(".pred")
+    if isinstance(p, Numbers) and (known := called >= 0).any():
+        likely = p.arrays[0][known] > 0.5
+        for position in (1, 0):
+            if ((called[known] == position) == likely).all():
+                return position
+    return None
