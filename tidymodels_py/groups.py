@@ -18,8 +18,13 @@ class Groups:
     @classmethod
     def single(cls, rows: int) -> "Groups":
         """Put every row in one group."""
-        groups = cls(np.zeros(rows, dtype=np.intp), 1)
-        groups.__dict__.update(complete=True, sizes=np.array([rows]))
+        return cls.of_sizes(np.zeros(rows, dtype=np.intp), np.array([rows]))
+
+    @classmethod
+    def of_sizes(cls, codes: Ints, sizes: Ints) -> "Groups":
+        """Return groups that hold every row, and whose sizes are known already."""
+        groups = cls(codes, len(sizes))
+        groups.__dict__.update(complete=True, sizes=sizes)
         return groups
 
     @cached_property
@@ -52,7 +57,7 @@ class Groups:
         # One sort of (code, position) packed in an integer is several times faster than argsort.
         rows = len(self.codes)
         shift = rows.bit_length()
-        packed = self.codes.astype(np.int64) << shift
+        packed = np.left_shift(self.codes, shift, dtype=np.int64)
         packed |= np.arange(rows)
         packed.sort()
         packed &= (1 << shift) - 1

@@ -110,12 +110,35 @@ def _combined_codes(keys: list[pd.Series], sort: bool) -> tuple[Ints, int]:
     return combined, count
 
 
+def _by_counting(frame: pd.DataFrame, names: list[Any]) -> Grouped | None:
+    """Group by one column of close integers, which need neither hashing nor sorting."""
+    if len(names) != 1 or not isinstance(names[0], str) or names[0] not in frame.columns:
+        return None
+    table = Table(frame)
+    key = table.series(names[0])
+    if not len(key) or not isinstance(key.dtype, np.dtype) or key.dtype.kind != "i":
+        return None
+    values = key.to_numpy()
+    least = int(values.min())
+    if int(values.max()) - least > 2 * len(values):
+        return None
+    codes = np.subtract(values, least, dtype=np.intp)
+    sizes = np.bincount(codes)
+    present = np.flatnonzero(sizes)
+    if len(present) < len(sizes):
+        codes = (np.cumsum(sizes > 0) - 1)[codes]
+    keys = pd.DataFrame({names[0]: (present + least).astype(key.dtype)})
+    return Grouped(table, Groups.of_sizes(codes, sizes[present]), keys, not_in_dot=tuple(names))
+
+
 def _by_columns(frame: pd.DataFrame, by: Any) -> Grouped:
     names = list(by) if isinstance(by, list | tuple) else [by]
     if any(
         not pd.api.types.is_hashable(n) or callable(n) or isinstance(n, pd.Grouper) for n in names
     ):
         raise ArgumentError("by must name columns. To group by anything else, pass a groupby.")
+    if counted := _by_counting(frame, names):
+        return counted
     columns = {name: _key_values(frame, name, "data") for name in names}
     codes, count = _combined_codes(list(columns.values()), sort=True)
     example = np.empty(count, dtype=np.intp)
@@ -155,6 +178,10 @@ def _is_column(frame: pd.DataFrame, name: Any, key: pd.Series, groups: Groups) -
 
 
 def _by_groupby(data: Any) -> Grouped:
+    listed = data.keys if isinstance(data.keys, list) else [data.keys]
+    selection = getattr(data, "_selection", None)
+    if data.sort and selection is None and (counted := _by_counting(data.obj, listed)):
+        return counted
     frame, regrouped = data.obj, _regrouped(data)
     sizes = regrouped.size()
     index = sizes.index[sizes.to_numpy() > 0]
@@ -181,12 +208,11 @@ def _by_groupby(data: Any) -> Grouped:
         fallback = "group" if index.nlevels == 1 else f"group_{position}"
         names.append(fallback if name is None or name in names else name)
     keys = pd.DataFrame({name: index.get_level_values(i) for i, name in enumerate(names)})
-    listed = data.keys if isinstance(data.keys, list) else [data.keys]
     by_name = len(listed) == len(names) and all(isinstance(key, str | int) for key in listed)
     known = [name for name in names if name in frame.columns or name in list(frame.index.names)]
     computed = [n for n in known if not (by_name or _is_column(frame, n, keys[n], groups))]
     skipped = [name for name in known if name in frame.columns]
-    if (selection := getattr(data, "_selection", None)) is not None:
+    if selection is not None:
         skipped += [name for name in frame.columns if name not in selection]
     routable = known == names and not computed
     return Grouped(

@@ -25,7 +25,7 @@ class Numbers:
 
     @cached_property
     def _finite(self) -> bool:
-        return all(np.isfinite(array.sum()) for array in self.arrays)
+        return all(np.isfinite(np.einsum("i->", array)) for array in self.arrays)
 
     def _rows(self, test: Any) -> Bools | None:
         if self._finite:
