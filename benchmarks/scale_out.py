@@ -77,9 +77,14 @@ def polars_frame():
     )
 
 
-WORKERS, LIMIT_MB, FILES, FILE_ROWS, GROUPS = 2, 500, 48, 400_000, 16_000
-# By default Dask's shuffle may buffer more than these workers have.
-BUFFERS = {"distributed.p2p.comm.buffer": "16MiB", "distributed.p2p.storage.buffer": "16MiB"}
+WORKERS, LIMIT_MB, FILES, FILE_ROWS, GROUPS = 2, 520, 76, 250_000, 16_000
+# By default Dask's shuffle may buffer more than these workers have, and Arrow keeps what it frees.
+SMALL_WORKERS = {
+    "distributed.p2p.comm.buffer": "16MiB",
+    "distributed.p2p.storage.buffer": "16MiB",
+    "distributed.nanny.pre-spawn-environ.ARROW_DEFAULT_MEMORY_POOL": "system",
+    "distributed.worker.memory.pause": False,  # a worker with nothing to spill would never resume
+}
 
 
 @workload("Dask, OLS tidy, 16,000 groups in Parquet larger than the workers' memory")
@@ -114,7 +119,7 @@ def parquet_beyond_memory():
         )
 
     def run():
-        with dask.config.set(BUFFERS), start() as cluster, Client(cluster) as client:
+        with dask.config.set(SMALL_WORKERS), start() as cluster, Client(cluster) as client:
             started, before = time.perf_counter(), set(client.nthreads())
             lazy = tm.batch_fit(dd.read_parquet(folder), FORMULA, by="g", output="tidy")
             table = lazy.compute()

@@ -67,7 +67,7 @@ def refuse_effects(effects: Any) -> None:
         raise ArgumentError("effects is an option for mixed models only.")
 
 
-def criteria(log_lik: float, parameters: float, size: float) -> dict[str, float]:
+def criteria(log_lik: Any, parameters: Any, size: Any) -> dict[str, Any]:
     """Return ``log_lik``, ``aic`` and ``bic``."""
     aic, bic = (penalty * parameters - 2 * log_lik for penalty in (2, np.log(size)))
     return {"log_lik": log_lik, "aic": aic, "bic": bic}

@@ -39,7 +39,7 @@ def _clusters(result: Any) -> Iterator[_Cluster]:
         blocks = [matrices[position] for matrices in model.exog_vc.mats]
         blocks = [block.toarray() if hasattr(block, "toarray") else block for block in blocks]
         z = np.hstack(([model.exog_re[rows]] if size else []) + blocks)
-        variances = np.repeat(result.vcomp, [block.shape[1] for block in blocks]) if blocks else []
+        variances = np.repeat(result.vcomp, np.array([b.shape[1] for b in blocks], dtype=np.intp))
         prior = np.diag(np.append(np.zeros(size), variances))
         prior[:size, :size] = result.cov_re
         prior /= result.scale
@@ -101,7 +101,8 @@ class Mixed(Adapted):
         return dict(zip(("group", "term", "estimate"), zip(*rows, strict=True), strict=True))
 
     def _ran_vals(self, level: float | None) -> dict[str, Any]:
-        model, (group, shared), rows = self.source.model, self._names, []
+        model, (group, shared) = self.source.model, self._names
+        rows: list[tuple[Any, ...]] = []
         components = list(zip(model.exog_vc.names, model.exog_vc.colnames, strict=True))
         for position, (own, effects) in enumerate(self._predicted()):
             terms = shared + [f"{n}[{c}]" for n, columns in components for c in columns[position]]

@@ -66,10 +66,10 @@ def failure(error: BaseException) -> Report:
 
 
 @functools.cache
-def _quiet(kind: Any) -> dict[str, bool]:
+def _quiet(fit: Any) -> dict[str, bool]:
     """Return the option that keeps statsmodels' optimisers from printing, if `fit` has it."""
-    ours = getattr(kind.fit, "__module__", "").startswith("statsmodels.")
-    return {"disp": False} if ours and "disp" in inspect.signature(kind.fit).parameters else {}
+    ours = getattr(fit, "__module__", "").startswith("statsmodels.")
+    return {"disp": False} if ours and "disp" in inspect.signature(fit).parameters else {}
 
 
 def _finished(made: Any) -> Any:
@@ -78,7 +78,7 @@ def _finished(made: Any) -> Any:
     )
     if registered or not callable(getattr(type(made), "fit", None)):
         return made
-    return made.fit(**_quiet(type(made)))
+    return made.fit(**_quiet(type(made).fit))
 
 
 def _read_status(report: Report, table: pd.DataFrame) -> pd.DataFrame:

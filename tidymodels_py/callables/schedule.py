@@ -2,7 +2,7 @@
 
 import pickle
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -118,7 +118,7 @@ def _work(packed: bytes, tasks: Shareable, numbers: Ints) -> bytes | None:
 
 def _in_workers(
     job: Runnable, tasks: Shareable, left: Ints, n_jobs: int, seconds_each: float
-) -> Iterator[tuple[int, Report]]:
+) -> Generator[tuple[int, Report], None, None]:
     """Yield what workers can do. Whatever cannot be pickled is left for this process."""
     import joblib
 
@@ -147,7 +147,7 @@ def _backend_chosen() -> bool:
 
 def run(
     job: Runnable, tasks: Shareable, known: dict[int, Report], n_jobs: int | None
-) -> Iterator[tuple[int, Report]]:
+) -> Generator[tuple[int, Report], None, None]:
     """Yield the report of each task that is not among the `known`, in order."""
     workers = worker_count(n_jobs)
     chosen = n_jobs not in (None, 1) and _backend_chosen()

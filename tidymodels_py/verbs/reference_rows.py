@@ -67,13 +67,13 @@ def with_reference_rows(model: Model, piece: Piece) -> Piece:
     first = (np.diff(runs, prepend=-2) != 0).any(axis=0) & (facts[2] >= 0)
     rows = np.repeat(np.arange(len(part)), 1 + first)
     added = np.diff(rows, append=-1) == 0
-    variable, level, base_name, base_level = facts[:, rows]
+    variable, level, base_name, base_level = (fact[rows] for fact in facts)
     known = list(texts)[1:]
     columns: dict[str, Any] = {}
     for name, column in piece.columns.items():
         columns[name] = column = taken(column, rows)
         if name == "term":
-            codes = np.where(added, base_name + len(term.values), column.codes)
+            codes = np.where(added, base_name + len(term.values), term.codes[rows])
             columns["term"] = Labels(codes, [*term.values, *known])
             columns["variable"] = Labels(variable, known)
             columns["level"] = Labels(np.where(added, base_level, level), known)
