@@ -118,12 +118,12 @@ class Designer:
         """Return one design a formula; with `common_rows`, on the rows complete for all."""
         parsed = [self.parser.parse(formula) for formula in formulas]
         needs = [self._needs(formula) for formula in parsed]
-        if not common_rows:
-            pairs = zip(parsed, needs, strict=True)
-            return [self._design(f, need, self._own_gaps([f], need)) for f, need in pairs]
-        need = frozenset[Values]().union(*needs)
-        own_gaps = self._own_gaps(parsed, need)
-        return [self._design(formula, need, own_gaps) for formula in parsed]
+        if common_rows:
+            needs = self._sharing_gaps(needs)
+        own_gaps = list(map(self._own_gaps, parsed, needs))
+        if common_rows:
+            own_gaps = self._sharing_gaps(own_gaps)
+        return list(map(self._design, parsed, needs, own_gaps))
 
     def levels(self, coded: Coded, groups: Groups, outcome: bool) -> LocalLevels:
         """Return the levels that each group is coded on: those that it has."""
@@ -177,13 +177,24 @@ class Designer:
 
         return self._once((variable, needs), make)
 
-    def _own_gaps(self, formulas: list[Formula], needs: frozenset[Values]) -> set[Values]:
+    def _own_gaps(self, formula: Formula, needs: frozenset[Values]) -> frozenset[Values]:
         """Return the learned variables, such as lags, that leave out further rows."""
-        variables = (v for formula in formulas for v in self._variables(formula) if v.learns)
-        learned = (self._learned(variable, needs)[0] for variable in variables)
-        return {v for v in learned if v.gaps is not None or v.infinite is not None}
+        learned = (self._learned(v, needs)[0] for v in self._variables(formula) if v.learns)
+        return frozenset(v for v in learned if v.gaps is not None or v.infinite is not None)
 
-    def _design(self, formula: Formula, needs: frozenset[Values], own_gaps: set[Values]) -> Design:
+    @staticmethod
+    def _sharing_gaps(needs: list[frozenset[Values]]) -> list[frozenset[Values]]:
+        """Give every formula the gaps of all. Infinite values fail only those that read them."""
+        shared = {
+            v if v.infinite is None else Numbers(v.label, [np.where(v.gaps, np.nan, 0)])
+            for v in frozenset[Values]().union(*needs)
+            if v.gaps is not None
+        }
+        return [own | shared for own in needs]
+
+    def _design(
+        self, formula: Formula, needs: frozenset[Values], own_gaps: frozenset[Values]
+    ) -> Design:
         values, memories = {}, {}
         for variable in self._variables(formula):
             if variable.learns:
