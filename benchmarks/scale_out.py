@@ -28,18 +28,31 @@ def _loop(model, frame, formula, groups=None):
 
 
 def _same_estimates(ours, theirs):
-    same(ours.estimate[: len(theirs)], theirs.estimate, rtol=1e-3, atol=1e-4)
+    same(ours.estimate[: len(theirs)], theirs.estimate)
 
 
-def _callable(model, groups, sample):
+def _near_estimates(ours, theirs):
+    """statsmodels only approaches a quantile's solution, where ours is exact."""
+    same(ours.std_error[: len(theirs)], theirs.std_error)
+    gaps = ours.estimate[: len(theirs)].to_numpy() - theirs.estimate.to_numpy()
+    same(gaps / theirs.std_error, 0 * gaps, atol=0.5)
+
+
+def _callable(model, groups, sample, check=_same_estimates):
     frame = data.frame(100 * groups, 5, groups)
     loop = Peer(
         "statsmodels loop",
         lambda: _loop(model, frame, FORMULA, sample),
-        _same_estimates,
+        check,
         scale=groups / sample,
     )
-    return Case(lambda: tm.batch_fit(frame, FORMULA, by="g", model=model, output="tidy"), [loop])
+
+    def run(rows=frame, **options):
+        return tm.batch_fit(rows, FORMULA, by="g", model=model, output="tidy", **options)
+
+    some = frame[frame.g < sample]
+    alone = Peer("n_jobs=1", lambda: run(some, n_jobs=1), _same_estimates, scale=groups / sample)
+    return Case(run, [loop, alone])
 
 
 @workload("callable smf.ols, 3 groups")
@@ -54,7 +67,7 @@ def ols_callable():
 
 @workload("callable smf.quantreg, 400 groups")
 def quantile_callable():
-    return _callable(smf.quantreg, 400, 50)
+    return _callable(smf.quantreg, 400, 50, _near_estimates)
 
 
 @workload("Polars frame with 40 unused columns, OLS tidy, 10,000 groups")

@@ -2,6 +2,7 @@
 
 import pickle
 import time
+import warnings
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -131,11 +132,15 @@ def _in_workers(
     calls = (joblib.delayed(_work)(packed, *tasks.share(chunk)) for chunk in chunks)
     # No memory maps: they would make the callable's frame read-only.
     parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1, max_nbytes=None)
-    with closing(parallel(calls)) as answers:
+    answers = parallel(calls)
+    try:
         for answer, chunk in zip(answers, chunks, strict=True):
             if answer is None:
                 return
             yield from zip(chunk.tolist(), pickle.loads(answer), strict=True)
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib's, of the tasks that it cancels
+            answers.close()
 
 
 def _backend_chosen() -> bool:
