@@ -11,13 +11,23 @@ from ..adapters import as_model
 from ..arrays import Bools, Floats
 from ..columns import Labels
 from ..errors import ArgumentError, public
+from ..fits import Fits
 from ..model import Model, Part
 from ..stats.coefficients import dispersion
 from . import wald
 from .evidence import Caveat, finished, listed_piece
 from .nesting import Pair, nested, paired
+from .selected import SelectedBatch, formulas_by_fit
 from .spans import own_coordinates
-from .term_tests import Tests, deviance_test, in_sequence, residual_df, wald_test, without_each
+from .term_tests import (
+    Tests,
+    deviance_test,
+    doubting_peaks,
+    in_sequence,
+    residual_df,
+    wald_test,
+    without_each,
+)
 from .terms import droppable, margins, present, term_labels
 
 _DROP1 = ("df", "deviance", "aic", "statistic", "p_value", "test")
@@ -95,29 +105,33 @@ def _robust_test(
     return wald_test(fits, statistic[:, None], df, caveat)
 
 
+def _pair_test(model: Model, before: Part, part: Part, largest: Fits) -> Tests:
+    """Test a part against the one before it. As in R, an F test has the largest model's scale."""
+    pair, shares = nested(paired(model, before, part), model.n_jobs)
+    small, large, caveat = pair.first.fits, pair.second.fits, Caveat.of(part.fits)
+    robust = wald.is_robust(small) or wald.is_robust(large)
+    for other in pair[:2]:
+        caveat = caveat.adding(other.fits, f"In {other.design.formula[:200]!r}: ")
+    if largest.family.estimates_scale and not robust:
+        caveat = caveat.adding(largest, "In the largest model: ")
+    df, gain = (large.rank - small.rank)[:, None], (small.deviance - large.deviance)[:, None]
+    caveat = doubting_peaks(Caveat.side_by_side([caveat]), large, gain)
+    if robust:
+        columns, caveat = _robust_test(pair, shares, df, caveat, model.n_jobs)
+    else:
+        columns = deviance_test(largest, gain, df, dispersion(largest))
+    return Tests({"df": df, **columns}, caveat)
+
+
 def _chain(model: Model, parts: Sequence[Part]) -> list[Tests]:
-    """Test each part against the one before it."""
-    pairs = [nested(paired(model, *two), model.n_jobs) for two in itertools.pairwise(parts)]
-    # As in R, every F test takes its scale from the largest model.
+    """Test each part against the one before it. The first has no test."""
     largest = max(parts, key=lambda part: np.nansum(part.fits.rank)).fits
-    tests = []
-    for (pair, shares), part in zip(pairs, parts[1:], strict=True):
-        small, large, caveat = pair.first.fits, pair.second.fits, Caveat.of(part.fits)
-        for other in pair[:2]:
-            caveat = caveat.adding(other.fits, f"In {other.design.formula[:200]!r}: ")
-        df = (large.rank - small.rank)[:, None]
-        if wald.is_robust(small) or wald.is_robust(large):
-            tests.append(
-                _robust_test(pair, shares, df, Caveat.side_by_side([caveat]), model.n_jobs)
-            )
-        else:
-            if largest.family.estimates_scale:
-                caveat = caveat.adding(largest, "In the largest model: ")
-            gain = (small.deviance - large.deviance)[:, None]
-            columns = deviance_test(largest, gain, df, dispersion(largest))
-            tests.append(Tests(columns, Caveat.side_by_side([caveat])))
-        tests[-1] = tests[-1]._replace(columns={"df": df, **tests[-1].columns})
-    return tests
+    blank = {"df": np.nan, "statistic": np.nan, "p_value": np.nan}
+    first = Tests(
+        {**blank, "test": Labels(np.full(1, -1), [])},
+        Caveat.side_by_side([Caveat.of(parts[0].fits)]),
+    )
+    return [first, *(_pair_test(model, *two, largest) for two in itertools.pairwise(parts))]
 
 
 def _joined(models: Sequence[Model]) -> Model:
@@ -125,8 +139,8 @@ def _joined(models: Sequence[Model]) -> Model:
     first, labels = models[0], []
     for model in models:
         parts = model.parts
-        alike = len(parts) == len(first.parts) and model.data.keys.equals(first.data.keys)
-        if not alike:
+        keys = model.data.keys.astype(object)
+        if len(parts) != len(first.parts) or not keys.equals(first.data.keys.astype(object)):
             raise ArgumentError(
                 "Batches are compared fit by fit, so they need the same groups in the same order, "
                 "and as many formulas or outcome levels."
@@ -136,7 +150,9 @@ def _joined(models: Sequence[Model]) -> Model:
     order = np.arange(len(models) * len(first.parts)).reshape(len(models), -1).T.ravel()
     parts = [part for model in models for part in model.parts]
     table = pd.concat(labels, ignore_index=True).take(order)
-    return Model([parts[i] for i in order], first.data, table, first.n_jobs, first.progress)
+    joined = SelectedBatch([parts[i] for i in order], first.data, table, first.n_jobs)
+    joined.formulas = np.concatenate([formulas_by_fit(model) for model in models])[order]
+    return joined
 
 
 def _comparison(models: Sequence[Model]) -> pd.DataFrame:
@@ -144,14 +160,7 @@ def _comparison(models: Sequence[Model]) -> pd.DataFrame:
     every = np.ones((joined.data.groups.count, 1), dtype=bool)
     for start in range(0, len(joined.parts), len(models)):
         parts = joined.parts[start : start + len(models)]
-        blank = dict.fromkeys(("df", "statistic", "p_value"), np.nan)
-        untested = Tests(
-            {**blank, "test": Labels(np.full(1, -1), [])},
-            Caveat.side_by_side([Caveat.of(parts[0].fits)]),
-        )
-        for i, (part, tests) in enumerate(
-            zip(parts, [untested, *_chain(joined, parts)], strict=True)
-        ):
+        for i, (part, tests) in enumerate(zip(parts, _chain(joined, parts), strict=True)):
             own = {"df_residual": residual_df(part), "deviance": part.fits.deviance}
             columns = {**{n: values[:, None] for n, values in own.items()}, **tests.columns}
             pieces.append(listed_piece(joined, start + i, every, columns, tests.caveat))

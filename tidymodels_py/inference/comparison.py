@@ -1,5 +1,6 @@
 """`compare_models`: information criteria of several formulas on the same rows."""
 
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from ..batch import FIT_OPTIONS, fit_model
 from ..columns import free_name
+from ..design.design import Design
 from ..errors import (
     ArgumentError,
     FitWarning,
@@ -41,18 +43,30 @@ def warn_if_robust(fits: Fits) -> None:
         )
 
 
+def _same_outcome(first: Design, second: Design) -> bool:
+    """Return whether two designs on one table have the same outcome values and trials."""
+    both = first.sample.groups.member & second.sample.groups.member
+    pairs = (
+        (first.outcome.values, second.outcome.values),
+        (first.sample.weights, second.sample.weights),
+    )
+    return all(
+        a is b or np.all((1 if a is None else a[both]) == (1 if b is None else b[both]))
+        for a, b in pairs
+    )
+
+
 def _check_outcomes(parts: list[Part]) -> None:
-    first = parts[0].design
-    rows = first.sample.groups.member
-    for part in parts:
-        outcome = part.design.outcome
-        if outcome is first.outcome or part.y_level != parts[0].y_level:
-            continue
-        both = rows & part.design.sample.groups.member
-        if not np.array_equal(outcome.values[both], first.outcome.values[both]):
+    """Raise unless all formulas have one outcome. In one-vs-rest, each has a part a level."""
+    first, *others = (
+        [part.design for part in own] for _, own in groupby(parts, lambda p: p.formula_index)
+    )
+    for own in others:
+        if len(own) != len(first) or not all(map(_same_outcome, first, own)):
             raise ArgumentError(
-                f"The formulas have different outcomes, {first.outcome.label} and {outcome.label}, "
-                "so their likelihoods cannot be compared. batch_fit() lists them side by side."
+                f"The formulas have different outcomes, {first[0].outcome.label} and "
+                f"{own[0].outcome.label}, so their likelihoods cannot be compared. batch_fit() "
+                "lists them side by side."
             )
 
 

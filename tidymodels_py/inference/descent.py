@@ -23,11 +23,11 @@ _MOST_STEPS = 20
 
 
 def suits(part: Part) -> bool:
-    """Return whether the fits are wide and regular, with a concave likelihood."""
+    """Return whether the fits are wide and regular, with a canonical link."""
     fits, family = part.fits, part.fits.family
-    concave = family.link == (ORDINAL.link if family.has_classes else family.canonical_link)
+    canonical = family.link == (ORDINAL.link if family.has_classes else family.canonical_link)
     regular = ((fits.status < Status.SATURATED) | fits.failed).all()
-    return bool(fits.coef.shape[1] > _NARROW and concave and regular)
+    return bool(fits.coef.shape[1] > _NARROW and canonical and regular)
 
 
 def _evaluate(part: Part, coef: Floats, n_jobs: int | None) -> tuple[Floats, Floats]:

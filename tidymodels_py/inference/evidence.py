@@ -38,10 +38,11 @@ class Caveat(NamedTuple):
         message[graver] = prefix + other.message[graver]
         return Caveat(np.maximum(self.status, other.status), message)
 
-    def failing(self, where: Bools, message: str) -> "Caveat":
-        """Mark the results that cannot be had."""
-        reasons = np.full(where.shape, message, dtype=object)
-        return self.adding(Caveat(where * Status.FAILED, reasons))
+    def marking(self, where: Bools, status: Status, message: str) -> "Caveat":
+        """Give some results a status, unless theirs is as grave."""
+        if not where.any():
+            return self
+        return self.adding(Caveat(where * status, np.full(where.shape, message, dtype=object)))
 
 
 def listed_piece(

@@ -11,7 +11,7 @@ from ..arrays import Floats, dot, transposed
 from ..columns import Labels
 from ..design.design import Design
 from ..errors import UnsupportedModelError, public
-from ..fits import Fits
+from ..fits import Fits, Status
 from ..model import Model, Part, Piece
 from ..stats.distributions import chi_squared_p
 from .evidence import Caveat, finished, listed_piece
@@ -81,7 +81,8 @@ def _piece(model: Model, position: int) -> Piece:
     levels = range(local.table.shape[1])
     statistic, df = np.full((2, len(fits), len(levels)), np.nan)
     few = np.broadcast_to(local.counts < 3, len(fits))
-    caveats = [Caveat.of(fits).failing(few, "The test needs three outcome levels.")] * len(levels)
+    own = Caveat.of(fits).marking(few, Status.FAILED, "The test needs three outcome levels.")
+    caveats = [own] * len(levels)
     if not few.all():
         designs = [_without_level(part.design, level) for level in levels]
         whole = [_remaining(fits, level) for level in levels]

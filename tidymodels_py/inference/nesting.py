@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..design.matrix import Column, gather
+from ..design.design import Design
+from ..design.matrix import gather
 from ..errors import ArgumentError, DataError
 from ..families import Family
 from ..model import Model, Part
@@ -41,10 +42,18 @@ def _same_values(pair: Pair, first: Floats | None, second: Floats | None) -> boo
     return bool(np.all(one == other) or np.allclose(one, other, rtol=1e-10, atol=0))
 
 
+def _either_event(part: Part) -> bool:
+    """Return whether modelling a binomial outcome's other level would only change signs."""
+    family = part.fits.family
+    symmetric = family.name == "binomial" and str(family.link) in ("logit", "probit", "cauchit")
+    return symmetric and part.design.sample.offset is None
+
+
 def _same_outcome(pair: Pair) -> bool:
     one, other = (part.design.outcome.values for part in pair[:2])
     if pair.first.fits.family.kind != "multinomial":
-        return _same_values(pair, one, other)
+        either = _either_event(pair.first) and _either_event(pair.second)
+        return _same_values(pair, one, other) or (either and _same_values(pair, one, 1 - other))
     # The baseline may differ: it is enough that the levels split each group's rows alike.
     group = pair.first.design.sample.groups.codes[pair.first_rows]
     one, other = one[pair.first_rows], other[pair.second_rows]
@@ -65,8 +74,8 @@ def paired(model: Model, first: Part, second: Part) -> Pair:
     pair = Pair(first, second, usable, *rows)
     if _likelihood(first.fits.family) != _likelihood(second.fits.family):
         raise ArgumentError(
-            f"{pair.names()} are not nested: one is a {first.fits.family} and the other a "
-            f"{second.fits.family}. Both need the same family, link and dispersion."
+            f"{pair.names()} are not nested: they need the same family, link and dispersion; got "
+            f"{first.fits.family} against {second.fits.family}."
         )
     remedy = "Drop the rows with gaps before fitting both, or use compare_models()."
     differ = (first.fits.nobs != second.fits.nobs) | (groups[0].sizes != groups[1].sizes)
@@ -87,8 +96,12 @@ def paired(model: Model, first: Part, second: Part) -> Pair:
     return pair
 
 
-def _at(columns: list[Column], rows: Ints) -> Floats:
-    return gather(columns, rows, rows.shape)
+def _at(design: Design, column: int, rows: Ints) -> Floats:
+    """Return a column's values; zero in the groups whose model lacks it."""
+    values = gather([design.columns[column]], rows, rows.shape)[0]
+    if (has := design.slots[:, column] >= 0).all():
+        return values
+    return np.where(has[design.sample.groups.codes[rows] * (len(has) > 1)], values, 0.0)
 
 
 def inner_coordinates(pair: Pair, n_jobs: int | None) -> Floats | None:
@@ -101,13 +114,12 @@ def inner_coordinates(pair: Pair, n_jobs: int | None) -> Floats | None:
     shares = np.zeros((len(pair.usable), len(large.columns), len(small.columns) + 1))
     # Most columns are in both. A few rows find the twin, which saves a regression.
     step = max(len(pair.first_rows) // 256, 1)
-    glimpses = _at(large.columns, pair.second_rows[::step])
-    twins = {glimpse.tobytes(): j for j, glimpse in enumerate(glimpses)}
+    twins = {_at(large, j, pair.second_rows[::step]).tobytes(): j for j in range(shares.shape[1])}
     targets = {}
-    for i, column in enumerate(small.columns):
-        values = _at([column], pair.first_rows)[0]
+    for i in range(len(small.columns)):
+        values = _at(small, i, pair.first_rows)
         j = twins.get(values[::step].tobytes())
-        if j is not None and (values == _at([large.columns[j]], pair.second_rows)[0]).all():
+        if j is not None and (values == _at(large, j, pair.second_rows)).all():
             shares[:, j, i] = 1
         else:
             targets[i] = values

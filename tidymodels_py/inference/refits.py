@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, dot, transposed
 from ..design.design import Design
+from ..families import Family
 from ..fits import Fits, Status
 from ..groups import Groups
 from ..model import Model
@@ -14,6 +15,22 @@ from ..solvers import newton
 from ..solvers.sandwich import add_sandwich
 from ..solvers.solve import solve
 from ..stats.coefficients import standard_errors
+
+_LOG_CONCAVE = ("logit", "probit", "cloglog", "loglog")
+# Besides these, a canonical link always gives a concave likelihood.
+_CONCAVE_LINKS = {
+    "binomial": _LOG_CONCAVE,
+    "ordinal": _LOG_CONCAVE,
+    "multinomial": ("logit",),
+    "gamma": ("log",),
+    "negative_binomial": ("log",),
+}
+
+
+def has_one_peak(family: Family) -> bool:
+    """Return whether the likelihood is known to be concave, so that all starts end alike."""
+    links = _CONCAVE_LINKS.get(family.name, ())
+    return family.link == family.canonical_link or str(family.link) in links
 
 
 def on_rows(design: Design, groups: Groups) -> Design:
@@ -33,11 +50,6 @@ def chosen(where: Bools, new: Fits, old: Fits) -> Fits:
     return Fits.stack([old, new]).take(np.arange(len(old)) + len(old) * where)
 
 
-def start_from(fits: Fits, coef: Floats) -> Floats:
-    """Return a start. The estimates of a fit that ran away are a worse one than none."""
-    return np.where((fits.status < Status.NOT_CONVERGED)[:, None], np.nan_to_num(coef), 0.0)
-
-
 def held_at_zero(fits: Fits, gone: Bools, coef: Floats) -> tuple[Floats, Floats]:
     """Return the nearest to `coef` with some (1 or G, K) slots at zero, and the rise in deviance.
 
@@ -55,23 +67,29 @@ def refit(
     model: Model, fits: Fits, designs: Sequence[Design], starts: Sequence[Floats]
 ) -> list[Fits]:
     """Fit variants of the design behind `fits` in one pass, with classical covariances."""
-    options = {"n_jobs": model.n_jobs, "progress": model.progress}
-    warm = [start_from(fits, start) for start in starts]
-    records = solve(designs, fits.family, start=warm, **options)  # type: ignore[arg-type]
-    # A start can be a trap where the likelihood is not concave, so a fit that stalls starts over.
-    stalled = {
-        i: where
-        for i, (design, new) in enumerate(zip(designs, records, strict=True))
-        if (
-            where := ((new.status == Status.NOT_CONVERGED) | new.failed)
-            & (design.sample.weighted.sizes > 0)
-        ).any()
-    }
+
+    def solved(designs: Sequence[Design], start: list[Floats] | None) -> list[Fits]:
+        return solve(
+            designs, fits.family, start=start, n_jobs=model.n_jobs, progress=model.progress
+        )
+
+    # The estimates of a fit that ran away are a worse start than none.
+    sound = (fits.status < Status.NOT_CONVERGED)[:, None]
+    starts = [np.where(sound, np.nan_to_num(start), 0.0) for start in starts]
+    # Where a start could lead to another peak than `fit` finds, it is only the second resort.
+    warm_first = has_one_peak(fits.family)
+    records = solved(designs, starts if warm_first else None)
+    stalled = {}
+    for i, (design, new) in enumerate(zip(designs, records, strict=True)):
+        where = (new.status == Status.NOT_CONVERGED) | new.failed
+        if (where := where & (design.sample.weighted.sizes > 0)).any():
+            stalled[i] = where
     if stalled:
         again = [in_groups(designs[i], where) for i, where in stalled.items()]
-        for i, cold in zip(stalled, solve(again, fits.family, **options), strict=True):  # type: ignore[arg-type]
-            better = (cold.status < records[i].status) | (cold.deviance < records[i].deviance)
-            records[i] = chosen(stalled[i] & better, cold, records[i])
+        others = solved(again, None if warm_first else [starts[i] for i in stalled])
+        for i, other in zip(stalled, others, strict=True):
+            better = (other.status < records[i].status) | (other.deviance < records[i].deviance)
+            records[i] = chosen(stalled[i] & better, other, records[i])
     return records
 
 
@@ -83,14 +101,10 @@ def restore_covariance(model: Model, design: Design, fits: Fits) -> None:
         add_sandwich(design, fits, spec.cov_type, cluster, model.n_jobs)
 
 
-def relative_change(before: Fits, after: Fits) -> Floats:
+def relative_change(before: Fits, after: Floats) -> Floats:
     """Return how far each estimate moves, as a share of its size."""
-    move = np.abs(after.coef - before.coef)
+    move = np.abs(after - before.coef)
     # Rounding in an estimate that is zero is no change.
-    still = (
-        move
-        <= 1e-9
-        * np.nan_to_num(standard_errors(before))
-        * (before.status < Status.SATURATED)[:, None]
-    )
+    rounding = 1e-9 * np.nan_to_num(standard_errors(before))
+    still = move <= rounding * (before.status < Status.SATURATED)[:, None]
     return np.where(still, 0.0, move / np.abs(before.coef))

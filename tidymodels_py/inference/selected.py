@@ -77,6 +77,15 @@ class SelectedBatch(Batch):
         return single
 
 
+def formulas_by_fit(model: Model) -> Objects:
+    """Return the (parts, groups) formulas of any model."""
+    if isinstance(model, SelectedBatch):
+        return model.formulas
+    labels = model.labels
+    texts = [part.design.formula for part in model.parts] if labels is None else labels["formula"]
+    return np.array(texts, dtype=object)[:, None].repeat(model.data.groups.count, axis=1)
+
+
 def _masked(design: Design, gone: Bools) -> Design:
     """Leave out some (G, terms) terms, and what the design says of their factors' baselines."""
     terms = list(enumerate(_encoder(design).terms, int(design.intercept)))

@@ -31,7 +31,7 @@ from .comparison import check_fit_options, warn_if_robust
 from .evidence import Caveat, finished
 from .refits import chosen, held_at_zero, in_groups, refit, relative_change, restore_covariance
 from .selected import Selection, final_model, formula_of, supports
-from .term_tests import deviance_test, without_each
+from .term_tests import deviance_test, doubting_peaks, without_each
 from .terms import droppable, present, slopes, term_labels, term_of_slot, without
 from .wald import p_values
 
@@ -96,7 +96,7 @@ def _at(values: Any, positions: Ints) -> Any:
 def _largest_move(design: Design, fits: Fits, trial: Fits, leaving: Bools) -> dict[str, Any]:
     """Return the columns on the slope, outside the leaving term, that moves most."""
     others = slopes(design, fits) & ~leaving[:, term_of_slot(design, fits)]
-    moves = relative_change(fits, trial)
+    moves = relative_change(fits, trial.coef)
     moves[np.isnan(fits.coef) & ~np.isnan(trial.coef)] = np.inf  # it takes the term's place
     moves = np.where(others & ~np.isnan(moves), moves, -1)
     slot = moves.argmax(axis=1)
@@ -156,6 +156,7 @@ def _select(model: Model, position: int, rule: _Rule, keep: Bools) -> tuple[Bool
             rule.criterion: likelihood(trial)[rule.criterion],
         }
         caveat = Caveat.of(fits).adding(trial, "Without the term: ")
+        caveat = doubting_peaks(caveat, fits, trial.deviance - fits.deviance)
         pieces.append(_step_piece(position, going, columns, caveat))
         tried, gone = tried | leaving, gone | (leaving & drop[:, None])
         fits = chosen(drop, trial, fits)
@@ -201,7 +202,7 @@ def select_terms(
     rule: str = "change",
     alpha: float = 0.05,
     max_change: float = 0.25,
-    keep: str | Iterable[str] = (),
+    keep: str | Iterable[str] | None = None,
     **options: Any,
 ) -> Selection:
     """Simplify a model by dropping terms one at a time, always on the same rows.
@@ -252,7 +253,10 @@ def select_terms(
         )
     check_fit_options("select_terms", options)
     model = fit_model(data, formula, **options)
-    how, protected = _Rule(rule, alpha, max_change), _protected(model.parts[0].design, keep)
+    how, protected = (
+        _Rule(rule, alpha, max_change),
+        _protected(model.parts[0].design, () if keep is None else keep),
+    )
     if rule != "change":
         _check_criterion(model, how)
     kept, steps = zip(

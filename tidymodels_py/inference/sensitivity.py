@@ -9,10 +9,11 @@ import pandas as pd
 
 from ..adapters import as_model
 from ..adapters.covariances import sandwich_of
+from ..arrays import Floats
 from ..columns import Labels
 from ..design.design import Design
 from ..errors import ArgumentError, UnsupportedModelError, public
-from ..fits import Fits
+from ..fits import Fits, Status
 from ..fitting import Spec
 from ..groups import Groups
 from ..model import Model, Part, Piece
@@ -21,6 +22,7 @@ from ..stats.coefficients import standard_errors, test_df
 from ..verbs.tidy import coefficient_piece
 from .cooks import cooks_distance
 from .evidence import Caveat, finished
+from .lost_levels import levels_left, on_levels, same_slots
 from .picking import picked, row_names
 from .refits import chosen, on_rows, refit, relative_change, restore_covariance
 from .spans import aliased_columns, dependencies
@@ -48,14 +50,11 @@ def _repeat_covariance(model: Model, part: Part, design: Design, fits: Fits) -> 
         fits.df_test = test_df(theirs) - (theirs.nobs - fits.nobs) * (sandwich[1] is None)
 
 
-def _without(model: Model, part: Part, dropped: Groups) -> Fits:
-    """Fit the groups that lose rows again, with the same coding and kind of covariance."""
-    fits, groups, touched = part.fits, part.design.sample.groups, dropped.sizes > 0
-    if not touched.any():
-        return fits
-    design = on_rows(part.design, groups.keeping(~dropped.member & touched[groups.codes]))
-    new = refit(model, fits, [design], [fits.coef])[0]
-    new.message[touched & (design.sample.weighted.sizes == 0)] = "No rows are left."
+def _refitted(model: Model, part: Part, design: Design, start: Floats) -> Fits:
+    """Fit a part on a design of fewer rows, with the same kind of covariance."""
+    fits = part.fits
+    new = refit(model, fits, [design], [start])[0]
+    new.message[design.sample.weighted.sizes == 0] = "No rows are left."
     if isinstance(model.source, Spec):
         restore_covariance(model, design, new)
     elif is_robust(fits):
@@ -67,7 +66,28 @@ def _without(model: Model, part: Part, dropped: Groups) -> Fits:
         # Estimates that absorb a lost column, as when a baseline level goes, mean something else.
         mixed = (dependencies(Part(new, design), model.n_jobs) @ lost[..., None])[..., 0]
         new.coef = np.where(mixed[:, column_of_slot(design, new)], np.nan, new.coef)
-    return chosen(touched, new, fits)
+    return new
+
+
+def _without(model: Model, part: Part, dropped: Groups) -> tuple[Floats, Floats, Fits]:
+    """Return the estimates and p-values without some rows, slot for slot, and the fits."""
+    fits, groups, touched = part.fits, part.design.sample.groups, dropped.sizes > 0
+    if not touched.any():
+        return fits.coef, p_values(fits), fits
+    design = on_rows(part.design, groups.keeping(~dropped.member & touched[groups.codes]))
+    if (local := design.outcome.local) is None:
+        new = chosen(touched, _refitted(model, part, design, fits.coef), fits)
+        return new.coef, p_values(new), new
+    left = levels_left(design)
+    fewer = left.sum(axis=1) < local.counts
+    new = _refitted(model, part, on_levels(design, left), fits.coef * ~fewer[:, None])
+    new.flag(fewer, Status.ALIASED, "A level of the outcome has no rows left.")
+    new, slots = chosen(touched, new, fits), same_slots(fits, left)
+    coef, p_value = (
+        np.where(slots < 0, np.nan, np.take_along_axis(values, slots, axis=1))
+        for values in (new.coef, p_values(new))
+    )
+    return coef, p_value, new
 
 
 def _piece(model: Model, position: int, rows: Any, cooksd: float) -> Piece:
@@ -77,13 +97,13 @@ def _piece(model: Model, position: int, rows: Any, cooksd: float) -> Piece:
     fits, design = part.fits, part.design
     out = cooks_distance(part, model.n_jobs) > cooksd if rows is None else rows
     dropped = design.sample.weighted.keeping(out)
-    new = _without(model, part, dropped)
+    coef, p_value, new = _without(model, part, dropped)
     values = {
         "estimate": fits.coef,
-        "estimate_without": new.coef,
-        "change": relative_change(fits, new),
+        "estimate_without": coef,
+        "change": relative_change(fits, coef),
         "p_value": p_values(fits),
-        "p_value_without": p_values(new),
+        "p_value_without": p_value,
     }
     piece = coefficient_piece(
         model, fits, np.full(len(fits), position), np.arange(len(fits)), values
@@ -104,8 +124,9 @@ def sensitivity(model: Any, rows: Any = None, cooksd: float = 0.5) -> pd.DataFra
     model : statsmodels result, Fit or Batch
         A linear, generalised linear, multinomial or ordinal model.
     rows : mask, positions or index labels, optional
-        The rows of the model's data to leave out. Whole numbers that could be read both ways are
-        refused; a ``pandas.Index`` always holds labels.
+        The rows of the model's data to leave out. A mask covers all rows, or those that the model
+        used. Whole numbers that could be read both ways are refused; a ``pandas.Index`` always
+        holds labels.
     cooksd : float
         Without `rows`, each fit loses the rows whose Cook's distance is above this.
 
@@ -127,6 +148,7 @@ def sensitivity(model: Any, rows: Any = None, cooksd: float = 0.5) -> pd.DataFra
     if isinstance(cooksd, bool) or not isinstance(cooksd, Real) or not float(cooksd) >= 0:
         raise ArgumentError(f"cooksd must be a number, 0 or more; got {cooksd!r}.")
     model = as_model(model, "sensitivity")
-    count = len(model.parts)
-    out = None if rows is None else picked(model.data.table, rows)
-    return finished(model, [_piece(model, position, out, cooksd) for position in range(count)])
+    if rows is not None:
+        used = np.any([part.design.sample.groups.member for part in model.parts], axis=0)
+        rows = picked(model.data.table, used, rows)
+    return finished(model, [_piece(model, i, rows, cooksd) for i in range(len(model.parts))])

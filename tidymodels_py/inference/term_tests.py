@@ -10,12 +10,13 @@ from ..arrays import Bools, Floats
 from ..columns import Labels
 from ..fits import Fits, Status
 from ..model import Model, Part
+from ..parallel import thread_map
 from ..stats.coefficients import dispersion, test_df
 from ..stats.distributions import chi_squared_p, f_p
 from ..stats.summaries import likelihood
 from . import descent, wald
 from .evidence import Caveat
-from .refits import held_at_zero, refit
+from .refits import has_one_peak, held_at_zero, refit
 from .spans import aliased_columns, own_coordinates
 from .terms import term_of_slot, without
 
@@ -43,6 +44,15 @@ def deviance_test(fits: Fits, gain: Floats, df: Floats, scale: Floats) -> dict[s
     return _chi_squared_test(statistic, df, "likelihood ratio")
 
 
+def doubting_peaks(caveat: Caveat, fits: Fits, gain: Floats) -> Caveat:
+    """Mark the tests whose smaller model fits better, so that the larger missed its best."""
+    if has_one_peak(fits.family):
+        return caveat
+    reason = "The smaller model fits better, so the larger stopped at a local optimum."
+    beaten = (gain.T / fits.deviance).T < -1e-6
+    return caveat.marking(beaten, Status.NOT_CONVERGED, reason)
+
+
 def wald_test(fits: Fits, statistic: Floats, df: Floats, caveat: Caveat) -> Tests:
     """Finish (G, tests) Wald statistics: by F if the coefficients' tests use t."""
     statistic, df_test = np.where(df > 0, statistic, np.nan), test_df(fits)
@@ -52,7 +62,7 @@ def wald_test(fits: Fits, statistic: Floats, df: Floats, caveat: Caveat) -> Test
         columns = _f_test(statistic, df, df_test, f"Wald F, {fits.cov_type}")
     singular = np.isnan(statistic) & (df > 0) & (caveat.status < Status.SATURATED)
     reason = f"The {fits.cov_type} covariance is singular here, as with too few clusters."
-    return Tests(columns, caveat.failing(singular, reason))
+    return Tests(columns, caveat.marking(singular, Status.FAILED, reason))
 
 
 def _f_test(statistic: Floats, df: Floats, df_residual: Floats, name: str) -> dict[str, Any]:
@@ -72,7 +82,9 @@ def _smaller_fits(model: Model, part: Part, removals: Sequence[Bools]) -> list[F
     """Fit the part without each (1 or G, terms) set of terms. Only totals and statuses are read."""
     fits, term = part.fits, term_of_slot(part.design, part.fits)
     gone = [terms[:, term] for terms in removals]
-    starts, exact = zip(*(held_at_zero(fits, slots, fits.coef) for slots in gone), strict=True)
+    # On a busy machine, BLAS's own threads would make these small products many times slower.
+    held = thread_map(lambda slots: held_at_zero(fits, slots, fits.coef), gone, n_jobs=1)
+    starts, exact = zip(*held, strict=True)
     rises: Sequence[Floats | None] = [None] * len(gone)
     if not aliased_columns(part).any():  # else another column may take a term's place
         if fits.family.kind == "linear":
@@ -121,12 +133,14 @@ def without_each(model: Model, part: Part, terms: Sequence[int]) -> Tests:
             for t, own in zip(terms, smaller, strict=True)
         ]
     )
+    gain = deviance - fits.deviance[:, None]
+    caveat = doubting_peaks(caveat, fits, gain)
     if wald.is_robust(fits):
         test, caveat = wald_test(fits, _wald_without(model, part, terms, df), df, caveat)
     else:
         # R's drop1 scales by the deviance where its anova scales by Pearson's statistic.
         scale = dispersion(replace(fits, pearson=fits.deviance))
-        test = deviance_test(fits, deviance - fits.deviance[:, None], df, scale)
+        test = deviance_test(fits, gain, df, scale)
     criteria = [likelihood(own) for own in smaller]
     aic, bic = (np.stack([own[name] for own in criteria], axis=1) for name in ("aic", "bic"))
     return Tests({"df": df, "deviance": deviance, "aic": aic, "bic": bic, **test}, caveat)
@@ -138,7 +152,7 @@ def in_sequence(model: Model, part: Part, terms: Sequence[int]) -> Tests:
     every = np.arange(len(design.terms))[None]
     steps = [*_smaller_fits(model, part, [every >= t for t in terms]), fits]
     deviance, rank = _totals(steps, "deviance"), _totals(steps, "rank")
-    df, gain = np.diff(rank), np.maximum(-np.diff(deviance), 0)
+    df, gain = np.diff(rank), -np.diff(deviance)
     labels = [design.terms[t].label for t in terms]
     caveats = [
         Caveat.of(after).adding(before, f"Before {label}: ")
@@ -147,12 +161,15 @@ def in_sequence(model: Model, part: Part, terms: Sequence[int]) -> Tests:
     # An estimated scale or a covariance comes from the whole model.
     if fits.family.estimates_scale or wald.is_robust(fits):
         caveats = [Caveat.of(fits).adding(own) for own in caveats]
-    caveat = Caveat.side_by_side(caveats)
+    caveat = doubting_peaks(Caveat.side_by_side(caveats), fits, gain)
     if wald.is_robust(fits):
         test, caveat = wald_test(fits, wald.in_sequence(part, terms, df), df, caveat)
     else:
         test = deviance_test(fits, gain, df, dispersion(fits))
     df_residual = (residual_df(part) + fits.rank)[:, None] - rank[:, 1:]
-    after = {"deviance_change": gain, "deviance": deviance[:, 1:], "df_residual": df_residual}
-    name = test.pop("test")
-    return Tests({"df": df, **test, **after, "test": name}, caveat)
+    after = {
+        "deviance_change": np.maximum(gain, 0),
+        "deviance": deviance[:, 1:],
+        "df_residual": df_residual,
+    }
+    return Tests({"df": df, **test, **after}, caveat)
