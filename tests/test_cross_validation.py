@@ -6,6 +6,8 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import model_selection
 from sklearn.decomposition import PCA
@@ -83,6 +85,31 @@ def test_each_fold_is_a_fit_on_the_other_rows(formula, options):
             event = {"event": "no"} if options.get("reference") == "yes" else {}
             direct = tm.metrics(expected, outcome, by=by, weights=options.get("weights"), **event)
             assert_allclose(scores.loc[scores.fold == label, list(direct)], direct, rtol=1e-5)
+
+
+@FLAGGED
+@pytest.mark.usefixtures("any_chunks")
+@pytest.mark.parametrize(
+    ("formulas", "model", "options", "by"),
+    [
+        (["log(w) ~ x + rare", "log(w) ~ center(gappy)"], smf.ols, {}, None),
+        ("hits ~ x", smf.poisson, {"family": "poisson"}, "g"),
+        ("g ~ x", smf.logit, {"family": "binomial"}, None),
+        (
+            "yes ~ x",
+            lambda formula, data: smf.glm(formula, data, family=sm.families.Binomial()),
+            {"family": "binomial"},
+            None,
+        ),
+        ("misses ~ x", smf.mnlogit, {"model": "mnlogit"}, None),
+    ],
+)
+def test_a_callable_scores_as_the_same_built_in_model(formulas, model, options, by):
+    data = frame().assign(rare=lambda d: d.f.mask(np.arange(len(d)) == 5, "once"))
+    shared = {"folds": 3, "seed": 0, "by": by, "n_jobs": 1}
+    got = tm.cross_validate(data, formulas, model=model, **shared).tidy()
+    expected = tm.cross_validate(data, formulas, **options, **shared).tidy()
+    pd.testing.assert_frame_equal(got.iloc[:, :-1], expected.iloc[:, :-1])
 
 
 def test_scores_are_scikit_learns():
@@ -394,7 +421,10 @@ def test_the_comparison_plot_reads_it():
         ({"repeat": 2}, "Did you mean 'repeats'"),
         ({"cluster": "f"}, "use groups="),
         ({"event": 1}, "event needs"),
-        ({"model": print}, "built-in"),
+        ({"model": smf.ols, "impute": "mean"}, "an option of the built-in models"),
+        ({"model": smf.ols, "formulas": "center(y) ~ x"}, "from the held-out rows"),
+        ({"model": smf.ols, "formulas": "y ~ I(x > x.median())"}, "from the held-out rows"),
+        ({"model": smf.phreg, "formulas": "w ~ x"}, "predicts w itself"),
         ({"formulas": "y ~ x.shift(1)"}, "other rows"),
         ({"formulas": "y ~ x", "family": "poisson"}, "Cannot fit"),
         ({"formulas": "yes ~ x", "family": "binomial", "event": "y"}, "event must be"),

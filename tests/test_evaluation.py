@@ -266,7 +266,7 @@ def test_true_calls_the_event(labels, baseline):
     fitted = fitted.assign(call=fitted[".pred"] > 0.5, other=fitted[".pred"] <= 0.5)
     expected = tm.confusion_matrix(fitted, "am", ".pred_class")
     assert tm.confusion_matrix(fitted, "am", "call").equals(expected)
-    assert tm.confusion_matrix(fitted, "am", "other", labels[baseline]).equals(expected)
+    assert tm.confusion_matrix(fitted, "am", "other", event=labels[baseline]).equals(expected)
     assert tm.metrics(fitted, "am", "call").equals(tm.metrics(fitted, "am", ".pred_class"))
 
 

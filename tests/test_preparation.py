@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
     OneHotEncoder,
+    OrdinalEncoder,
     PolynomialFeatures,
     StandardScaler,
 )
@@ -230,6 +231,8 @@ def test_an_encoder_gets_the_levels():
     data = TRAIN[["Survived", "Sex", "Fare"]]
     got = logit(data, "Survived ~ .", preprocess=OneHotEncoder(drop="first")).tidy()
     assert_allclose(got.estimate, logit(data, "Survived ~ Fare + Sex").tidy().estimate)
+    terms = logit(TRAIN, preprocess=OrdinalEncoder()).tidy().term.tolist()
+    assert terms[1:4] == ["factor(Pclass)[T.2]", "factor(Pclass)[T.3]", "Sex"]
 
 
 @pytest.mark.parametrize(

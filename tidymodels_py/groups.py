@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from .arrays import Bools, Floats, Ints
 
@@ -74,6 +75,13 @@ class Groups:
     def keeping_groups(self, groups: Bools) -> "Groups":
         """Return the same groups, with all but these emptied."""
         return self.keeping(groups[self.codes])
+
+    def divided(self, labels: Ints) -> tuple["Groups", "Groups", Ints]:
+        """Return the rows of each label in each group, and those pairs' groups and labels."""
+        size, codes = int(labels.max()) + 1, np.full(len(labels), -1)
+        pairs = (self.codes * size + labels)[self.member]
+        codes[self.member], distinct = pd.factorize(pairs, sort=True)
+        return Groups(codes, len(distinct)), Groups(distinct // size, self.count), distinct % size
 
     def sum(self, values: Floats) -> Floats:
         """Add up a value of each row within groups."""

@@ -157,12 +157,14 @@ def _inputs(data: Grouped, roles: _Roles, transformer: Any) -> list[str]:
         barred |= set(data.not_in_dot) - roles.spelled
         return [name for name in table.names if name not in barred]
     kinds = kinds_taken(transformer)
+    if len(kinds) == 1:  # its output would be made a factor again
+        barred |= {name for name, marked in roles.predictors.items() if marked}
     return [
         name
         for name in table.names
         if name in roles.predictors
         and name not in barred
-        and isinstance(table.values(name, roles.predictors[name]), kinds)
+        and isinstance(table.values(name), kinds)
         and table.series(name).dtype.kind not in "mM"
     ]
 

@@ -12,8 +12,7 @@ from ..design.designer import named_column
 from ..design.grouping import Grouped, group
 from ..design.table import Table
 from ..design.values import Coded, Numbers, Values
-from ..errors import ArgumentError, DataError
-from ..groups import Groups
+from ..errors import ArgumentError
 
 
 def _split(data: Grouped, name: str) -> Grouped:
@@ -22,12 +21,10 @@ def _split(data: Grouped, name: str) -> Grouped:
     codes, values = pd.factorize(data.table.series(name), use_na_sentinel=False)
     if not (codes != groups.spread(groups.mean(codes)))[groups.member].any():
         return data
-    own = np.full(len(codes), -1)
-    pairs = (groups.codes * len(values) + codes)[groups.member]
-    own[groups.member], pairs = pd.factorize(pairs, sort=True)
-    keys = data.keys.take(pairs // len(values)).reset_index(drop=True)
-    keys[name] = values.take(pairs % len(values))
-    return replace(data, groups=Groups(own, len(pairs)), keys=keys)
+    rows, parents, code = groups.divided(codes)
+    keys = data.keys.take(parents.codes).reset_index(drop=True)
+    keys[name] = values.take(code)
+    return replace(data, groups=rows, keys=keys)
 
 
 def _against_rest(data: Grouped, truth: str) -> Grouped:
@@ -67,18 +64,14 @@ def default_columns(table: Table) -> tuple[str, str | None]:
     raise ArgumentError("Name a column as predicted= or score=, or pass what augment returns.")
 
 
-def check_scale(table: Table, actual: Numbers, guess: Numbers) -> None:
-    """Raise if the residuals show that the model predicts something else, such as ``log(y)``."""
+def other_scale(table: Table, actual: Numbers, guess: Numbers) -> bool:
+    """Return whether the residuals show that `guess` predicts something else, as ``log(y)``."""
     if ".resid" not in table.names:
-        return
+        return False
     error, resid = actual.arrays[0] - guess.arrays[0], table.numbers(".resid").arrays[0]
     # Every kind of residual has the error's sign, or under a falling link always the other.
     signs = (error * resid)[np.abs(error) > 1e-6 * np.abs(actual.arrays[0])]
-    if (signs > 0).any() and (signs < 0).any():
-        raise DataError(
-            f".resid shows that {guess.label} does not predict {actual.label} itself, as when the "
-            "formula transforms it. Put both on one scale, and name the column in predicted=."
-        )
+    return bool((signs > 0).any() and (signs < 0).any())
 
 
 def scored_class(table: Table, score: Any, levels: Sequence[Any]) -> int | None:

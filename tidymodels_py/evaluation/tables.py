@@ -1,6 +1,6 @@
 """Confusion matrices and tables of metrics."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from ..design.designer import named_column
 from ..design.grouping import Grouped
 from ..design.table import Table
 from ..design.values import Numbers
-from ..errors import ArgumentError, check_choice, listing, public
+from ..errors import ArgumentError, DataError, check_choice, listing, public
 from ..groups import Groups
 from . import augmented, inputs, scores
 
@@ -20,7 +20,7 @@ _FEW_CLASSES = 20
 
 @public
 def confusion_matrix(
-    data: Any, truth: str, predicted: str, event: Any = None, *, weights: Any = None, by: Any = None
+    data: Any, truth: str, predicted: str, *, event: Any = None, weights: Any = None, by: Any = None
 ) -> pd.DataFrame:
     """Count the rows for every pair of an actual and a predicted class.
 
@@ -130,7 +130,7 @@ def metrics(
     score: Any = None,
     event: Any = None,
     *,
-    kind: str | None = None,
+    kind: Literal["classification", "regression"] | None = None,
     weights: str | None = None,
     by: Any = None,
 ) -> pd.DataFrame:
@@ -183,8 +183,11 @@ def metrics(
     else:
         actual = inputs.read_numbers(table, "truth", truth)
         guess = inputs.read_numbers(table, "predicted", predicted)
-        if unnamed:
-            augmented.check_scale(table, actual, guess)
+        if unnamed and augmented.other_scale(table, actual, guess):
+            raise DataError(
+                f".resid shows that {predicted} does not predict {truth} itself, as when the "
+                "formula transforms it. Put both on one scale, and name the column in predicted=."
+            )
         groups, weight = inputs.complete(grouped, [actual, guess], weights)
         result = scores.regression(groups, actual.arrays[0], guess.arrays[0], weight)
     counts = {"n": groups.sizes, "n_missing": grouped.groups.sizes - groups.sizes}

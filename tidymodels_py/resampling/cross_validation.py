@@ -23,6 +23,7 @@ from ..fitting import Spec, make_designs, read_formulas
 from ..parallel import thread_map, worker_count
 from ..progress import progress_bar
 from ..verbs.dispatch import options_of
+from .called_refits import CalledRefitter, scoring_spec
 from .draws import chunks
 from .folds import given_folds, random_folds
 from .refits import Refitter
@@ -30,8 +31,8 @@ from .splitters import is_splitter, split_folds
 from .targets import read_target
 from .validated import CrossValidation
 
-#: Fitting a transformer costs about as much as fitting this many rows does.
-_TRANSFORMER_ROWS = 5_000
+#: Fitting a transformer or a callable costs about as much as fitting this many rows does.
+_PYTHON_ROWS = 5_000
 #: The largest design, in numbers, of which each thread may hold one.
 _THREAD_CELLS = 10_000_000
 
@@ -45,8 +46,6 @@ def _check_arguments(folds: Any, repeats: Any, strata: Any, groups: Any, options
     check_options("cross_validate", options, [*FIT_OPTIONS, *options_of(cross_validate)[1:-1]])
     check_choice("errors", options.get("errors", "record"), ["record", "raise"])
     check_count("repeats", repeats)
-    if callable(options.get("model")):
-        raise ArgumentError("cross_validate takes the built-in models only, not a callable.")
     if isinstance(folds, str):
         if repeats != 1 or strata is not None or groups is not None:
             raise ArgumentError(
@@ -86,11 +85,11 @@ def _run(refitter: Refitter, width: int) -> tuple[list[Any], dict[str, Any]]:
     spec, folds, targets = refitter.spec, refitter.folds, refitter.targets
     repeats, rows = folds.of_row.shape
     cost = rows * -(-len(targets) // 16)
-    if spec.preprocess is not None:
-        cost += _TRANSFORMER_ROWS * len(folds.counts)
+    if refitter.in_python:
+        cost += _PYTHON_ROWS * len(folds.counts)
     runs = chunks(repeats * int(folds.counts.max()), cost)
     # Threads take a run each where memory allows; else they share the work of one fit.
-    across = rows * (width + 4) <= _THREAD_CELLS and len(runs) > 1 and spec.preprocess is None
+    across = rows * (width + 4) <= _THREAD_CELLS and len(runs) > 1 and not refitter.in_python
     inner = replace(spec, n_jobs=1 if across else spec.n_jobs, progress=False)
     work = replace(refitter, spec=inner)
     shape = len(targets), repeats, int(folds.counts.sum())
@@ -169,17 +168,18 @@ def cross_validate(
         check_count("seed", seed, 0)
     random = np.random.default_rng(seed)
     by, errors = options.pop("by", None), options.pop("errors", "record")
-    spec = Spec.from_options(impute=impute, preprocess=preprocess, **options)
-    worker_count(spec.n_jobs)
+    options |= {"impute": impute, "preprocess": preprocess}
     labels, grouped = read_formulas(formulas), group(data, by, copy=True)
     if not grouped.groups.member.any():
         raise DataError("data has no rows to cross-validate.")
     own = {"folds": folds if isinstance(folds, str) else None, "groups": groups}
     names = [named_column(grouped.table, *pair) for pair in own.items() if pair[1] is not None]
     grouped = replace(grouped, not_in_dot=(*grouped.not_in_dot, *names))
+    texts, called = labels["formula"].tolist(), callable(options.get("model"))
+    spec = scoring_spec(grouped, texts, **options) if called else Spec.from_options(**options)
+    worker_count(spec.n_jobs)
 
     # The whole data decide which rows are complete and how the outcome is coded, and no more.
-    texts = labels["formula"].tolist()
     designs = make_designs(grouped, texts, spec, common_rows=True)
     complete = complete_for_all([design for _, design in designs], grouped.groups)
     if not any(design.sample.groups.member.any() for _, design in designs):
@@ -205,10 +205,13 @@ def cross_validate(
         plan = split_folds(grouped, folds, strata, groups, None if seed is None else random)
     if seed is not None and hasattr(preprocess, "set_params"):
         spec = replace(spec, preprocess=_seeded(preprocess, random))
-    predicted, columns = _run(Refitter(grouped, texts, spec, targets, plan, complete.member), width)
+    job = grouped, texts, spec, targets, plan, complete.member
+    refitter = CalledRefitter(*job, options["model"]) if called else Refitter(*job)
+    predicted, columns = _run(refitter, width)
     rest = [columns.pop(name) for name in ("n", "n_unscored", "fit_status", "fit_message")]
+    model = "a callable model" if called else str(spec.family)
     result = CrossValidation(
-        grouped, labels, targets, plan, complete.member, predicted, columns, *rest
+        grouped, labels, targets, plan, model, complete.member, predicted, columns, *rest
     )
     result.report(errors)
     return result

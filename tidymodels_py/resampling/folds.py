@@ -78,14 +78,6 @@ def labels_of(data: Grouped, argument: str, name: Any) -> Coded:
     return coded
 
 
-def _within_groups(groups: Groups, labels: Ints) -> tuple[Groups, Groups, Ints]:
-    """Return the rows of each label in each group, and those pairs' groups and labels."""
-    size, codes = int(labels.max()) + 1, np.full(len(labels), -1)
-    pairs = (groups.codes * size + labels)[groups.member]
-    codes[groups.member], distinct = pd.factorize(pairs, sort=True)
-    return Groups(codes, len(distinct)), Groups(distinct // size, groups.count), distinct % size
-
-
 def _small(counts: Ints) -> np.dtype[Any]:
     return np.min_scalar_type(-int(counts.max()) - 1)
 
@@ -93,7 +85,7 @@ def _small(counts: Ints) -> np.dtype[Any]:
 def given_folds(data: Grouped, name: Any) -> Folds:
     """Read the folds from a column of labels."""
     coded = labels_of(data, "folds", name)
-    rows, run, label = _within_groups(data.groups, coded.codes)
+    rows, run, label = data.groups.divided(coded.codes)
     if run.sizes.max() < 2:
         where = " in each group" * data.has_keys
         raise DataError(f"folds={name!r} has one label{where}, so there is nothing to train on.")
@@ -153,9 +145,9 @@ class _Balancer(_Dealer):
 
     def __init__(self, units: Groups, rows: Groups, stratum: Ints, folds: int) -> None:
         super().__init__(units, np.zeros(rows.count, dtype=np.intp), rows.sizes > 0, folds)
-        cells, self.cells, own = _within_groups(rows, stratum)
+        cells, self.cells, own = rows.divided(stratum)
         # Each group has strata of its own, and a cell's load is its share of one.
-        self.strata, _, _ = _within_groups(Groups(units.codes[self.cells.codes], units.count), own)
+        self.strata, _, _ = Groups(units.codes[self.cells.codes], units.count).divided(own)
         self.load = cells.sizes / self.strata.sum(cells.sizes)[self.strata.codes]
 
     def deal(self, random: np.random.Generator) -> Ints:
@@ -180,7 +172,7 @@ def _cluster_dealer(
     data: Grouped, complete: Groups, stratum: Ints, name: Any, folds: int
 ) -> tuple[_Dealer, Ints]:
     """Return the dealer of a column's clusters, and each row's cluster."""
-    rows, units, _ = _within_groups(data.groups, labels_of(data, "groups", name).codes)
+    rows, units, _ = data.groups.divided(labels_of(data, "groups", name).codes)
     used, own = rows.keeping(complete.member), np.zeros(rows.count, dtype=np.intp)
     own[used.codes[used.member]] = stratum[used.member]
     if (own[used.codes] != stratum)[used.member].any():

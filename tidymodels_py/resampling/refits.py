@@ -28,6 +28,8 @@ from .draws import stacked
 from .folds import Folds
 from .targets import ClassTarget, Target
 
+UNSCORED = "Some held-out rows cannot be predicted, and are unscored."
+
 
 class Scored(NamedTuple):
     """One target's results: a prediction for each held-out row, and columns for each fit."""
@@ -69,7 +71,7 @@ def _explain_unscored(design: Design, fits: Fits, at: Ints, group: Ints) -> None
         _flag(fits, group[unseen], example, texts)
         explained |= unseen
     rest = group[~explained]
-    _flag(fits, rest, rest * 0, ["Some held-out rows cannot be predicted, and are unscored."])
+    _flag(fits, rest, rest * 0, [UNSCORED])
 
 
 @dataclass(eq=False)
@@ -82,6 +84,11 @@ class Refitter:
     targets: Sequence[Target]
     folds: Folds
     complete: Bools
+
+    @property
+    def in_python(self) -> bool:
+        """Whether each fit runs Python code of its own, which threads cannot share."""
+        return self.spec.preprocess is not None
 
     def __call__(self, splits: range) -> Refitted:
         # What is worth a warning was given for the whole data; these would count stacked rows.
@@ -118,7 +125,8 @@ class Refitter:
         found = [self._predict(t, parts.get(t.key), reason, held, rows, at) for t in self.targets]
         # Formulas are compared on the same rows, but one that failed does not stop the others.
         shared = np.ones(len(rows), dtype=bool)
-        for predicted, _, columns in found:
+        for target, (predicted, _, columns) in zip(self.targets, found, strict=True):
+            _fail_faulty_groups(target, held.groups, predicted, columns)
             failed = columns["fit_status"] == Status.FAILED
             shared &= ~np.isnan(predicted[:, 0]) | failed[held.groups.codes]
         scored = []
@@ -149,13 +157,18 @@ class Refitter:
                 predicted[np.isnan(truth)] = np.nan
                 _explain(target, part, groups, np.isnan(predicted[:, 0]), truth, at)
             status, message = fits.status, fits.message
-        if target.failure is not None:
-            # Else the one fold that holds out a faulty row would stand for them all.
-            failure = np.resize(target.failure, groups.count)
-            status = np.where(failure == "", status, Status.FAILED)
-            message = np.where(failure == "", message, failure)
-            predicted[(failure != "")[groups.codes]] = np.nan
         return predicted, truth, {"fit_status": status, "fit_message": message}
+
+
+def _fail_faulty_groups(
+    target: Target, groups: Groups, predicted: Floats, columns: dict[str, Floats]
+) -> None:
+    """Fail every fold of a faulty group; else the one that holds out the fault would stand."""
+    if target.failure is not None:
+        failure = np.resize(target.failure, groups.count)
+        columns["fit_status"] = np.where(failure == "", columns["fit_status"], Status.FAILED)
+        columns["fit_message"] = np.where(failure == "", columns["fit_message"], failure)
+        predicted[(failure != "")[groups.codes]] = np.nan
 
 
 def _explain(

@@ -44,6 +44,8 @@ class CrossValidation:
     labels: pd.DataFrame
     targets: Sequence[Target]
     folds: Folds
+    #: What the summary calls the model.
+    model: str
     complete: Bools
     #: For each formula, (repeats, rows, columns).
     predicted: list[Floats]
@@ -197,12 +199,12 @@ class CrossValidation:
             )
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
-        target, repeats = self.targets[0], self.n.shape[1]
+        repeats = self.n.shape[1]
         by = f" by {', '.join(map(str, self.data.keys))}" * self.data.has_keys
         most = self.folds.counts.max()
         plan = f"{most:,} fold{'s' * int(most > 1)}{f' x {repeats:,} repeats' * (repeats > 1)}{by}"
         rows = f"{np.count_nonzero(self.complete):,} of {self.data.table.rows:,} rows"
-        facts = [str(target.spec.family), rows]
+        facts = [self.model, rows]
         events = {t.levels[t.event] for t in self.targets if t.levels and t.event is not None}
         if len(events) == 1:
             facts.append(f"event {listing(events)}")
