@@ -1,12 +1,13 @@
 """The solvers on hard data: ill conditioning, many spans, separation and profile limits."""
 
+import functools
 from fractions import Fraction
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy.optimize import linprog
+from scipy.optimize import linprog, minimize_scalar
 from scipy.stats import chi2
 
 import tidymodels_py as tm
@@ -206,3 +207,67 @@ def test_numbers_that_overflow_fail_their_own_group_only():
     d = small_groups(8, 3, (20, 30))
     d.loc[d.g == 1, "y"] *= 1e300
     assert tm.batch_fit(d, "y ~ a", by="g").fit_status.tolist() == ["ok", "failed", "ok"]
+
+
+EDGED = [
+    ("event", sm.families.Binomial(links.Log()), (-30, 0)),
+    ("event", sm.families.Binomial(links.Identity()), (0, 1)),
+    ("count", sm.families.Poisson(links.Identity()), (0, 30)),
+]
+
+
+def least(function, low, high):
+    return minimize_scalar(function, bounds=(low, high), options={"xatol": 1e-9}).fun
+
+
+def held_deviance(slope, x, y, family, ends):
+    """The least deviance at one slope, over the intercepts that keep every mean in range."""
+    low, high = ends[0] - (slope * x).min(), ends[1] - (slope * x).max()
+    return least(lambda b: family.deviance(y, family.fitted(b + slope * x)), low, high)
+
+
+@pytest.mark.parametrize(("outcome", "family", "ends"), EDGED)
+def test_neither_a_fit_nor_its_limits_jam_on_the_edge_of_a_links_range(outcome, family, ends):
+    d, rng = small_groups(9, 24, (6, 20)), np.random.default_rng(9)
+    d["event"], d["count"] = (d.a + rng.logistic(size=len(d)) > 0) * 1, rng.poisson(np.exp(d.a / 2))
+    batch = tm.fit(d, f"{outcome} ~ a", by="g", family=family)
+    table, summary = batch.tidy(conf_int=True), batch.glance()
+    assert {"ok", "not_converged"} <= set(summary.fit_status)
+    for g, own in table.query("fit_status != 'separation'").groupby("g"):
+        x, y = d.a[d.g == g].to_numpy(), d[outcome][d.g == g].to_numpy()
+        held = functools.partial(held_deviance, x=x, y=y, family=family, ends=ends)
+        intercept, slope = own.estimate
+        steepest = np.ptp(ends) / np.ptp(x) - 1e-9
+        if g < 12:  # the search is slow
+            assert summary.deviance[g] < least(held, -steepest, steepest) + 1e-5
+        room = np.abs(intercept + slope * x[:, None] - ends).min()
+        assert (summary.fit_status[g] == "ok") == (room > 1e-6)
+        for side, name in ((-1, "conf_low"), (1, "conf_high")) if room > 1e-6 else ():
+            limit, cutoff = own[name].iloc[1], summary.deviance[g] + chi2.ppf(0.95, 1)
+            if np.isnan(limit):  # only if the range ends before the deviance reaches the cutoff
+                assert held(side * steepest) < cutoff
+            else:
+                assert held(limit) == pytest.approx(cutoff, abs=1e-3)
+
+
+@pytest.mark.parametrize(("outcome", "model"), [("choice", "mnlogit"), ("rank", "ordinal")])
+def test_every_separated_fit_of_classes_has_profile_limits(outcome, model):
+    batch = tm.fit(small_groups(1, 150), f"{outcome} ~ a + b + c", by="g", model=model)
+    table = batch.tidy(conf_int=True, conf_method="profile").dropna(subset="estimate")
+    assert (table.conf_low < table.estimate).all()
+    assert (table.conf_high > table.estimate).all()
+    infinite = np.isinf(table.conf_high - table.conf_low).groupby(table.g).any()
+    assert infinite.equals((table.fit_status == "separation").groupby(table.g).any())
+
+
+@pytest.mark.parametrize(
+    ("low", "status"),
+    [([-1, -2, -1], "separation"), ([1, -2, -1], "not_converged"), ([1, -0.5, 0.1], "ok")],
+)
+def test_a_gaussian_log_link_cannot_follow_a_mean_below_zero(low, status):
+    d = pd.DataFrame({"g": list("aaabbb"), "y": [4, 5, 7, *low]})
+    model = tm.fit(d, "y ~ g", family=sm.families.Gaussian(links.Log()))
+    assert model.glance().fit_status[0] == status
+    assert model.glance().null_deviance[0] == pytest.approx(5 * d.y.var())
+    if status == "ok":  # a mean of 0 fits nearly as well, so nothing bounds its log
+        assert model.tidy(conf_int=True).conf_low[1] == -np.inf

@@ -48,6 +48,8 @@ class Family:
     has_classes: ClassVar[bool] = False
     offset_sign: ClassVar[int] = 1
     outcome_range: ClassVar[str] = "any number"
+    #: The ends of that range that an outcome can take.
+    ends: ClassVar[tuple[float, ...]] = ()
 
     @property
     def estimates_scale(self) -> bool:
@@ -63,7 +65,11 @@ class Family:
 
     def bounds(self) -> tuple[float, float]:
         """Return the outcome values whose perfect fit needs an infinite linear predictor."""
-        return (-np.inf, np.inf)
+        return self.link.limits
+
+    def edges(self) -> list[float]:
+        """Return the outcome values at an end of the range that a finite predictor fits."""
+        return [end for end in self.ends if end not in self.link.limits]
 
     def start(self, y: Floats, weight: Floats) -> Floats:
         """Return a first guess of each row's mean."""
@@ -137,12 +143,10 @@ class Binomial(Family):
     canonical_link = Logit()
     has_scale = False
     outcome_range = "0 to 1"
+    ends = (0.0, 1.0)
 
     def allows(self, y: Floats) -> Bools:
         return (y >= 0) & (y <= 1)
-
-    def bounds(self) -> tuple[float, float]:
-        return self.link.limits
 
     def start(self, y: Floats, weight: Floats) -> Floats:
         return (weight * y + 0.5) / (weight + 1)
@@ -182,12 +186,10 @@ class _Counts(Family):
     """A distribution of values from 0 up."""
 
     outcome_range = "0 or more"
+    ends = (0.0,)
 
     def allows(self, y: Floats) -> Bools:
         return y >= 0
-
-    def bounds(self) -> tuple[float, float]:
-        return (self.link.limits[0], np.inf)
 
     def start(self, y: Floats, weight: Floats) -> Floats:
         return y + 0.1
@@ -283,6 +285,9 @@ class _Positive(Family):
 
     def allows(self, y: Floats) -> Bools:
         return y > 0
+
+    def bounds(self) -> tuple[float, float]:
+        return (-np.inf, np.inf)
 
     def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
         return weight * np.log(y)

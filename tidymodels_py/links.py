@@ -62,7 +62,7 @@ class Log(Link):
         return np.log(mean)
 
     def inverse(self, eta: Floats) -> Mean:
-        mean = np.exp(np.maximum(eta, -_EXP_LIMIT))
+        mean = np.exp(eta.clip(-_EXP_LIMIT, _EXP_LIMIT))
         return Mean(mean, mean)
 
     def bend(self, eta: Floats) -> Floats:

@@ -60,9 +60,9 @@ class GlmProblem(Problem):
 
     def deviance_at(self, average: Floats) -> Floats:
         """Return the deviance, up to the same constant, of one mean for all rows."""
-        low, high = self.family.bounds()
-        value = np.maximum(average, low + 1e-200)[..., None, None]
-        mean = Mean(value, value, np.maximum(high - value, 1e-200) if high == 1 else None)
+        ends = self.family.ends
+        value = (np.maximum(average, 1e-200) if ends else average)[..., None, None]
+        mean = Mean(value, value, np.maximum(1 - value, 1e-200) if 1 in ends else None)
         return self.total(lambda chunk: chunk.total(self.family.loss(chunk.y, mean)))
 
     def least_deviance(self) -> Floats:

@@ -8,6 +8,7 @@ from ..arrays import Bools, Floats, transposed
 from ..design.blocks import Block, Span, plan
 from ..fits import Status
 from .bundles import Bundle
+from .edges import freed
 from .measures import Measures, row_totals
 from .newton import Solution, invertible, maximise
 from .problems import Chunk, Problem
@@ -154,21 +155,25 @@ class LikelihoodSolver:
         # With an intercept and no offset, the fallback is the null model: no start need be worse.
         plain = self.bundle.intercepts & (self.bundle.sample.offset is None) & problem.quadratic
         ceiling = np.where(plain, null_deviance + unit, np.inf)
-        solution = maximise(
-            problem, start, fallback, least, unit, setup.nobs, setup.weight, ceiling
-        )
+        scales = (least, unit, setup.nobs, setup.weight)
+        solution = maximise(problem, start, fallback, *scales, ceiling)
+        if problem.family.edges():
+            solution = freed(problem, solution, fallback, *scales)
 
         information = np.nan_to_num(problem.final_information(solution.coef, solution.information))
         inverse = upper_inverse(transposed(cholesky(invertible(information))[0]))
         inverse = inverse * setup.kept[..., None, :]
-        separated = solution.separated
+        separated, converged = solution.separated, solution.converged
         if problem.can_separate:
             # A separating direction leaves next to no information, whatever the steps showed.
-            doubtful = (inverse * inverse).sum(axis=(-1, -2)) * unit > 1e7 * mean_weight
-            for fit, task in np.argwhere((doubtful | ~solution.converged) & ~separated):
+            spread = (inverse * inverse).sum(axis=(-1, -2)) * unit / mean_weight
+            if problem.family.name == "gaussian":
+                # Rows that average below 0 drive a log link down, though that harms some of them.
+                converged = converged & (spread < 1e12)
+            for fit, task in np.argwhere(((spread > 1e7) | ~converged) & ~separated):
                 one = problem.subset(np.array([fit]), np.array([task]))
                 separated[fit, task] = has_separating_direction(one, start.shape[-1])
-        status = np.where(solution.converged, Status.OK, Status.NOT_CONVERGED)
+        status = np.where(converged, Status.OK, Status.NOT_CONVERGED)
         coef = (setup.transform @ solution.coef[..., None])[..., 0]
         return Measures(
             coef=np.where(setup.kept, coef, np.nan),

@@ -29,9 +29,11 @@ def invertible(information: Floats) -> Floats:
     return result
 
 
-def solve(information: Floats, right: Floats) -> Floats:
-    """Solve for (..., K, columns) right sides."""
+def solve(information: Floats, right: Floats, ridge: Floats | None = None) -> Floats:
+    """Solve for (..., K, columns) right sides, with `ridge` added to the diagonal."""
     matrix = invertible(information)
+    if ridge is not None:
+        diagonal(matrix)[...] += np.nan_to_num(ridge)[..., None]
     try:
         return np.linalg.solve(matrix, right)
     except np.linalg.LinAlgError:  # one exactly singular fit must not stop the others

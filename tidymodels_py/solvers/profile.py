@@ -5,6 +5,8 @@ Newton step solves that problem for the local quadratic (Venzon and Moolgavkar, 
 limits of a fit are tasks on the same rows.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..arrays import Bools, Floats, dot
@@ -13,6 +15,7 @@ from ..design.design import Design
 from ..fits import Fits, Status
 from ..progress import progress_bar
 from .bundles import Bundle
+from .edges import eased, on_edge
 from .newton import Live, choose
 from .newton import solve as solve_information
 from .problems import Problem, State
@@ -22,23 +25,36 @@ _MOST_EVALUATIONS = 300
 _MOST_CELLS = 4_000_000
 
 
-def _furthest(
-    problem: Problem, top: Floats, aims: Floats, rise: Floats, far: Floats, wanted: Bools
-) -> Floats:
-    """Return how far each task can go along its aim while the deviance rises by `rise`.
+class _Search(NamedTuple):
+    """The limits of a block, one a task. All but `top` and `aims` are (fits, tasks).
 
-    `top` is (fits, 1, K) and `aims` is (fits, tasks, K), of length 1. A task that passes `far`
-    has no limit. One that does not settle gives NaN.
+    `top` is the (fits, 1, K) best fit and `aims` is (fits, tasks, K), of length 1. The deviance
+    may rise by `rise`. A task that passes `far` has no limit.
     """
-    shape = aims.shape[:2]
-    state = State(*(np.repeat(array, shape[1], axis=1) for array in problem.evaluate(top)))
-    coef, origin = np.repeat(top, shape[1], axis=1), dot(aims, top)
-    rise, far = np.broadcast_to(rise, shape), np.broadcast_to(far, shape)
-    bound, length, result = state.deviance + rise, np.ones(shape), np.full(shape, np.nan)
+
+    top: Floats
+    aims: Floats
+    rise: Floats
+    far: Floats
+    wanted: Bools
+
+
+def _furthest(problem: Problem, search: _Search, start: Floats) -> tuple[Floats, Floats]:
+    """Return how far each task can go along its aim, NaN if it does not settle, and its point."""
+    top, aims, rise, far, wanted = search
+    shape, state = wanted.shape, problem.evaluate(top)
+    bound, origin = state.deviance + rise, dot(aims, top)
+    if start is not top:
+        state = problem.evaluate(start)
+    coef, *parts = (np.repeat(a, shape[1] // a.shape[1], axis=1) for a in (start, *state))
+    state = State(*parts)
+    length, result, ends = np.ones(shape), np.full(shape, np.nan), coef.copy()
     live = Live(problem, shape)
     live.close(~wanted)
     for _ in range(_MOST_EVALUATIONS):
-        both = solve_information(state.information, np.stack([state.score, aims], axis=-1))
+        # Where the likelihood is flat, this keeps a step within about ten times `far`.
+        ridge = 1e-2 * rise / far**2
+        both = solve_information(state.information, np.stack([state.score, aims], axis=-1), ridge)
         uphill, outward = both[..., 0], both[..., 1]
         room = bound - state.deviance + dot(state.score, uphill)
         pull = np.sqrt(np.maximum(room, 1e-2 * rise) / dot(aims, outward))
@@ -48,7 +64,8 @@ def _furthest(
             np.abs(dot(step, state.score + pull[..., None] * aims)) < 1e-8 * rise
         )
         settled &= room > 1e-2 * rise
-        result[live.close(settled)] = (reached + dot(aims, step))[settled]
+        cells = live.close(settled)
+        result[cells], ends[cells] = (reached + dot(aims, step))[settled], coef[settled]
         result[live.close(live.open & (reached > far) & (state.deviance <= bound))] = np.inf
         live.close(live.open & ((length < 1e-15) | np.isnan(pull)))
         if not live.open.any():
@@ -65,7 +82,21 @@ def _furthest(
         coef = choose(better, coef + move, coef)
         state = State(*(choose(better, a, b) for a, b in zip(new, state, strict=True)))
         length = np.where(better, np.minimum(4 * length, 1), length / 4)
-    return result
+    return result, ends
+
+
+def _limits(problem: Problem, search: _Search, weight: Floats) -> Floats:
+    """Return the distances to the limits. One along an edge is approached from the inside."""
+    found, ends = _furthest(problem, search, search.top)
+    if not problem.family.edges():
+        return found
+    jammed = search.wanted & (np.isnan(found) | on_edge(problem, ends, weight))
+    if not jammed.any():
+        return found
+    search, ends = search._replace(wanted=jammed), search.top
+    for easier in eased(problem, weight):
+        nearer, ends = _furthest(easier, search, ends)
+    return np.where(jammed, nearer, found)
 
 
 def profile_limits(
@@ -87,15 +118,15 @@ def profile_limits(
         aims = np.concatenate([-setup.transform[:, 0], setup.transform[:, 0]], axis=1)
         scale = np.sqrt(dot(aims, aims))
         aims = aims / np.where(scale > 0, scale, 1)[..., None]
+        rises, length = np.broadcast_to(rise[ids, None], scale.shape), np.sqrt(dot(top, top))
+        wald = np.sqrt(rises * np.tile(dot(fits.root[ids], fits.root[ids]), 2)) / scale
         separated = (fits.status[ids] == Status.SEPARATION)[:, None]
-        far = np.where(separated, 1e3 * np.sqrt(setup.weight) + np.sqrt(dot(top, top)), np.inf)
+        far = np.where(separated, 1e3 * np.sqrt(setup.weight) + length, 1e5 * (wald + length))
         wanted = (scale > 0) & usable[ids, None]
         for first in range(0, 2 * size, at_once):
             some = slice(first, first + at_once)
-            found = _furthest(
-                setup.problem, top, aims[:, some], rise[ids, None], far, wanted[:, some]
-            )
-            distance[ids, some] = found * scale[:, some]
+            search = _Search(top, *(array[:, some] for array in (aims, rises, far, wanted)))
+            distance[ids, some] = _limits(setup.problem, search, setup.weight) * scale[:, some]
         return len(ids)
 
     with progress_bar(len(fits), progress) as advance:
