@@ -112,17 +112,7 @@ _LAZY = {
     "resampling.bootstrap": ["bootstrap"],
     "resampling.cross_validation": ["cross_validate"],
     "resampling.matching": ["balance", "match_propensity"],
-    "plots": [
-        "autoplot",
-        "plot_balance",
-        "plot_binned_residuals",
-        "plot_coefficients",
-        "plot_comparison",
-        "plot_confusion",
-        "plot_cooks_distance",
-        "plot_predictions",
-        "plot_roc",
-    ],
+    "plots": [name for name in __all__ if "plot" in name],
     "report": ["regression_table"],
 }
 
