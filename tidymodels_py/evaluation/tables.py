@@ -126,7 +126,7 @@ def _class_metrics(
 def metrics(
     data: Any,
     truth: str,
-    predicted: str | None = None,
+    predicted: Any = None,
     score: Any = None,
     event: Any = None,
     *,
