@@ -1,5 +1,6 @@
 """Confusion matrices and tables of metrics."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -126,8 +127,8 @@ def _class_metrics(
 def metrics(
     data: Any,
     truth: str,
-    predicted: Any = None,
-    score: Any = None,
+    predicted: str | None = None,
+    score: str | Sequence[str] | Mapping[Any, str] | None = None,
     event: Any = None,
     *,
     kind: Literal["classification", "regression"] | None = None,
