@@ -185,7 +185,7 @@ def test_the_outcome_is_coded_on_the_whole_data():
         (CARS.wt.mask(GAP, np.inf), {}, FitError, "x has infinite"),
         (np.nan, {}, FitError, "no complete rows"),
         (list("abcd") * 8, {"family": "binomial"}, DataError, "two levels.*mnlogit"),
-        (["2", "7"] * 16, {}, DataError, "must hold numbers"),
+        (pd.Categorical(["2", "7"] * 16), {}, DataError, "must hold numbers"),
         (CARS.carb.astype("category"), {"family": "poisson"}, DataError, "must hold numbers"),
         (CARS.drat, {"model": "mnlogit"}, DataError, "not classes"),
         (CARS.gear, {"model": "mnlogit", "reference": 7}, DataError, "7 is not a level"),
@@ -196,3 +196,10 @@ def test_the_outcome_is_coded_on_the_whole_data():
 def test_an_outcome_that_the_model_cannot_take(x, options, error, message):
     with pytest.raises(error, match=message):
         table(x, "x ~ wt", **options)
+
+
+@pytest.mark.parametrize("numbers", [CARS.am * 5 + 2, CARS.drat.mask(GAP)])
+def test_an_outcome_of_numerals_is_those_numbers(numbers):
+    text = numbers.map(str, na_action="ignore")
+    found, expected = (tm.fit(CARS.assign(y=y), "y ~ wt") for y in (text, numbers))
+    pd.testing.assert_frame_equal(found.tidy(), expected.tidy())

@@ -230,3 +230,19 @@ def test_lists_of_formulas():
         tm.nested_formulas("y", WIDE.columns)
     with pytest.raises(ValueError, match="empty"):
         tm.subset_formulas("y", [])
+
+
+@pytest.mark.parametrize("term", ["rank(wt)", "cumsum(wt)", "poly(wt, hp, degree=2)[, 4]"])
+def test_each_group_ranks_sums_and_crosses_its_own_rows(term):
+    batch = tm.fit(CARS, f"mpg ~ {term}", by="am")
+    for am, rows in CARS.groupby("am"):
+        assert_allclose(batch[am].tidy().estimate, tm.fit(rows, f"mpg ~ {term}").tidy().estimate)
+
+
+def test_a_picked_column_keeps_what_it_learned_and_a_rank_cannot():
+    model = tm.fit(CARS, "mpg ~ scale(wt)[, 1]")
+    assert_allclose(model.predict(CARS.head(2))[".pred"], model.augment()[".fitted"].head(2))
+    with pytest.raises(FormulaError, match="no value for new data"):
+        tm.fit(CARS, "mpg ~ rank(wt)").predict(CARS.head(2))
+    with pytest.raises(FormulaError, match="from 1 to 2"):
+        terms("poly(wt, 2)[, 0]")

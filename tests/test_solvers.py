@@ -271,3 +271,33 @@ def test_a_gaussian_log_link_cannot_follow_a_mean_below_zero(low, status):
     assert model.glance().null_deviance[0] == pytest.approx(5 * d.y.var())
     if status == "ok":  # a mean of 0 fits nearly as well, so nothing bounds its log
         assert model.tidy(conf_int=True).conf_low[1] == -np.inf
+
+
+@pytest.mark.parametrize("family", [None, sm.families.Gamma(links.Identity())])
+def test_an_exact_fit_says_that_its_tests_are_noise(family):
+    d = small_groups(2, 2, (20, 30))
+    d["y"] = 1 + 2 * d.b + 1e-9 * d.g * d.y
+    table = tm.batch_fit(d, "y ~ a + b", by="g", family=family)
+    assert table.fit_status.tolist() == ["saturated", "ok"]
+    assert "exact" in table.fit_message[0]
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ log(count)", {"cov_type": "HC3"}),
+        ("count ~ a", {"family": "gamma", "cluster": "w"}),
+        ("event ~ scale(a) + offset(log(count))", {"family": "poisson"}),
+    ],
+)
+def test_a_row_of_weight_zero_cannot_fail_a_fit(formula, options):
+    d = small_groups(2, 3, (60, 90))
+    found = tm.fit(d, formula, by="g", weights="count", **options)
+    expected = tm.fit(d[d["count"] > 0], formula, by="g", weights="count", **options)
+    pd.testing.assert_frame_equal(found.tidy(conf_int=True), expected.tidy(conf_int=True))
+    pd.testing.assert_frame_equal(found.augment()[d["count"] > 0], expected.augment())
+
+
+def test_a_negative_binomial_needs_a_positive_alpha():
+    with pytest.raises(tm.TidyModelsError, match="alpha must be above 0"):
+        tm.fit(small_groups(2, 1), "count ~ a", family=sm.families.NegativeBinomial(alpha=0))

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from .arrays import Bools, Floats
+from .errors import ArgumentError
 from .links import IDENTITY, Link, Log, Logit, Mean, Power
 
 _TINY = 1e-30
@@ -230,6 +231,10 @@ class NegativeBinomial(_Counts):
 
     name = "negative_binomial"
     has_scale = False
+
+    def __post_init__(self) -> None:
+        if not self.alpha > 0:
+            raise ArgumentError(f"alpha must be above 0; got {self.alpha}. At 0, use 'poisson'.")
 
     def __str__(self) -> str:
         return f"negative binomial GLM (alpha {self.alpha:g}), {self.link} link"

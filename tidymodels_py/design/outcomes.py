@@ -63,12 +63,15 @@ def _binary(values: Values, reference: Any, fixed: bool) -> Response:
     return Response(events, tuple(coded.levels))
 
 
-def _check_not_numerals(values: Coded) -> None:
-    """Two levels count as 0 and 1, which would be wrong for a numeric model of "2" and "7"."""
+def _read_numerals(values: Coded) -> Values:
+    """As in R, text such as "2" and "7" is those numbers, not two levels that count as 0 and 1."""
     numbers = pd.to_numeric(pd.Series(values.used(), dtype=object), errors="coerce")
-    if values.origin != "bool" and numbers.notna().all() and not numbers.isin([0, 1]).all():
-        check_not_measurements(values)
-        as_numbers(values)
+    if values.origin == "bool" or numbers.isna().any() or numbers.isin([0, 1]).all():
+        return values
+    if values.origin != "text":
+        return as_numbers(values)  # an error: the user said that they are levels
+    codes = values.on_levels(values.used()).codes
+    return Numbers(values.label, [np.append(numbers.to_numpy(dtype=float), np.nan)[codes]])
 
 
 def _counts(values: Numbers, family: Family) -> Response:
@@ -96,7 +99,7 @@ def response(values: Values, family: Family, reference: Any, fixed: bool) -> Res
         return _classes(values, reference, fixed)
     binomial = family.name == "binomial"
     if isinstance(values, Coded) and not binomial:
-        _check_not_numerals(values)
+        values = _read_numerals(values)
     if isinstance(values, Coded) or (binomial and reference is not None):
         result = _binary(values, reference, fixed)
     elif reference is not None:

@@ -49,9 +49,15 @@ def choose_sample(
     `needs` is what the formula reads that has gaps or infinite values.
     """
     failures = _Failures(groups)
+    weight = None if weights is None else weights.arrays[0]
+
+    def counted(rows: Bools) -> Bools:
+        return rows if weight is None else rows & (weight != 0)
+
     for values in needs:
         if values.infinite is not None:
-            failures.add(groups.any(values.infinite), f"{values.label} has infinite values.")
+            where = groups.any(counted(values.infinite))
+            failures.add(where, f"{values.label} has infinite values.")
     for memory in memories:
         for group, reason in memory.failures.items():
             failures.reasons[group], failures.failed[group] = reason, True
@@ -59,13 +65,12 @@ def choose_sample(
     cause = f": {empty[0]} has no values" if empty else ""
     failures.add(groups.sizes == 0, f"There are no complete rows{cause}.")
 
-    weight = None if weights is None else weights.arrays[0]
     if weights is not None and (negative := weights.arrays[0] < 0).any():
         rule = f"The weights {weights.label} must be 0 or more"
         failures.add_rows(negative, weights.arrays[0], rule)
     if response.invalid is not None:
         rule = f"The outcome {response.values.label} must be {response.rule}"
-        failures.add_rows(response.invalid, as_numbers(response.values).arrays[0], rule)
+        failures.add_rows(counted(response.invalid), as_numbers(response.values).arrays[0], rule)
     if response.trials is not None:
         weight = response.trials if weight is None else weight * response.trials
     if weight is not None:

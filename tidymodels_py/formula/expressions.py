@@ -102,12 +102,17 @@ def _operand_end(tokens: list[Token], position: int, step: int) -> int:
     return position
 
 
+def _picks_columns(tokens: list[Token], position: int) -> bool:
+    """Return whether R's ``[, j]`` starts here."""
+    return [token.kind for token in tokens[position : position + 2]] == ["[", ","]
+
+
 def _ranges(tokens: list[Token]) -> list[int]:
     """Return the positions of the colons that are R's ranges, not Python's slices or dicts."""
     found, inside = [], []
     for position, token in enumerate(tokens):
         if token.kind in OPENERS:
-            inside.append(token.kind)
+            inside.append("(" if _picks_columns(tokens, position) else token.kind)
         elif token.kind in CLOSERS:
             del inside[-1:]
         elif token.kind == ":" and inside[-1:] == ["("]:
@@ -155,6 +160,8 @@ def translate(tokens: list[Token], columns: Collection[str]) -> Expression:
                 column = _column_prefix(word, columns, called)
             if column is None:
                 code = _known_name(word, called, columns, alone=len(tokens) == 1)
+        elif _picks_columns(tokens, i):
+            code = "[ _all_rows"
         elif kind == "stray":
             raise FormulaError(f"{word!r} is out of place. Put an unusual name in backticks")
         if column is not None:

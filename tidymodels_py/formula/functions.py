@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .marks import MARKERS, Marked, interaction
+from .marks import MARKERS, Marked, interaction, unmarked
 from .operators import as_logical, as_number, as_text, ifelse
 
 MOST_SEQUENCE = 1_000_000
@@ -83,6 +83,33 @@ def _bind(*columns: Any, **named: Any) -> Any:
     return np.column_stack([np.asarray(as_number(part), dtype=float) for part in parts])
 
 
+def pick_columns(matrix: Any, which: Any) -> Any:
+    """R's ``[, j]``: positions count from 1, and negative ones are left out."""
+    matrix, which = np.column_stack([matrix]), np.ravel(which)
+    every = np.arange(1, matrix.shape[1] + 1)
+    if np.isin(-which, every).all():
+        which = np.setdiff1d(every, -which)
+    if not np.isin(which, every).all():
+        raise ValueError(f"[, j] counts the columns from 1 to {len(every)}")
+    picked = matrix[:, which.astype(int) - 1]
+    return picked[:, 0] if len(which) == 1 else picked
+
+
+def _special(name: str) -> Callable[..., Any]:
+    def special(x: Any) -> Any:
+        import scipy.special
+
+        return getattr(scipy.special, name)(as_number(x))
+
+    return special
+
+
+def _paste(*parts: Any, sep: str = " ") -> pd.Series:
+    """Join text row by row. A gap stays a gap, where R would write "NA"."""
+    texts = [_as_character(unmarked(p)) if np.ndim(unmarked(p)) else as_text(p) for p in parts]
+    return functools.reduce(lambda left, right: left + sep + right, texts)
+
+
 _SAME_AS_NUMPY = "exp expm1 log1p log2 log10 sqrt abs sign floor trunc sin cos tan tanh"
 _INVERTED = ("sin", "cos", "tan", "sinh", "tanh")
 
@@ -99,6 +126,12 @@ FUNCTIONS: dict[str, Any] = {
     "round": lambda x, digits=0: np.round(x, digits),
     "qlogis": lambda p: _log(p) - np.log1p(-as_number(p)),
     "plogis": lambda x: 1 / (1 + np.exp(-as_number(x))),
+    "qnorm": _special("ndtri"),
+    "pnorm": _special("ndtr"),
+    "lgamma": _special("gammaln"),
+    "paste": _paste,
+    "paste0": functools.partial(_paste, sep=""),
+    "substr": lambda x, start, stop: _as_character(x).str[max(start - 1, 0) : stop],
     "pmin": _extreme(np.minimum, np.fmin),
     "pmax": _extreme(np.maximum, np.fmax),
     "ifelse": ifelse,
@@ -128,6 +161,7 @@ CONTRASTS = ("Treatment", "Sum", "Helmert", "Diff", "Poly", "ContrastMatrix")
 R_SPELLINGS = {name.replace("_", "."): name for name in FUNCTIONS if name[:3] in ("as_", "is_")}
 R_SPELLINGS |= {"contr.sum": "Sum", "contr.helmert": "Helmert"}
 R_SPELLINGS |= {"contr.poly": "Poly", "contr.treatment": "Treatment"}
+R_SPELLINGS |= {"helmert": "Helmert", "treatment": "Treatment"}
 
 #: Functions and methods that are about missing values, so rows with gaps must reach them.
 SEE_GAPS = frozenset(
@@ -149,7 +183,9 @@ _IN_ORDER = """shift diff pct_change rolling expanding ewm cumsum cumprod cummax
 #: Those that read a row's neighbours, so leaving a row out first would change their answer.
 IN_ORDER = frozenset(_IN_ORDER.split())
 #: Methods and NumPy functions that give a gap for a gap, or skip it in a summary.
-KEEP_GAPS = frozenset(f"{_SAME_AS_NUMPY} log clip round minimum maximum mean median std".split())
+KEEP_GAPS = frozenset(
+    f"{_SAME_AS_NUMPY} log clip round minimum maximum mean median std var min max sum".split()
+)
 _ROW_METHODS = """where clip select round nan_to_num isin astype abs between map replace mask
     eq ne lt le gt ge add sub mul div pow to_numpy values to_numeric to_datetime Categorical
     str dt around digitize column_stack"""

@@ -1,6 +1,7 @@
 """The functions of formulas that learn from the data, for all groups at once."""
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from .operators import as_number
 from .scope import Scope
 
 MOST_DEGREE = 100
+MOST_PRODUCTS = 1000
 
 
 def floats(x: Any) -> Floats:
@@ -73,14 +75,48 @@ def standardize(
     return scale(scope, x, center, rescale, ddof)
 
 
-def poly(scope: Scope, x: Any, degree: int = 1, raw: bool = False) -> Floats:
-    """R's ``poly``: polynomials orthonormal on the training rows, by the three-term recurrence.
+def _along_rows(how: str, scope: Scope, x: Any, **options: Any) -> Any:
+    """Apply a pandas method, such as ``rank``, within each group. New rows have no value."""
+    by_group = pd.Series(floats(x)).groupby(scope.groups.codes)
+    return scope.unknown(lambda: getattr(by_group, how)(**options))
+
+
+def rank(scope: Scope, x: Any, ties_method: str = "average") -> Any:
+    """R's ``rank``."""
+    return _along_rows("rank", scope, x, method=ties_method)
+
+
+def poly(scope: Scope, *columns: Any, degree: int = 1, raw: bool = False) -> Floats:
+    """R's ``poly``. Several columns give their polynomials' products, up to that total degree."""
+    if len(columns) == 2 and not np.ndim(columns[1]):
+        columns, degree = columns[:1], columns[1]
+    if np.ndim(degree) or degree not in range(1, MOST_DEGREE + 1):
+        raise ValueError(f"degree must be a whole number from 1 to {MOST_DEGREE}")
+    if not all(np.ndim(column) == 1 for column in columns):
+        raise ValueError("after the columns, name the arguments: degree= and raw=")
+    if math.comb(len(columns) + int(degree), len(columns)) > MOST_PRODUCTS:
+        raise ValueError(f"it may have {MOST_PRODUCTS:,} columns")
+    inner = Scope(scope.groups, scope.remember(dict), scope.learning)
+    bases = [_powers(inner.at(i), floats(x), int(degree), raw) for i, x in enumerate(columns)]
+    if len(bases) == 1:
+        return bases[0]
+    # Each product with its total degree; as in R, the first column's power changes fastest.
+    products: list[tuple[int, Any]] = [(0, 1.0)]
+    for basis in bases:
+        products += [
+            (total + power, product * basis[:, power - 1])
+            for power in range(1, int(degree) + 1)
+            for total, product in products
+            if total + power <= degree
+        ]
+    return np.stack([product for _, product in products[1:]], axis=1)
+
+
+def _powers(scope: Scope, x: Floats, degree: int, raw: bool) -> Floats:
+    """Return polynomials orthonormal on the training rows, by the three-term recurrence.
 
     A degree that the distinct values cannot support gives a column of zeros, which is aliased.
     """
-    if np.ndim(degree) or degree not in range(1, MOST_DEGREE + 1):
-        raise ValueError(f"degree must be a whole number from 1 to {MOST_DEGREE}")
-    x = floats(x)
     if raw:
         return x[:, None] ** np.arange(1, degree + 1)
     groups = _without(scope.groups, ~np.isfinite(x))
@@ -89,7 +125,7 @@ def poly(scope: Scope, x: Any, degree: int = 1, raw: bool = False) -> Floats:
     x = x - middle[codes]
     before, current, length = np.zeros_like(x), first[codes], np.zeros(groups.count)
     columns = []
-    for power in range(int(degree)):
+    for power in range(degree):
         raised = x * current
         shift = groups.sum(raised * current) if scope.learning else steps[power][0]
         following = raised - shift[codes] * current - length[codes] * before
@@ -109,4 +145,7 @@ LEARNED: dict[str, Any] = {
     "scale": scale,
     "standardize": standardize,
     "poly": poly,
+    "polym": poly,
+    "rank": rank,
+    "cumsum": functools.partial(_along_rows, "cumsum", skipna=False),
 }

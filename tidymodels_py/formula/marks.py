@@ -68,6 +68,7 @@ MARKERS: dict[str, Any] = {
     "C": _contrasted,
     "factor": _factor,
     "as_factor": lambda x: _marked(x),
+    "droplevels": lambda x: _marked(x),
     "ordered": lambda x, levels=None, labels=None: _factor(x, levels, labels, ordered=True),
     "relevel": lambda x, ref: _marked(x, contrast=Baseline(ref)),
     "addNA": lambda x: _marked(x, gap_level=True),

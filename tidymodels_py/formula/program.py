@@ -21,6 +21,8 @@ from .splines import SPLINES
 
 _COLUMN = re.compile(r"_\d+")
 _MODULES = ("np", "numpy", "pd")
+# R's short names of contrasts that are functions anywhere but in C().
+_CONTRASTS = ("sum", "poly")
 
 
 def _summary_of_one(how: str) -> Callable[..., Any]:
@@ -47,6 +49,7 @@ NAMESPACE: dict[str, Any] = {
     **_ONE_GROUP,
     "_unmarked": unmarked,
     "_summary": summary,
+    "_columns": functions.pick_columns,
 }
 KNOWN_NAMES = frozenset({n for n in NAMESPACE if n[0] != "_"} | {*functions.CONTRASTS})
 FUNCTION_NAMES = sorted(
@@ -116,8 +119,9 @@ def _lists_breaks(call: ast.Call) -> bool:
 def _needed(node: ast.AST, spared: bool = False) -> set[str]:
     """Return the columns in which a gap must leave the row out before the code runs.
 
-    As in R, a gap does no harm in the branch not taken, or beside a condition that decides. Such a
-    column is `spared`, unless it passes through code that might take a gap for a value.
+    As in R, a gap does no harm in a summary, in the branch not taken, or beside a condition that
+    decides. Such a column is `spared`, unless it passes through code that might take a gap for a
+    value.
     """
     if _is_column(node):
         return set() if spared else {_name(node)}
@@ -127,10 +131,11 @@ def _needed(node: ast.AST, spared: bool = False) -> set[str]:
         if name == "ifelse" or (name == "where" and _in_module(node.func)):
             test = node.args[0] if node.args else None
             return set().union(*(_needed(c, spared or c is not test) for c in children))
-        if name in ("pmin", "pmax") and node.keywords:
+        summarises = name in _ONE_GROUP and not _in_module(node.func)
+        if summarises or (name in ("pmin", "pmax") and node.keywords):
             spared = True
         elif ours:
-            spared &= name in functions.FUNCTIONS or name in _ONE_GROUP or name in LEARNED
+            spared &= name in functions.FUNCTIONS or name in LEARNED
         else:
             spared &= name in functions.KEEP_GAPS
     elif isinstance(node, ast.Attribute):
@@ -188,6 +193,9 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         of_text = _name(node.value) == "str"
         self.generic_visit(node)
+        index = getattr(node.slice, "elts", None)
+        if index and _name(index[0]) == "_all_rows":
+            return _call("_columns", node.value, *index[1:])
         return node if of_text else self.unknown(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
@@ -203,6 +211,8 @@ class _Rewriter(ast.NodeTransformer):
         fixed_bins = name == "cut" and _lists_breaks(node)
         if name in _ONE_GROUP:  # a summary always skips gaps
             node.keywords = [keyword for keyword in node.keywords if keyword.arg != "na_rm"]
+        if name == "C" and (short := _name(node.args[1]) if node.args[1:] else "") in _CONTRASTS:
+            node.args[1] = ast.Name(short.title(), ast.Load())
         node.args = [self.visit(arg) for arg in node.args]
         node.keywords = [self.visit(keyword) for keyword in node.keywords]
         summarised = None

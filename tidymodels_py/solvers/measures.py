@@ -13,6 +13,9 @@ from ..families import Family
 from ..fits import Fits, Status
 from .bundles import Bundle
 
+# Residuals with less than this share of the outcome's variance are rounding.
+_EXACT = 1e-24
+
 MESSAGES = {
     Status.SEPARATION: "Separation: some rows are predicted perfectly, so some estimates run to "
     "infinity and their tests mean nothing.",
@@ -168,6 +171,8 @@ def _explain(fits: Fits, design: Design, missing: Bools) -> None:
     if fits.family.estimates_scale:
         constant = (fits.null_deviance == 0) & (fits.df_residual > 0)
         fits.flag(constant, Status.SATURATED, "The outcome is constant, so there is no inference.")
+        exact = (fits.pearson < _EXACT * fits.null_deviance) & (fits.df_residual > 0)
+        fits.flag(exact, Status.SATURATED, "The fit is exact, so its tests are rounding noise.")
     for message, changed in design.changed:
         fits.flag(np.broadcast_to(changed, len(fits)), Status.BASELINE_CHANGED, message)
     if missing.any():
