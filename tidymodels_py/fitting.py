@@ -9,10 +9,10 @@ import pandas as pd
 from .adapters.families import read_family
 from .arrays import Floats
 from .design.design import Design
-from .design.designer import Designer, named_column, one_against_rest
+from .design.designer import Designer, one_against_rest
 from .design.grouping import Grouped
 from .design.preparation import prepared_designs
-from .design.table import as_frame, is_frame
+from .design.table import as_frame, is_frame, named_column
 from .errors import ArgumentError, ArgumentTypeError, FitError, check_choice
 from .families import LEAST_SQUARES, MULTINOMIAL, ORDINAL, Family
 from .model import Part

@@ -1,47 +1,27 @@
 """Build the designs of many formulas on one table, sharing all that they have in common."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Bools, Ints
-from ..errors import ArgumentError, DataError, DataWarning, FormulaError, listing, warn
+from ..arrays import Bools
+from ..errors import DataWarning, warn
 from ..families import Family
-from ..formula.expressions import Expression, missing_column
-from ..formula.parser import Formula, Parser, Product, RightSide
+from ..formula.expressions import Expression
+from ..formula.parser import Formula, Parser
 from ..groups import Groups
-from .design import INTERCEPT_TERM, Design, Outcome, Sample, Term
-from .factors import Coding, LocalLevels, with_reference
+from .arranger import Arranger, Made, baseline_note
+from .design import Design, Outcome, Sample
+from .factors import LocalLevels
 from .grouping import Grouped
-from .layout import FormulaEncoder, TermColumns, Use, check_width, coded_in_full, term_columns
-from .matrix import INTERCEPT, Column, Piece
-from .outcomes import Response, response
+from .layout import FormulaEncoder
+from .outcomes import Response, check_ordinal, response
 from .samples import choose_sample
-from .table import Table, as_numbers
-from .values import Coded, Numbers, Values, check_not_measurements
+from .table import named_column
+from .values import Coded, Numbers, Values
 from .variables import Memory, any_gaps, evaluate, sources
-
-T = TypeVar("T")
-
-_INTERCEPT = TermColumns(INTERCEPT_TERM, (), [INTERCEPT], ["Intercept"], np.zeros((1, 1), np.intp))
-
-
-class _Layout(NamedTuple):
-    terms: list[Term]
-    columns: list[Column]
-    names: list[str]
-    slots: Ints
-    uses: list[tuple[Use, ...]]
-    changed: list[tuple[str, Bools]]
-
-
-def _baseline_note(local: LocalLevels) -> list[tuple[str, Bools]]:
-    if not local.baseline_changed.any():
-        return []
-    message = f"No row has the baseline {listing(local.levels[:1])} of {local.label}."
-    return [(message, local.baseline_changed)]
 
 
 def _report_undefined(variable: Expression, rows: Bools) -> None:
@@ -49,36 +29,12 @@ def _report_undefined(variable: Expression, rows: Bools) -> None:
         warn(DataWarning, f"{variable.label} is NaN in {rows.sum()} rows, which are left out.")
 
 
-def named_column(table: Table, argument: str, name: Any) -> str:
-    """Return the column that an argument names, or raise."""
-    if not isinstance(name, str | int):
-        raise ArgumentError(
-            f"{argument} must be a column's name; got {type(name).__name__}. "
-            "Add the values to the frame, so that they stay with their rows."
-        )
-    if str(name) not in table.names:
-        raise missing_column(str(name), table.names)
-    return str(name)
-
-
-def _check_ordinal(outcome: Values, formula: Formula, reference: Any) -> None:
-    if isinstance(outcome, Coded) and outcome.origin == "text":
-        raise DataError(
-            f"The outcome {outcome.label} is text, so the order of {listing(outcome.levels)} is "
-            "unknown. Make it a pd.Categorical with the levels from lowest to highest."
-        )
-    if reference is not None:
-        raise ArgumentError("An ordinal model has no reference: its levels have an order.")
-    if not formula.right.intercept:
-        raise FormulaError(f"The thresholds are the intercept, so {formula.text!r} must keep it.")
-
-
 def one_against_rest(design: Design) -> list[Design]:
     """Split a design of classes into one binary design a level."""
     local = design.outcome.local
     assert local is not None
     own = local.table[design.sample.groups.codes * (len(local.table) > 1), design.outcome.values]
-    changed = design.changed[: len(design.changed) - len(_baseline_note(local))]
+    changed = design.changed[: len(design.changed) - len(baseline_note(local))]
     outcomes = (
         Outcome(local.label, (own == position).astype(float), (f"not {level}", level))
         for position, level in enumerate(local.levels)
@@ -104,7 +60,8 @@ class Designer:
         self.table, self.groups = data.table, data.groups
         self.family, self.reference = family, reference
         self.parser = Parser(self.table.names, data.not_in_dot)
-        self._made: dict[Hashable, Any] = {}
+        self._made = Made()
+        self._arranger = Arranger(self.levels)
         self.weights = None
         if weights is not None:
             self.weights = self.table.numbers(named_column(self.table, "weights", weights))
@@ -128,11 +85,6 @@ class Designer:
     def levels(self, coded: Coded, groups: Groups, outcome: bool) -> LocalLevels:
         """Return the levels that each group is coded on: those that it has."""
         return LocalLevels.learn(coded, groups, self.table.fixed)
-
-    def _once(self, key: Hashable, make: Callable[[], T]) -> T:
-        if key not in self._made:
-            self._made[key] = make()
-        return self._made[key]
 
     def _variables(self, formula: Formula) -> list[Expression]:
         return [formula.outcome, *formula.right.variables, *formula.right.offsets, *self.offsets]
@@ -158,7 +110,7 @@ class Designer:
             gaps = any_gaps(needs)
             return self.groups if gaps is None else self.groups.keeping(~gaps)
 
-        return self._once(("complete", needs), make)
+        return self._made.once(("complete", needs), make)
 
     def _learned(self, variable: Expression, needs: frozenset[Values]) -> tuple[Values, Memory]:
         def make() -> tuple[Values, Memory]:
@@ -175,7 +127,7 @@ class Designer:
                 _report_undefined(variable, added & ~np.isin(groups.codes, list(memory.failures)))
             return values, memory
 
-        return self._once((variable, needs), make)
+        return self._made.once((variable, needs), make)
 
     def _own_gaps(self, formula: Formula, needs: frozenset[Values]) -> frozenset[Values]:
         """Return the learned variables, such as lags, that leave out further rows."""
@@ -204,14 +156,14 @@ class Designer:
         needs |= own_gaps
         left, fixed = values[formula.outcome], self.table.fixed
         if self.family.kind == "ordinal":
-            _check_ordinal(left, formula, self.reference)
-        reply = self._once(
+            check_ordinal(left, formula, self.reference)
+        reply = self._made.once(
             ("left", left), lambda: response(left, self.family, self.reference, fixed)
         )
         offsets = (*formula.right.offsets, *self.offsets)
         added = [values[offset] for offset in offsets]
         own_rows = reply.trials is not None or reply.invalid is not None
-        sample = self._once(
+        sample = self._made.once(
             ("sample", needs, *added, reply if own_rows else None),
             lambda: choose_sample(
                 self._complete(needs),
@@ -224,12 +176,12 @@ class Designer:
         )
         right = formula.right
         key = (sample, right, *(values[variable] for variable in right.variables))
-        layout = self._once(key, lambda: self._layout(right, values, sample))
-        outcome = self._once((reply, sample), lambda: self._outcome(reply, sample))
+        layout = self._made.once(key, lambda: self._arranger.layout(right, values, sample))
+        outcome = self._made.once((reply, sample), lambda: self._outcome(reply, sample))
         encoder = FormulaEncoder(
             formula.outcome, right.intercept, layout.uses, offsets, memories, self.table
         )
-        changed = layout.changed + (_baseline_note(outcome.local) if outcome.local else [])
+        changed = layout.changed + (baseline_note(outcome.local) if outcome.local else [])
         return Design(formula.text, self.table, sample, outcome, *layout[:4], encoder, changed)
 
     def _outcome(self, reply: Response, sample: Sample) -> Outcome:
@@ -238,69 +190,3 @@ class Designer:
             return Outcome(values.label, values.arrays[0], reply.levels)
         local = self.levels(values, sample.weighted, outcome=True)
         return Outcome(values.label, local.recode(values, sample.groups), local.levels, local)
-
-    def _coding(self, values: Coded, sample: Sample, full: bool) -> tuple[Coding, list[Piece]]:
-        def levels() -> tuple[LocalLevels, Ints, Any]:
-            check_not_measurements(values)
-            coded = with_reference(values)
-            local = self.levels(coded, sample.groups, outcome=False)
-            check_width(local.table.shape[1], values.label)
-            return local, local.recode(coded, sample.groups), coded.contrast
-
-        def coding() -> tuple[Coding, list[Piece]]:
-            local, codes, contrast = self._once((values, sample), levels)
-            made = Coding(local, full, contrast)
-            return made, made.pieces(codes, sample.groups)
-
-        return self._once((values, sample, full), coding)
-
-    def _term(
-        self, written: Product, parts: tuple[tuple[Expression, Values, bool], ...], sample: Sample
-    ) -> TermColumns:
-        uses, pieces, suffixes = [], [], []
-        for variable, values, full in parts:
-            coding = None
-            if isinstance(values, Coded):
-                coding, own = self._coding(values, sample, full)
-                suffixes.append(coding.suffixes)
-            else:
-                own = [Piece(array) for array in as_numbers(values).arrays]
-                suffixes.append([f"[{i}]" for i in range(len(own))] if values.matrix else [""])
-            uses.append(Use(variable, coding))
-            pieces.append(own)
-        return term_columns(written, tuple(uses), pieces, suffixes)
-
-    def _layout(
-        self, right: RightSide, values: dict[Expression, Values], sample: Sample
-    ) -> _Layout:
-        factors = {variable for variable in right.variables if isinstance(values[variable], Coded)}
-        place = {variable: i for i, variable in enumerate(right.variables)}
-        in_full = coded_in_full(right, factors) if factors else [frozenset()] * len(right.terms)
-        made, width = [_INTERCEPT] * right.intercept, int(right.intercept)
-        for term, full in zip(right.terms, in_full, strict=True):
-            parts = tuple((v, values[v], v in full) for v in sorted(term, key=place.__getitem__))
-            key = (term, parts, sample)
-            if key not in self._made:
-                self._made[key] = self._term(term, parts, sample)
-            made.append(self._made[key])
-            width += made[-1].term.width
-            check_width(width, "the formula")
-        names = [name for part in made for name in part.names]
-        slots = np.arange(width)[None]
-        if factors:
-            slots = np.empty((max(len(part.slots) for part in made), width), dtype=np.intp)
-            column = shift = 0
-            for part in made:
-                own = np.where(part.slots < 0, -1, part.slots + shift)
-                slots[:, column : column + part.term.width] = own
-                column, shift = column + part.term.width, shift + len(part.names)
-        codings = (use.coding for part in made for use in part.uses)
-        contrasted = dict.fromkeys(c.local for c in codings if c is not None and not c.full)
-        return _Layout(
-            [part.term for part in made],
-            [column for part in made for column in part.columns],
-            names,
-            slots,
-            [part.uses for part in made[right.intercept :]],
-            [note for local in contrasted for note in _baseline_note(local)],
-        )

@@ -12,8 +12,7 @@ from ..arrays import Floats, Ints
 from ..errors import ArgumentError, ArgumentTypeError, listing
 from ..groups import Groups
 from .changed_table import ChangedTable
-from .designer import named_column
-from .table import Table
+from .table import Table, named_column
 from .values import Coded, Numbers, Values
 
 STRATEGIES = ("mean", "median", "most_frequent")

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats
-from ..errors import ArgumentError, DataError, listing
+from ..errors import ArgumentError, DataError, FormulaError, listing
 from ..families import Family
+from ..formula.parser import Formula
 from .factors import with_reference
 from .table import as_numbers
 from .values import Coded, Numbers, Values, check_not_measurements, factorized
@@ -87,6 +88,19 @@ def _counts(values: Numbers, family: Family) -> Response:
     share = np.where(invalid, np.minimum(successes, failures), share)
     found = invalid if invalid.any() else None
     return Response(Numbers(values.label, [share]), (), trials, found, "counts of 0 or more")
+
+
+def check_ordinal(outcome: Values, formula: Formula, reference: Any) -> None:
+    """Raise if an ordinal model cannot take this outcome, formula or reference."""
+    if isinstance(outcome, Coded) and outcome.origin == "text":
+        raise DataError(
+            f"The outcome {outcome.label} is text, so the order of {listing(outcome.levels)} is "
+            "unknown. Make it a pd.Categorical with the levels from lowest to highest."
+        )
+    if reference is not None:
+        raise ArgumentError("An ordinal model has no reference: its levels have an order.")
+    if not formula.right.intercept:
+        raise FormulaError(f"The thresholds are the intercept, so {formula.text!r} must keep it.")
 
 
 def response(values: Values, family: Family, reference: Any, fixed: bool) -> Response:

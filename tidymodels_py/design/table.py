@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Ints
-from ..errors import ArgumentTypeError, DataError, MissingExtraError
+from ..errors import ArgumentError, ArgumentTypeError, DataError, MissingExtraError
 from ..formula.expressions import missing_column
 from .values import Coded, Numbers, Values, factorized, read, unreadable
 
@@ -167,3 +167,15 @@ def as_numbers(values: Values) -> Numbers:
         f"{values.label} must hold numbers, but is text or categorical; it holds "
         f"{unreadable(words)!r}. Convert it with pd.to_numeric."
     )
+
+
+def named_column(table: Table, argument: str, name: Any) -> str:
+    """Return the column that an argument names, or raise."""
+    if not isinstance(name, str | int):
+        raise ArgumentError(
+            f"{argument} must be a column's name; got {type(name).__name__}. "
+            "Add the values to the frame, so that they stay with their rows."
+        )
+    if str(name) not in table.names:
+        raise missing_column(str(name), table.names)
+    return str(name)

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..design.changed_table import ChangedTable
-from ..design.designer import named_column
 from ..design.grouping import Grouped, group
-from ..design.table import Table
+from ..design.table import Table, named_column
 from ..design.values import Coded, Numbers, Values
 from ..errors import ArgumentError
 

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..design.designer import named_column
 from ..design.grouping import Grouped
 from ..design.outcomes import MOST_CLASSES
-from ..design.table import Table
+from ..design.table import Table, named_column
 from ..design.values import Coded, Numbers, Values
 from ..design.variables import any_gaps
 from ..errors import ArgumentError, DataError, DataWarning, listing, warn

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..columns import Labels, make_table
-from ..design.designer import named_column
 from ..design.grouping import Grouped
-from ..design.table import Table
+from ..design.table import Table, named_column
 from ..design.values import Numbers
 from ..errors import ArgumentError, DataError, check_choice, listing, public
 from ..groups import Groups

@@ -8,7 +8,7 @@ import pandas as pd
 from ..adapters import as_model
 from ..arrays import Floats, Ints
 from ..columns import Labels
-from ..design.designer import named_column
+from ..design.table import named_column
 from ..design.values import Coded, Values
 from ..errors import ArgumentError, DataError, DataWarning, check_count, public, warn
 from ..groups import Groups

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..columns import GLOSSARY
-from ..design.designer import named_column
 from ..design.grouping import group
 from ..design.narrowing import used_columns
-from ..design.table import Table
+from ..design.table import Table, named_column
 from ..errors import ArgumentError, ArgumentTypeError, DataWarning, held_warnings, warn
 from ..fitting import Spec
 from ..formula.parser import Parser

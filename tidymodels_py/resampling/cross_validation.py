@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..batch import FIT_OPTIONS
-from ..design.designer import named_column
 from ..design.grouping import group
 from ..design.preparation import complete_for_all
+from ..design.table import named_column
 from ..errors import (
     ArgumentError,
     DataError,

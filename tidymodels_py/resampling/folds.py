@@ -9,8 +9,8 @@ import pandas as pd
 
 from ..arrays import Bools, Ints, distinct_rows
 from ..columns import Labels
-from ..design.designer import named_column
 from ..design.grouping import Grouped
+from ..design.table import named_column
 from ..design.values import Coded, Numbers
 from ..errors import DataError
 from ..groups import Groups

@@ -1,13 +1,13 @@
-"""Outcome distributions: variance, deviance, range and log-likelihood, as R defines them."""
+"""The families of GLMs: variance, deviance, range and log-likelihood, as R defines them."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
-from .arrays import Bools, Floats
-from .errors import ArgumentError
-from .links import IDENTITY, Link, Log, Logit, Mean, Power
+from ..arrays import Bools, Floats
+from ..errors import ArgumentError
+from ..links import IDENTITY, Log, Logit, Mean, Power
+from .base import Family
 
 _TINY = 1e-30
 
@@ -25,89 +25,6 @@ def _log_gamma(values: Floats) -> Floats:
 
 def _is_whole(values: Floats) -> Bools:
     return np.abs(values - np.rint(values)) <= 1e-7 * np.maximum(1, values)
-
-
-@dataclass(frozen=True)
-class Family:
-    """A distribution with a link.
-
-    `quasi` means that the dispersion is estimated although the distribution fixes it, so there
-    is no likelihood. `dispersion` is a value that the user fixed.
-    """
-
-    link: Link
-    quasi: bool = False
-    dispersion: float | None = None
-
-    name: ClassVar[str]
-    #: Picks the solver and the columns of glance: linear, glm, multinomial and so on.
-    kind: ClassVar[str] = "glm"
-    canonical_link: ClassVar[Link | None] = None
-    #: Whether the likelihood has a scale parameter, which AIC then counts.
-    has_scale: ClassVar[bool] = True
-    #: Whether the outcome is one of several levels, each with a probability.
-    has_classes: ClassVar[bool] = False
-    offset_sign: ClassVar[int] = 1
-    outcome_range: ClassVar[str] = "any number"
-    #: The ends of that range that an outcome can take.
-    ends: ClassVar[tuple[float, ...]] = ()
-
-    @property
-    def estimates_scale(self) -> bool:
-        """Whether the dispersion is estimated, so that tests use t and F."""
-        return self.dispersion is None and (self.has_scale or self.quasi)
-
-    def __str__(self) -> str:
-        return f"{'quasi' * self.quasi}{self.name} GLM, {self.link} link"
-
-    def allows(self, y: Floats) -> Bools:
-        """Return whether each outcome is in the distribution's range."""
-        return np.isfinite(y)
-
-    def bounds(self) -> tuple[float, float]:
-        """Return the outcome values whose perfect fit needs an infinite linear predictor."""
-        return self.link.limits
-
-    def edges(self) -> list[float]:
-        """Return the outcome values at an end of the range that a finite predictor fits."""
-        return [end for end in self.ends if end not in self.link.limits]
-
-    def start(self, y: Floats, weight: Floats) -> Floats:
-        """Return a first guess of each row's mean."""
-        return y
-
-    def variance(self, mean: Mean) -> Floats:
-        """Return the variance function."""
-        raise NotImplementedError
-
-    def variance_slope(self, mean: Mean) -> Floats:
-        """Return the derivative of the variance function."""
-        raise NotImplementedError
-
-    def residual(self, y: Floats, mean: Mean) -> Floats:
-        """Return ``y - mean``."""
-        return y - mean.value
-
-    def loss(self, y: Floats, mean: Mean) -> Floats:
-        """Return each row's deviance plus `least_loss`; NaN where the mean is out of range."""
-        raise NotImplementedError
-
-    def least_loss(self, y: Floats) -> Floats | None:
-        """Return the loss of a perfect fit, or None if it is 0. Iterations need not repeat it."""
-        return None
-
-    def deviance(self, y: Floats, mean: Mean) -> Floats:
-        """Return each row's deviance at weight 1."""
-        least = self.least_loss(y)
-        return np.maximum(self.loss(y, mean) - (0 if least is None else least), 0)
-
-    def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
-        """Return each row's share of the total that `log_lik` needs besides the deviance."""
-        return np.full_like(y, np.nan)
-
-    def log_lik(self, deviance: Floats, constant: Floats, rows: Floats, weight: Floats) -> Floats:
-        """Return the log-likelihood from the totals of a fit."""
-        return constant - deviance / 2
 
 
 class Gaussian(Family):
@@ -332,80 +249,7 @@ class InverseGaussian(_Positive):
         return -(weight * (1 + np.log(2 * np.pi * deviance / weight)) + 3 * constant) / 2
 
 
-class Classes(Family):
-    """An outcome with several levels, and one linear predictor fewer."""
-
-    has_scale = False
-    has_classes = True
-    #: The linear predictor that gives a level the probability 0, for a fit that lacks it.
-    absent: ClassVar[float]
-
-    def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
-        return np.zeros_like(y)
-
-    def probabilities(self, eta: Floats) -> Floats:
-        """Turn linear predictors (..., levels - 1, rows) into probabilities (..., levels, rows)."""
-        raise NotImplementedError
-
-    def slopes(self, eta: Floats) -> Floats:
-        """Return the (..., levels, levels - 1, rows) derivatives of the probabilities."""
-        raise NotImplementedError
-
-
-class Multinomial(Classes):
-    """Baseline-category logits: one linear predictor for each level but the first."""
-
-    name = "multinomial"
-    kind = "multinomial"
-    absent = -np.inf
-
-    def __str__(self) -> str:
-        return "multinomial logit model"
-
-    def probabilities(self, eta: Floats) -> Floats:
-        top = eta.max(axis=-2, keepdims=True, initial=0)
-        odds = np.empty((*eta.shape[:-2], eta.shape[-2] + 1, eta.shape[-1]))
-        np.negative(top, out=odds[..., :1, :])
-        np.subtract(eta, top, out=odds[..., 1:, :])
-        np.exp(odds, out=odds)
-        odds *= 1 / odds.sum(axis=-2, keepdims=True)
-        return odds
-
-    def slopes(self, eta: Floats) -> Floats:
-        p = self.probabilities(eta)
-        own = np.eye(p.shape[-2], eta.shape[-2], -1)[..., None]
-        return p[..., None, :] * (own - p[..., None, 1:, :])
-
-
-class Ordinal(Classes):
-    """Cumulative links: ``link(P(y <= level)) = threshold - x'b``, as in R's ``polr``."""
-
-    name = "ordinal"
-    kind = "ordinal"
-    absent = np.inf
-    offset_sign = -1
-
-    def __str__(self) -> str:
-        return f"ordinal model, {self.link} link"
-
-    def between(self, below: Mean) -> Floats:
-        """Return the levels' probabilities from the cumulative ones, using the smaller tail."""
-        low, high = below.value, below.rest
-        middle = np.where(low[..., :-1, :] < 0.5, np.diff(low, axis=-2), -np.diff(high, axis=-2))
-        return np.concatenate([low[..., :1, :], middle, high[..., -1:, :]], axis=-2)
-
-    def probabilities(self, eta: Floats) -> Floats:
-        return self.between(self.link.inverse(eta))
-
-    def slopes(self, eta: Floats) -> Floats:
-        size = eta.shape[-2]
-        sides = np.eye(size + 1, size) - np.eye(size + 1, size, -1)
-        return sides[..., None] * self.link.inverse(eta).slope[..., None, :, :]
-
-
 LEAST_SQUARES = LeastSquares(IDENTITY)
-MULTINOMIAL = Multinomial(Logit())
-ORDINAL = Ordinal(Logit())
 FAMILIES: dict[str, Family] = {
     "gaussian": Gaussian(IDENTITY),
     "binomial": Binomial(Logit()),

@@ -1,0 +1,84 @@
+"""Outcomes with several levels: multinomial and ordinal."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from ..arrays import Floats
+from ..links import Logit, Mean
+from .base import Family
+
+
+class Classes(Family):
+    """An outcome with several levels, and one linear predictor fewer."""
+
+    has_scale = False
+    has_classes = True
+    #: The linear predictor that gives a level the probability 0, for a fit that lacks it.
+    absent: ClassVar[float]
+
+    def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
+        return np.zeros_like(y)
+
+    def probabilities(self, eta: Floats) -> Floats:
+        """Turn linear predictors (..., levels - 1, rows) into probabilities (..., levels, rows)."""
+        raise NotImplementedError
+
+    def slopes(self, eta: Floats) -> Floats:
+        """Return the (..., levels, levels - 1, rows) derivatives of the probabilities."""
+        raise NotImplementedError
+
+
+class Multinomial(Classes):
+    """Baseline-category logits: one linear predictor for each level but the first."""
+
+    name = "multinomial"
+    kind = "multinomial"
+    absent = -np.inf
+
+    def __str__(self) -> str:
+        return "multinomial logit model"
+
+    def probabilities(self, eta: Floats) -> Floats:
+        top = eta.max(axis=-2, keepdims=True, initial=0)
+        odds = np.empty((*eta.shape[:-2], eta.shape[-2] + 1, eta.shape[-1]))
+        np.negative(top, out=odds[..., :1, :])
+        np.subtract(eta, top, out=odds[..., 1:, :])
+        np.exp(odds, out=odds)
+        odds *= 1 / odds.sum(axis=-2, keepdims=True)
+        return odds
+
+    def slopes(self, eta: Floats) -> Floats:
+        p = self.probabilities(eta)
+        own = np.eye(p.shape[-2], eta.shape[-2], -1)[..., None]
+        return p[..., None, :] * (own - p[..., None, 1:, :])
+
+
+class Ordinal(Classes):
+    """Cumulative links: ``link(P(y <= level)) = threshold - x'b``, as in R's ``polr``."""
+
+    name = "ordinal"
+    kind = "ordinal"
+    absent = np.inf
+    offset_sign = -1
+
+    def __str__(self) -> str:
+        return f"ordinal model, {self.link} link"
+
+    def between(self, below: Mean) -> Floats:
+        """Return the levels' probabilities from the cumulative ones, using the smaller tail."""
+        low, high = below.value, below.rest
+        middle = np.where(low[..., :-1, :] < 0.5, np.diff(low, axis=-2), -np.diff(high, axis=-2))
+        return np.concatenate([low[..., :1, :], middle, high[..., -1:, :]], axis=-2)
+
+    def probabilities(self, eta: Floats) -> Floats:
+        return self.between(self.link.inverse(eta))
+
+    def slopes(self, eta: Floats) -> Floats:
+        size = eta.shape[-2]
+        sides = np.eye(size + 1, size) - np.eye(size + 1, size, -1)
+        return sides[..., None] * self.link.inverse(eta).slope[..., None, :, :]
+
+
+MULTINOMIAL = Multinomial(Logit())
+ORDINAL = Ordinal(Logit())
