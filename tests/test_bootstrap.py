@@ -344,7 +344,7 @@ def test_few_clusters_are_warned_of(data):
         ({"prepare": lambda d: d.head(0)}, errors.FitError, "no complete rows"),
         ({"cov_type": "HC1"}, errors.ArgumentError, "cov_type"),
         ({"tims": 3}, errors.ArgumentTypeError, "'times'"),
-        ({"formula": ["y ~ x"]}, errors.ArgumentTypeError, "formula"),
+        ({"formula": [3]}, errors.ArgumentTypeError, "formula"),
         ({"formula": "y ~ I(x.shift(1))"}, errors.FormulaError, "order of the rows"),
     ],
 )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..adapters.encoder import ResultEncoder
-from ..adapters.specs import Spec
+from ..adapters.subsets import encoder_of
 from ..arrays import Ints
 from ..design.changed_table import ChangedTable
 from ..design.design import Design
@@ -32,18 +32,6 @@ def _joined(values: Sequence[Any]) -> Values:
 
 def _cut(column: Column, rows: slice) -> Column:
     return Column(tuple(Piece(values[rows], level) for values, level in column.pieces))
-
-
-def _only(encoder: ResultEncoder, spec: Spec, columns: list[int]) -> ResultEncoder:
-    """Return an encoder of some columns of the design, which spares patsy all other terms."""
-    wanted = encoder.positions[np.array(columns) - encoder.intercept].tolist()
-    slices = spec.source.term_slices.items()
-    terms = {
-        t: range(s.start, s.stop) for t, s in slices if any(s.start <= j < s.stop for j in wanted)
-    }
-    place = {j: i for i, j in enumerate(j for own in terms.values() for j in own)}
-    spec, positions = Spec(spec.source.subset(terms), None), np.array([place[j] for j in wanted])
-    return replace(encoder, spec=spec, positions=positions, intercept=False)
 
 
 class Reencoder:
@@ -70,8 +58,8 @@ class Reencoder:
         kept = columns if design.kept is None else [design.kept[i] for i in columns]
         if isinstance(encoder, ResultEncoder):
             encoder = replace(encoder, offsets=[]) if self.offset_is_fixed else encoder
-            if kept and encoder.spec is not None and encoder.spec.is_patsy:
-                return replace(design, encoder=_only(encoder, encoder.spec, kept), kept=None)
+            if (narrow := encoder_of(encoder, kept)) is not None:
+                return replace(design, encoder=narrow, kept=None)
         return replace(design, encoder=encoder, kept=kept)
 
     def encoded(

@@ -21,11 +21,11 @@ from ..inference.predictions import Predictions, predictions
 from ..inference.questions import Question
 from ..model import Part
 from ..verbs.dispatch import options_of
-from .bootstrapped import Bootstrap
 from .draws import chunks
 from .intervals import summarise
 from .replicate_values import Reader
 from .replication import Run
+from .solved import SolvedBootstrap
 
 MOST_DRAWS = 100_000_000
 
@@ -43,15 +43,15 @@ class _Repeated:
         return replace(rows, groups=groups.keeping(rows.groups.member))
 
 
-def _without_rows(boot: Bootstrap, numbers: range) -> list[Part]:
+def _without_rows(boot: SolvedBootstrap, numbers: range) -> list[Part]:
     """Return parts that can predict new rows, for replicates that learned and aliased nothing."""
     size, parts = boot.model.data.groups.count, []
     ids = np.arange(numbers.start * size, numbers.stop * size)
     sample = Sample(Groups(np.arange(len(ids)), len(ids)))
-    for part, fits in zip(boot.model.parts, boot.fits, strict=True):
+    for part, (fits, _, classes) in zip(boot.model.parts, boot.kept, strict=True):
         outcome, encoder = part.design.outcome, _Repeated(part.design.encoder, size)
-        if outcome.local is not None and boot.classes is not None:
-            outcome = replace(outcome, local=replace(outcome.local, table=boot.classes[ids]))
+        if outcome.local is not None and classes is not None:
+            outcome = replace(outcome, local=replace(outcome.local, table=classes[ids]))
         design = replace(part.design, sample=sample, outcome=outcome, encoder=encoder)  # type: ignore[arg-type]
         parts.append(replace(part, fits=fits.take(ids), design=design))
     return parts
@@ -101,7 +101,7 @@ def _gives_probabilities(part: Part) -> bool:
     return part.fits.family.has_classes or part.fits.family.name == "binomial"
 
 
-def _draws(boot: Bootstrap, question: Question, unit: Floats) -> Floats:
+def _draws(boot: SolvedBootstrap, question: Question, unit: Floats) -> Floats:
     """Ask a question of every replicate. Those whose rows matter are drawn and fitted again."""
     size, replication = boot.model.data.groups.count, boot.replication
     if boot.times * len(question.part) > MOST_DRAWS:
@@ -122,13 +122,15 @@ def _draws(boot: Bootstrap, question: Question, unit: Floats) -> Floats:
                 draws[numbers.start : numbers.stop] = ask.answers(_without_rows(boot, numbers))
             else:
                 again.append(numbers)
+    if again:
+        boot.check_unchanged()
     for numbers, values, _ in replication.map(again, ask):
         if values is not None:
             draws[numbers.start : numbers.stop] = values
     return draws
 
 
-def _bands(boot: Bootstrap, question: Question, conf_level: float) -> pd.DataFrame:
+def _bands(boot: SolvedBootstrap, question: Question, conf_level: float) -> pd.DataFrame:
     check_fraction("conf_level", conf_level)
     table = question.table(conf_level)
     estimate = table["estimate"].to_numpy()
@@ -149,11 +151,11 @@ def _bands(boot: Bootstrap, question: Question, conf_level: float) -> pd.DataFra
 def _register(verb: Any, kind: Callable[..., Question]) -> None:
     """Make a verb take a bootstrap. Its arguments are those of its `kind` of question."""
 
-    def method(model: Bootstrap, *args: Any, conf_level: float = 0.95, **options: Any) -> Any:
+    def method(model: SolvedBootstrap, *args: Any, conf_level: float = 0.95, **options: Any) -> Any:
         check_options(verb.__name__, options, options_of(verb))
         return _bands(model, kind(model.model, *args, **options), conf_level)
 
-    verb.register(Bootstrap, public(method))
+    verb.register(SolvedBootstrap, public(method))
 
 
 _register(predictions, Predictions)

@@ -1,189 +1,97 @@
 """The bootstrap."""
 
-from collections import Counter
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
 from ..batch import FIT_OPTIONS, fit_model
+from ..callables.results import Called
 from ..design.grouping import Grouped, group
 from ..errors import (
     ArgumentError,
     ArgumentTypeError,
-    DataWarning,
     FitError,
-    FitWarning,
-    FormulaError,
     check_count,
     check_options,
-    held_warnings,
     public,
-    warn,
 )
-from ..fits import Fits, Status
-from ..fitting import make_designs
-from ..formula.parser import Parser
+from ..fits import Status
+from ..formula.tokens import split
 from ..model import Model
 from . import bands  # noqa: F401  (registers the bands)
 from .bootstrapped import Bootstrap
-from .preparing import Prepared, Step, given_frame
-from .replicate_values import Reader
-from .replication import Answer, Replication, Run
-from .same_levels import SameLevels
-from .units import Units
+from .called import CalledBootstrap, CalledReplication
+from .preparing import Sampler, Step
+from .replication import Replication
+from .solved import SolvedBootstrap
+from .units import Units, as_list
 
 
-class _Kept(NamedTuple):
-    """What is kept of a run of replicates."""
-
-    fits: list[Fits]
-    values: list[Floats]
-    classes: Ints | None
-    warned: list[str]
-
-
-def _check(formula: Any, prepare: Any, options: dict[str, Any]) -> None:
+def _check(prepare: Any, options: dict[str, Any]) -> None:
     check_options("bootstrap", options, [*FIT_OPTIONS, "times", "strata", "prepare", "seed"])
-    if not isinstance(formula, str):
-        raise ArgumentTypeError(f"formula must be one text, such as 'y ~ x'; got {formula!r}.")
     if prepare is not None and not callable(prepare):
         raise ArgumentTypeError(
             f"prepare must be a function from a DataFrame to one; got {type(prepare).__name__}."
         )
-    if callable(options.get("model")):
-        raise ArgumentError("bootstrap() refits the built-in models only, not a callable.")
     if options.get("cov_type") is not None:
-        raise ArgumentError("A bootstrap's standard errors come from its replicates, not cov_type.")
-
-
-def _prepared(data: Grouped, step: Step, units: Units, clustered: bool, errors: str) -> Prepared:
-    """Run the step on each group of the full data."""
-    made, unit = Prepared(data.groups.count), np.zeros(data.table.rows, dtype=np.intp)
-    unit[units.rows] = units.of_row + 1
-    for position in range(made.count):
-        rows = data.groups.rows(position)
-        frame = given_frame(data, rows, unit[rows] if clustered else None, False)
-        made.add(position, step, frame, 0, position)
-    if made.errors and (not made.frames or errors == "raise"):
-        raise next(iter(made.errors.values()))
-    for position, message in (made.warned | made.reasons()).items():
-        where = f" where {data.describe(position)}" if data.has_keys else ""
-        warn(DataWarning, f"In the full data{where}: {message}")
-    return made
-
-
-def _terms_learn(full: Model, formula: str) -> bool:
-    """Return whether a term learns from the rows, and refuse one that depends on their order."""
-    table = full.parts[0].design.table
-    try:
-        parsed = Parser(table.names, full.data.not_in_dot).parse(formula)
-    except KeyError:  # a column that preprocess makes
-        return True
-    variables = [parsed.outcome, *parsed.right.variables, *parsed.right.offsets]
-    learning = [variable for variable in variables if variable.learns]
-    if ordered := [variable.label for variable in learning if variable.program.in_order]:
-        raise FormulaError(
-            f"{ordered[0]} depends on the order of the rows, which a replicate does not keep. "
-            "Make it a column first."
+        raise ArgumentError(
+            "A bootstrap's standard errors come from its replicates, so cov_type would change "
+            "nothing; leave it out."
         )
-    return bool(learning)
 
 
-def _replication(
-    data: Grouped, formula: str, draws: tuple[Any, Any, int], prepare: Any, options: dict[str, Any]
-) -> Replication:
+def _fit_prepared(sampler: Sampler, formula: Any, options: dict[str, Any]) -> Model:
+    made, data = sampler.whole(options.get("errors", "record")), sampler.data
+    full = fit_model(made.grouped(data, data.keys), formula, **options)
+    made.explain(full)
+    return full
+
+
+def _full_fit(
+    data: Grouped, formula: Any, draws: tuple[Any, Any, int], prepare: Any, options: dict[str, Any]
+) -> tuple[Model, Sampler]:
     """Fit the full data, and settle what is drawn."""
-    step, clustered = None if prepare is None else Step(prepare, draws[2]), draws[1] is not None
     if not data.groups.member.any():
-        raise FitError(f"Cannot bootstrap {formula!r}: there are no rows.")
+        raise FitError("Cannot bootstrap: there are no rows.")
+    step, clustered = None if prepare is None else Step(prepare, draws[2]), draws[1] is not None
+    full: Model
     if step is None:
         full = fit_model(data, formula, **options)
     else:
         units = Units.read(data, data.groups.member, *draws)
-        made = _prepared(data, step, units, clustered, options.get("errors", "record"))
-        full = fit_model(made.grouped(data, data.keys), formula, **options)
-        for part in full.parts:
-            part.fits.message[list(made.errors)] = list(made.reasons().values())
-    spec, levels, fitted = full.source, SameLevels(), ~full.parts[0].fits.failed
+        full = _fit_prepared(Sampler(data, units, step, clustered), formula, options)
+    status, message = full.statuses()
+    fitted = (status != Status.FAILED).any(axis=0)
     if not fitted.any():
-        raise FitError(f"Cannot fit {full.describe(0, 0)}: {full.parts[0].fits.message[0]}")
-    with held_warnings():
-        make_designs(full.data, [formula], spec, designer=levels.designer)
-        changes = spec.impute is not None or spec.preprocess is not None
-        learns = _terms_learn(full, formula) or changes
+        raise FitError(f"Cannot fit {full.describe(0, 0)}: {message[0, 0]}")
     if step is None:
-        # A row that the fit leaves out may still teach the imputer.
-        source = data.groups if changes else full.parts[0].design.sample.weighted
-        wanted: Bools = source.keeping_groups(fitted).member
+        wanted = data.groups.keeping_groups(fitted).member
+        # A row that the fit leaves out may still teach the imputer, or serve a callable.
+        learning = options.get("impute") is not None or options.get("preprocess") is not None
+        if not (learning or isinstance(full, Called)):
+            wanted = wanted & np.any([p.design.sample.weighted.member for p in full.parts], axis=0)
         units = Units.read(data, wanted, *draws)
-    return Replication(data, units, full, levels.known, step, clustered, learns)
+    return full, Sampler(data, units, step, clustered, fitted)
 
 
-def _failed(full: Model, answer: Answer) -> _Kept:
-    """Stand in for replicates that could not be fitted at all."""
-    count = len(answer.numbers)
-    ids = np.tile(np.arange(full.data.groups.count), count)
-    fits = [part.fits.take(ids) for part in full.parts]
-    for own in fits:
-        own.fail(np.ones(len(ids), dtype=bool), answer.reason)
-    values = [own.coef.reshape(count, *full.parts[0].fits.coef.shape) for own in fits]
-    local = full.parts[0].design.outcome.local
-    return _Kept(fits, values, None if local is None else local.table[ids % len(local.table)], [])
-
-
-def _replicate(replication: Replication, times: int, errors: str) -> _Kept:
-    full = replication.full
-    readers, fitted = [Reader(part) for part in full.parts], ~full.parts[0].fits.failed
-
-    def measure(run: Run) -> _Kept:
-        values = [reader.values(part) for reader, part in zip(readers, run.parts, strict=True)]
-        local, count = run.parts[0].design.outcome.local, run.data.groups.count
-        classes = None if local is None else local.table[np.arange(count) % len(local.table)]
-        return _Kept([part.fits for part in run.parts], values, classes, run.warned)
-
-    runs: list[_Kept] = []
-    for answer in replication.map(replication.runs(times), measure):
-        runs.append(_failed(full, answer) if answer.value is None else answer.value)
-        for own in runs[-1].fits if errors == "raise" else ():
-            if (lost := own.failed & np.tile(fitted, len(answer.numbers))).any():
-                number = answer.numbers[lost.argmax() // len(fitted)] + 1
-                raise FitError(f"Cannot fit replicate {number}: {own.message[lost.argmax()]}")
-    fits, values, classes, warned = zip(*runs, strict=True)
-    return _Kept(
-        [Fits.stack(part) for part in zip(*fits, strict=True)],
-        [np.concatenate(part) for part in zip(*values, strict=True)],
-        None if classes[0] is None else np.concatenate(classes),
-        [message for run in warned for message in run],
-    )
-
-
-def _report(boot: Bootstrap, warned: list[str]) -> None:
-    status = np.concatenate([fits.status for fits in boot.fits])
-    if status.any():
-        messages = np.concatenate([fits.message for fits in boot.fits])[status == status.max()]
-        reason = Counter(messages).most_common(1)[0][0]
-        if (status == Status.FAILED).all():
-            raise FitError(f"No replicate could be fitted: {reason}")
-        warn(FitWarning, f"The replicates are {boot.statuses()}; see glance(). Gravest: {reason}")
-    if warned:
-        warn(DataWarning, f"prepare warned in {len(warned):,} replicates. The first: {warned[0]}")
+def _cluster_label(strata: Any, cluster: Any, formulas: list[str]) -> Any:
+    """Return the one column that labels the clusters, unless a formula reads it."""
+    own = [name for name in as_list(cluster) if name not in as_list(strata)]
+    words = {token.text for text in formulas for token in split(text)}
+    return own[0] if len(own) == 1 and words.isdisjoint([str(own[0]), "."]) else None
 
 
 def _scheme(strata: Any, cluster: Any, prepare: Any) -> str:
-    def named(columns: Any) -> str:
-        return ", ".join(map(str, columns)) if isinstance(columns, list | tuple) else str(columns)
-
-    drawn = "rows" if cluster is None else f"clusters ({named(cluster)})"
-    within = "" if strata is None else f" within {named(strata)}"
+    rows, cells = (", ".join(map(str, as_list(names))) for names in (cluster, strata))
+    drawn, within = f"clusters ({rows})" if rows else "rows", cells and f" within {cells}"
     return drawn + within + ("" if prepare is None else ", each prepared anew")
 
 
 @public
 def bootstrap(
     data: Any,
-    formula: str,
+    formula: Any,
     *,
     times: int = 2000,
     strata: str | list[str] | None = None,
@@ -198,7 +106,8 @@ def bootstrap(
     ----------
     data : DataFrame or DataFrameGroupBy
         Each group is resampled on its own.
-    formula : str
+    formula : str, list, dict or DataFrame
+        As in `fit`. Several formulas are fitted to the same replicates.
         Terms that learn from the data, such as ``bs(x, df=4)``, learn again in each replicate.
     times : int
         The number of replicates.
@@ -214,14 +123,15 @@ def bootstrap(
         The same seed gives the same result for any ``n_jobs``.
     **options
         ``by``, ``model``, ``family``, ``weights``, ``offset``, ``reference``, ``impute``,
-        ``preprocess``, ``errors``, ``n_jobs`` and ``progress``, as in `fit`.
+        ``preprocess``, ``errors``, ``n_jobs`` and ``progress``, as in `fit`. `model` may be a
+        callable, such as ``smf.quantreg``.
 
     Returns
     -------
     Bootstrap
         `tidy` gives percentile or BCa intervals, `glance` counts the replicates by status, and
         ``.replicates`` is their batch. `predictions`, `average_predictions` and `average_effects`
-        give percentile bands.
+        give percentile bands for the built-in models.
 
     Examples
     --------
@@ -232,14 +142,15 @@ def bootstrap(
     0  Intercept      37.0      33.0       42.0
     1         wt      -5.0      -7.0       -4.0
     """
-    _check(formula, prepare, options)
+    _check(prepare, options)
     check_count("times", times, 2)
     if seed is not None and not isinstance(seed, np.random.Generator):
         check_count("seed", seed, 0)
     draws = strata, cluster, int(np.random.default_rng(seed).integers(2**63))
     grouped = group(data, options.pop("by", None), copy=True)
-    replication = _replication(grouped, formula, draws, prepare, options)
-    kept = _replicate(replication, int(times), options.get("errors", "record"))
-    boot = Bootstrap(replication, *kept[:3], _scheme(strata, cluster, prepare))
-    _report(boot, kept.warned)
-    return boot
+    full, sampler = _full_fit(grouped, formula, draws, prepare, options)
+    how = int(times), options.get("errors", "record"), _scheme(strata, cluster, prepare)
+    if not isinstance(full, Called):
+        return SolvedBootstrap(Replication(sampler, full), *how)
+    label, n_jobs = _cluster_label(strata, cluster, full.formulas), options.get("n_jobs", -1)
+    return CalledBootstrap(CalledReplication(sampler, full, options["model"], n_jobs, label), *how)

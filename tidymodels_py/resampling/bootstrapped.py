@@ -1,14 +1,15 @@
 """What `bootstrap` returns, and its `tidy` and `glance`."""
 
-import functools
-from dataclasses import dataclass
+from collections import Counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints
+from ..arrays import Ints, Objects
+from ..columns import Labels, make_table
 from ..errors import (
+    FitError,
     FitWarning,
     check_choice,
     check_fraction,
@@ -17,19 +18,13 @@ from ..errors import (
     public,
     warn,
 )
-from ..fits import STATUS_NAMES, Fits
-from ..model import Model, Piece
+from ..fits import STATUS_NAMES, Status
+from ..model import Model, message_labels
 from ..results import Fitted
 from ..verbs.glance import glance
-from ..verbs.tidy import coefficient_piece, finish_coefficients, tidy
-from .acceleration import accelerations
-from .intervals import summarise
-from .replicate_values import Reader
-from .replicates import Replicates
-from .replication import Replication
+from ..verbs.tidy import tidy
 
 
-@dataclass(eq=False, repr=False)
 class Bootstrap:
     """A model fitted to the full data and to each replicate.
 
@@ -45,32 +40,22 @@ class Bootstrap:
         The number of replicates.
     """
 
-    replication: Replication
-    #: For each part: the replicates' fits, and their (times, groups, K) `Reader.values`.
-    fits: list[Fits]
-    values: list[Floats]
-    #: Each replicate's `LocalLevels.table`, for an outcome of classes.
-    classes: Ints | None
-    scheme: str
+    def __init__(
+        self, model: Model, kind: str, status: Ints, message: Objects, scheme: str
+    ) -> None:
+        """Take the (parts, times * groups) statuses and messages, and words for the repr."""
+        self.model, self.times = model, status.shape[1] // model.data.groups.count
+        self._kind, self._status, self._message, self._scheme = kind, status, message, scheme
+        if status.any():
+            reason = Counter(message[status == status.max()]).most_common(1)[0][0]
+            if (status == Status.FAILED).all():
+                raise FitError(f"No replicate could be fitted: {reason}")
+            said = f"The replicates are {self._statuses()}; see glance(). Gravest: {reason}"
+            warn(FitWarning, said)
 
-    @property
-    def model(self) -> Model:
-        """The fit to the full data."""
-        return self.replication.full
-
-    @property
-    def times(self) -> int:
-        """The number of replicates."""
-        return len(self.values[0])
-
-    @functools.cached_property
-    def replicates(self) -> Replicates:
-        """The fits to the replicates."""
-        return Replicates.of(self.replication, self.fits)
-
-    @functools.cached_property
-    def _accelerations(self) -> list[Floats]:
-        return accelerations(self.replication)
+    def _coefficients(self, conf_level: float, bca: bool, exponentiate: bool) -> pd.DataFrame:
+        """Return the table of `tidy`, with intervals."""
+        raise NotImplementedError
 
     @public
     def tidy(
@@ -110,18 +95,8 @@ class Bootstrap:
         check_options("tidy", unknown, ["conf_int", "conf_level", "conf_method", "exponentiate"])
         check_fraction("conf_level", conf_level)
         check_choice("conf_method", conf_method, [None, "percentile", "bca"])
-        model, pieces = self.model, []
-        for index, (part, draws) in enumerate(zip(model.parts, self.values, strict=True)):
-            fits, endless = part.fits, Reader(part).infinite(part.fits)
-            if endless.any():
-                warn(FitWarning, "An estimate that is infinite in the full data has no interval.")
-            skew = self._accelerations[index] if conf_method == "bca" and conf_int else None
-            found = summarise(draws, np.where(endless, np.nan, fits.coef), conf_level, skew)
-            if not conf_int:
-                del found["conf_low"], found["conf_high"]
-            ids = np.full(len(fits), index), np.arange(len(fits))
-            pieces.append(coefficient_piece(model, fits, *ids, {"estimate": fits.coef, **found}))
-        return finish_coefficients(model.table(pieces), exponentiate, None, model.is_batch)
+        table = self._coefficients(conf_level, conf_method == "bca" and conf_int, exponentiate)
+        return table if conf_int else table.drop(columns=["conf_low", "conf_high"])
 
     @public
     def glance(self) -> pd.DataFrame:
@@ -131,7 +106,7 @@ class Bootstrap:
         -------
         DataFrame
             ``fit_status n_replicates share fit_message``, with a row for each status that occurs
-            and its commonest message. Grouped data has the keys in front.
+            and its commonest message. A batch has its keys and formula in front.
 
         Examples
         --------
@@ -140,37 +115,39 @@ class Bootstrap:
           fit_status  n_replicates  share
         0         ok          2000    1.0
         """
-        model, pieces = self.model, []
-        for index, fits in enumerate(self.fits):
-            group = np.arange(len(fits)) % model.data.groups.count
-            each = pd.DataFrame({"group": group, "status": fits.status, "message": fits.message})
-            counts = each.groupby(list(each)).size().rename("n").reset_index()
-            cells = counts.sort_values("n", ascending=False, kind="stable").groupby(
-                ["group", "status"], as_index=False
-            )
-            found = cells.agg({"message": "first", "n": "sum"})
-            group, status, message, count = (found[name].to_numpy() for name in found)
-            columns = {"n_replicates": count, "share": count / self.times}
-            pieces.append(Piece(index, group, columns, status, message))
-        table = model.table(pieces, with_status=True)
-        table.insert(table.shape[1] - 4, "fit_status", table.pop("fit_status"))
-        return table
+        model, (part, fit) = self.model, np.indices(self._status.shape).reshape(2, -1)
+        each = pd.DataFrame({"group": fit % model.data.groups.count, "part": part})
+        each = each.assign(status=self._status.ravel(), message=self._message.ravel())
+        counts = each.groupby(list(each)).size().rename("n").reset_index()
+        cells = counts.sort_values("n", ascending=False, kind="stable").groupby(
+            ["group", "part", "status"], as_index=False
+        )
+        found = cells.agg({"message": "first", "n": "sum"})
+        group, part, status, message, count = (found[name].to_numpy() for name in found)
+        columns = {
+            "fit_status": Labels(status, STATUS_NAMES),
+            "n_replicates": count,
+            "share": count / self.times,
+            "fit_message": message_labels(message),
+        }
+        return make_table(columns, model.front(part, group) if model.is_batch else None)
 
-    def statuses(self) -> str:
-        """Count the replicates' fits by status, in words."""
-        counts = np.bincount(np.concatenate([fits.status for fits in self.fits]))
+    def _statuses(self) -> str:
+        counts = np.bincount(self._status.ravel())
         return ", ".join(f"{counts[s]:,} {STATUS_NAMES[s]}" for s in np.flatnonzero(counts))
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
-        part = self.model.parts[0]
         with held_warnings(), np.errstate(all="ignore"):
             table = self.tidy()
+        labels = self.model.labels
+        formulas = [self.model.formula] if labels is None else labels["formula"].unique()  # type: ignore[attr-defined]
+        alone = len(formulas) == 1
         lines = [
-            f"Bootstrap: {part.design.formula}",
-            f"{part.fits.family}; {self.times:,} replicates of {self.scheme}",
-            f"{self.statuses()}; 95% percentile intervals",
+            f"Bootstrap: {formulas[0] if alone else f'{len(formulas):,} formulas'}",
+            f"{self._kind}; {self.times:,} replicates of {self._scheme}",
+            f"{self._statuses()}; 95% percentile intervals",
         ]
-        return lines, table.drop(columns=["formula", "fit_message"], errors="ignore")
+        return lines, table.drop(columns=["formula"] * alone + ["fit_message"], errors="ignore")
 
     __repr__ = Fitted.__repr__
     _repr_html_ = Fitted._repr_html_

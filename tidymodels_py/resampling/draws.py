@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Ints
+from ..columns import free_name
 from ..design.grouping import Grouped
 from ..groups import Groups
 
@@ -22,6 +23,14 @@ def chunks(count: int, rows_each: int) -> list[range]:
 def repeated_keys(data: Grouped, count: int) -> pd.DataFrame:
     """Return the keys of `count` samples of every group."""
     return data.keys.take(np.tile(np.arange(data.groups.count), count)).reset_index(drop=True)
+
+
+def numbered_keys(data: Grouped, numbers: range) -> pd.DataFrame:
+    """Return the keys of some replicates of every group, after a column that numbers them."""
+    keys = repeated_keys(data, len(numbers))
+    number = np.repeat(numbers, data.groups.count) + 1
+    keys.insert(0, free_name("replicate", "_", keys.columns), number)
+    return keys
 
 
 def stacked(data: Grouped, rows: Ints, sample: Ints, count: int) -> Grouped:

@@ -18,6 +18,7 @@ from ..model import Model
 from .balance import balance, read_formula
 from .neighbours import nearest_pairs
 from .treatment import treatment_levels
+from .units import as_list
 
 __all__ = ["balance", "match_propensity"]
 
@@ -49,7 +50,7 @@ def _scores(data: Grouped, formula: str, treated: Any) -> tuple[Floats, Bools, G
 def _cells(data: Grouped, groups: Groups, exact: Any) -> Ints:
     """Number the sets of rows that may be matched with each other; -1 is none."""
     cell = groups.codes
-    for name in [] if exact is None else exact if isinstance(exact, list | tuple) else [exact]:
+    for name in as_list(exact):
         coded = data.table.coded(named_column(data.table, "exact", name))
         if (lost := ((coded.codes < 0) & (cell >= 0)).sum()) > 0:
             warn(DataWarning, f"{lost:,} rows lack {name} and cannot be matched exactly.")

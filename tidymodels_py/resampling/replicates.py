@@ -8,14 +8,14 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from ..columns import free_name
 from ..design.grouping import Grouped
 from ..errors import FitError, held_warnings
 from ..fits import Fits
 from ..groups import Groups
 from ..model import Part
 from ..results import Batch, Fit
-from .draws import repeated_keys
+from .draws import numbered_keys
+from .repeating import alike
 from .replication import Replication, Run
 
 T = TypeVar("T")
@@ -45,15 +45,6 @@ def _later(kind: type[T], make: Callable[[], Any], **known: Any) -> T:
     return record
 
 
-def check_same(stored: Fits, again: Fits) -> None:
-    """Raise unless replicates that were made again are the ones that were kept."""
-    if not np.allclose(stored.deviance, again.deviance, rtol=1e-6, atol=1e-6, equal_nan=True):
-        raise FitError(
-            "The replicates' rows cannot be made again, because prepare or preprocess gave another "
-            "result this time. Give it a fixed seed, and let it read nothing that changes."
-        )
-
-
 @dataclass(eq=False)
 class _Rows:
     replication: Replication
@@ -62,14 +53,19 @@ class _Rows:
     def again(self, numbers: range) -> Run:
         with held_warnings(), np.errstate(all="ignore"):
             run = self.replication.fit(numbers, every_row=True)
-        size = self.replication.data.groups.count
+        size = self.replication.full.data.groups.count
         ids = np.arange(numbers.start * size, numbers.stop * size)
-        check_same(self.fits[0].take(ids), run.parts[0].fits)
+        if not alike(self.fits[0].deviance[ids], run.parts[0].fits.deviance):
+            raise FitError(
+                "The replicates' rows cannot be made again, because prepare or preprocess gave "
+                "another result this time. Give it a fixed seed, and let it read nothing that "
+                "changes."
+            )
         return run
 
     @functools.cached_property
     def whole(self) -> Run:
-        return self.again(range(len(self.fits[0]) // self.replication.data.groups.count))
+        return self.again(range(len(self.fits[0]) // self.replication.full.data.groups.count))
 
     def part(self, index: int) -> Part:
         return self.whole.parts[index]
@@ -90,9 +86,7 @@ class Replicates(Batch):
     def of(cls, replication: Replication, fits: list[Fits]) -> "Replicates":
         """Return the batch of each part's fits."""
         full, rows, count = replication.full, _Rows(replication, fits), len(fits[0])
-        size = full.data.groups.count
-        keys = repeated_keys(full.data, count // size)
-        keys.insert(0, free_name("replicate", "_", keys.columns), np.arange(count) // size + 1)
+        keys = numbered_keys(full.data, range(count // full.data.groups.count))
         known = {f.name: getattr(full.data, f.name) for f in fields(Grouped) if f.name != "table"}
         known.update(keys=keys, groups=_later(_LaterGroups, rows.groups, count=count))
         parts: list[Part] = [

@@ -17,10 +17,15 @@ from ..groups import Groups
 _FEW_UNITS = 5
 
 
+def as_list(names: Any) -> list[Any]:
+    """Return the columns of an argument that takes none, one or several."""
+    return [] if names is None else list(names) if isinstance(names, list | tuple) else [names]
+
+
 def _combinations(data: Grouped, argument: str, names: Any, rows: Ints) -> Ints:
     """Number the combinations of the group and some columns that some rows have."""
     codes = [data.groups.codes[rows]]
-    for name in [] if names is None else names if isinstance(names, list | tuple) else [names]:
+    for name in as_list(names):
         codes.append(data.table.coded(named_column(data.table, argument, name)).codes[rows])
         if argument == "cluster" and (lost := int((codes[-1] < 0).sum())):
             raise DataError(f"The cluster {name} is missing in {lost} rows; drop or fill them.")
@@ -73,7 +78,7 @@ class Units:
                 "the strata, so the intervals are too narrow.",
             )
 
-    def drawn(self, numbers: range) -> Ints:
+    def _drawn(self, numbers: range) -> Ints:
         """Return how often each of some replicates draws each unit.
 
         Each replicate has its own stretch of one random stream, so it does not depend on which
@@ -96,6 +101,8 @@ class Units:
         groups = pd.Series(self.groups.codes[shuffled])
         return groups.groupby(groups).cumcount().to_numpy()[np.argsort(shuffled)]
 
-    def all_but_one(self, numbers: range) -> Ints:
-        """Return counts like those of `drawn` for some turns of the jackknife."""
-        return (self.turns != np.array(numbers)[:, None]).astype(np.intp)
+    def counts(self, numbers: range, jackknife: bool) -> Ints:
+        """Return how often each of some replicates, or turns of the jackknife, has each unit."""
+        if jackknife:
+            return (self.turns != np.array(numbers)[:, None]).astype(np.intp)
+        return self._drawn(numbers)
