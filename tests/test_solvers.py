@@ -301,3 +301,10 @@ def test_a_row_of_weight_zero_cannot_fail_a_fit(formula, options):
 def test_a_negative_binomial_needs_a_positive_alpha():
     with pytest.raises(tm.TidyModelsError, match="alpha must be above 0"):
         tm.fit(small_groups(2, 1), "count ~ a", family=sm.families.NegativeBinomial(alpha=0))
+
+
+def test_a_mean_far_smaller_than_the_others_is_not_on_the_edge():
+    d = pd.DataFrame({"g": list("aaabbb"), "y": [0, 1, 0, 4e7, 5e7, 6e7]})
+    model = tm.fit(d, "y ~ g", family=sm.families.Poisson(links.Identity()))
+    assert model.glance().fit_status[0] == "ok"
+    assert model.tidy().estimate[0] == pytest.approx(1 / 3, rel=1e-6)

@@ -89,7 +89,7 @@ def rank(scope: Scope, x: Any, ties_method: str = "average") -> Any:
 def poly(scope: Scope, *columns: Any, degree: int = 1, raw: bool = False) -> Floats:
     """R's ``poly``. Several columns give their polynomials' products, up to that total degree."""
     if len(columns) == 2 and not np.ndim(columns[1]):
-        columns, degree = columns[:1], columns[1]
+        columns, degree = columns[:-1], columns[-1]
     if np.ndim(degree) or degree not in range(1, MOST_DEGREE + 1):
         raise ValueError(f"degree must be a whole number from 1 to {MOST_DEGREE}")
     if not all(np.ndim(column) == 1 for column in columns):

@@ -11,12 +11,10 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Bools, Floats
-from .newton import Solution, maximise
+from .newton import Solution, maximise, newton_step
 from .problems import Chunk, Problem
 
 _SHARES = (1e-1, 1e-2, 1e-3, 1e-5, 1e-7, 1e-9)
-# A mean this close to an edge, as a share of the average mean's distance, is on it.
-_ON_EDGE = 1e-6
 
 
 def eased(problem: Problem, weight: Floats) -> Iterator[Problem]:
@@ -32,15 +30,29 @@ def eased(problem: Problem, weight: Floats) -> Iterator[Problem]:
         yield replace(problem, chunks=[moved(chunk, share) for chunk in problem.chunks])
 
 
-def on_edge(problem: Problem, coef: Floats, weight: Floats) -> Bools:
-    """Return the cells in which some row's mean has reached an edge."""
-    found = np.zeros(coef.shape[:2], dtype=bool)
-    etas = problem.map(lambda chunk: problem.eta(chunk, coef))
-    for edge in problem.family.link(np.array(problem.family.edges())):
-        gaps = [np.abs(eta - edge) for eta in etas]
-        average = sum(map(Chunk.total, problem.chunks, gaps)) / weight
-        found |= np.min([gap.min(axis=(2, 3)) for gap in gaps], axis=0) <= _ON_EDGE * average
-    return found
+def _gaps(problem: Problem, chunk: Chunk, coef: Floats) -> Floats:
+    """Return the distance from each row's linear predictor to the nearest edge."""
+    eta, edges = problem.eta(chunk, coef), problem.family.link(np.array(problem.family.edges()))
+    return np.min([np.abs(eta - edge) for edge in edges], axis=0)
+
+
+def near_edge(problem: Problem, coef: Floats, weight: Floats) -> Bools:
+    """Return the cells in which some row is a million times closer to an edge than the average."""
+    gaps = problem.map(lambda chunk: _gaps(problem, chunk, coef))
+    average = sum(map(Chunk.total, problem.chunks, gaps)) / weight
+    return np.min([gap.min(axis=(2, 3)) for gap in gaps], axis=0) <= 1e-6 * average
+
+
+def _pressed(problem: Problem, coef: Floats) -> Bools:
+    """Return the cells whose next step is not small beside some row's distance to an edge."""
+    step = newton_step(problem.evaluate(coef))
+    rounding = 1e-14 * np.abs(coef).max(axis=-1, initial=0)[..., None, None]
+
+    def count(chunk: Chunk) -> Floats:
+        room = _gaps(problem, chunk, coef) - rounding
+        return chunk.total(1.0 * ~(np.abs(problem.moves(chunk, step)) < 1e-3 * room))
+
+    return problem.total(count) > 0
 
 
 def freed(problem: Problem, solution: Solution, inside: Floats, *scales: Floats) -> Solution:
@@ -49,7 +61,7 @@ def freed(problem: Problem, solution: Solution, inside: Floats, *scales: Floats)
     `inside` is a point likely to be well in range, and `scales` are those of `maximise`. A best fit
     that does lie on an edge has not converged: its score is not zero, so its tests do not hold.
     """
-    again = ~solution.converged | on_edge(problem, solution.coef, scales[-1])
+    again = ~solution.converged | near_edge(problem, solution.coef, scales[-1])
     again &= np.isfinite(solution.deviance)
     if not again.any():
         return solution
@@ -62,7 +74,7 @@ def freed(problem: Problem, solution: Solution, inside: Floats, *scales: Floats)
         coef = maximise(easier, coef, jammed, least, unit, rows, weight).coef
     best = maximise(own, coef, jammed, least, unit, rows, weight)
     best = best._replace(
-        converged=best.converged & ~on_edge(own, best.coef, weight),
+        converged=best.converged & ~_pressed(own, best.coef),
         separated=best.separated | solution.separated[fits],
     )
     for array, part in zip(solution, best, strict=True):

@@ -8,7 +8,7 @@ from ..arrays import Floats, dot
 from ..design.blocks import Span
 from ..links import Mean
 from .likelihood import Beginning, LikelihoodSolver, Setup
-from .newton import Solution, choose, maximise, newton_step
+from .newton import Solution, maximise, newton_step
 from .problems import Chunk, Problem, State
 from .starts import discriminant
 
@@ -144,9 +144,8 @@ class GlmSolver(LikelihoodSolver):
             return Beginning(fallback, fallback, least, null)
         if problem.quadratic and problem.can_separate and intercepts.all() and not offsets:
             start = self._from_moments(setup, average)
-            return Beginning(
-                choose(np.isfinite(start).all(axis=-1), start, fallback), fallback, least, null
-            )
+            start = np.where(np.isfinite(start).all(axis=-1, keepdims=True), start, fallback)
+            return Beginning(start, fallback, least, null)
         return Beginning(newton_step(problem.first_state(level)), fallback, least, null)
 
     def _from_moments(self, setup: Setup, average: Floats) -> Floats:

@@ -9,6 +9,8 @@ from .problems import Problem, State
 from .separation import runs_away
 
 MOST_EVALUATIONS = 250
+#: Where a link has edges, a longer search has most likely jammed on one; see `edges`.
+MOST_NEAR_EDGES = 50
 
 
 class Solution(NamedTuple):
@@ -125,7 +127,8 @@ def maximise(
     scales = np.stack(np.broadcast_arrays(least, unit, rows, weight, state.deviance)[:4], axis=-1)
     length, separated = np.ones(shape), no.copy()
 
-    for evaluation in range(MOST_EVALUATIONS):
+    most = MOST_NEAR_EDGES if problem.family.edges() else MOST_EVALUATIONS
+    for evaluation in range(most):
         problem = live.problem
         least, unit, rows, weight = np.moveaxis(scales, -1, 0)
         step = newton_step(state)
@@ -141,7 +144,7 @@ def maximise(
             # Toward infinity a plain step gains only a factor of e.
             length = np.where(likely & (length == 1) & (gain > 1e-7 * unit), 3, length)
 
-        stuck = (length < 1e-12) | (evaluation == MOST_EVALUATIONS - 1) | np.isnan(gain)
+        stuck = (length < 1e-12) | (evaluation == most - 1) | np.isnan(gain)
         if (ended := live.open & (converged | stuck)).any():
             cells = live.close(ended)
             polish = converged & ~flat & (length == 1)

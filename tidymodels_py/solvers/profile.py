@@ -15,8 +15,8 @@ from ..design.design import Design
 from ..fits import Fits, Status
 from ..progress import progress_bar
 from .bundles import Bundle
-from .edges import eased, on_edge
-from .newton import Live, choose
+from .edges import eased, near_edge
+from .newton import MOST_NEAR_EDGES, Live, choose
 from .newton import solve as solve_information
 from .problems import Problem, State
 from .solve import ITERATIVE
@@ -51,7 +51,7 @@ def _furthest(problem: Problem, search: _Search, start: Floats) -> tuple[Floats,
     length, result, ends = np.ones(shape), np.full(shape, np.nan), coef.copy()
     live = Live(problem, shape)
     live.close(~wanted)
-    for _ in range(_MOST_EVALUATIONS):
+    for _ in range(MOST_NEAR_EDGES if problem.family.edges() else _MOST_EVALUATIONS):
         # Where the likelihood is flat, this keeps a step within about ten times `far`.
         ridge = 1e-2 * rise / far**2
         both = solve_information(state.information, np.stack([state.score, aims], axis=-1), ridge)
@@ -90,7 +90,7 @@ def _limits(problem: Problem, search: _Search, weight: Floats) -> Floats:
     found, ends = _furthest(problem, search, search.top)
     if not problem.family.edges():
         return found
-    jammed = search.wanted & (np.isnan(found) | on_edge(problem, ends, weight))
+    jammed = search.wanted & (np.isnan(found) | near_edge(problem, ends, weight))
     if not jammed.any():
         return found
     search, ends = search._replace(wanted=jammed), search.top
