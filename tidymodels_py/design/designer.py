@@ -61,7 +61,6 @@ class Designer:
         self.family, self.reference = family, reference
         self.parser = Parser(self.table.names, data.not_in_dot)
         self._made = Made()
-        self._arranger = Arranger(self.levels)
         self.weights = None
         if weights is not None:
             self.weights = self.table.numbers(named_column(self.table, "weights", weights))
@@ -80,7 +79,9 @@ class Designer:
         own_gaps = list(map(self._own_gaps, parsed, needs))
         if common_rows:
             own_gaps = self._sharing_gaps(own_gaps)
-        return list(map(self._design, parsed, needs, own_gaps))
+        # Not an attribute: that would be a cycle, which keeps the rows until the collector runs.
+        arranger = Arranger(self.levels)
+        return [self._design(*own, arranger) for own in zip(parsed, needs, own_gaps, strict=True)]
 
     def levels(self, coded: Coded, groups: Groups, outcome: bool) -> LocalLevels:
         """Return the levels that each group is coded on: those that it has."""
@@ -145,7 +146,11 @@ class Designer:
         return [own | shared for own in needs]
 
     def _design(
-        self, formula: Formula, needs: frozenset[Values], own_gaps: frozenset[Values]
+        self,
+        formula: Formula,
+        needs: frozenset[Values],
+        own_gaps: frozenset[Values],
+        arranger: Arranger,
     ) -> Design:
         values, memories = {}, {}
         for variable in self._variables(formula):
@@ -176,7 +181,7 @@ class Designer:
         )
         right = formula.right
         key = (sample, right, *(values[variable] for variable in right.variables))
-        layout = self._made.once(key, lambda: self._arranger.layout(right, values, sample))
+        layout = self._made.once(key, lambda: arranger.layout(right, values, sample))
         outcome = self._made.once((reply, sample), lambda: self._outcome(reply, sample))
         encoder = FormulaEncoder(
             formula.outcome, right.intercept, layout.uses, offsets, memories, self.table
