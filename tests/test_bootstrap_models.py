@@ -173,6 +173,20 @@ def test_an_encoder_that_differs_by_group_fails_where_it_recodes(data):
 
 
 @quiet
+@pytest.mark.parametrize("by", [None, "g"])
+def test_a_component_points_the_same_way_in_every_replicate(data, by):
+    pca = pytest.importorskip("sklearn.decomposition").PCA(1)
+    # Loadings of equal size and opposite sign leave the component's direction to chance.
+    frame = data.assign(y=data.x + 0.1 * data.y, minus=-data.x + 0.2 * np.cos(data.school))
+    frame = frame[["y", "x", "minus", *[by] * bool(by)]]
+    boot = tm.bootstrap(frame, "y ~ .", by=by, preprocess=pca, times=100, seed=1)
+    assert (boot.replicates.tidy().query("term == 'pca0'").estimate > 0).nunique() == 2
+    table = boot.tidy(conf_method="bca").query("term == 'pca0'")
+    assert (table.std_error < 0.2 * table.estimate.abs()).all()
+    assert table.estimate.between(table.conf_low, table.conf_high).all()
+
+
+@quiet
 def test_later_intervals_use_prepare_as_it_was(data):
     def intervals(boot):
         return pd.concat([tm.average_effects(boot), boot.tidy(conf_method="bca")])

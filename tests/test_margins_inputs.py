@@ -377,7 +377,7 @@ def test_mistakes(call, error, text, by):
 def test_models_for_which_there_is_no_answer():
     with pytest.raises(ArgumentError, match="no predictors"):
         tm.average_effects(tm.fit(D, "y ~ 1"))
-    for model in (smf.phreg("z ~ x", D).fit(), tm.fit(D, "y ~ x", model=smf.ols), D):
+    for model in (smf.phreg("z ~ x", D).fit(), tm.fit(D, "z ~ x", model=smf.phreg), D):
         for ask in (tm.predictions, tm.average_predictions, tm.average_effects):
             with pytest.raises(UnsupportedModelError):
                 ask(model)
@@ -390,3 +390,26 @@ def test_an_edited_frame_is_refused(name):
     d[name] = d[name].to_numpy()[::-1]
     with pytest.raises(DataError, match="edited"):
         tm.average_effects(result)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [("y ~ 0 + many + x", {}), ("y ~ 0 + many:x", {}), ("class_ ~ many", {"model": "mnlogit"})],
+)
+def test_an_average_that_skips_zero_columns_equals_the_mean_of_predictions(formula, options):
+    rng = np.random.default_rng(0)
+    d = pd.DataFrame({"many": np.arange(600) % 12, "x": rng.normal(size=600)})
+    d = d.assign(
+        many="l" + d.many.astype(str), y=rng.normal(size=600), class_=rng.integers(3, size=600)
+    )
+    model = tm.fit(d, formula, **options)
+    averages = tm.average_predictions(model, {"many": ["l0", "l7"]})
+    # These models are linear in x, or lack it.
+    expected = tm.predictions(model, tm.grid(many=["l0", "l7"], x=d.x.mean()))
+    for name in ("estimate", "std_error"):
+        np.testing.assert_allclose(averages[name], expected[name])
+
+
+def test_an_average_with_only_zero_columns_is_zero():
+    table = tm.average_predictions(tm.fit(D, "y ~ 0 + x"), {"x": [0]})
+    assert table[["estimate", "std_error"]].to_numpy().tolist() == [[0, 0]]

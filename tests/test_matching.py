@@ -140,3 +140,16 @@ def test_a_group_with_one_arm_is_reported():
 def test_bad_input_is_refused(lalonde, formula, options, error):
     with pytest.raises(error):
         tm.match_propensity(lalonde, formula, **options)
+
+
+def test_gaps_in_a_covariate_that_was_not_matched_on_cost_the_others_no_rows():
+    data = tm.datasets.exposure()
+    data["extra"] = (data.x1 * data.x2).where(np.arange(len(data)) % 3 > 0)
+    data["kind"] = pd.Series(np.where(data.x2 > 0, "a", "b")).where(np.arange(len(data)) % 4 > 0)
+    matched = tm.match_propensity(data, "A ~ x1", caliper=0.25)
+    table = tm.balance(data, matched, "A ~ x1 + scale(extra) + kind")
+    alone = [
+        tm.balance(data.dropna(subset=name), matched.dropna(subset=name), f"A ~ {term}")
+        for name, term in (("x1", "x1"), ("extra", "scale(extra)"), ("kind", "kind"))
+    ]
+    assert_frame_equal(table, pd.concat(alone, ignore_index=True))

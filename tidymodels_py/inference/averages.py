@@ -4,10 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from ..adapters import as_model
 from ..arrays import Floats, Ints
 from ..model import Model
 from ..verbs.dispatch import generic
+from .each_result import answered
 from .effects import AverageEffects
 from .questions import Cases, crossed
 from .responses import Response
@@ -66,7 +66,9 @@ def average_predictions(model: Any, at: Any = None, *, conf_level: float = 0.95)
     0  female     0.761      0.026     0.706      0.808
     1    male     0.209      0.019     0.174      0.249
     """
-    return AveragePredictions(as_model(model, "average_predictions"), at).table(conf_level)
+    return answered(
+        model, "average_predictions", lambda own: AveragePredictions(own, at).table(conf_level)
+    )
 
 
 @generic
@@ -107,4 +109,6 @@ def average_effects(
     0  Sex  male - female   -0.5522     0.0324
     1  Age          slope   -0.0009     0.0011
     """
-    return AverageEffects(as_model(model, "average_effects"), variables, at).table(conf_level)
+    return answered(
+        model, "average_effects", lambda own: AverageEffects(own, variables, at).table(conf_level)
+    )

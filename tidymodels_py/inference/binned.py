@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..adapters import as_model
 from ..arrays import Floats, Ints
 from ..columns import Labels
 from ..design.table import named_column
@@ -15,6 +14,7 @@ from ..groups import Groups
 from ..model import Model, Part, Piece
 from ..solvers.prediction import class_probabilities, linear_predictors
 from ..verbs.alignment import check_same_rows
+from .each_result import answered
 
 
 class _Bins(NamedTuple):
@@ -203,6 +203,10 @@ def binned_residuals(model: Any, x: Any = None, bins: int | None = None) -> pd.D
     """
     if bins is not None:
         check_count("bins", bins)
-    model = as_model(model, "binned_residuals")
-    pieces = [piece for i in range(len(model.parts)) for piece in _pieces(model, i, x, bins)]
-    return model.table(pieces)
+
+    def table(own: Model) -> pd.DataFrame:
+        return own.table(
+            [piece for i in range(len(own.parts)) for piece in _pieces(own, i, x, bins)]
+        )
+
+    return answered(model, "binned_residuals", table)

@@ -10,6 +10,9 @@ from ..design.matrix import INTERCEPT
 from ..model import Part
 from ..solvers.triangles import basis, compress, loader
 
+#: Some of a design's columns.
+Positions = list[int] | slice
+
 
 @dataclass(eq=False)
 class Dependencies:
@@ -58,16 +61,13 @@ class Dependencies:
             slack[place[block.ids]] = 2 * left + np.abs(found) @ (1e-6 * spreads + 1e-12 * lengths)
         return cls(place, null, slack)
 
-    def broken(self, ids: Ints, x: Floats, positions: list[int] | None = None) -> Bools:
-        """Return which of (fits, columns, rows) values are not estimable, as (fits, rows).
+    def broken(self, ids: Ints, x: Floats, positions: Positions, slopes: bool = False) -> Bools:
+        """Return which of (fits, columns, rows) values, or slopes, are not estimable, by row.
 
-        With `positions`, the values are the slopes of those columns.
+        The values are those of the columns at `positions`; the others are zero.
         """
         place = self.place[ids]
-        null, slack = self.null[place] * (place >= 0)[:, None, None], self.slack[place]
-        if positions is None:
-            allowed = slack + 1e-12 * (np.abs(null) @ np.abs(x))
-        else:
-            null = null[..., positions]
-            allowed = 1e-4 * (np.abs(null) @ np.abs(x))
+        null = self.null[place][..., positions] * (place >= 0)[:, None, None]
+        size = np.abs(null) @ np.abs(x)
+        allowed = 1e-4 * size if slopes else self.slack[place] + 1e-12 * size
         return (np.abs(null @ x) > allowed).any(axis=1)

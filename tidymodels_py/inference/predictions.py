@@ -9,12 +9,15 @@ import pandas as pd
 
 from ..adapters import as_model
 from ..arrays import Floats, Ints
+from ..callables.results import Called
+from ..design.grouping import Grouped
 from ..design.table import Table, as_frame
 from ..errors import ArgumentError, ArgumentTypeError, TooLargeError, public
 from ..groups import Groups
 from ..model import Model
 from ..verbs.alignment import check_same_rows
 from ..verbs.dispatch import generic
+from .each_result import answered_by_row
 from .questions import Cases, Question, crossed
 from .responses import Response
 
@@ -90,6 +93,17 @@ def grid(**values: Any) -> pd.DataFrame:
     return combinations(values)
 
 
+def _routed(data: Grouped, newdata: Any) -> tuple[pd.DataFrame, Ints | None, list[Any]]:
+    """Return the rows to predict, each one's group or None for all, and their columns of keys."""
+    frame = data.table.frame if newdata is None else as_frame(newdata, "newdata")
+    keys = [f"{name}_group" if name in data.computed else name for name in data.keys]
+    shown = [name for name in keys if name in frame.columns and data.routable]
+    if newdata is None:
+        return frame, data.groups.codes, shown
+    everywhere = data.has_keys and {*frame.columns, *frame.index.names}.isdisjoint(keys)
+    return frame, None if everywhere else data.route(frame).codes, shown
+
+
 class Predictions(Question):
     """The prediction for each row of `newdata`, or of the fitted data."""
 
@@ -101,19 +115,15 @@ class Predictions(Question):
     def __init__(self, model: Model, newdata: Any = None) -> None:
         super().__init__(model)
         data, self.training = model.data, newdata is None
-        frame = data.table.frame if self.training else as_frame(newdata, "newdata")
+        frame, group, shown = _routed(data, newdata)
         if self.training and data.borrowed:
             check_same_rows(model, frame, lambda column: column, factors=False)
-        keys = [f"{name}_group" if name in data.computed else name for name in data.keys]
-        given = {*frame.columns, *frame.index.names}
-        self.routed = self.training or not data.has_keys or not given.isdisjoint(keys)
-        if self.routed:
-            groups = data.groups if self.training else data.route(frame)
-            cases = Cases(groups.codes, np.arange(len(frame)))
-        else:
+        self.routed = group is not None
+        if group is None:
             cases = crossed(data.groups.count, len(frame))
+        else:
+            cases = Cases(group, np.arange(len(frame)))
         self.rows, self.cases = Table(frame), [cases] * len(model.parts)
-        shown = [name for name in keys if name in frame.columns and data.routable]
         self.frame = frame.drop(columns=shown) if shown else frame
         self._arrange()
 
@@ -185,4 +195,11 @@ def predictions(model: Any, newdata: Any = None, *, conf_level: float = 0.95) ->
     0   2     0.982      0.030     0.658      0.999
     1   3     0.492      0.151     0.228      0.760
     """
-    return Predictions(as_model(model, "predictions"), newdata).table(conf_level)
+
+    def table(own: Model, rows: Any) -> pd.DataFrame:
+        return Predictions(own, rows).table(conf_level)
+
+    if isinstance(model, Called):
+        frame, group, keys = _routed(model.data, newdata)
+        return answered_by_row(model, "predictions", frame, group, table, keys)
+    return table(as_model(model, "predictions"), newdata)

@@ -62,14 +62,17 @@ class Reencoder:
                 return replace(design, encoder=narrow, kept=None)
         return replace(design, encoder=encoder, kept=kept)
 
-    def encoded(
+    def stacks(
         self,
         changes: Sequence[Setting],
         columns: list[int],
         rows: Ints | None = None,
         strict: bool = False,
-    ) -> Iterator[Rows]:
-        """Encode all rows, or some, once for each change. All changes are of the same columns."""
+    ) -> Iterator[tuple[Rows, list[slice]]]:
+        """Encode all rows, or some, for several changes at a time; each has a slice of the result.
+
+        All changes are of the same columns.
+        """
         design, size = self._design(columns), self.table.rows if rows is None else len(rows)
         most = max(STACKED_ROWS // max(size, 1), 1)
         for start in range(0, len(changes), most):
@@ -80,10 +83,17 @@ class Reencoder:
                 table, groups = table.take(stack), Groups(groups.codes[stack], groups.count)
                 changed = {name: _joined([change[name] for change in own]) for name in changed}
             made = design.encode(ChangedTable(table, changed), groups, strict)
-            for cut in (slice(i * size, (i + 1) * size) for i in range(len(own))):
+            yield made, [slice(i * size, (i + 1) * size) for i in range(len(own))]
+
+    def encoded(
+        self, changes: Sequence[Setting], columns: list[int], strict: bool = False
+    ) -> Iterator[Rows]:
+        """Encode all rows once for each change."""
+        for made, cuts in self.stacks(changes, columns, strict=strict):
+            for cut in cuts:
                 yield Rows(
                     [_cut(column, cut) for column in made.columns],
-                    Groups(made.groups.codes[cut], groups.count),
+                    Groups(made.groups.codes[cut], made.groups.count),
                     None if made.offset is None else made.offset[cut],
                 )
 

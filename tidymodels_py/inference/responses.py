@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints, dot, transposed
 from ..design.blocks import Span, scan, totals
-from ..design.matrix import Column, Rows
+from ..design.matrix import Column, Piece, Rows
 from ..families import Classes
 from ..groups import Groups
 from ..links import Logit
@@ -17,7 +17,10 @@ from ..solvers.prediction import equation_coefficients, equation_map
 from ..stats.coefficients import test_df
 from ..stats.distributions import critical_value
 from ..verbs.row_columns import covariance_factor
-from .estimability import Dependencies
+from .estimability import Dependencies, Positions
+
+#: A column of zeros, which an average skips. Under one level, most of a factor's columns are this.
+ZERO = Column((Piece(np.broadcast_to(0.0, 2**48)),))
 
 
 class Derivative(NamedTuple):
@@ -65,16 +68,21 @@ class Response:
         factor, mapping = covariance_factor(self.fits), equation_map(self.fits)
         return factor if mapping is None else mapping @ factor
 
-    def _read(self, rows: Rows, ids: Ints, span: Span) -> tuple[Floats, Floats]:
-        """Return a span's columns and its (fits, M, rows) linear predictors."""
+    def _read(
+        self, rows: Rows, ids: Ints, span: Span, positions: Positions = slice(None)
+    ) -> tuple[Floats, Floats]:
+        """Return a span's columns and its (fits, M, rows) linear predictors.
+
+        `positions` says which columns of the design `rows` has; the others are zero.
+        """
         x = span.gather(rows.columns).transpose(1, 0, 2)
-        eta = self.coef[ids] @ x
+        eta = self.coef[ids][..., positions] @ x
         if rows.offset is not None:
             eta += self.family.offset_sign * span.take(rows.offset)[:, None]
         if isinstance(self.family, Classes) and self.lacking[ids].any():
             eta = np.where(self.lacking[ids] & ~np.isnan(eta), self.family.absent, eta)
         if self.dependencies is not None:
-            eta = np.where(self.dependencies.broken(ids, x)[:, None], np.nan, eta)
+            eta = np.where(self.dependencies.broken(ids, x, positions)[:, None], np.nan, eta)
         return x, eta
 
     def _values(self, eta: Floats, slopes: bool) -> tuple[Floats, Any]:
@@ -97,10 +105,9 @@ class Response:
             - value[:, :, :, None] * (value * relative)[:, :, None, 1:]
         )
 
-    def _cells(self, extra: int = 1) -> int:
+    def _cells(self, columns: int, extra: int = 1) -> int:
         """Return about how many numbers are held for each row."""
-        _, equations, size = self.coef.shape
-        return 2 * size + 4 * extra * self.width * equations
+        return 2 * columns + 4 * extra * self.width * self.fits.equations
 
     def _fitted(self, groups: Groups) -> Groups:
         return groups.keeping_groups(~self.fits.failed) if self.fits.failed.any() else groups
@@ -131,28 +138,27 @@ class Response:
             for name, values in zip(names, found, strict=True):
                 span.put(result[name], transposed(values))
 
-        cells = self._cells() + self.uncertain * equations * equations * size
+        cells = self._cells(size) + self.uncertain * equations * equations * size
         scan(self._fitted(rows.groups), cells, visit, self.n_jobs)
         return result
 
     def _average(self, rows: Rows, count: int, function: Any) -> Floats:
         """Average ``function(ids, span, weights)`` over each fit's sample, by its weights."""
         sample = self.part.design.sample
-        groups, (_, equations, size) = self._fitted(sample.weighted), self.coef.shape
-        shape = (count, self.width, 1 + self.uncertain * equations * size)
+        groups, size = self._fitted(sample.weighted), len(rows.columns)
+        shape = (count, self.width, 1 + self.uncertain * self.fits.equations * size)
 
         def add(ids: Ints, span: Span) -> Floats:
             return function(ids, span, span.weights(sample.weights)).reshape(len(ids), *shape)
 
         # An average over fewer rows than the sample's would answer another question.
-        if (lost := self.losing(rows)).any():
+        if (lost := self._losing(rows)).any():
             groups = groups.keeping_groups(~lost)
         total = groups.sizes if sample.weights is None else groups.sum(sample.weights)
-        return totals(groups, self._cells(count), shape, add, self.n_jobs) / total.reshape(
-            -1, 1, 1, 1
-        )
+        sums = totals(groups, self._cells(len(rows.columns), count), shape, add, self.n_jobs)
+        return sums / total.reshape(-1, 1, 1, 1)
 
-    def losing(self, rows: Rows) -> Bools:
+    def _losing(self, rows: Rows) -> Bools:
         """Return the fits that have a row in their sample that is in no group of `rows`."""
         groups = self.part.design.sample.weighted
         if rows.groups.complete or rows.groups is groups:
@@ -161,16 +167,23 @@ class Response:
 
     def mean(self, rows: Rows) -> Floats:
         """Return the (G, L, 1 + M * columns) average predictions, each followed by its gradient."""
+        live = [i for i, column in enumerate(rows.columns) if column is not ZERO] or [0]
+        rows = Rows([rows.columns[i] for i in live], rows.groups, rows.offset)
 
         def add(ids: Ints, span: Span, weights: Floats | None) -> Floats:
-            x, eta = self._read(rows, ids, span)
+            x, eta = self._read(rows, ids, span, live)
             value, slope = self._values(eta, self.uncertain)
             value = _summed(value, weights)[..., None]
             if not self.uncertain:
                 return value
             return np.append(value, _against(slope, weights, x).reshape(*value.shape[:2], -1), -1)
 
-        return self._average(rows, 1, add)[:, 0]
+        found, (_, equations, size) = self._average(rows, 1, add)[:, 0], self.coef.shape
+        if not self.uncertain or len(live) == size:
+            return found
+        result = np.zeros((*found.shape[:2], 1 + equations * size))
+        result[..., np.append(0, 1 + size * np.arange(equations)[:, None] + live)] = found
+        return result
 
     def mean_slopes(self, rows: Rows, derivatives: Sequence[Derivative]) -> Floats:
         """Return the (G, variables, L, 1 + M * columns) average slopes with their gradients."""
@@ -186,7 +199,7 @@ class Response:
                 if offset is not None:
                     change[:, i] += self.family.offset_sign * span.take(offset)[:, None]
                 if self.dependencies is not None:
-                    broken = self.dependencies.broken(ids, moves[i], positions)
+                    broken = self.dependencies.broken(ids, moves[i], positions, slopes=True)
                     change[broken.any(axis=1), i] = np.nan
             weighted = slope if weights is None else slope * weights[:, None, None]
             flat = weighted.reshape(len(ids), self.width, -1)

@@ -14,6 +14,7 @@ from ..groups import Groups
 from ..model import Part
 from .readers import Readers
 from .reencoding import STACKED_ROWS, Reencoder, Setting
+from .responses import ZERO
 
 
 def _spread(values: Floats, ids: Ints, cells: Groups) -> Piece:
@@ -99,17 +100,15 @@ class Scenarios(Reencoder):
             {**ones, **{name: values.take(groups.codes[first]) for name, values in setting.items()}}
             for setting in settings
         ]
-        for made in self.encoded(changes, positions, first):
-            columns, usable = [], np.zeros(cells.count, dtype=bool)
-            for values, names in zip(
-                gather(made.columns, slice(None), ids.shape), products, strict=True
-            ):
-                factors = (Piece(numbers[name]) for name in names if name in numbers)
-                columns.append(Column((_spread(values, ids, cells), *factors)))
-            usable[ids] = made.groups.member
-            yield Rows(
-                columns, groups if made.groups.complete else groups.keeping(usable[cells.codes])
-            )
+        for made, cuts in self.stacks(changes, positions, first):
+            for cut in cuts:
+                columns, usable = [ZERO] * len(products), np.zeros(cells.count, dtype=bool)
+                values = gather(made.columns, cut, ids.shape)
+                for i in np.flatnonzero(values.any(axis=1)).tolist():
+                    factors = (Piece(numbers[name]) for name in products[i] if name in numbers)
+                    columns[i] = Column((_spread(values[i], ids, cells), *factors))
+                usable[ids] = known = made.groups.member[cut]
+                yield Rows(columns, groups if known.all() else groups.keeping(usable[cells.codes]))
 
     def levels(self, name: str) -> tuple[Coded, LocalLevels]:
         """Return a column as levels, and each group's own with the model's baseline first."""

@@ -1,5 +1,6 @@
 """How alike the treated and the controls are, before and after matching."""
 
+import copy
 import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..columns import Labels, make_table
 from ..design.grouping import Grouped, group
 from ..design.layout import check_width
@@ -30,7 +31,10 @@ def read_formula(data: Grouped, formula: Any) -> Formula:
 
 
 class _Stage:
-    """The complete rows before or after matching. Group g's controls are cell 2g."""
+    """The rows before or after matching. Group g's controls are cell 2g.
+
+    A row needs all variables but the `optional` ones, which cannot have been matched on.
+    """
 
     def __init__(
         self,
@@ -39,16 +43,24 @@ class _Stage:
         arm: Floats,
         memories: dict[Expression, Memory],
         learning: bool,
+        optional: set[Expression],
     ) -> None:
-        gaps = any_gaps(values for v in memories for values in sources(v, table))
+        needed = memories.keys() - optional
+        gaps = any_gaps(values for v in needed for values in sources(v, table))
         groups = groups.keeping(~np.isnan(arm) if gaps is None else ~np.isnan(arm) & ~gaps)
         self.values = {v: evaluate(v, table, groups, m, learning) for v, m in memories.items()}
-        if (gaps := any_gaps(self.values.values())) is not None:
+        if (gaps := any_gaps(self.values[v] for v in needed)) is not None:
             groups = groups.keeping(~gaps)
         self.cells = Groups(
             np.where(groups.member, 2 * groups.codes + (arm == 1), -1), 2 * groups.count
         )
         self.weights = np.ones(table.rows)
+
+    def without(self, gaps: Bools | None) -> "_Stage":
+        """Return the stage less some rows."""
+        other = copy.copy(self)
+        other.cells = self.cells if gaps is None else self.cells.keeping(~gaps)
+        return other
 
     def moments(self, x: Floats) -> tuple[Floats, Floats]:
         """Return the (groups, 2) weighted means and unbiased variances."""
@@ -82,19 +94,19 @@ def _pieces(before: Values, after: Values) -> list[_Covariate]:
     ]
 
 
-def _covariates(formula: Formula, before: _Stage, after: _Stage) -> Iterator[_Covariate]:
+def _compared(formula: Formula, before: _Stage, after: _Stage) -> Iterator[tuple[str, Any]]:
+    """Yield each covariate's name and comparison, on the rows that have it."""
     pieces = {v: _pieces(before.values[v], after.values[v]) for v in formula.right.variables}
     for term in formula.right.terms:
+        stages = [s.without(any_gaps(s.values[v] for v in term)) for s in (before, after)]
         for product in itertools.product(*(pieces[variable] for variable in term[::-1])):
-            names, old, new = zip(*product[::-1], strict=True)
-            yield _Covariate(
-                ":".join(names), *(np.prod(x, axis=0, dtype=float) for x in (old, new))
-            )
+            names, *both = zip(*product[::-1], strict=True)
+            old, new = (np.prod(x, axis=0, dtype=float) for x in both)
+            yield ":".join(names), _compare(old, new, *stages)
 
 
-def _compare(covariate: _Covariate, before: _Stage, after: _Stage) -> dict[str, Floats]:
-    x = covariate.before
-    both = {"before": before.moments(x), "after": after.moments(covariate.after)}
+def _compare(x: Floats, matched: Floats, before: _Stage, after: _Stage) -> dict[str, Floats]:
+    both = {"before": before.moments(x), "after": after.moments(matched)}
     mean, variance = both["before"]
     other = before.cells.any((x != 0) & (x != 1))
     binary = ~(other[::2] | other[1::2])
@@ -165,19 +177,20 @@ def balance(
     treatment = evaluate(parsed.outcome, grouped.table)
     levels = treatment_levels(treatment, treated)
     memories = {variable: Memory() for variable in parsed.right.variables}
-    before = _Stage(grouped.table, grouped.groups, arms(treatment, levels), memories, True)
+    optional = {v for v in memories if any_gaps(sources(v, table)) is not None}
+    before = _Stage(
+        grouped.table, grouped.groups, arms(treatment, levels), memories, True, optional
+    )
     arm = arms(evaluate(parsed.outcome, table), levels)
-    groups = grouped.route(table.frame)
+    groups, weights = grouped.route(table.frame), np.ones(table.rows)
     if ".weights" in table.names:
         weights = table.numbers(".weights").arrays[0]
         if not (np.isfinite(weights) & (weights >= 0)).all():
             raise DataError("The .weights of matched must be numbers, 0 or more, without gaps.")
-        after = _Stage(table, groups.keeping(weights > 0), arm, memories, False)
-        after.weights = weights
-    else:
-        after = _Stage(table, groups, arm, memories, False)
+    after = _Stage(table, groups.keeping(weights > 0), arm, memories, False, optional)
+    after.weights = weights
 
-    found = {c.name: _compare(c, before, after) for c in _covariates(parsed, before, after)}
+    found = dict(_compared(parsed, before, after))
     which, term = np.divmod(np.arange(groups.count * len(found)), len(found))
     columns = {
         name: np.stack([row[name] for row in found.values()], axis=1).ravel()

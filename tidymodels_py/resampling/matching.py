@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..arrays import Bools, Floats, Ints
 from ..columns import free_name
-from ..design.designer import named_column
 from ..design.grouping import Grouped, group
+from ..design.table import named_column
 from ..design.variables import evaluate
 from ..errors import ArgumentError, ArgumentTypeError, DataWarning, check_count, public, warn
 from ..fitting import Spec, fit_parts

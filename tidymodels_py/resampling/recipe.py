@@ -12,7 +12,7 @@ from ..fits import Status
 from ..fitting import make_designs, solve_parts
 from ..formula.parser import Parser
 from ..model import Model, Part
-from .same_categories import fail_recoded, learned_categories, pinned
+from .same_columns import fail_recoded, learned_categories, pinned
 from .same_levels import SameLevels
 
 

@@ -13,6 +13,7 @@ from ..inference.estimability import Dependencies
 from ..model import Part
 from ..solvers.prediction import equation_map
 from ..solvers.solve import solve
+from .same_columns import signs
 
 # A finite estimate's variance is a modest multiple of that of least squares on the same columns.
 # The solvers stop one that runs away at about 1e9 times that.
@@ -114,5 +115,6 @@ class Reader:
         if not fits.coef.size:
             return fits.coef.reshape(len(fits) // len(full), *full.coef.shape)
         values = np.where(self._confounded(part), np.nan, fits.coef)
+        values *= _by_slot(fits, signs(part.design, self.full.design))
         values = np.where(self.infinite(fits), values * np.inf, values)
         return self._on_full_slots(part, values).reshape(-1, *full.coef.shape)

@@ -48,7 +48,10 @@ class SameLevels:
         codes = full.recode(coded, groups)
         if (new := (codes < 0) & groups.member).any():
             level = listing([coded.levels[coded.codes[new.argmax()]]])
-            raise DataError(f"{coded.label} has the level {level}, which the full fit lacks.")
+            raise DataError(
+                f"{coded.label} has the level {level}, which the full fit lacks. If it cuts at "
+                "points that it learns from the rows, make it a column first."
+            )
         if not outcome:
             self._used.append((full, codes, groups))
             return full

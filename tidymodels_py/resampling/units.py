@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Ints, distinct_rows
-from ..design.designer import named_column
 from ..design.grouping import Grouped
+from ..design.table import named_column
 from ..errors import DataError, DataWarning, warn
 from ..groups import Groups
 
