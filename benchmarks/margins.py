@@ -108,6 +108,22 @@ def messy_effects():
     return Case(lambda: tm.average_effects(result), [peer])
 
 
+@workload("average_effects, 20,000 rows with a factor of 200 levels")
+def wide_effects():
+    frame = data.frame(20_000, 2, 200)
+    result = smf.logit("event ~ x0 + x1 + C(g)", frame).fit(disp=0)
+    fit = tm.fit(frame, "event ~ x0 + x1 + C(g)", family="binomial")
+
+    def loop():
+        return np.array([result.predict(frame.assign(g=level)).mean() for level in range(4)])
+
+    def check(ours, theirs):
+        same(ours[ours.term == "g"].estimate.head(3), theirs[1:] - theirs[0], rtol=1e-4)
+
+    peer = Peer("predict loop, without errors", loop, check, scale=200 / 4)
+    return Case(lambda: tm.average_effects(fit), [peer])
+
+
 def batch_case(ours, theirs, check):
     frame, formula = data.frame(100 * GROUPS, 5, GROUPS), data.formula("event", 5)
     batch = tm.fit(frame, formula, by="g", family="binomial")

@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+import threading
 import types
 
 import numpy as np
@@ -207,6 +208,17 @@ def test_a_prepare_that_has_changed_is_refused(data, monkeypatch):
     for verb in (tm.average_effects, lambda boot: boot.tidy(conf_method="bca")):
         with pytest.raises(errors.FitError, match="has changed"):
             verb(boot)
+
+
+def test_a_prepare_that_cannot_be_copied_is_still_rerun(data):
+    lock = threading.Lock()
+
+    def prepare(rows):
+        with lock:
+            return rows
+
+    boot = tm.bootstrap(data, "y ~ x", prepare=prepare, times=50, seed=1, n_jobs=1)
+    assert_allclose(tm.average_effects(boot).conf_low[0], boot.tidy().conf_low[1])
 
 
 def test_a_random_prepare_gives_bands_from_new_runs(data):

@@ -7,7 +7,6 @@ from typing import TypeVar
 import numpy as np
 
 from ..arrays import Floats
-from ..callables.job import UNPICKLABLE
 from ..errors import FitError, FitWarning, warn
 
 T = TypeVar("T")
@@ -20,7 +19,7 @@ def frozen(code: T) -> T:
     """Return a copy that keeps today's values of the variables that it reads, such as a loop's."""
     import cloudpickle
 
-    with suppress(*UNPICKLABLE):
+    with suppress(Exception):  # what cannot be copied, such as a lock, is checked on use
         return cloudpickle.loads(cloudpickle.dumps(code))
     return code
 
