@@ -112,7 +112,9 @@ def augmented() -> Case:
 
     def loop() -> pd.Series:
         fits = (smf.ols(OLS, rows).fit() for _, rows in sample.groupby("g"))
-        return pd.concat(pd.Series(f.get_influence().cooks_distance[0], f.resid.index) for f in fits)
+        return pd.concat(
+            pd.Series(f.get_influence().cooks_distance[0], f.resid.index) for f in fits
+        )
 
     def check(ours: pd.DataFrame, theirs: pd.Series) -> None:
         same(ours.loc[theirs.index, ".cooksd"], theirs)

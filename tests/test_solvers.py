@@ -12,6 +12,7 @@ from scipy.stats import chi2
 
 import tidymodels_py as tm
 from tidymodels_py.design import blocks
+from tidymodels_py.solvers import profile
 
 pytestmark = pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 links = sm.families.links
@@ -308,3 +309,23 @@ def test_a_mean_far_smaller_than_the_others_is_not_on_the_edge():
     model = tm.fit(d, "y ~ g", family=sm.families.Poisson(links.Identity()))
     assert model.glance().fit_status[0] == "ok"
     assert model.tidy().estimate[0] == pytest.approx(1 / 3, rel=1e-6)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_estimated_curvature_finds_the_limits_that_the_exact_one_finds(family, monkeypatch):
+    rng = np.random.default_rng(11)
+    data = pd.DataFrame(
+        {"x": rng.normal(size=400), "f": pd.Categorical(rng.integers(30, size=400))}
+    )
+    data["y"] = (rng.logistic(size=400) < data.x - 1.5).astype(int)
+    data.loc[data.f == 7, "y"] = 0
+    with pytest.warns(tm.FitWarning, match="separat"):
+        model = tm.fit(data, "y ~ x + f", family=family)
+
+    def limits():
+        return tm.tidy(model, conf_int=True)[["conf_low", "conf_high"]].to_numpy()
+
+    estimated = limits()
+    monkeypatch.setattr(profile, "_WIDE", np.inf)
+    assert np.isinf(estimated).any()
+    np.testing.assert_allclose(estimated, limits(), rtol=1e-7)

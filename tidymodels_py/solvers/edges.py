@@ -38,7 +38,7 @@ def _gaps(problem: Problem, chunk: Chunk, coef: Floats) -> Floats:
 
 def near_edge(problem: Problem, coef: Floats, weight: Floats) -> Bools:
     """Return the cells in which some row is a million times closer to an edge than the average."""
-    gaps = problem.map(lambda chunk: _gaps(problem, chunk, coef))
+    gaps = list(problem.map(lambda chunk: _gaps(problem, chunk, coef)))
     average = sum(map(Chunk.total, problem.chunks, gaps)) / weight
     return np.min([gap.min(axis=(2, 3)) for gap in gaps], axis=0) <= 1e-6 * average
 

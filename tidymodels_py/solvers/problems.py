@@ -5,15 +5,17 @@ user's columns are scaled or correlated costs no accuracy.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from ..arrays import Floats, Ints, transposed
 from ..families import Family
 from ..parallel import thread_map
+
+T = TypeVar("T")
 
 
 class Chunk(NamedTuple):
@@ -118,11 +120,11 @@ class Problem:
         """Return margins that are all 0 or more only if this move of `eta` harms no row, ever."""
         raise NotImplementedError
 
-    def map(self, function: Callable[[Chunk], Floats]) -> list[Floats]:
-        """Apply a function to every chunk."""
+    def map(self, function: Callable[[Chunk], T]) -> Iterable[T]:
+        """Apply a function to every chunk, lazily, so that a sum need not hold all its parts."""
         if len(self.chunks) == 1:
             return [function(self.chunks[0])]
-        return list(thread_map(function, self.chunks, self.n_jobs))
+        return thread_map(function, self.chunks, self.n_jobs)
 
     def total(self, function: Callable[[Chunk], Floats]) -> Floats:
         """Add up a function of the chunks."""
@@ -142,30 +144,43 @@ class Problem:
             eta += chunk.offset
         return eta
 
-    def evaluate(self, coef: Floats) -> State:
-        """Return the state at some coefficients."""
-        return self.collect(lambda chunk: self.row_terms(chunk, self.eta(chunk, coef)))
+    def evaluate(self, coef: Floats, information: Floats | None = None) -> State:
+        """Return the state at some coefficients. A given `information` spares computing it."""
+        return self.collect(lambda chunk: self.row_terms(chunk, self.eta(chunk, coef)), information)
 
-    def collect(self, terms: Callable[[Chunk], tuple[Floats, Floats, Floats]]) -> State:
+    def collect(
+        self,
+        terms: Callable[[Chunk], tuple[Floats, Floats, Floats]],
+        information: Floats | None = None,
+    ) -> State:
         """Add the rows' terms up into a state."""
 
-        def of_chunk(chunk: Chunk) -> Floats:
-            deviance, score, information = terms(chunk)
+        def of_chunk(chunk: Chunk) -> list[Floats]:
+            deviance, score, weights = terms(chunk)
             fits, size, rows = chunk.z.shape
             score = score.reshape(fits, -1, rows) @ transposed(chunk.z)
-            grams = weighted_grams(chunk.z, information.reshape(fits, -1, rows))
-            grams = grams.reshape(*deviance.shape, -1, size, size)
-            return deviance, score.reshape(*deviance.shape, -1), grams  # type: ignore[return-value]
+            sums = [deviance, score.reshape(*deviance.shape, -1)]
+            if information is None:
+                grams = weighted_grams(chunk.z, weights.reshape(fits, -1, rows))
+                sums.append(grams.reshape(*deviance.shape, -1, size, size))
+            return sums
 
-        parts = zip(*self.map(of_chunk), strict=True)
-        deviance, score, grams = (functools.reduce(np.add, part) for part in parts)
-        if self.predictors > 1:
-            grams = grams[:, :, pairs(self.predictors)[2]].swapaxes(3, 4)
-        information = grams.reshape(*score.shape, -1)
+        deviance, score, *grams = functools.reduce(
+            lambda sums, part: list(map(np.add, sums, part)), self.map(of_chunk)
+        )
+        if information is None:
+            information = self._information(grams[0])
         if self.span is not None:
             score = (self.span @ score[..., None])[..., 0]
-            information = self.span @ information @ transposed(self.span)
         return State(deviance, score, information)
+
+    def _information(self, grams: Floats) -> Floats:
+        """Join the (fits, tasks, pairs of predictors, columns, columns) sums into matrices."""
+        size = self.predictors * grams.shape[-1]
+        if self.predictors > 1:
+            grams = grams[:, :, pairs(self.predictors)[2]].swapaxes(3, 4)
+        information = grams.reshape(*grams.shape[:2], size, size)
+        return information if self.span is None else self.span @ information @ transposed(self.span)
 
     def outcome_sums(self) -> Floats:
         """Return Z'Wy in each task's basis, as (fits, tasks, 1 or classes, width)."""
@@ -182,7 +197,7 @@ class Problem:
             gains = self.gains(chunk, self.moves(chunk, direction))
             return np.stack([gains.min(axis=(2, 3)), gains.max(axis=(2, 3))])
 
-        found = np.array(self.map(extremes))
+        found = np.array(list(self.map(extremes)))
         return found[:, 0].min(axis=0), found[:, 1].max(axis=0)
 
     def subset(self, fits: Ints, tasks: Ints) -> Self:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, dot
+from ..arrays import Bools, Floats, dot, transposed
 from ..design import blocks
 from ..design.design import Design
 from ..fits import Fits, Status
@@ -23,6 +23,10 @@ from .solve import ITERATIVE
 
 _MOST_EVALUATIONS = 300
 _MOST_CELLS = 4_000_000
+# From this many coefficients on, the information costs far more than the score, so the first steps
+# estimate it from the scores. The few limits that are left then go on with the exact one.
+_WIDE = 16
+_SECANT_STEPS = 15
 
 
 class _Search(NamedTuple):
@@ -39,6 +43,17 @@ class _Search(NamedTuple):
     wanted: Bools
 
 
+def _by_secant(problem: Problem, state: State, coef: Floats, move: Floats) -> State:
+    """Return the state after a move, with the information updated as in the BFGS method."""
+    new = problem.evaluate(coef + move, state.information)
+    seen, expected = state.score - new.score, (state.information @ move[..., None])[..., 0]
+    both = np.stack([seen, expected], axis=-1)
+    scaled = both / np.stack([dot(seen, move), -dot(expected, move)], axis=-1)[..., None, :]
+    sound = (dot(seen, move) > 0) & np.isfinite(scaled).all(axis=(-1, -2))
+    updated = state.information + scaled @ transposed(both)
+    return new._replace(information=choose(sound, updated, state.information))
+
+
 def _furthest(problem: Problem, search: _Search, start: Floats) -> tuple[Floats, Floats]:
     """Return how far each task can go along its aim, NaN if it does not settle, and its point."""
     top, aims, rise, far, wanted = search
@@ -51,7 +66,8 @@ def _furthest(problem: Problem, search: _Search, start: Floats) -> tuple[Floats,
     length, result, ends = np.ones(shape), np.full(shape, np.nan), coef.copy()
     live = Live(problem, shape)
     live.close(~wanted)
-    for _ in range(MOST_NEAR_EDGES if problem.family.edges() else _MOST_EVALUATIONS):
+    secant_steps = _SECANT_STEPS * (problem.quadratic and aims.shape[-1] >= _WIDE)
+    for evaluation in range(MOST_NEAR_EDGES if problem.family.edges() else _MOST_EVALUATIONS):
         # Where the likelihood is flat, this keeps a step within about ten times `far`.
         ridge = 1e-2 * rise / far**2
         both = solve_information(state.information, np.stack([state.score, aims], axis=-1), ridge)
@@ -75,7 +91,10 @@ def _furthest(problem: Problem, search: _Search, start: Floats) -> tuple[Floats,
         )
         state = State(*parts)
         move = np.where(live.open[..., None], length[..., None] * step, 0)
-        new = live.problem.evaluate(coef + move)
+        if evaluation < secant_steps:
+            new = _by_secant(live.problem, state, coef, move)
+        else:
+            new = live.problem.evaluate(coef + move)
         # The step is Newton's for the deviance less a reward for distance, so that must fall.
         change = new.deviance - state.deviance - 2 * pull * dot(aims, move)
         better = (change <= 1e-13 * np.abs(bound)) & np.isfinite(new.score.sum(axis=-1))
