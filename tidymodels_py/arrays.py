@@ -11,6 +11,9 @@ Ints: TypeAlias = NDArray[Any]
 Bools: TypeAlias = NDArray[Any]
 Objects: TypeAlias = NDArray[Any]
 
+#: From this many rows on, a product takes long enough that how it is called matters.
+MANY_ROWS = 2_000
+
 
 def transposed(matrices: Floats) -> Floats:
     """Transpose each matrix of a stack."""
@@ -25,6 +28,14 @@ def diagonal(matrices: Floats) -> Floats:
 def dot(a: Floats, b: Floats) -> Floats:
     """Sum ``a * b`` over the last axis."""
     return np.einsum("...i,...i->...", a, b)
+
+
+def row_products(a: Floats, b: Floats) -> Floats:
+    """From (fits, m, rows) and (fits, n, rows), sum the products over rows, as (fits, m, n)."""
+    if a.shape[-1] < MANY_ROWS or not 0 < len(a) * a.shape[1] * b.shape[1] <= 500:
+        return a @ transposed(b)
+    # However long it takes, `matmul` keeps the interpreter lock for a result this small.
+    return np.stack([np.dot(x, y.T) for x, y in zip(a, b, strict=True)])
 
 
 def distinct_rows(table: Ints) -> tuple[Ints, Ints]:

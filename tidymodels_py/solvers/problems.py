@@ -11,7 +11,7 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from ..arrays import Floats, Ints, transposed
+from ..arrays import MANY_ROWS, Floats, Ints, row_products, transposed
 from ..families import Family
 from ..parallel import thread_map
 
@@ -62,15 +62,18 @@ def weighted_grams(z: Floats, weights: Floats) -> Floats:
     """Return Z diag(w) Z' for each of the (fits, sets, rows) weights."""
     fits, size, rows = z.shape
     sets = weights.shape[1]
+    if sets == 1 and rows >= MANY_ROWS and weights.min() >= 0:
+        halves = z * np.sqrt(weights)  # a matrix times its own transpose costs half as much
+        return row_products(halves, halves)[:, None]
     if 2 * sets <= size + 1:
         scaled = (z[:, None] * weights[:, :, None]).reshape(fits, sets * size, rows)
-        return (scaled @ transposed(z)).reshape(fits, sets, size, size)
+        return row_products(scaled, z).reshape(fits, sets, size, size)
     # With many sets it is cheaper to multiply each pair of columns once.
     products, start = np.empty((fits, size * (size + 1) // 2, rows)), 0
     for i in range(size):
         np.multiply(z[:, i : i + 1], z[:, i:], out=products[:, start : start + size - i])
         start += size - i
-    return (weights @ transposed(products))[..., pairs(size)[2]]
+    return row_products(weights, products)[..., pairs(size)[2]]
 
 
 @dataclass
@@ -158,7 +161,7 @@ class Problem:
         def of_chunk(chunk: Chunk) -> list[Floats]:
             deviance, score, weights = terms(chunk)
             fits, size, rows = chunk.z.shape
-            score = score.reshape(fits, -1, rows) @ transposed(chunk.z)
+            score = row_products(score.reshape(fits, -1, rows), chunk.z)
             sums = [deviance, score.reshape(*deviance.shape, -1)]
             if information is None:
                 grams = weighted_grams(chunk.z, weights.reshape(fits, -1, rows))

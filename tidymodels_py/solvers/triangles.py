@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, diagonal, dot, transposed
+from ..arrays import Bools, Floats, Ints, diagonal, dot, row_products, transposed
 from ..design.blocks import Block, Span
 from ..design.matrix import Column
 
@@ -85,7 +85,7 @@ def upper_inverse(r: Floats) -> Floats:
 def _cross_products(data: Shifted, width: int) -> tuple[Floats, Floats]:
     values = data.values
     left = values * data.weights if data.weighted else values
-    cross = left[:width].transpose(1, 0, 2) @ values.transpose(1, 2, 0)
+    cross = row_products(left[:width].swapaxes(0, 1), values.swapaxes(0, 1))
     if data.weights is not None:
         cross[:, 0, 0] = data.weights.sum(axis=-1)
     return cross, dot(left[width:], values[width:]).T
