@@ -11,6 +11,9 @@ import numpy as np
 #: A call is repeated until this much time is spent or `MOST_RUNS` is reached; the best counts.
 SECONDS_PER_CALL = 2.0
 MOST_RUNS = 15
+#: A slow call gets longer to reach this many runs, since the first ones pay for fresh memory.
+FEW_RUNS = 5
+SECONDS_FOR_FEW = 10.0
 
 
 @dataclass
@@ -56,7 +59,9 @@ def best_time(call: Callable[[], Any], self_timed: bool = False) -> tuple[float,
     """Return the best of a few runs, and the answer. Only a run of over 10 s stands alone."""
     times: list[float] = []
     gc.collect()
-    while len(times) < MOST_RUNS and sum(times) < (SECONDS_PER_CALL if times[1:] else 10):
+    while len(times) < MOST_RUNS:
+        if sum(times) >= (SECONDS_FOR_FEW if len(times) < FEW_RUNS else SECONDS_PER_CALL):
+            break
         start = time.perf_counter()
         answer = call()
         seconds = time.perf_counter() - start
