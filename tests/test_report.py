@@ -1,5 +1,6 @@
 """The cells of regression tables, and their export."""
 
+import pickle
 import re
 import sys
 from html.parser import HTMLParser
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
 import tidymodels_py as tm
@@ -226,7 +228,7 @@ def test_names_come_out_as_typed_in_latex(odd_table):
     escaped = r"\_a\textless{}b\textgreater{}\&\%\$x\$\textbackslash{}\{\{y\}\}"
     latex = odd_table.as_latex()
     assert latex.count(escaped) == 10
-    assert not re.search(r"[<>]|(?<!\\)[$_%]", latex)
+    assert not re.search(r"[<>]|(?<!\\)[$_%]", re.sub(r"\\resizebox.*", "", latex))
 
 
 def test_latex_keeps_leading_stars_bars_and_hyphens():
@@ -236,6 +238,58 @@ def test_latex_keeps_leading_stars_bars_and_hyphens():
     assert "\n{}*a\\textbar{}b & " in latex
     assert "c-{}-d & " in latex
     assert "l|c}" in latex  # the rule between the columns
+
+
+def test_latex_keeps_a_leading_bracket_and_signs_of_comparison():
+    pytest.importorskip("great_tables")
+    model = tm.fit(CARS, "mpg ~ wt + hp")
+    latex = tm.regression_table(model, labels={"wt": "[lb] weight", "hp": "≥65"}).as_latex()
+    assert "\n{}[lb] weight & " in latex
+    assert "\n\\ensuremath{\\geq}65 & " in latex
+
+
+def test_only_a_wide_latex_table_is_shrunk():
+    pytest.importorskip("great_tables")
+    model = tm.fit(CARS, "mpg ~ wt")
+    narrow, wide = (tm.regression_table([model] * count) for count in (2, 8))
+    assert "resizebox" not in narrow.as_latex() + wide.as_latex(use_longtable=True)
+    assert re.search(r"resizebox.*\n\\begin\{tabular\}\{l\|c{8}\}\n", wide.as_latex())
+    assert "\\end{tabular}}" in wide.as_latex()
+
+
+def test_a_table_prints_as_text_and_pickles():
+    pytest.importorskip("great_tables")
+    model = tm.fit(CARS, "mpg ~ wt")
+    table = tm.regression_table(model, statistics=["nobs"], labels={"wt": "<$_"}, title="Cars")
+    assert repr(table).splitlines() == [
+        "Cars",
+        "                Estimate",
+        "Coefficients",
+        "  Intercept      37.285",
+        "                (1.878)",
+        "  <$_            -5.344",
+        "                (0.559)",
+        "Fit",
+        "  Observations     32",
+        "",
+        "Estimates, with standard errors in parentheses.",
+        "Outcome: mpg. Model: linear.",
+    ]
+    assert pickle.loads(pickle.dumps(table)).as_latex() == table.as_latex()
+
+
+def test_the_intercept_is_one_row_and_comes_first_and_interactions_last():
+    arrays = sm.OLS(CARS.mpg, sm.add_constant(CARS[["qsec"]], prepend=False)).fit()
+    table = cells([tm.fit(CARS, "mpg ~ 0 + wt * hp"), tm.fit(CARS, "mpg ~ wt"), arrays])
+    terms = [term for block, term in table if not block]
+    assert terms == ["Intercept", "wt", "hp", "qsec", "wt \N{MULTIPLICATION SIGN} hp"]
+    assert [cell[:6] for cell in table["", "Intercept"]] == ["", "37.285", "-5.114"]
+
+
+def test_a_bootstrap_is_said_to_have_no_stars():
+    pytest.importorskip("great_tables")
+    draws = tm.bootstrap(CARS, "mpg ~ wt", times=50, seed=1)
+    assert "no p-values" in repr(tm.regression_table([draws, draws.model], stars=True))
 
 
 def test_the_page_holds_the_frame_and_says_what_the_numbers_are():

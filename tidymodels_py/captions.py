@@ -181,8 +181,8 @@ def with_status(table: pd.DataFrame, model: Any) -> pd.DataFrame:
 
 def key_columns(table: pd.DataFrame, results: Iterable[str]) -> list[Any]:
     """Return the columns that come before the first of these result columns."""
-    found = table.columns.isin(list(results))
-    return list(table.columns[: found.argmax() if found.any() else 0])
+    names, results = table.columns.tolist(), set(results)
+    return names[: next((i for i, name in enumerate(names) if name in results), 0)]
 
 
 def value_text(value: Any) -> str:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ..captions import statistic_name
 from .columns import RANDOM, THRESHOLDS, Coefficient, Column
+from .names import INTERCEPT
 from .numbers import decimals_for, number, stars_for, statistic
 
 FIT = "Fit"
@@ -42,9 +43,9 @@ class Style:
         decimals = decimals_for(error, self.digits)
 
         def written(value: float) -> str:
-            # A ratio is never 0, and a difference is 0 only beside a larger standard error.
+            # Only an unbounded ratio is 0, and a difference only beside a larger standard error.
             if self.exponentiate and row.block != RANDOM:
-                return number(value, decimals, largest=1e5)
+                return number(value, decimals, largest=1e5) if value else "0"
             return number(value, decimals, noise=math.inf if error >= 10**-decimals else 0)
 
         estimate, below = written(row.estimate), ""
@@ -62,7 +63,7 @@ def coefficient_rows(columns: Sequence[Column], style: Style, intercept: bool) -
     for i, column in enumerate(columns):
         seen: Counter[Any] = Counter()
         for row in column.coefficients:
-            constant = row.block == THRESHOLDS or row.name.identity in ({"Intercept"}, {"const"})
+            constant = row.block == THRESHOLDS or row.name.identity == INTERCEPT
             if constant and not intercept:
                 continue
             seen[row.block, row.name.identity] += 1
@@ -78,7 +79,13 @@ def coefficient_rows(columns: Sequence[Column], style: Style, intercept: bool) -
                 above, below = f"{above} {below}".strip(), ""
             term[key][0].cells[i], term[key][1].cells[i] = above, below
     ordered = sorted(blocks, key=lambda block: (block != "", block in (THRESHOLDS, RANDOM)))
-    pairs = (pair for block in ordered for term in blocks[block].values() for pair in term.values())
+    pairs = (
+        pair
+        for block in ordered
+        # As in R: the intercept, then the main effects, then the interactions.
+        for term in sorted(blocks[block], key=lambda term: len(term - INTERCEPT))
+        for pair in blocks[block][term].values()
+    )
     return [row for pair in pairs for row in pair if any(row.cells)]
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ..captions import has_parts
 
+INTERCEPT = frozenset(["Intercept"])
 _AS_FACTOR = re.compile(r"(?:C|factor|as\.factor|relevel)\(([^(),]+)(?:,.*)?\)", re.DOTALL)
 
 
@@ -63,4 +64,6 @@ class Namer:
             self.keys.update([written, variable])
         self.keys.add(coefficient)
         label = self.labels.get(coefficient, " \N{MULTIPLICATION SIGN} ".join(shown))
+        if coefficient == "const":  # as statsmodels' add_constant() names it
+            return Name(str(label), INTERCEPT, INTERCEPT)
         return Name(str(label), frozenset(variables), frozenset(plain))

@@ -19,6 +19,7 @@ from ..errors import (
     check_fraction,
     public,
 )
+from ..resampling.bootstrapped import Bootstrap
 from .columns import Column, read_columns
 from .layout import Style, coefficient_rows, statistic_rows, status_notes
 from .names import Namer
@@ -111,6 +112,10 @@ def regression_table(
     what = ratio_name(model for _, model in named) if exponentiate else "Estimate"
     columns: list[Column] = []
     notes = [_key(what, style, conf_level)]
+    if stars:
+        marks = ", ".join(f"{marks} p < {limit:g}" for limit, marks in reversed(STARS))
+        drawn = any(isinstance(model, Bootstrap) for _, model in named)
+        notes.append(marks + "; a bootstrap has no p-values" * drawn + ".")
     known: set[str] = set()
     for name, model in named:
         namer = Namer(full_fit(model), labels)
@@ -148,5 +153,4 @@ def _key(what: str, style: Style, conf_level: float) -> str:
     spread += " in parentheses"
     if style.conf_int:
         spread = f"{100 * conf_level:g}% confidence intervals in brackets"
-    marks = ", ".join(f"{marks} p < {limit:g}" for limit, marks in reversed(STARS))
-    return f"{what}s, with {spread}." + f" {marks}." * style.stars
+    return f"{what}s, with {spread}."

@@ -1,7 +1,6 @@
 """Hand the rows to great-tables, as plain text that it escapes for HTML and for LaTeX."""
 
 import functools
-import re
 import uuid
 from collections.abc import Sequence
 from typing import Any
@@ -10,31 +9,49 @@ import pandas as pd
 
 from ..captions import import_extra
 from ..columns import free_name
+from .latex import mended
 from .layout import Row
-
-#: LaTeX takes a line's first * into the line break before it, and sets | and -- as dashes. The
-#: line that declares the columns is matched too, so that it is left as it is.
-_REREAD = re.compile(r"^\\begin.*|^(?=\*)|\||(?<=-)(?=-)", re.MULTILINE)
-
-
-def _protected(match: re.Match[str]) -> str:
-    return {"": "{}", "|": r"\textbar{}"}.get(match[0], match[0])
 
 
 @functools.cache
-def _as_typed(base: Any) -> Any:
+def _table_type(base: Any) -> Any:
     """Subclass ``GT``, to keep text as typed where great-tables' own escaping does not."""
 
-    class GT(base):
+    class RegressionTable(base):
+        __qualname__ = "RegressionTable"
+
+        def __repr__(self) -> str:
+            return _as_text(self._tbl_data, self._heading.title, self._source_notes)
+
         def _repr_html_(self) -> str:
             # The classes keep a notebook from reading text between two $ signs as mathematics.
             return f'<div class="tex2jax_ignore mathjax_ignore">{super()._repr_html_()}</div>'
 
         @functools.wraps(base.as_latex)
         def as_latex(self, *args: Any, **options: Any) -> str:
-            return _REREAD.sub(_protected, super().as_latex(*args, **options))
+            return mended(super().as_latex(*args, **options))
 
-    return GT
+    return RegressionTable
+
+
+def __getattr__(name: str) -> Any:
+    """Let pickle find the table's class, which exists only once great-tables is loaded."""
+    if name != "RegressionTable":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _table_type(import_extra("great_tables", "tables").GT)
+
+
+def _as_text(body: pd.DataFrame, title: Any, notes: Sequence[Any]) -> str:
+    """Lay a table out for a terminal."""
+    rows = [["", "", *body.columns[2:]], *body.to_numpy().tolist()]
+    _, stub, *widths = (max(map(len, cells)) for cells in zip(*rows, strict=True))
+    lines, current = [title] * bool(title), ""
+    for block, term, *cells in rows:
+        lines += [block] * (block != current)
+        current = block
+        lines.append("  ".join(["", term.ljust(stub), *map(str.center, cells, widths)]).rstrip())
+    # What the user adds with md() or html() keeps its words in `text`.
+    return "\n".join(str(getattr(line, "text", line)) for line in [*lines, "", *notes])
 
 
 def as_frame(rows: Sequence[Row], headings: Sequence[str]) -> pd.DataFrame:
@@ -47,7 +64,7 @@ def as_frame(rows: Sequence[Row], headings: Sequence[str]) -> pd.DataFrame:
 
 def as_gt(frame: pd.DataFrame, notes: Sequence[str], title: str | None) -> Any:
     """Style the frame of `as_frame`."""
-    table_type = _as_typed(import_extra("great_tables", "tables").GT)
+    table_type = _table_type(import_extra("great_tables", "tables").GT)
     body = frame.drop(columns="part")
     body["term"] = body["term"].mask(frame["part"] == "uncertainty", "")
     body["block"] = body["block"].replace("", "Coefficients")
@@ -68,7 +85,10 @@ def as_gt(frame: pd.DataFrame, notes: Sequence[str], title: str | None) -> Any:
         row_striping_include_table_body=False,
     )
     # CSS, because the export to LaTeX warns of any tab_style.
-    table = table.opt_css(f"#{name} .gt_stub:empty ~ td {{ color: #595959; font-size: 12px; }}")
+    table = table.opt_css(
+        f"#{name} .gt_stub:empty ~ td {{ color: #595959; font-size: 12px; }}\n"
+        f"#{name} .gt_sourcenote {{ max-width: 28em; }}"  # a long note must not widen the table
+    )
     if title is not None:
         table = table.tab_header(title)
     for note in notes:
