@@ -11,6 +11,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from pandas.testing import assert_frame_equal
+from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import tidymodels_py as tm
 from tidymodels_py.callables import schedule
@@ -123,6 +124,80 @@ def test_scale_and_poly_are_rs_and_are_not_learned_anew(cars):
     built_in = tm.fit(cars, formula, by="am")
     np.testing.assert_allclose(called.tidy().estimate, built_in.tidy().estimate)
     np.testing.assert_allclose(*(m.predict(cars[:6])[".pred"] for m in (called, built_in)))
+
+
+def binomial(formula, data):
+    return smf.glm(formula, data, family=sm.families.Binomial()).fit()
+
+
+def least_squares(formula, data):
+    return smf.ols(formula, data)
+
+
+@pytest.mark.parametrize("verb", [tm.tidy, tm.glance, tm.augment, tm.average_effects])
+@pytest.mark.parametrize(
+    ("outcome", "model", "options"),
+    [
+        *(
+            (outcome, model, {"family": "binomial"})
+            for outcome in ("text", "flag", "`a kind`", "factor(vs)", "qsec > 18")
+            for model in (smf.logit, binomial)
+        ),
+        ("flag", smf.ols, {}),
+        ("three", smf.mnlogit, {"model": "mnlogit"}),
+    ],
+)
+def test_an_outcome_with_levels_is_coded_as_in_r(cars, outcome, model, options, verb):
+    cars["text"] = np.where(cars.vs, "it's ~ {on}", "down")
+    cars.iloc[5, -1] = None
+    cars["flag"] = cars.vs == 1
+    cars["a kind"] = pd.Categorical.from_codes(cars.vs, ["z", "a"])
+    cars["three"] = np.resize(["b", "c", "a"], 32)
+    called = pickle.loads(pickle.dumps(tm.fit(cars, f"{outcome} ~ wt", model=model)))
+    own = tm.fit(cars, f"{outcome} ~ wt", **options)
+    assert_frame_equal(verb(called), verb(own), rtol=1e-5, check_dtype=False)
+
+
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
+def test_an_outcome_is_coded_on_the_whole_data(cars):
+    cars["text"] = np.where(cars.vs, "yes", "no")  # every car of eight cylinders has "no"
+    table = tm.batch_fit(cars, "text ~ 1", by="cyl", model=binomial, output="tidy")
+    np.testing.assert_allclose(table.estimate[:2], np.log([10, 4 / 3]), atol=1e-6)
+    assert table.estimate[2] < -10
+    assert table.fit_status[2] == "separation"
+
+
+@pytest.mark.parametrize("model", [smf.ols, binomial])
+def test_levels_are_not_taken_for_amounts(cars, model):
+    with pytest.raises(FitError, match="cannot model three, which has the levels"):
+        tm.fit(cars.assign(three=np.resize(["b", "c", "a"], 32)), "three ~ wt", model=model)
+
+
+@pytest.mark.parametrize("model", [least_squares, functools.partial(least_squares)])
+def test_your_own_function_sees_rs_functions(cars, model):
+    formula = "log(mpg) ~ factor(cyl) + scale(hp)"
+    assert_frame_equal(tm.fit(cars, formula, model=model).tidy(), tm.fit(cars, formula).tidy())
+    assert "scale" not in globals()
+
+
+@pytest.mark.parametrize("right", ["I(wt > 3)", "center(wt)", "bs(wt, df=4)", "scale(hp) + wt"])
+def test_a_gap_inside_a_term_drops_its_row(cars, right):
+    called, own = (tm.fit(cars, f"mpg ~ {right}", model=model) for model in (smf.ols, "ols"))
+    np.testing.assert_allclose(called.tidy().estimate, own.tidy().estimate)
+    assert_frame_equal(called.augment(), own.augment())
+
+
+def test_your_own_function_may_fill_gaps_and_is_told_of_hidden_ones(cars):
+    filled = tm.fit(cars, "mpg ~ I(wt > 3)", model=lambda f, d: smf.ols(f, d.fillna(2)))
+    assert filled.glance().nobs[0] == 32
+    with pytest.warns(tm.DataWarning, match="1 rows where it compares a missing value"):
+        tm.fit(cars, "mpg ~ I(wt > 3)", model=least_squares)
+
+
+def test_an_ordered_model_pickles(cars):
+    cars["grade"] = pd.Categorical(cars.gear, ordered=True)
+    fitted = tm.fit(cars, "grade ~ wt", model=OrderedModel)
+    assert_frame_equal(pickle.loads(pickle.dumps(fitted)).augment(), fitted.augment())
 
 
 def test_short_calls_add_up_to_starting_workers():

@@ -35,6 +35,7 @@ QUESTIONS = [
     [
         ("mpg ~ engine + wt + log(hp)", None, (smf.ols, "ols")),
         (["mpg ~ wt", "mpg ~ C(vs) + scale(wt)"], "am", (smf.ols, "ols")),
+        ("mpg ~ factor(vs) + wt", None, (smf.ols, "ols")),
         ("class_ ~ wt", "am", (smf.mnlogit, "mnlogit")),
     ],
 )

@@ -5,6 +5,7 @@ itself tested against R.
 """
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -179,6 +180,28 @@ def test_aliased_terms_are_as_in_r(d, options):
     sound = smf.ols("mpg ~ wt + hp", d).fit(**options)
     pd.testing.assert_frame_equal(table.dropna().reset_index(drop=True), tm.tidy(sound))
     pd.testing.assert_frame_equal(rows, tm.augment(sound))
+
+
+@pytest.mark.parametrize("by", [None, "am"])
+def test_only_new_rows_that_need_an_aliased_term_are_warned_of(d, by):
+    d["twice"], formula = 2 * d.wt, "mpg ~ wt + twice"
+    with pytest.warns(tm.FitWarning, match="aliased"):
+        model = tm.fit(d, formula, by=by) if by else as_model(smf.ols(formula, d).fit(), "augment")
+    with warnings.catch_warnings(action="error"):
+        np.testing.assert_allclose(
+            tm.augment(model, newdata=d)[".fitted"], tm.augment(model)[".fitted"]
+        )
+    d.loc[[4, 9], "twice"] = 1.0
+    with pytest.warns(tm.FitWarning, match="2 of the new rows, the first at position 4"):
+        tm.augment(model, newdata=d)
+
+
+@pytest.mark.parametrize("make", [smf.ols, smf.glm, smf.rlm, smf.gls, smf.quantreg])
+def test_a_result_without_its_data_is_refused(d, make):
+    result = make("mpg ~ wt", d).fit()
+    result.remove_data()
+    with pytest.raises(DataError, match="remove_data"):
+        tm.tidy(result)
 
 
 def test_an_unused_baseline_is_replaced(d):

@@ -12,11 +12,14 @@ from ..arrays import Floats, Ints
 from ..design.design import INTERCEPT_TERM, Design, Outcome, Sample, Term
 from ..design.matrix import INTERCEPT, column_of
 from ..design.table import Table, as_frame, is_frame
-from ..errors import DataError
+from ..errors import DataError, DataWarning, warn
 from ..formula.tokens import quote
 from ..groups import Groups
 from .encoder import ResultEncoder
 from .specs import Spec, clean_name, columns_in
+
+_COMPARES = re.compile(r"[<>]|[=!]=|\bisin\(")
+_TESTS_GAPS = re.compile(r"\b(isna|isnan|isnull|isfinite|notna|notnull|fillna|nan_to_num)\(")
 
 
 def _unrecorded_drops(model: Any) -> Ints:
@@ -42,6 +45,11 @@ def _outcome_names(names: Any) -> tuple[str, list[str]]:
     return " + ".join(map(clean_name, names)), []
 
 
+def name_outcome(model: Any, label: str, levels: list[Any]) -> None:
+    """Record on a model that its outcome holds positions among `levels`."""
+    model.coded_outcome = label, levels
+
+
 class ModelRows:
     """Lines a model's arrays up with the rows that it was given, dropped ones included."""
 
@@ -59,6 +67,29 @@ class ModelRows:
             self.groups = Groups(self.groups.codes, 1)
             self.groups.codes[dropped] = -1
         self.outcome_name, self.outcome_levels = _outcome_names(model.endog_names)
+        #: The levels that the outcome's codes stand for, if `name_outcome` recorded them.
+        self.coded_levels: list[Any] = []
+        if hasattr(model, "coded_outcome"):
+            self.outcome_name, self.coded_levels = model.coded_outcome
+        self._check_hidden_gaps()
+
+    def _check_hidden_gaps(self) -> None:
+        """Warn if a comparison turned gaps into values, so that rows were kept which R drops."""
+        if self.spec is None or not _COMPARES.search(str(self.spec.formula)):
+            return
+        frame = self.model.data.frame
+        if not isinstance(frame, pd.DataFrame) or len(frame) != self.count:
+            return
+        codes = [code for term in self.spec.terms() for code in term.variables]
+        for code in (str(self.spec.formula).partition("~")[0].strip(), *codes):
+            if _COMPARES.search(code) and not _TESTS_GAPS.search(code):
+                read = frame[columns_in(code, frame.columns)[0]]
+                if kept := (read.isna().any(axis=1).to_numpy() & self.groups.member).sum():
+                    warn(
+                        DataWarning,
+                        f"statsmodels gave {clean_name(code)} a value in {kept:,} rows where it "
+                        "compares a missing value. R leaves them out: drop them, and fit again.",
+                    )
 
     def full(self, values: Any) -> Floats:
         """Return (..., fitted rows) values on all rows, with NaN for the dropped ones."""

@@ -40,8 +40,9 @@ class Robust(Adapted):
 
     @classmethod
     def read(cls, result: Any) -> "Robust":
-        model, cov = result.model, np.asarray(result.bcov_scaled)
+        model = result.model
         design, positions, _ = read_design(ModelRows(model), LEAST_SQUARES)
+        cov = np.asarray(result.bcov_scaled)
         scaled = _residuals(result) / result.scale
         slopes = np.asarray(model.M.psi_deriv(scaled), dtype=float)
         if result.fit_options["cov"].upper() == "H1":

@@ -47,6 +47,8 @@ def read_design(
     y_level = None
     if reply.trials is not None:
         reply.levels = ()
+    elif family.name == "binomial" and rows.coded_levels:
+        reply.levels = tuple(rows.coded_levels)
     elif family.name == "binomial" and rows.outcome_levels:
         y_level = _first_level(rows.outcome_levels, reply)
 

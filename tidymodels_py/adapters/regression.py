@@ -81,7 +81,9 @@ def read_multinomial(result: Any) -> Model:
             "estimates are wrong. Drop those rows, or use fit(..., model='mnlogit')."
         )
     levels = [level_named(str(model._ynames_map[j])) for j in range(indicators.shape[1])]
-    if not all(isinstance(level, int) for level in levels):
+    if rows.coded_levels:
+        levels = [rows.coded_levels[code] for code in levels]
+    elif not all(isinstance(level, int) for level in levels):
         levels = [str(model._ynames_map[j]) for j in range(len(levels))]
     if len(levels) > 2 and levels == list(range(-1, len(levels) - 1)):
         warn(DataWarning, f"The baseline of {label} is -1, which is pandas' code for missing.")

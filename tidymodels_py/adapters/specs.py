@@ -97,7 +97,7 @@ class Spec:
 
 
 def columns_in(code: str, names: Any) -> tuple[list[str], bool]:
-    """Return the columns that a variable's code uses, and whether it is one column or C() of it."""
+    """Return the columns that a variable's code uses, and whether it is one, or a factor of it."""
     if code in names:
         return [code], True
     source = re.sub(r"`([^`]*)`", lambda match: f"Q({match[1]!r})", code)
@@ -110,4 +110,4 @@ def columns_in(code: str, names: Any) -> tuple[list[str], bool]:
     found += [n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and id(n) not in called]
     used = [name for name in dict.fromkeys(found) if name in names]
     simple = _QUOTED.sub("x", source)
-    return used, len(used) == 1 and bool(re.fullmatch(r"x|C\(\w+(,.*)?\)", simple))
+    return used, len(used) == 1 and bool(re.fullmatch(r"x|(C|factor)\(\w+(,.*)?\)", simple))

@@ -94,10 +94,10 @@ def fit_callable(
     bare = dict.fromkeys(data.table.names[c] for r in requests for c in r.bare_columns)
     factors = [c for c in bare if isinstance(frame[c].dtype, pd.CategoricalDtype)]
     names = {} if strict else formula_names(model, texts, data.table.names)
-    job, tasks = (
-        Job(model, verb, for_verb or {}, names, factors),
-        schedule.Tasks(frame, data.groups, texts),
-    )
+    needed = {r.text: [data.table.names[c] for c in r.needed] for r in requests if r.needed}
+    coded = {r.text: r.coded for r in requests if r.coded}
+    job = Job(model, verb, for_verb or {}, names, factors, needed, coded)
+    tasks = schedule.Tasks(frame, data.groups, texts)
     kind = CalledBatch if several else CalledFit
     fitted = kind([], formulas, data, frame, labels if several else None, names, name, progress)
 

@@ -12,11 +12,13 @@ from ..arrays import Bools
 from ..design.factors import LocalLevels, with_reference
 from ..design.grouping import Grouped
 from ..design.table import Table
-from ..design.values import Coded, Numbers, check_not_measurements
+from ..design.values import Coded, Numbers, Values, check_not_measurements
 from ..design.variables import any_gaps, evaluate
 from ..errors import FormulaError, NotFoundError, TidyModelsError, listing
+from ..formula.expressions import Expression
 from ..formula.parser import Formula, Parser
 from ..formula.tokens import CLOSERS, OPENERS, tokenize
+from .outcomes import CodedOutcome
 
 
 @dataclass(eq=False)
@@ -33,14 +35,19 @@ class Request:
     doubt: TidyModelsError | None = None
     #: For each factor with a baseline, a message and the groups that lack it.
     changed: list[tuple[str, Bools]] = field(default_factory=list)
+    #: The columns in which a gap makes a row incomplete.
+    needed: list[str] = field(default_factory=list)
+    coded: CodedOutcome | None = None
 
     @property
     def bare_columns(self) -> list[str]:
         """The columns that the formula uses as they are, or only marks as categorical."""
         variables = [self.parsed.outcome, *self.parsed.right.variables] if self.parsed else []
-        return [
-            v.columns[0] for v in variables if v.source is None or v.text == f"C({v.columns[0]})"
-        ]
+        return [v.columns[0] for v in variables if _is_bare(v)]
+
+
+def _is_bare(variable: Expression) -> bool:
+    return variable.source is None or variable.source.replace(" ", "") in ("C(_0)", "factor(_0)")
 
 
 def _quoted(name: str) -> str:
@@ -48,9 +55,14 @@ def _quoted(name: str) -> str:
     return name if plain and name != "Intercept" else f"Q({name!a})"
 
 
-def patsy_text(formula: Formula, columns: Collection[str], not_in_dot: Collection[str]) -> str:
-    """Respell what patsy would refuse or misread: ``.``, odd names, ``^``, a computed outcome."""
-    text, end, depth, computed = "", 0, 0, False
+def _patsy_sides(
+    formula: Formula, columns: Collection[str], not_in_dot: Collection[str]
+) -> tuple[str, str]:
+    """Respell what patsy would refuse or misread: ``.``, odd names, ``^``, a computed outcome.
+
+    The second side starts with the ``~``.
+    """
+    left, text, end, depth, computed = "", "", 0, 0, False
     tokens = tokenize(formula.text, columns)
     for token, following in itertools.pairwise(tokens):
         word = formula.text[token.start : token.end]
@@ -63,17 +75,46 @@ def patsy_text(formula: Formula, columns: Collection[str], not_in_dot: Collectio
         elif token.kind == "." and (not depth or following.kind != "name"):
             skipped = {*formula.outcome.columns, *not_in_dot}
             word = f"({' + '.join(_quoted(c) for c in columns if c not in skipped) or '1'})"
-        elif token.kind == "~" and not depth and computed:
-            text, computed = f"I({text})", False
+        elif token.kind == "~" and not depth:
+            left, text = f"I({text})" if computed else text, ""
         computed |= not depth and token.kind in ("-", "*", "/", "^", "**")
         text += formula.text[end : token.start] + word
         end = token.end
-    return text
+    return left, text
 
 
-def _lost_baselines(formula: Formula, data: Grouped, strict: bool) -> list[tuple[str, Bools]]:
-    variables = [v for v in (formula.outcome, *formula.right.variables) if not v.learns]
-    values = [evaluate(variable, data.table) for variable in variables]
+def _coded_outcome(
+    outcome: Expression, values: Values | None, left: str, right: str
+) -> CodedOutcome | None:
+    """Return the formula with its outcome's levels as 0, 1, ..., if it has levels."""
+    if not isinstance(values, Coded):
+        return None
+    is_bool = values.origin == "bool"
+    levels = values.levels if len(values.levels) == 2 else values.used()
+    if _is_bare(outcome) and all(type(level) in (str, bool, int) for level in levels):
+        codes = {level: code for code, level in enumerate(levels)}
+        left = f"{_quoted(outcome.columns[0])}.astype(object).map({codes!a}).astype(float)"
+    elif is_bool:
+        left = f"1.0 * ({left})"
+    else:
+        return None
+    return CodedOutcome(f"I({left}){right}", outcome.label, levels, is_bool)
+
+
+def _needed(formula: Formula, values: dict[Expression, Values], table: Table) -> list[str]:
+    """Return the columns with gaps that a term does not fill, as ``x.fillna(0)`` does."""
+    needed = []
+    for variable in (formula.outcome, *formula.right.variables):
+        for name in variable.columns:
+            if (gaps := table.values(name).gaps) is not None:
+                left = gaps if variable.learns else values[variable].gaps
+                needed += [name] * bool(left is not None and left[gaps].all())
+    return needed
+
+
+def _lost_baselines(
+    formula: Formula, values: list[Values], data: Grouped, strict: bool
+) -> list[tuple[str, Bools]]:
     gaps = any_gaps(values)
     groups, notes = data.groups if gaps is None else data.groups.keeping(~gaps), []
     for coded in (value for value in values if isinstance(value, Coded)):
@@ -92,14 +133,19 @@ def read_requests(data: Grouped, formulas: Sequence[str], strict: bool) -> list[
     for given in formulas:
         try:
             parsed = parser.parse(given)
-            changed = _lost_baselines(parsed, data, strict)
+            variables = (parsed.outcome, *parsed.right.variables)
+            values = {v: evaluate(v, data.table) for v in variables if not v.learns}
+            changed = _lost_baselines(parsed, list(values.values()), data, strict)
         except (FormulaError, NotFoundError) as error:
             if strict:
                 raise
             requests.append(Request(given, given, doubt=error))
         else:
-            text = patsy_text(parsed, parser.columns, data.not_in_dot)
-            requests.append(Request(given, text, parsed, changed=changed))
+            left, right = _patsy_sides(parsed, parser.columns, data.not_in_dot)
+            coded = _coded_outcome(parsed.outcome, values.get(parsed.outcome), left, right)
+            # Any other callable may fill the gaps itself.
+            needed = _needed(parsed, values, data.table) if strict else []
+            requests.append(Request(given, left + right, parsed, None, changed, needed, coded))
     return requests
 
 

@@ -23,7 +23,8 @@ from ..errors import (
 )
 from ..fits import STATUS_NAMES, Status
 from ..verbs.by_name import VERBS
-from .namespace import in_namespace, innermost
+from .namespace import in_namespace, innermost, with_functions
+from .outcomes import CodedOutcome, refused_levels, statsmodels_model
 
 #: The errors that point to the code rather than to a group's data.
 _SLIPS = (TypeError, NameError, AttributeError, ImportError, KeyError, SyntaxError)
@@ -160,6 +161,11 @@ class Job:
     names: dict[str, Any]
     #: Categorical columns that lose the levels a group lacks, as they do in R.
     factors: list[Any]
+    #: By formula, the columns whose gaps drop a row. patsy would read ``NaN > 3`` as false.
+    needed: dict[str, list[Any]] = field(default_factory=dict)
+    #: By formula, its outcome as codes, and the formulas for which the model has needed that.
+    coded: dict[str, CodedOutcome] = field(default_factory=dict)
+    wants_codes: set[str] = field(default_factory=set)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -169,9 +175,28 @@ class Job:
 
     def fit(self, formula: str, rows: pd.DataFrame) -> Any:
         """Return the finished result for one group's rows, which the callable may edit."""
+        if formula in self.needed:
+            rows = rows.dropna(subset=self.needed[formula]).copy()
         for name in self.factors:
             rows[name] = rows[name].cat.remove_unused_categories()
-        return _finished(in_namespace(self.model, self.names, formula, rows))
+        if (coded := self.coded.get(formula)) is None:
+            return _finished(self._call(formula, rows))
+        if formula not in self.wants_codes:
+            try:
+                made = self._call(formula, rows.copy())
+            except ValueError as error:
+                if not refused_levels(error):
+                    raise
+            else:
+                if not coded.was_split(made):
+                    return _finished(made)
+            self.wants_codes.add(formula)
+        made = self._call(coded.formula, rows)
+        coded.name(made)
+        return _finished(made)
+
+    def _call(self, formula: str, rows: pd.DataFrame) -> Any:
+        return in_namespace(with_functions(self.model, formula), self.names, formula, rows)
 
     def run(self, formula: str, rows: pd.DataFrame) -> Report:
         """Fit one group and apply the verb."""
@@ -179,6 +204,17 @@ class Job:
         report = examine(lambda: self.fit(formula, rows), self.verb, self.options)
         report.seconds = time.perf_counter() - start
         return report
+
+
+def pickled(result: Any) -> bytes:
+    """Return a result's pickle."""
+    import cloudpickle
+
+    if (model := statsmodels_model(result)) is not None and type(model).__name__ == "OrderedModel":
+        # It keeps a spare reference to patsy's design, which cannot be pickled.
+        for name in vars(model).keys() & {"design_info", "model_spec"}:
+            setattr(model, name, None)
+    return cloudpickle.dumps(result)
 
 
 def result_of(report: Report, names: dict[str, Any]) -> Any:

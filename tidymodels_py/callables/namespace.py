@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,15 @@ def innermost(model: Any) -> Any:
     return innermost(model.func) if isinstance(model, functools.partial) else model
 
 
+@functools.lru_cache(maxsize=1024)
+def _words(formula: str) -> frozenset[str]:
+    return frozenset(t.text.partition(".")[0] for t in split(formula) if t.kind == "name")
+
+
 def formula_names(model: Any, formulas: Iterable[str], columns: Iterable[str]) -> dict[str, Any]:
     """Return the globals of a function that its formulas mention."""
     own = getattr(innermost(model), "__globals__", {})
-    words = {t.text.partition(".")[0] for text in formulas for t in split(text) if t.kind == "name"}
+    words = {word for text in formulas for word in _words(text)}
     return {name: own[name] for name in (words & own.keys()).difference(columns)}
 
 
@@ -45,7 +51,7 @@ def _stateful(learned: Callable[..., Floats]) -> Callable[..., Floats]:
 
 
 @functools.cache
-def _functions(engine: str) -> dict[str, Any]:
+def _engine_functions(engine: str) -> dict[str, Any]:
     """Return R's functions that a formula engine lacks or computes otherwise."""
     from patsy.builtins import C
 
@@ -55,15 +61,39 @@ def _functions(engine: str) -> dict[str, Any]:
     return {**names, "np": np, "numpy": np, "pd": pd, "factor": C}
 
 
+def _functions() -> dict[str, Any]:
+    import statsmodels.formula
+
+    options = getattr(statsmodels.formula, "options", None)
+    return _engine_functions(getattr(options, "formula_engine", "patsy"))
+
+
+def with_functions(model: Any, formula: str) -> Any:
+    """Return the callable, or a copy whose globals also hold the R functions of a formula.
+
+    statsmodels looks a formula's names up in the function that calls it.
+    """
+    if isinstance(model, functools.partial):
+        return functools.partial(with_functions(model.func, formula), *model.args, **model.keywords)
+    if isinstance(model, MethodType):
+        return MethodType(with_functions(model.__func__, formula), model.__self__)
+    if not isinstance(model, FunctionType) or str(model.__module__).startswith("statsmodels."):
+        return model
+    functions, own = _functions(), model.__globals__
+    lacking = {name: functions[name] for name in (_words(formula) & functions.keys()) - own.keys()}
+    if not lacking:
+        return model
+    twin = FunctionType(model.__code__, own | lacking, None, model.__defaults__, model.__closure__)
+    twin.__kwdefaults__ = model.__kwdefaults__
+    return twin
+
+
 def in_namespace(call: Callable[..., Any], names: dict[str, Any], *args: Any) -> Any:
     """Call a function from frames that hold only what a formula may name.
 
     statsmodels looks names up a few frames above itself, both to fit and to unpickle a result.
     """
-    import statsmodels.formula
-
-    engine = getattr(getattr(statsmodels.formula, "options", None), "formula_engine", "patsy")
-    return eval(_NESTED_CALL, {**_functions(engine), **names, "__call": call, "__args": args})
+    return eval(_NESTED_CALL, {**_functions(), **names, "__call": call, "__args": args})
 
 
 _NESTED_CALL = compile("(lambda: (lambda: (lambda: __call(*__args))())())()", "<model>", "eval")

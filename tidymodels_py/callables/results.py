@@ -28,7 +28,7 @@ from ..stats.adjust import check_method
 from ..verbs.augment import augment
 from ..verbs.glance import glance
 from ..verbs.tidy import finish_coefficients, tidy
-from .job import UNPICKLABLE, Report, examine, result_of
+from .job import UNPICKLABLE, Report, examine, pickled, result_of
 from .tables import added_columns, augmented, stacked
 
 
@@ -56,8 +56,8 @@ class Called(Fitted):
     @property
     def parts(self) -> Any:  # type: ignore[override]
         raise UnsupportedModelError(
-            f"A fit made by {self.source} has tidy, glance, augment and predict only. For other "
-            "functions, pass the .result of one fit, or use a built-in model."
+            f"This function does not take fits made by a callable model ({self.source}). "
+            "Pass the .result of one fit, or use a built-in model."
         )
 
     def statuses(self) -> tuple[Ints, Objects]:
@@ -146,7 +146,7 @@ class Called(Fitted):
 
         try:
             reports = [
-                replace(r, result=None, pickled=r.pickled or cloudpickle.dumps(r.result))
+                replace(r, result=None, pickled=r.pickled or pickled(r.result))
                 for r in self.reports
             ]
         except UNPICKLABLE as error:

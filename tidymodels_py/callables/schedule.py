@@ -15,7 +15,7 @@ from ..arrays import Ints
 from ..groups import Groups
 from ..parallel import worker_count
 from ..verbs.by_name import VERBS
-from .job import UNPICKLABLE, Report
+from .job import UNPICKLABLE, Report, pickled
 
 #: The seconds of work left at which workers pay: to start and import, or when already running.
 COLD_SECONDS, WARM_SECONDS = 4.0, 0.3
@@ -111,7 +111,7 @@ def _work(packed: bytes, tasks: Shareable, numbers: Ints) -> bytes | None:
     try:
         for report in reports:
             if report.result is not None:
-                report.result, report.pickled = None, cloudpickle.dumps(report.result)
+                report.result, report.pickled = None, pickled(report.result)
         return cloudpickle.dumps(reports)
     except UNPICKLABLE:
         return None

@@ -16,8 +16,8 @@ from ..model import Part
 from ..solvers.prediction import equation_coefficients, equation_map
 from ..stats.coefficients import test_df
 from ..stats.distributions import critical_value
+from ..verbs.estimability import Dependencies, Positions
 from ..verbs.row_columns import covariance_factor
-from .estimability import Dependencies, Positions
 
 #: A column of zeros, which an average skips. Under one level, most of a factor's columns are this.
 ZERO = Column((Piece(np.broadcast_to(0.0, 2**48)),))

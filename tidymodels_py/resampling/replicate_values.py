@@ -9,10 +9,10 @@ from ..arrays import Bools, Floats, dot, transposed
 from ..design.design import Outcome
 from ..families import LEAST_SQUARES
 from ..fits import Fits, Status
-from ..inference.estimability import Dependencies
 from ..model import Part
 from ..solvers.prediction import equation_map
 from ..solvers.solve import solve
+from ..verbs.estimability import Dependencies
 from .same_columns import signs
 
 # A finite estimate's variance is a modest multiple of that of least squares on the same columns.

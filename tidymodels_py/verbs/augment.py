@@ -18,20 +18,21 @@ from ..groups import Groups
 from ..model import Model, Part, message_labels
 from .alignment import check_same_rows, rows_of
 from .dispatch import generic
+from .estimability import Dependencies
 from .row_columns import RowOptions, row_columns
 
 
-def encode_new_rows(part: Part, table: Table, groups: Groups) -> Rows:
-    """Encode new rows for a part, and say if its predictions rest on aliased terms."""
-    fits, rows = part.fits, part.design.encode(table, groups)
-    aliased = (np.isnan(fits.coef) & (fits.term >= 0)).any(axis=1) & ~fits.failed
-    if (aliased & (rows.groups.sizes > 0)).any():
-        warn(
-            FitWarning,
-            f"{part.design.formula!r} has aliased terms, which count as 0. Predictions hold only "
-            "for new rows in which those terms are as redundant as they were in the fit.",
-        )
-    return rows
+def _check_estimable(part: Part, rows: Rows, n_jobs: int | None) -> None:
+    """Warn of new rows whose predictions depend on which terms the fit left out as aliased."""
+    dependencies = Dependencies.of(part)
+    if dependencies is None or not (broken := dependencies.broken_rows(rows, n_jobs)).any():
+        return
+    warn(
+        FitWarning,
+        f"{part.design.formula!r} cannot estimate {broken.sum():,} of the new rows, the first at "
+        f"position {broken.argmax()}: they need an aliased term, which counts as 0, so their "
+        "values depend on the order of the terms. predictions() gives NaN for them.",
+    )
 
 
 def row_table(
@@ -157,7 +158,8 @@ def augment(
         table = Table(as_frame(newdata, "newdata"))
         groups, added = model.data.route(table.frame), []
         for part in model.parts:
-            rows = encode_new_rows(part, table, groups)
+            rows = part.design.encode(table, groups)
+            _check_estimable(part, rows, model.n_jobs)
             linear = part.fits.family.kind == "linear"
             y = part.design.encoder.outcome(table, rows.groups) if linear else None
             added.append(_added(model, part, rows, options, y, table))

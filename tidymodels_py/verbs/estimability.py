@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints, dot, transposed
-from ..design.blocks import plan
-from ..design.matrix import INTERCEPT
+from ..design.blocks import Span, plan, scan
+from ..design.matrix import INTERCEPT, Rows
 from ..model import Part
 from ..solvers.triangles import basis, compress, loader
 
@@ -71,3 +71,14 @@ class Dependencies:
         size = np.abs(null) @ np.abs(x)
         allowed = 1e-4 * size if slopes else self.slack[place] + 1e-12 * size
         return (np.abs(null @ x) > allowed).any(axis=1)
+
+    def broken_rows(self, rows: Rows, n_jobs: int | None) -> Bools:
+        """Return which rows are not estimable by their group's fit."""
+        result = np.zeros(len(rows.groups.codes), dtype=bool)
+
+        def visit(ids: Ints, span: Span) -> None:
+            x = span.gather(rows.columns).transpose(1, 0, 2)
+            span.put(result, self.broken(ids, x, slice(None)))
+
+        scan(rows.groups.keeping_groups(self.place >= 0), 3 * len(rows.columns), visit, n_jobs)
+        return result
