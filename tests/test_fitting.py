@@ -29,7 +29,8 @@ FORMULAS = {"light": "mpg ~ wt", "full": "mpg ~ wt + hp"}
         ({"formulas": ["mpg ~ wt", None]}, ArgumentTypeError, "must be text"),
         ({"formulas": pd.DataFrame({"f": ["mpg ~ wt"]})}, ArgumentError, "named 'formula'"),
         ({"by": "cly"}, NotFoundError, "Did you mean 'cyl'"),
-        ({"model": "logit"}, ArgumentError, "model must be one of"),
+        ({"model": "lasso"}, ArgumentError, "model must be one of"),
+        ({"model": "logit"}, ArgumentError, "pass family='binomial'"),
         ({"family": "binomal"}, ArgumentError, "Did you mean 'binomial'"),
         ({"model": "ols", "family": "poisson"}, ArgumentError, "takes no family"),
         ({"weights": CARS.carb}, ArgumentError, "column's name"),
@@ -224,3 +225,9 @@ def test_the_module_prints_three_tables(capsys):
     assert "odds_ratio" in odds and "0.0179" in odds
     assert [line.split()[0] for line in by_group.splitlines()[2:]] == ["4", "6", "8"]
     assert "0.726" in by_formula and "mpg ~ cyl + wt + carb" in by_formula
+
+
+@pytest.mark.parametrize("function", ["fit", "batch_fit", "cross_validate", "bootstrap"])
+def test_a_formula_before_the_data_is_told_the_order(function):
+    with pytest.raises(tm.TidyModelsError, match="data comes before the formula"):
+        getattr(tm, function)("mpg ~ wt", tm.datasets.mtcars())

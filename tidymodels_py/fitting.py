@@ -12,7 +12,7 @@ from .design.design import Design
 from .design.designer import Designer, one_against_rest
 from .design.grouping import Grouped
 from .design.preparation import prepared_designs
-from .design.table import as_frame, is_frame, named_column
+from .design.table import DATA_FIRST, as_frame, is_frame, named_column
 from .errors import ArgumentError, ArgumentTypeError, FitError, check_choice
 from .families import LEAST_SQUARES, MULTINOMIAL, ORDINAL, Family
 from .model import Part
@@ -21,6 +21,13 @@ from .solvers.solve import solve
 
 #: The family of each model that has only one.
 MODELS: dict[str, Family] = {"ols": LEAST_SQUARES, "mnlogit": MULTINOMIAL, "ordinal": ORDINAL}
+
+#: statsmodels' names for models that are families here.
+_AS_FAMILY = {
+    "logit": "'binomial'",
+    "probit": "sm.families.Binomial(sm.families.links.Probit())",
+    "poisson": "'poisson'",
+}
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,8 @@ class Spec:
     @classmethod
     def from_options(cls, model: Any = None, family: Any = None, **options: Any) -> "Spec":
         """Check the options of `fit` that say how to fit."""
+        if isinstance(model, str) and model in _AS_FAMILY:
+            raise ArgumentError(f"For a {model} model, pass family={_AS_FAMILY[model]} instead.")
         check_choice("model", model, [None, "glm", "one_vs_rest", *MODELS])
         check_choice("cov_type", options.get("cov_type"), [None, *COV_TYPES])
         if model in MODELS and family is not None:
@@ -61,7 +70,9 @@ def read_formulas(formulas: Any) -> pd.DataFrame:
     if is_frame(formulas):
         formulas = as_frame(formulas, "formulas")
         if list(formulas.columns).count("formula") != 1:
-            raise ArgumentError("A DataFrame of formulas needs one column named 'formula'.")
+            raise ArgumentError(
+                f"A DataFrame of formulas needs one column named 'formula'.{DATA_FIRST}"
+            )
         columns = {name: formulas[name].array.copy() for name in formulas if name != "formula"}
         texts = formulas["formula"].tolist()
     elif isinstance(formulas, Mapping):

@@ -14,6 +14,8 @@ from ..formula.expressions import missing_column
 from .values import Coded, Numbers, Values, factorized, read, unreadable
 
 _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
+#: For a call in the order of R and statsmodels.
+DATA_FIRST = " The data comes before the formula, as in fit(data, 'y ~ x')."
 
 
 def library_of(data: Any) -> str:
@@ -37,6 +39,8 @@ def as_frame(data: Any, argument: str = "data") -> pd.DataFrame:
     remedy = ""
     if "GroupBy" in kind and argument == "data":
         remedy = " Pass the whole frame, and name the keys in by=."
+    elif isinstance(data, str) and "~" in data:
+        remedy = DATA_FIRST
     elif library == "dask":
         remedy = " Only batch_fit() takes a Dask frame, as its data; call .compute() first."
     raise ArgumentTypeError(
