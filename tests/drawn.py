@@ -1,5 +1,7 @@
 """Read back what a plot drew."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -40,7 +42,7 @@ def band(mark):
 
 
 def texts(artists):
-    return [text.get_text().replace("\n", " ") for text in artists]
+    return [re.sub(r"\s", " ", text.get_text()) for text in artists]
 
 
 def rows(ax):

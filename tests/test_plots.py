@@ -110,3 +110,23 @@ class TestWithoutMatplotlib:
     def test_the_error_gives_the_command(self, name, arguments):
         with pytest.raises(MissingExtraError, match=re.escape('pip install ".[plot]"')):
             getattr(tm, name)(*arguments())
+
+
+@pytest.mark.parametrize("name", [name for name in PLOTS if name != "plot_predictions"])
+def test_a_second_plot_may_not_rename_the_marks_of_the_first(name):
+    plot, arguments = getattr(tm, name), PLOTS[name]()
+    ax = plot(*arguments)
+    with pytest.raises(ArgumentError, match="holds a plot already"):
+        plot(*arguments, ax=ax)
+    ax.clear()
+    assert plot(*arguments, ax=ax).has_data()
+
+
+@pytest.mark.parametrize("size", [8, 10, 16])
+def test_a_roc_curve_has_room_for_its_labels_and_a_title(plt, size):  # noqa: F811
+    with plt.rc_context({"font.size": size}):
+        ax = tm.plot_roc(binary())
+        ax.set_title("Title")
+        drawn, (width, height) = ax.figure.get_tightbbox(), ax.figure.get_size_inches()
+    assert 0 < drawn.x0 < drawn.x1 < width
+    assert 0 < drawn.y0 < drawn.y1 < height

@@ -201,3 +201,14 @@ def test_balance_has_panels_for_a_few_groups_and_one_for_many():
     same(points(figure.axes[5], "after")[:, 0], table.query("period == 6").smd_after)
     table = balance("g")
     same(series(tm.plot_balance(table))[1][:, 0], table.smd_after)
+
+
+def test_a_list_or_dict_of_models_shares_the_rows():
+    small, large = tm.fit(CARS, "mpg ~ wt"), smf.ols("mpg ~ qsec + wt", CARS).fit()
+    ax = tm.plot_coefficients({"small": small, "large": large})
+    assert (rows(ax), legend(ax)) == (["wt", "qsec"], ["small", "large"])
+    same(points(ax)[:, 0], [small.tidy().estimate[1], *large.params[1:]])
+    same(points(ax)[:, 1].round(), [0, 1, 0])
+    assert legend(tm.plot_coefficients([small, small])) == ["Model 1", "Model 2"]
+    with pytest.raises(DataError, match="divided by 'cyl'"):
+        tm.plot_coefficients([small, tm.fit(CARS, "mpg ~ wt", by="cyl")])

@@ -194,7 +194,7 @@ def test_a_confusion_table_is_shaded_by_the_share_of_the_true_class():
 
 
 def test_a_model_without_classes_is_refused():
-    with pytest.raises(UnsupportedModelError, match="binary outcome"):
+    with pytest.raises(UnsupportedModelError, match="binomial model"):
         tm.plot_roc(tm.fit(CARS, "mpg ~ wt"))
     with pytest.raises(ArgumentError, match="binary model"):
         tm.plot_confusion(tm.fit(INSURANCE, "product ~ age", model="mnlogit"), threshold=0.3)
@@ -254,3 +254,77 @@ def test_autoplot_of_a_classifier_joins_the_three_plots():
     figure = tm.autoplot(tm.fit(tm.datasets.iris(), "Species ~ .", model="mnlogit"))
     assert titles(figure)[2:] == ["Binned residuals: virginica", "ROC", "Accuracy 98.7%"]
     assert note(figure) == "Fit status: separation."
+
+
+def test_counts_and_shares_are_scored_as_their_trials():
+    counts = TITANIC.groupby(["Sex", "Pclass"]).Survived.agg(yes="sum", n="size").reset_index()
+    counts = counts.assign(no=counts.n - counts.yes, share=counts.yes / counts.n)
+    trials = tm.fit(TITANIC, "Survived ~ Sex + Pclass", family="binomial")
+    predicted = trials.predict()[".pred"]
+    for model in (
+        tm.fit(counts, "cbind(yes, no) ~ Sex + Pclass", family="binomial"),
+        tm.fit(counts, "share ~ Sex + Pclass", family="quasibinomial", weights="n"),
+        smf.glm("yes + no ~ Sex + Pclass", counts, family=sm.families.Binomial()).fit(),
+    ):
+        curve = points(tm.plot_roc(model), "curve")
+        same(area(curve), metrics.roc_auc_score(TITANIC.Survived, predicted))
+        ax = tm.plot_confusion(model)
+        same(cells(ax), metrics.confusion_matrix(TITANIC.Survived, predicted > 0.5))
+        assert rows(ax) == ["failure", "success"]
+    batch = tm.fit(counts, "cbind(yes, no) ~ Pclass", by="Sex", family="binomial")
+    totals = [cells(ax).sum(axis=1) for ax in tm.plot_confusion(batch).axes]
+    same(totals, pd.crosstab(TITANIC.Sex, TITANIC.Survived))
+    held = tm.cross_validate(counts, "cbind(yes, no) ~ Sex", family="binomial", folds=6, seed=1)
+    same(cells(tm.plot_confusion(held)).sum(axis=1), [549, 342])
+
+
+def test_a_dict_of_models_has_a_curve_each():
+    models = {name: smf.logit(f"am ~ {name}", CARS).fit(disp=0) for name in ("wt", "hp")}
+    wanted = [metrics.roc_auc_score(CARS.am, model.predict()) for model in models.values()]
+    ax = tm.plot_roc(models)
+    same([area(curve) for curve in series(ax, "curve")], wanted)
+    assert legend(ax) == [f"wt: AUC {wanted[0]:.3f}", f"hp: AUC {wanted[1]:.3f}"]
+
+
+def test_the_rows_of_a_roc_table_may_come_in_any_order():
+    fitted = tm.fit(CARS, "am ~ hp", family="binomial").augment()
+    table, wanted = tm.roc_curve(fitted, "am", ".pred"), fitted[".pred"]
+    for seed in range(20):
+        curve = points(tm.plot_roc(table.sample(frac=1, random_state=seed)), "curve")
+        same(area(curve), metrics.roc_auc_score(CARS.am, wanted))
+
+
+def test_formulas_are_not_pooled():
+    formulas = ["Survived ~ Sex", "Survived ~ Fare"]
+    held = tm.cross_validate(TITANIC, formulas, family="binomial", folds=3, repeats=9, seed=1)
+    medians = [area(curve) for curve in series(tm.plot_roc(held), "median")]
+    same(medians, held.glance().roc_auc, rtol=0.03)
+    assert all(title.endswith("over 9 repeats") for title in titles(tm.plot_confusion(held)))
+    batch = tm.fit(TITANIC, formulas, family="binomial")
+    for ax, formula in zip(tm.autoplot(batch).axes[2:], formulas, strict=True):
+        same(cells(ax), cells(tm.plot_confusion(tm.fit(TITANIC, formula, family="binomial"))))
+
+
+@pytest.mark.parametrize(
+    ("plot", "gid"),
+    [("plot_roc", "curve"), ("plot_cooks_distance", "points"), ("plot_binned_residuals", "points")],
+)
+def test_a_bootstrap_is_diagnosed_by_its_fit_to_all_the_data(plot, gid):
+    draws = tm.bootstrap(TITANIC, "Survived ~ Age", family="binomial", times=20, seed=1)
+    same(*(points(getattr(tm, plot)(model), gid) for model in (draws, draws.model)))
+
+
+def test_a_perfectly_predicted_bin_is_no_misfit():
+    model = tm.fit(tm.datasets.iris(), "Species ~ .", model="mnlogit")
+    assert not len(points(tm.plot_binned_residuals(model).axes[0], "outside"))
+
+
+def test_each_of_many_levels_is_named():
+    data = TITANIC.assign(site=[f"Site {i % 36}" for i in range(891)])
+    ax = tm.plot_binned_residuals(tm.fit(data, "Fare ~ Pclass"), "site")
+    assert set(texts(ax.get_xticklabels())) == set(data.site)
+
+
+def test_one_column_names_the_rows():
+    with pytest.raises(tm.TidyModelsError, match="label must name a column"):
+        tm.plot_cooks_distance(tm.fit(CARS, "mpg ~ wt"), label=["model"])

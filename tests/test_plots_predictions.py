@@ -136,3 +136,13 @@ def test_held_out_classes_are_nearly_as_well_told_apart(kind):
 def test_compare_models_gives_the_distances():
     table = tm.compare_models(TITANIC, ["Fare ~ Age", "Fare ~ Age + Pclass"])
     same(points(tm.plot_comparison(table))[:, 0], table.delta_aic)
+
+
+def test_lines_that_share_no_x_have_no_median():
+    ax = tm.plot_predictions(tm.fit(CARS, "mpg ~ wt + hp"), CARS)
+    assert marks(ax, "lines") and not marks(ax, "median")
+
+
+def test_counts_have_a_probability_of_success():
+    model = tm.fit(CARS, "cbind(gear, carb) ~ wt", family="binomial")
+    assert tm.plot_predictions(model, tm.grid(wt=[2, 3])).get_ylabel() == "Probability of success"

@@ -239,5 +239,6 @@ def split(table: pd.DataFrame, columns: Sequence[Any]) -> Split:
             # A formula adds nothing to the name that the user gave it.
             varying += [column] * (column != "formula" or count > before)
     first = np.zeros(count, dtype=np.intp)
-    first[codes[::-1]] = np.arange(len(table))[::-1]
+    if count > 1:
+        first[codes[::-1]] = np.arange(len(table))[::-1]
     return Split(codes, table[varying].iloc[first[: len(table)]].reset_index(drop=True))

@@ -13,8 +13,8 @@ from .canvas import COLORS, Canvas, canvas, describe, pyplot
 from .classes import Classified, has_classes
 from .coefficients import plot_coefficients
 from .comparison import plot_comparison
-from .confusion import draw_confusion, grid_size
-from .inputs import status_note
+from .confusion import MOST_GRIDS, by_formula, draw_confusion, grid_size
+from .inputs import shares, status_note
 from .residuals import residual_panels
 from .roc import draw_roc
 
@@ -70,8 +70,10 @@ def _class_panels(model: Any) -> Any:
     width, height = grid_size([value_text(level) for level in rows.levels], most=4.4)
     size = max(width, 4.0), max(height, 3.7)
     remedy = "Draw plot_roc() and plot_confusion() alone."
-    made = canvas(None, [*titles, "ROC", ""], size, remedy=remedy)
-    *panels, roc, confusion = made.axes
+    formulas = by_formula(counts := rows.confusion())
+    matrices = formulas.names() if formulas.size <= MOST_GRIDS else []
+    made = canvas(None, [*titles, "ROC", *matrices], size, remedy=remedy)
+    panels, (roc, *grids) = made.axes[: len(titles)], made.axes[len(titles) :]
     for panel in panels[1:]:
         panel.sharey(panels[0])
     along = "Predicted probability"
@@ -79,6 +81,7 @@ def _class_panels(model: Any) -> Any:
     for panel in panels:
         describe(panel, along)
     draw_roc(Canvas([roc], 1, own=False), rows.roc(), most=len(COLORS))
-    draw_confusion(confusion, rows.confusion(), "", rows.outcome)
-    made.note(status_note(model))
+    for grid, title, own in zip(grids, matrices, shares(formulas), strict=False):
+        draw_confusion(grid, counts.iloc[own], title, rows.outcome)
+    made.note(status_note(model), "Too many formulas for confusion matrices." * (not matrices))
     return roc.figure

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..captions import Split, key_columns, read_once, split
+from ..captions import Split, full_fit, key_columns, read_once, split
 from ..design.table import is_frame
 from ..errors import ArgumentError, public
 from ..inference.binned import binned_residuals
@@ -21,12 +21,12 @@ from .canvas import (
     rule,
     swatch,
 )
-from .classes import has_classes
+from .classes import has_classes, is_binomial
 from .inputs import checked, numbers, shares, status_note
-from .marks import cloud, columns_height, dodged
+from .marks import cloud, dodged
 from .scales import Axis
 
-_COLUMNS = ["x_mean", "bound", "resid_mean"]
+_COLUMNS = ["x_mean", "n", "bound", "resid_mean"]
 
 
 @public
@@ -63,17 +63,16 @@ def plot_binned_residuals(
             raise ArgumentError("A table is binned already; pass bins to binned_residuals().")
         table, along = model, "Mean of the bin"
     else:
-        table = binned_residuals(model := read_once(model, "plot_binned_residuals"), x, bins)
+        model = full_fit(read_once(model, "plot_binned_residuals"))
+        table = binned_residuals(model, x, bins)
         if x is not None and model.data.table.frame[x].dtype.kind == "M":
             table["x_mean"] = pd.to_datetime(table["x_mean"], unit="D")
-        along = "Predicted probability" if has_classes(model) else "Fitted value"
+        along = (
+            "Predicted probability" if has_classes(model) or is_binomial(model) else "Fitted value"
+        )
     note, table = status_note(model), binned_table(table)
-    made = canvas(
-        ax,
-        split(table, ["y_level"]).names(),
-        (3.4, 3.2 + columns_height(_along(table).names)),
-        sharey=True,
-    )
+    size = _along(table).panel_size(3.4, 3.2)
+    made = canvas(ax, split(table, ["y_level"]).names(), size, sharey=True)
     draw_binned(made, table, along if x is None else str(x))
     made.note(note)
     return made.result
@@ -94,7 +93,11 @@ def draw_binned(made: Canvas, table: pd.DataFrame, along: str) -> None:
     fits = split(table, key_columns(table, ["y_level", "x_level", *_COLUMNS]))
     resid, bound = numbers(table, "resid_mean"), numbers(table, "bound")
     axis = _along(table)
-    coloured, outside = 1 < fits.size <= len(COLORS), np.abs(resid) > bound
+    # A bin that is predicted almost perfectly has no band, but is no misfit: its residual is too
+    # small to see, and adds up to less than half an event.
+    widest = pd.Series(bound).groupby(fits.codes).transform("max").to_numpy()
+    slight = np.minimum(0.01 * widest, 0.5 / numbers(table, "n"))
+    coloured, outside = 1 < fits.size <= len(COLORS), np.abs(resid) > np.maximum(bound, slight)
     x = axis.position
     if axis.names and coloured:
         x = dodged(x, fits.codes, fits.size)

@@ -19,6 +19,8 @@ GREY = "#666666"
 DASHES = ("-", "--")
 MOST_LINES = len(COLORS) * len(DASHES)
 MOST_PANELS = 48
+#: Every plot draws an artist with one of these ids.
+_MARKS = frozenset(["points", "line", "lines", "curve", "median", "shares", "before"])
 
 #: Without these, matplotlib reads text between two $ signs as mathematics.
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -90,6 +92,8 @@ class Canvas:
     axes: list[Any]
     columns: int
     own: bool
+    #: Whether the figure has grown to hold a legend beside the panels.
+    widened: bool = False
 
     @property
     def result(self) -> Any:
@@ -112,6 +116,7 @@ class Canvas:
         width, height = figure.get_size_inches()
         width += 0.6 + text_inches([*names, title], 32)
         figure.set_size_inches(width, max(height, 1.0 + 0.19 * lines))
+        self.widened = True
         if len(self.axes) > self.columns:  # in a panel, a long legend would push the rows apart
             legend(figure, handles, names, title, loc="outside right center")
         else:
@@ -139,9 +144,13 @@ def canvas(
     margin: float = 0.0,
     columns: int | None = None,
     remedy: str = "Pass fewer rows of the table.",
+    overlay: bool = False,
     **shared: bool,
 ) -> Canvas:
-    """Return a panel for each title: those in `ax`, or a new grid with `margin` inches of names."""
+    """Return a panel for each title: those in `ax`, or a new grid with `margin` inches of names.
+
+    Only an `overlay` may go on an Axes that holds one of our plots.
+    """
     plt, count = pyplot(), len(titles)
     if ax is not None:
         axes = list(np.ravel(np.array(ax, dtype=object)))
@@ -151,6 +160,11 @@ def canvas(
             raise ArgumentError(
                 f"This plot has {count} panels, but ax holds {len(axes)}. "
                 "Pass a list with an Axes for each panel, or leave ax out."
+            )
+        if not overlay and any(m.get_gid() in _MARKS for one in axes for m in one.get_children()):
+            raise ArgumentError(
+                "ax holds a plot already, and this one would put its own names on those marks. "
+                "To compare models, pass them together; to start again, call ax.clear()."
             )
         made = Canvas(axes, 1, own=False)
     else:

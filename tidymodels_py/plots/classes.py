@@ -8,14 +8,22 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..captions import has_parts, read_once
+from ..captions import full_fit, has_parts, read_once
 from ..columns import free_name
 from ..errors import DataError, UnsupportedModelError
 from ..evaluation import confusion_matrix, roc_curve
 from ..model import Model, Part
-from ..resampling.targets import Target
+from ..resampling.targets import BinaryTarget, Target
 from ..resampling.validated import CrossValidation
 from ..solvers.prediction import class_probabilities, linear_predictors
+
+#: The classes of a trial, where the outcome counts successes or is their share.
+_TRIALS = ("failure", "success")
+
+
+def is_binomial(model: Any) -> bool:
+    """Return whether a model predicts the chance of a success, in one trial a row or in several."""
+    return has_parts(model) and all(part.fits.family.name == "binomial" for part in model.parts)
 
 
 def has_classes(model: Any) -> bool:
@@ -28,7 +36,10 @@ def has_classes(model: Any) -> bool:
 
 
 class _Scored(NamedTuple):
-    """One formula on every row. `scores` has a row for each level, or for the second alone."""
+    """One formula on every row. `scores` has a row for each level, or for the second alone.
+
+    `truth` is the position of each row's level; without `levels`, its share of successes.
+    """
 
     outcome: str
     levels: list[Any]
@@ -41,7 +52,8 @@ def _fitted(part: Part, n_jobs: int | None) -> _Scored:
     rows, outcome = part.design.rows, part.design.outcome
     if outcome.local is None:
         eta = linear_predictors(rows, part.fits, n_jobs=n_jobs)[0]
-        truth, scores = outcome.values == 1, part.fits.family.link.inverse(eta.T).value
+        truth = outcome.values == 1 if outcome.levels else outcome.values
+        scores = part.fits.family.link.inverse(eta.T).value
     else:
         table = outcome.local.table
         truth = table[rows.groups.codes * (len(table) > 1), outcome.values]
@@ -52,23 +64,32 @@ def _fitted(part: Part, n_jobs: int | None) -> _Scored:
 def _held_out(target: Target, predicted: Floats) -> _Scored:
     levels, truth, scores = list(target.levels), np.asarray(target.truth), predicted.T
     if target.width == 1:
-        truth, scores = truth == 1, target.columns(predicted)[".pred"][None]
+        truth, scores = truth == 1 if levels else truth, target.columns(predicted)[".pred"][None]
     if len(levels) == 2 and target.event == 0:  # the event goes last
         levels, truth, scores = levels[::-1], truth == 0, 1 - scores[-1:]
     return _Scored(target.label, levels, truth, scores, target.weight)
 
 
+def _by_trial(own: _Scored) -> _Scored:
+    """Give each row twice, as its failures and as its successes."""
+    weights = np.array([1 - own.truth, own.truth]) * (1 if own.weights is None else own.weights)
+    truth = np.repeat([0, 1], len(own.truth))
+    return _Scored(own.outcome, list(_TRIALS), truth, np.tile(own.scores, 2), weights.ravel())
+
+
 def _scored(model: Any, function: str) -> tuple[list[_Scored], pd.DataFrame | None]:
     """Score each part of a model, or each repeat of a cross-validation; label them, in a batch."""
-    if has_classes(model):
+    if has_classes(model) or is_binomial(model):
         return [_fitted(part, model.n_jobs) for part in model.parts], model.labels
-    if isinstance(model, CrossValidation) and all(t.levels for t in model.targets):
+    if isinstance(model, CrossValidation) and all(
+        t.levels or isinstance(t, BinaryTarget) for t in model.targets
+    ):
         repeat, part = np.indices((len(model.predicted[0]), len(model.targets))).reshape(2, -1)
         pairs = zip(repeat, part, strict=True)
         scored = [_held_out(model.targets[p], model.predicted[p][r]) for r, p in pairs]
         return scored, model.labels.take(part).assign(repeat=repeat + 1)
     raise UnsupportedModelError(
-        f"{function}() needs a model of a binary outcome or of classes. For any other score, "
+        f"{function}() needs a binomial model or a model of classes. For any other score, "
         "pass the table of roc_curve() or confusion_matrix()."
     )
 
@@ -98,8 +119,8 @@ class Classified:
 
     @classmethod
     def read(cls, model: Any, function: str) -> "Classified":
-        """Read a binary, multinomial, ordinal or one-vs-rest model, or its cross-validation."""
-        model = read_once(model, function)
+        """Read a binomial, multinomial, ordinal or one-vs-rest model, or its cross-validation."""
+        model = full_fit(read_once(model, function))
         scored, labels = _scored(model, function)
         if len({own.outcome for own in scored}) > 1:
             raise UnsupportedModelError(
@@ -115,8 +136,10 @@ class Classified:
         if labels is not None:
             group, part = np.indices((groups.count, count)).reshape(2, -1)
             keys = Model([], model.data, labels).front(part, group)
-        fit = (groups.codes * count + np.arange(count)[:, None]).ravel()
-        outcome, levels = scored[0].outcome, scored[0].levels
+        outcome, codes = scored[0].outcome, groups.codes
+        if not scored[0].levels:
+            outcome, codes, scored = "class", np.tile(codes, 2), list(map(_by_trial, scored))
+        fit, levels = (codes * count + np.arange(count)[:, None]).ravel(), scored[0].levels
         truth = np.hstack([own.truth for own in scored]).astype(np.intp)
         scores = np.hstack([own.scores for own in scored])[-1 if len(levels) == 2 else 0 :]
         used, weights = ~np.isnan(scores).any(axis=0), None

@@ -29,7 +29,7 @@ from ..errors import ArgumentError, DataError, check_fraction, listing, public
 from ..verbs.tidy import tidy
 from .callouts import call_out
 from .canvas import COLORS, Canvas, canvas, dots, rule, text_inches
-from .inputs import checked, counted, named, repeats, shares
+from .inputs import checked, counted, listed, named, repeats, shares, stacked
 from .marks import FEW_ROWS, dodged, guide_rows, intervals, name_rows, rows_height
 from .scales import Estimates, ratio_ticks
 
@@ -54,9 +54,9 @@ def plot_coefficients(
 
     Parameters
     ----------
-    model : statsmodels result, Fit, Batch, bootstrap or DataFrame
-        A table is what `tidy` returns. Without ``conf_low`` and ``conf_high`` it gets two
-        standard errors on each side, and the axis says so.
+    model : statsmodels result, Fit, Batch, bootstrap, list, dict or DataFrame
+        A list or dict holds models to compare. A table is what `tidy` returns. Without
+        ``conf_low`` and ``conf_high`` it gets two standard errors on each side, as the axis says.
     exponentiate : bool
         Draw ratios, such as odds ratios, on a log axis. A table that `tidy` exponentiated is
         recognised, and not exponentiated again.
@@ -86,11 +86,11 @@ def plot_coefficients(
     'Odds ratio (95% interval)'
     """
     check_fraction("conf_level", conf_level)
-    table, level = model, None
+    table, level, models = model, None, [model]
     if not is_frame(model):
-        model = read_once(model, "plot_coefficients")
-        table = tidy(model, **interval_options(conf_level, conf_method))
-        table = with_status(table, model := full_fit(model))
+        models = [read_once(one, "plot_coefficients") for one in listed(model)]
+        options = interval_options(conf_level, conf_method)
+        table = stacked(model, [_table(one, options) for one in models], "effect", "term")
         level = conf_level
     table = checked(table, ["term", "estimate"], "tidy")
     keys = named(table, "color", color) or _fit_columns(table)
@@ -106,8 +106,6 @@ def plot_coefficients(
     aliased, rows = table["term"].iloc[rows[~kept]].unique(), rows[kept]
     table, values = table.iloc[rows], values.take(rows)
     table = table.assign(term=_term_names(table, labels))
-    if "y_level" in table and (against := _common_baseline(model)):
-        table["y_level"] = table["y_level"].astype(str) + against
     fits, term, outcome = split(table, keys), split(table, ["term"]), split(table, ["y_level"])
     if repeats(fits, term, outcome):
         raise DataError(
@@ -118,7 +116,7 @@ def plot_coefficients(
         made = _by_term(table, values, fits, term, outcome, ax)
     else:
         made = _by_fit(table, values, fits, ax)
-    what = ratio_name([model]) if values.ratios else "Estimate"
+    what = ratio_name(models) if values.ratios else "Estimate"
     made.describe(f"{what} ({values.interval})" if values.interval else what, None)
     notes = [f"No estimate of {listing(aliased, 4)}."] * bool(len(aliased))
     if lost := all_fits - len(np.unique(fits.codes[~np.isnan(values.value)])):
@@ -134,6 +132,14 @@ def plot_coefficients(
         notes.append(f"The baseline level differs in {counted(count, 'fit')}.")
     made.note(*notes)
     return made.result
+
+
+def _table(model: Any, options: Mapping[str, Any]) -> pd.DataFrame:
+    """Return a model's `tidy`, with its status and with what its levels are compared with."""
+    table = with_status(tidy(model, **options), model := full_fit(model))
+    if "y_level" in table and (against := _common_baseline(model)):
+        table["y_level"] = table["y_level"].astype(str) + against
+    return table
 
 
 def _common_baseline(model: Any) -> str:
@@ -163,17 +169,16 @@ def _chosen(table: pd.DataFrame, terms: Sequence[str] | None, intercept: bool) -
         term = term.mask(random)
     if terms is not None:
         wanted = pd.Index([terms] if isinstance(terms, str) else list(terms)).unique()
-        known = term.dropna().unique()
-        check_known("terms", wanted, known)
+        check_known("terms", wanted, term.dropna().unique())
         if wanted.empty:
             raise ArgumentError("terms is empty; name at least one, or leave it out.")
         place = wanted.get_indexer(term)
         return np.argsort(place, kind="stable")[(place < 0).sum() :]
-    listed, constant = term.notna().to_numpy(), term.isin(["Intercept", "const"]).to_numpy()
+    known, constant = term.notna().to_numpy(), term.isin(["Intercept", "const"]).to_numpy()
     if "coef_type" in table:
         constant = constant | table["coef_type"].isin(["scale"]).to_numpy()
-    slopes = listed & ~constant
-    return np.flatnonzero(slopes if slopes.any() and not intercept else listed)
+    slopes = known & ~constant
+    return np.flatnonzero(slopes if slopes.any() and not intercept else known)
 
 
 def _term_names(table: pd.DataFrame, labels: Mapping[str, str]) -> pd.Series:

@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..captions import key_columns, split, value_text
+from ..captions import Split, key_columns, split, value_text
 from ..design.table import is_frame
 from ..errors import ArgumentError, check_fraction, public
 from .canvas import AS_TYPED, canvas, describe, text_inches, wrapped
 from .classes import Classified
-from .inputs import checked, numbers, shares, status_note
+from .inputs import MODEL_KEYS, checked, numbers, shares, status_note
 from .marks import FEW_ROWS, NAME_WIDTH, columns_height, name_columns, name_rows
 
 _COLUMNS = ["truth", "predicted", "n"]
-_FORMULA = ("name", "formula")
 MOST_GRIDS = 9
 MOST_WRITTEN = 15
 
@@ -59,9 +58,8 @@ def plot_confusion(model: Any, *, threshold: float | None = None, ax: Any = None
     table = checked(
         model if rows is None else rows.confusion(threshold), _COLUMNS, "confusion_matrix"
     )
-    keys = key_columns(table, _COLUMNS)
-    fits = split(table, keys)
-    panels = fits if fits.size <= MOST_GRIDS else split(table, [k for k in keys if k in _FORMULA])
+    fits = split(table, key_columns(table, _COLUMNS))
+    panels = fits if fits.size <= MOST_GRIDS else by_formula(table)
     names = [value_text(level) for level in _levels(table)]
     titles = panels.names(True)
     width, height = grid_size(names)
@@ -70,6 +68,11 @@ def plot_confusion(model: Any, *, threshold: float | None = None, ax: Any = None
         draw_confusion(panel, table.iloc[own], title, "" if rows is None else rows.outcome)
     made.note("" if threshold is None else f"Threshold {threshold:g}.", status_note(model))
     return made.result
+
+
+def by_formula(table: pd.DataFrame) -> Split:
+    """Divide a table of `confusion_matrix` into the matrices that may be added up."""
+    return split(table, [key for key in key_columns(table, _COLUMNS) if key in MODEL_KEYS])
 
 
 def grid_size(names: Sequence[str], most: float = 9) -> tuple[float, float]:
@@ -108,7 +111,8 @@ def draw_confusion(ax: Any, table: pd.DataFrame, title: str, outcome: str) -> No
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     describe(ax, f"Predicted {outcome}".strip(), f"True {outcome}".strip())
-    summed = split(table, key_columns(table, _COLUMNS)).size
+    summed = split(table, key_columns(table, _COLUMNS))
+    over = f", over {summed.size:,} {'repeats' if summed.title == 'repeat' else 'fits'}"
     accuracy = f"Accuracy {np.trace(counts) / counts.sum():.1%}"
-    lines = [wrapped(title, 36), accuracy + f", over {summed:,} fits" * (summed > 1)]
+    lines = [wrapped(title, 36), accuracy + over * (summed.size > 1)]
     ax.set_title("\n".join(lines).strip(), fontsize="medium", **AS_TYPED)

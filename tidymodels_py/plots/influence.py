@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..captions import has_parts, read_once
+from ..captions import full_fit, has_parts, read_once
 from ..design.table import is_frame
 from ..errors import UnsupportedModelError, check_count, public
 from ..verbs.augment import augment
@@ -62,7 +62,7 @@ def plot_cooks_distance(
     check_threshold(threshold)
     table = model
     if not is_frame(model):
-        table = augment(model := read_once(model, "plot_cooks_distance"))
+        table = augment(model := full_fit(read_once(model, "plot_cooks_distance")))
         if ".cooksd" not in table:
             raise UnsupportedModelError(
                 "plot_cooks_distance() needs a linear model or a GLM; this model has no Cook's "

@@ -1,6 +1,6 @@
 """Check the tables that plots are given, and divide them into panels and series."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..captions import UNSETTLED, Split, has_parts, key_columns, split
+from ..captions import UNSETTLED, Split, has_parts, key_columns, named_models, split
 from ..design.table import as_frame
 from ..errors import ArgumentError, DataError, NotFoundError, listing, suggestion
 from ..fits import STATUS_NAMES
 from ..groups import Groups
+
+#: The keys that tell models of the same rows apart, and whose results must not be pooled.
+MODEL_KEYS = ("name", "formula")
 
 
 def checked(table: Any, columns: Sequence[str], maker: str) -> pd.DataFrame:
@@ -64,6 +67,30 @@ def check_threshold(threshold: Any) -> None:
         raise ArgumentError(f"threshold must be a positive number; got {threshold!r}.")
 
 
+def listed(models: Any) -> list[Any]:
+    """Return the models of a list or a dict, or one model as a list."""
+    return [model for _, model in named_models(models)]
+
+
+def stacked(models: Any, tables: Sequence[pd.DataFrame], *first: str) -> pd.DataFrame:
+    """Join the tables of a list or dict of models under their names; `first` follows the keys."""
+    if not isinstance(models, Mapping | list | tuple):
+        return tables[0]
+    keys = [key_columns(table, first) for table in tables]
+    if other := next(([*own, *keys[0]] for own in keys if own != keys[0]), None):
+        raise DataError(
+            f"Only some of the models are divided by {listing(dict.fromkeys(other))}, so they "
+            "cannot share a plot. Draw them apart."
+        )
+    names = [name for name, _ in named_models(models)]
+    table = pd.concat(tables, ignore_index=True)
+    name = pd.Series(np.repeat(names, [len(own) for own in tables]), dtype=object)
+    table.insert(
+        0, "name", name + ", " + table.pop("name").astype(str) if "name" in table else name
+    )
+    return table
+
+
 def batch_fits(table: pd.DataFrame) -> Split:
     """Divide a batch's table by the keys and the formula at its start."""
     batch = "fit_status" in table and "formula" in table
@@ -72,8 +99,9 @@ def batch_fits(table: pd.DataFrame) -> Split:
 
 def status_note(source: Any) -> str:
     """Count the fits of a model, or of a batch's table, that failed or did not settle."""
-    if has_parts(source):
-        status = pd.Series(np.array(STATUS_NAMES)[source.statuses()[0].ravel()])
+    if models := [model for model in listed(source) if has_parts(model)]:
+        codes = np.concatenate([model.statuses()[0].ravel() for model in models])
+        status = pd.Series(np.array(STATUS_NAMES)[codes])
     elif isinstance(source, pd.DataFrame) and "fit_status" in source:
         status = source["fit_status"].groupby(batch_fits(source).codes).first()
     else:

@@ -11,9 +11,9 @@ from ..design.table import as_frame, is_frame
 from ..errors import ArgumentError, DataError, check_fraction, public
 from ..inference.predictions import predictions
 from .canvas import COLORS, DASHES, MARKERS, MOST_LINES, canvas, swatch
-from .classes import has_classes
+from .classes import has_classes, is_binomial
 from .inputs import checked, interval_ends, named, numbers, repeats, shares, status_note
-from .marks import MOST_POINTS, cloud, columns_height, dodged, thinned
+from .marks import MOST_POINTS, cloud, dodged, thinned
 from .scales import Axis
 
 MOST_MARKED = 12
@@ -94,9 +94,10 @@ def plot_predictions(
     if "y_level" in panels.keys:
         about = f"{_outcome(model) or 'Outcome'} = "
         panels.keys["y_level"] = [about + value_text(level) for level in panels.keys["y_level"]]
-    size = (3.1, (3.2 if panels.size == 1 else 2.5) + columns_height(axis.names))
+    size = axis.panel_size(3.1, 3.2 if panels.size == 1 else 2.5)
     remedy = "Vary fewer columns, or name them in color=."
-    made = canvas(ax, panels.names(True), size, sharex=True, sharey=True, remedy=remedy)
+    titles, overlay = panels.names(True), not axis.names
+    made = canvas(ax, titles, size, sharex=True, sharey=True, remedy=remedy, overlay=overlay)
     known = ~np.isnan(estimate + axis.position)
     marked = bool(axis.names) or spots.size <= MOST_MARKED
     for one, rows in zip(made.axes, shares(panels), strict=True):
@@ -160,7 +161,7 @@ def _prediction_name(model: Any) -> str:
     if has_classes(model):
         event = value_text(model.parts[0].design.outcome.levels[-1])
         return f"Probability of {outcome} = {event}"
-    return f"Predicted {outcome}"
+    return "Probability of success" if is_binomial(model) else f"Predicted {outcome}"
 
 
 def _style(series: int, marked: bool, joined: bool) -> dict[str, Any]:
@@ -186,6 +187,8 @@ def _draw_many(ax: Any, x: Floats, y: Floats, line: Ints) -> None:
     ax.add_collection(LineCollection(np.split(points, starts), **style))
     alone = np.bincount(line)[line] == 1
     cloud(ax, x[alone], y[alone], COLORS[5])
-    if not alone.all():
-        middle = pd.Series(y).groupby(x).median()
+    # A median of other lines at each x would zigzag, so it needs most of them.
+    heights = pd.Series(y).groupby(x)
+    middle = heights.median()[2 * heights.size() > np.count_nonzero(np.bincount(line))]
+    if len(middle) > 1:
         ax.plot(middle.index.to_numpy(), middle.to_numpy(), color="black", gid="median")

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints
-from ..captions import Split, key_columns, split
+from ..arrays import Bools, Floats, Ints
+from ..captions import Split, full_fit, key_columns, read_once, split
 from ..design.table import is_frame
 from ..errors import ArgumentError, public
 from ..evaluation import choose_threshold
@@ -28,7 +28,7 @@ from .canvas import (
     swatch,
 )
 from .classes import Classified
-from .inputs import checked, numbers, status_note
+from .inputs import MODEL_KEYS, checked, listed, numbers, stacked, status_note
 
 _COLUMNS = ["threshold", "sensitivity", "specificity"]
 _STEPS = 2_000
@@ -40,14 +40,15 @@ _MOST_INSIDE = 6
 def plot_roc(model: Any, *, threshold: Any = None, ax: Any = None) -> Any:
     """Draw ROC curves, with the area under each.
 
-    An outcome of several levels has a curve for each level against the rest. Over 16 curves are
-    drawn as their median, a band for the middle 90%, and the best and the worst.
+    An outcome of several levels has a curve for each level against the rest. Over 16 curves, and
+    the repeats of a cross-validation, are drawn as a median with a band for the middle 90%, one
+    for each formula and level.
 
     Parameters
     ----------
-    model : statsmodels result, Fit, Batch, cross-validation or DataFrame
+    model : statsmodels result, Fit, Batch, cross-validation, list, dict or DataFrame
         A classifier is scored on the rows it was fitted to, and a cross-validation on its held-out
-        rows. A table is what `roc_curve` returns.
+        rows. A list or dict holds models to compare. A table is what `roc_curve` returns.
     threshold : float, "youden" or DataFrame, optional
         The point to mark: a score, Youden's best, or what `choose_threshold` returns.
     ax : Axes, optional
@@ -66,13 +67,30 @@ def plot_roc(model: Any, *, threshold: Any = None, ax: Any = None) -> Any:
     """
     table = model
     if not is_frame(model):
-        table = Classified.read(model, "plot_roc").roc()
+        models = [full_fit(read_once(one, "plot_roc")) for one in listed(model)]
+        tables = [Classified.read(one, "plot_roc").roc() for one in models]
+        table, model = stacked(model, tables, "threshold"), models
     table = checked(table, _COLUMNS, "roc_curve")
     chosen = _chosen(table, threshold)
     made = canvas(ax, [""], (4.6, 4.4))
     draw_roc(made, table, chosen)
-    made.note(status_note(model))
+    made.note(note := status_note(model))
+    if made.own and not note and not made.widened:
+        _fix_margins(made.result)
     return made.result
+
+
+def _fix_margins(ax: Any) -> None:
+    """Leave room for the usual labels and a title; matplotlib's layout would draw it all twice."""
+    label, tick = ax.xaxis.label.get_size(), ax.xaxis.get_major_ticks(1)[0].label1.get_size()
+    width, height = 72 * ax.figure.get_size_inches()
+    ax.figure.set_layout_engine(None)
+    ax.figure.subplots_adjust(
+        left=(1.3 * label + 1.7 * tick + 18) / width,
+        bottom=(1.3 * label + 1.2 * tick + 18) / height,
+        right=1 - tick / width,
+        top=1 - (1.5 * ax.title.get_size() + 6) / height,
+    )
 
 
 def _chosen(table: pd.DataFrame, threshold: Any) -> pd.DataFrame | None:
@@ -97,21 +115,32 @@ def _chosen(table: pd.DataFrame, threshold: Any) -> pd.DataFrame | None:
 
 
 def _points(table: pd.DataFrame, curves: Split) -> tuple[Ints, Floats, Floats]:
-    """Return every curve's points in order, from (0, 0) to (1, 1)."""
-    x, y = 1 - numbers(table, "specificity"), numbers(table, "sensitivity")
-    known = np.isfinite(x + y)
-    drawn = np.flatnonzero(np.bincount(curves.codes[known]))
+    """Return the corners of every curve in order, from (0, 0) to (1, 1)."""
+    x, y = numbers(table, "specificity"), numbers(table, "sensitivity")
+    kept, curve = np.isfinite(x) & np.isfinite(y), curves.codes
+    # A point between two others on an upright or level stretch adds nothing.
+    needed = curve[1:] != curve[:-1]
+    needed = needed[1:] | needed[:-1]
+    kept[1:-1] &= needed | ~(_on_stretch(x, y) | _on_stretch(y, x))
+    rows = np.flatnonzero(kept)
+    drawn = np.flatnonzero(np.bincount(curve := curve[rows]))
     corners = np.repeat([0.0, 1.0], len(drawn))
-    curve = np.concatenate([curves.codes[known], drawn, drawn])
-    x, y = np.append(x[known], corners), np.append(y[known], corners)
+    curve = np.concatenate([curve, drawn, drawn])
+    x, y = np.append(1 - x[rows], corners), np.append(y[rows], corners)
     order = np.argsort(3 * curve + x + y, kind="stable")  # both rise along a curve
     return curve[order], x[order], y[order]
+
+
+def _on_stretch(fixed: Floats, moving: Floats) -> Bools:
+    """Return which inner points have their neighbours' `fixed`, and lie between them."""
+    level, up, down = fixed[1:] == fixed[:-1], moving[1:] > moving[:-1], moving[1:] < moving[:-1]
+    return level[1:] & level[:-1] & ((up[1:] & up[:-1]) | (down[1:] & down[:-1]))
 
 
 def draw_roc(
     made: Canvas, table: pd.DataFrame, chosen: pd.DataFrame | None = None, most: int = MOST_LINES
 ) -> None:
-    """Draw a table of `roc_curve`; more than `most` curves are summarised."""
+    """Draw a table of `roc_curve`; repeats, and more than `most` curves, are summarised."""
     ax, curves = made.result, split(table, key_columns(table, _COLUMNS))
     curve, x, y = _points(table, curves)
     strips = np.diff(x) * (y[1:] + y[:-1]) / 2 * (np.diff(curve) == 0)
@@ -125,23 +154,31 @@ def draw_roc(
         moved = np.diff(np.floor((x[rows] + y[rows]) * _STEPS), prepend=-1) != 0
         rows = rows[moved | np.roll(moved, -1)]
         handles.extend(ax.plot(x[rows], y[rows], gid="curve", **style))
-        names.append(f"{name}: " * bool(name) + f"AUC {area[i]:.3f}")
+        names.append(_with_area(name, area[i]))
+
+    def median(own: Ints, name: str, color: str) -> None:
+        along = np.linspace(1e-6, 1, 201)
+        heights = np.interp(2 * own[:, None] + along - 1e-9, 2 * curve + x, y)
+        low, middle, high = np.quantile(heights, [0.05, 0.5, 0.95], axis=0)
+        ax.fill_between(along, low, high, color=color, alpha=0.2, linewidth=0, gid="band")
+        handles.extend(ax.plot(np.append(0, along), np.append(0, middle), c=color, gid="median"))
+        names.append(_with_area(name, np.median(area[own])))
 
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":", gid="reference")
-    if len(drawn) <= most:
+    kinds = _kinds(curves, len(drawn) > most)
+    if kinds is None:
         for place, i in enumerate(drawn.tolist()):
             dashes, hue = divmod(i if curves.size <= most else place, len(COLORS))
             line(i, curves.name(i), color=COLORS[hue], linestyle=DASHES[dashes])
         title = "Level, against the rest" if curves.title == "level" else curves.title
+    elif kinds.size > 1:
+        for i in np.unique(kinds.codes[drawn]):
+            median(drawn[kinds.codes[drawn] == i], kinds.name(i), COLORS[i])
+        title = f"Median, middle 90% of {len(drawn):,} curves"
     else:
-        along = np.linspace(1e-6, 1, 101)
-        heights = np.interp(2 * drawn[:, None] + along - 1e-9, 2 * curve + x, y)
-        low, middle, high = np.quantile(heights, [0.05, 0.5, 0.95], axis=0)
-        handles += [*ax.plot(np.append(0, along), np.append(0, middle), color=BLUE, gid="median")]
-        handles += [
-            ax.fill_between(along, low, high, color=BLUE, alpha=0.2, linewidth=0, gid="band")
-        ]
-        names += [f"Median: AUC {np.median(area[drawn]):.3f}", "Middle 90%"]
+        median(drawn, "Median", BLUE)
+        handles.append(swatch(color=BLUE, alpha=0.2, linewidth=7, solid_capstyle="butt"))
+        names.append("Middle 90%")
         ends = drawn[[area[drawn].argmax(), area[drawn].argmin()]]
         for i, word, color in zip(ends, ("Best", "Worst"), (COLORS[2], ORANGE), strict=True):
             line(i, f"{word} ({curves.name(i, True)})", color=color, linewidth=1)
@@ -161,6 +198,19 @@ def draw_roc(
         made.legend(handles, names, title)
     else:
         legend(ax, handles, names, title, loc="lower right", **BACKED)
+
+
+def _kinds(curves: Split, many: bool) -> Split | None:
+    """Divide the curves into those that share a median; None if each is to be drawn."""
+    keys = curves.keys
+    choices = [[name for name in keys if name != "repeat"]] * ("repeat" in keys)
+    choices += [[*MODEL_KEYS, "y_level"], [*MODEL_KEYS], []] * many
+    return next((by for c in choices if (by := split(keys, c)).size <= len(COLORS)), None)
+
+
+def _with_area(name: str, area: float) -> str:
+    # A long name is wrapped, but not between the word and its number.
+    return f"{name}: AUC\N{NO-BREAK SPACE}{area:.3f}" if name else f"AUC {area:.3f}"
 
 
 def _mark(ax: Any, chosen: pd.DataFrame) -> None:

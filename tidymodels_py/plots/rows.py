@@ -24,7 +24,7 @@ class Augmented:
     @classmethod
     def read(cls, table: pd.DataFrame, model: Any, label: Any) -> "Augmented":
         """Find each row's fit: from the model, or from the keys at the table's start."""
-        named(table, "label", label)
+        named(table, "label", None if label is None else [label])
         if isinstance(model, Model) and model.labels is not None:
             formulas, groups = len(model.labels), model.data.groups
             group, part = np.divmod(np.arange(groups.count * formulas), formulas)

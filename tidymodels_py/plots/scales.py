@@ -9,10 +9,12 @@ import pandas as pd
 from ..arrays import Bools, Floats, Ints
 from ..captions import UNSETTLED, value_text
 from .inputs import interval_ends, numbers
-from .marks import name_columns
+from .marks import FEW_ROWS, columns_height, name_columns
 
 #: No interval on the scale of log odds is this wide unless its estimate is running away.
 _WIDEST = 20
+#: The inches that a slanted name takes along an axis.
+_COLUMN = 0.19
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -100,12 +102,17 @@ class Axis:
         codes, levels = pd.factorize(column, sort=ordered, use_na_sentinel=False)
         return cls(codes.astype(float), [value_text(level) for level in levels])
 
+    def panel_size(self, width: float, height: float) -> tuple[float, float]:
+        """Return these inches, or as many as the names need."""
+        needed = 1.4 * _COLUMN * min(len(self.names), FEW_ROWS)
+        return max(width, needed), height + columns_height(self.names)
+
     def apply(self, ax: Any) -> None:
         """Give a panel its ticks."""
         from matplotlib import dates
 
         if self.names:
-            name_columns(ax, self.names)
+            name_columns(ax, self.names, max(16, int(ax.bbox.width / ax.figure.dpi / _COLUMN)))
         elif self.dates:
             ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=6))
             ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
