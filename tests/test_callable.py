@@ -194,6 +194,11 @@ def test_your_own_function_may_fill_gaps_and_is_told_of_hidden_ones(cars):
         tm.fit(cars, "mpg ~ I(wt > 3)", model=least_squares)
 
 
+def test_an_array_given_through_partial_keeps_its_rows(cars):
+    called = tm.fit(cars, "mpg ~ wt", model=functools.partial(smf.wls, weights=cars.carb.values))
+    assert_frame_equal(called.tidy(), tm.fit(cars, "mpg ~ wt", weights="carb").tidy())
+
+
 def test_an_ordered_model_pickles(cars):
     cars["grade"] = pd.Categorical(cars.gear, ordered=True)
     fitted = tm.fit(cars, "grade ~ wt", model=OrderedModel)

@@ -198,6 +198,40 @@ def test_unfinished_fits_are_flagged():
             assert tm.glance(result).fit_status[0] == "not_converged", result.model
 
 
+@pytest.mark.parametrize("ties", ["breslow", "efron"])
+def test_splitting_follow_up_at_an_event_changes_nothing(ties):
+    whole = DATA.assign(start=0.0, subject=np.arange(len(DATA)))
+    cut = np.sort(DATA.time[DATA.event == 1])[20]
+    late = whole[whole.time > cut]
+    pieces = [whole[whole.time <= cut], late.assign(time=cut, event=0), late.assign(start=cut)]
+    split = pd.concat(pieces, ignore_index=True)
+    expected = smf.phreg("time ~ x + k", whole, "event", ties=ties).fit()
+    result = smf.phreg("time ~ x + k", split, "event", entry="start", ties=ties).fit()
+    with pytest.warns(tm.FitWarning, match="at their entry time"):
+        table, summary, rows = tm.tidy(result), tm.glance(result), tm.augment(result)
+    pd.testing.assert_frame_equal(table, tm.tidy(expected))
+    assert summary.log_lik[0] == pytest.approx(expected.llf)
+    residuals = rows.groupby("subject")[".resid"].sum()
+    np.testing.assert_allclose(residuals, tm.augment(expected)[".resid"], atol=1e-6)
+
+
+def test_times_that_differ_by_rounding_are_tied():
+    steps = np.ceil(DATA.time)
+    rough = DATA.assign(time=np.where(DATA.index % 2, steps * 0.1, steps / 10))
+    with pytest.warns(tm.FitWarning, match="only by rounding"):
+        table = tm.tidy(smf.phreg("time ~ x", rough, "event").fit())
+    exact = smf.phreg("time ~ x", DATA.assign(time=steps), "event").fit()
+    pd.testing.assert_frame_equal(table, tm.tidy(exact))
+
+
+def test_a_status_of_one_and_two_is_read_as_in_r():
+    with pytest.warns(tm.FitWarning, match="where R takes 2"):
+        table = tm.tidy(smf.phreg("time ~ x", DATA, DATA.event + 1).fit())
+    pd.testing.assert_frame_equal(table, tm.tidy(smf.phreg("time ~ x", DATA, "event").fit()))
+    with pytest.raises(tm.errors.DataError, match="The status has the values 0, 1"):
+        tm.tidy(smf.phreg("time ~ x", DATA, np.arange(len(DATA)) % 3).fit())
+
+
 def test_a_cox_estimate_that_runs_to_infinity():
     result = smf.phreg("time ~ x + early", DATA.assign(early=(DATA.time < 4) * 1), "event").fit()
     with pytest.warns(tm.FitWarning, match="infinity"):

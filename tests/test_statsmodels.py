@@ -140,6 +140,17 @@ def test_a_results_own_covariance_is_kept(d):
         tm.tidy(smf.logit("am ~ wt", d).fit(disp=0, cov_type="HC3"))
 
 
+def test_a_known_scale_is_tested_by_z(d):
+    result = smf.wls("mpg ~ qsec", d, weights=d.carb / 100).fit(cov_type="fixed scale")
+    np.testing.assert_allclose(tm.tidy(result).p_value, result.pvalues)
+
+
+def test_a_callable_reads_rs_formulas_under_either_engine(d):
+    formula = "qsec > 18 ~ factor(am) + log(wt)"
+    called, own = tm.fit(d, formula, model=smf.logit), tm.fit(d, formula, family="binomial")
+    pd.testing.assert_frame_equal(tm.average_effects(called), tm.average_effects(own), rtol=1e-5)
+
+
 def test_results_equal_fits(d):
     d.loc[[4, 9], "wt"] = np.nan
     new, right = d.drop(columns="mpg").iloc[::-3], "np.log(wt) + kind * qsec"

@@ -1,5 +1,6 @@
 """The reader for Cox's proportional hazards."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..design.table import Table
+from ..errors import DataError, FitError, FitWarning, listing, warn
 from ..families import Gaussian
 from ..fits import Status
 from ..links import Log
@@ -43,14 +45,61 @@ def _expected_events(time: Floats, entry: Floats, event: Any, risk: Floats, efro
     return risk * (hazard[last] - hazard[first] - event * spared[last])
 
 
+def _events(status: Any) -> Any:
+    """Return which rows end in an event. As in R, a status of 1 and 2 means censored and dead."""
+    codes = set(np.unique(status).tolist())
+    if not (codes <= {0, 1} or codes <= {1, 2}):
+        raise DataError(
+            f"The status has the values {listing(sorted(codes))}, and statsmodels counts only 1 "
+            "as an event. Make it true for the event of interest, and fit again."
+        )
+    return status == (2 if 2 in codes else 1)
+
+
+def _tied(times: Floats) -> Floats:
+    """Give one value to times that differ only by rounding, such as 0.1 + 0.2 and 0.3."""
+    distinct, which = np.unique(times, return_inverse=True)
+    apart = np.append(True, np.diff(distinct) > 1e-14 * distinct[1:])
+    return distinct[apart][np.cumsum(apart) - 1][which]
+
+
+def _as_in_r(result: Any) -> Any:
+    """Return the result, or a refit if R reads its status or times otherwise."""
+    model, reasons = result.model, []
+    events, start = _events(model.status), result.params
+    given = np.append(model.endog, [] if model.entry is None else model.entry).astype(float)
+    time, entry = np.split(tied := _tied(given), [len(events)])
+    if (tied != given).any():
+        reasons.append("kept apart times that differ only by rounding")
+    if (events != (model.status == 1)).any():
+        reasons.append("took the status 1 for the event, where R takes 2")
+        start = None
+    if len(entry):
+        # Follow-up that is split at an event's time would count the subject twice.
+        early = np.isin(entry, time[events]) & (entry < time)
+        if early.any():
+            reasons.append("had rows at risk at their entry time, where R starts just after it")
+            entry = np.where(early, np.nextafter(entry, np.inf), entry)
+    if not reasons:
+        return result
+    warn(FitWarning, f"statsmodels {', and '.join(reasons)}. R's fit is reported instead.")
+    arrays = time, model.exog, events * 1, entry if len(entry) else None, model.strata, model.offset
+    with warnings.catch_warnings(action="ignore"):  # the fit gets a status instead
+        try:
+            return type(model)(*arrays, ties=model.ties).fit(model.groups, start_params=start)
+        except (np.linalg.LinAlgError, ValueError) as error:
+            raise FitError(f"statsmodels {reasons[0]}, and R's model cannot be fitted.") from error
+
+
 class Hazards(Adapted):
     """PHReg, as survival's ``coxph``. The hidden intercept centres the linear predictor."""
 
     @classmethod
     def read(cls, result: Any) -> "Hazards":
-        model, family = result.model, _RelativeRisk(Log())
-        design, positions, _ = read_design(ModelRows(model), family, implied_intercept=True)
-        part = reported_part(result, design, positions, family)
+        family = _RelativeRisk(Log())
+        design, positions, _ = read_design(ModelRows(result.model), family, implied_intercept=True)
+        result = _as_in_r(result)
+        model, part = result.model, reported_part(result, design, positions, family)
         fits, x = part.fits, model.exog[:, positions]
         assert fits.cov is not None
         # As in R, indicator columns stay uncentred, so that the baseline level has risk 1.

@@ -126,7 +126,8 @@ def says_converged(result: Any) -> bool:
 def _keep_robust(result: Any, fits: Fits) -> None:
     fits.cov_type, linear = result.cov_type, fits.family.kind == "linear"
     df = getattr(result, "df_resid_inference", None) or fits.df_residual[0]
-    fits.df_test = np.array([df if linear or result.use_t else np.inf], dtype=float)
+    estimated = linear and not result.cov_type.startswith("fixed")  # a known scale needs no t
+    fits.df_test = np.array([df if estimated or result.use_t else np.inf], dtype=float)
     if not linear and result.cov_type.upper() in ("HC1", "HC2", "HC3"):
         warn(
             FitWarning,

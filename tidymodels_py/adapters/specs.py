@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import importlib
 import re
 from typing import Any, NamedTuple
 
@@ -91,7 +92,9 @@ class Spec:
             names = {"C": lambda values, *_, **__: values, **dict(frame.items())}
             keep = NAAction(NA_types=[])
             return np.asarray(build_design_matrices([self.source], names, NA_action=keep)[0])
-        context = {"np": np, "pd": pd}
+        # formulaic forgets the names of the fit, among them a callable model's factor().
+        marks = importlib.import_module("formulaic.transforms")
+        context = {"np": np, "pd": pd, "factor": marks.C}
         matrix = self.source.get_model_matrix(frame, context=context, na_action="ignore")
         return np.asarray(matrix, dtype=float)
 

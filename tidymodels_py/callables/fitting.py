@@ -95,6 +95,8 @@ def fit_callable(
     factors = [c for c in bare if isinstance(frame[c].dtype, pd.CategoricalDtype)]
     names = {} if strict else formula_names(model, texts, data.table.names)
     needed = {r.text: [data.table.names[c] for c in r.needed] for r in requests if r.needed}
+    if any(map(np.ndim, getattr(model, "keywords", {}).values())):
+        needed = {}  # an array given through functools.partial has a value for every row
     coded = {r.text: r.coded for r in requests if r.coded}
     job = Job(model, verb, for_verb or {}, names, factors, needed, coded)
     tasks = schedule.Tasks(frame, data.groups, texts)

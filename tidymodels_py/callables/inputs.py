@@ -20,6 +20,9 @@ from ..formula.parser import Formula, Parser
 from ..formula.tokens import CLOSERS, OPENERS, tokenize
 from .outcomes import CodedOutcome
 
+#: On the left side, these are arithmetic in R, and formula algebra or an error in statsmodels.
+_COMPUTING = ("-", "*", "/", "^", "**", "<", "<=", ">", ">=", "==", "!=")
+
 
 @dataclass(eq=False)
 class Request:
@@ -77,7 +80,7 @@ def _patsy_sides(
             word = f"({' + '.join(_quoted(c) for c in columns if c not in skipped) or '1'})"
         elif token.kind == "~" and not depth:
             left, text = f"I({text})" if computed else text, ""
-        computed |= not depth and token.kind in ("-", "*", "/", "^", "**")
+        computed |= not depth and token.kind in _COMPUTING
         text += formula.text[end : token.start] + word
         end = token.end
     return left, text

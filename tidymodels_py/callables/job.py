@@ -16,6 +16,7 @@ import pandas as pd
 from ..errors import (
     ArgumentError,
     ArgumentTypeError,
+    DataError,
     FitWarning,
     Notes,
     UnsupportedModelError,
@@ -177,6 +178,8 @@ class Job:
         """Return the finished result for one group's rows, which the callable may edit."""
         if formula in self.needed:
             rows = rows.dropna(subset=self.needed[formula]).copy()
+            if rows.empty:
+                raise DataError("There are no complete rows.")
         for name in self.factors:
             rows[name] = rows[name].cat.remove_unused_categories()
         if (coded := self.coded.get(formula)) is None:

@@ -1,6 +1,7 @@
 """The names that a callable model's formula can see, in any process."""
 
 import functools
+import importlib
 from collections.abc import Callable, Iterable
 from types import FunctionType, MethodType
 from typing import Any
@@ -53,12 +54,13 @@ def _stateful(learned: Callable[..., Floats]) -> Callable[..., Floats]:
 @functools.cache
 def _engine_functions(engine: str) -> dict[str, Any]:
     """Return R's functions that a formula engine lacks or computes otherwise."""
-    from patsy.builtins import C
-
     names = {name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt")}
     if engine == "patsy":
         names |= {"scale": _stateful(scale), "poly": _stateful(poly)}
-    return {**names, "np": np, "numpy": np, "pd": pd, "factor": C}
+    module = importlib.import_module(
+        "patsy.builtins" if engine == "patsy" else "formulaic.transforms"
+    )
+    return {**names, "np": np, "numpy": np, "pd": pd, "factor": module.C}
 
 
 def _functions() -> dict[str, Any]:
