@@ -198,13 +198,14 @@ def test_ctrl_c_stops_a_batch_and_leaves_nothing_behind(monkeypatch):
     rows = np.arange(400_000)
     data = pd.DataFrame({"g": rows // 100, "x": np.sin(rows), "y": rows % 3 == 0})
     expected = tm.batch_fit(data, "y ~ x", by="g", family="binomial")
-    limits = threadpool_info()
+    limits, threads = threadpool_info(), set(threading.enumerate())
     monkeypatch.setattr(tqdm, "update", interrupt)
     with pytest.raises(KeyboardInterrupt) as caught:
         tm.batch_fit(data, "y ~ x", by="g", family="binomial", progress=True, n_jobs=2)
     # A notebook keeps the traceback, so the work must stop without its being collected.
     assert caught.traceback and threadpool_info() == limits
-    assert not [t for t in threading.enumerate() if t.name.startswith("ThreadPoolExecutor")]
+    left = set(threading.enumerate()) - threads
+    assert not [t for t in left if t.name.startswith("ThreadPoolExecutor")]
     assert_frame_equal(tm.batch_fit(data, "y ~ x", by="g", family="binomial"), expected)
 
 
