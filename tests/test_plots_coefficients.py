@@ -212,3 +212,13 @@ def test_a_list_or_dict_of_models_shares_the_rows():
     assert legend(tm.plot_coefficients([small, small])) == ["Model 1", "Model 2"]
     with pytest.raises(DataError, match="divided by 'cyl'"):
         tm.plot_coefficients([small, tm.fit(CARS, "mpg ~ wt", by="cyl")])
+
+
+def test_one_vast_interval_does_not_flatten_a_hundred_fits():
+    table = tm.fit(many_groups(100), "y ~ x", by="g").tidy(conf_int=True)
+    assert not note(tm.plot_coefficients(table))
+    table.loc[1, ENDS] = -1e6, 1e6
+    ax = tm.plot_coefficients(table)
+    assert np.abs(ax.get_xlim()).max() < 5
+    same(points(ax)[:, 0], table.estimate[1::2].sort_values())
+    assert "goes on beyond" in note(ax)

@@ -328,3 +328,9 @@ def test_each_of_many_levels_is_named():
 def test_one_column_names_the_rows():
     with pytest.raises(tm.TidyModelsError, match="label must name a column"):
         tm.plot_cooks_distance(tm.fit(CARS, "mpg ~ wt"), label=["model"])
+
+
+def test_a_curve_of_one_class_is_refused():
+    table = pd.DataFrame({"threshold": [0.5, np.inf], "sensitivity": np.nan, "specificity": [0, 1]})
+    with pytest.raises(DataError, match="both classes"):
+        tm.plot_roc(table)

@@ -113,9 +113,9 @@ def plot_coefficients(
             "them apart with color=."
         )
     if fits.size <= len(COLORS):
-        made = _by_term(table, values, fits, term, outcome, ax)
+        made, cut = _by_term(table, values, fits, term, outcome, ax), False
     else:
-        made = _by_fit(table, values, fits, ax)
+        made, cut = _by_fit(table, values, fits, ax)
     what = ratio_name(models) if values.ratios else "Estimate"
     made.describe(f"{what} ({values.interval})" if values.interval else what, None)
     notes = [f"No estimate of {listing(aliased, 4)}."] * bool(len(aliased))
@@ -123,7 +123,9 @@ def plot_coefficients(
         notes.append(f"No estimate to show for {lost:,} of {counted(all_fits, 'fit')}.")
     if values.unsettled.any():
         notes.append("Hollow: the fit has separation or did not converge, and may be off scale.")
-    if values.ends is not None:
+    if cut:
+        notes.append("An interval that reaches the edge goes on beyond it.")
+    elif values.ends is not None:
         ends = values.ends[:, ~values.unsettled]
         if np.isinf(np.log(ends) if values.ratios else ends).any():
             notes.append("An interval that reaches the edge has no limit on that side.")
@@ -214,25 +216,30 @@ def _by_term(
     return made
 
 
-def _by_fit(table: pd.DataFrame, values: Estimates, fits: Split, ax: Any) -> Canvas:
-    """Draw a panel for each term and a row for each fit."""
+def _by_fit(table: pd.DataFrame, values: Estimates, fits: Split, ax: Any) -> tuple[Canvas, bool]:
+    """Draw a panel for each term and a row for each fit; say if a finite interval was cut."""
     panels, ranked = split(table, ["y_level", "term"]), fits.size > FEW_ROWS
     titles = panels.names() if panels.size > 1 else [str(table["term"].iloc[0])]
     names = [] if ranked else fits.names()
     size = (3.2, 2.8 if ranked else rows_height(names))
     remedy = "Choose some terms with terms=."
     made = canvas(ax, titles, size, margin=text_inches(names), sharey=not ranked, remedy=remedy)
+    cut = False
     for panel, rows in zip(made.axes, shares(panels), strict=True):
-        span = values.take(rows).span()
+        own = values.take(rows)
+        span = whole = own.span()
+        if ranked:
+            span = own.trimmed().span()
+            cut |= bool(span[0] > whole[0] or span[1] < whole[1])
         _scale(panel, values, span)
         if ranked:
-            _draw_ranked(panel, values.take(rows), fits.codes[rows], fits, span)
+            _draw_ranked(panel, own, fits.codes[rows], fits, span)
         else:
-            _draw(panel, fits.codes[rows], values.take(rows), span)
+            _draw(panel, fits.codes[rows], own, span)
             name_rows(panel, names)
             guide_rows(panel, len(names))
     made.describe(None, "Rank of the fit" if ranked else fits.title)
-    return made
+    return made, cut
 
 
 def _draw_ranked(ax: Any, values: Estimates, fit: Ints, fits: Split, span: Floats) -> None:

@@ -164,8 +164,11 @@ def intervals(
         x, y = np.vstack([ends, np.full(len(value), np.nan)]).T.ravel(), np.repeat(height, 3)
         line = {"color": tint(color, -0.6 * small), "linewidth": 1.4, "solid_capstyle": "butt"}
         ax.plot(x, y, gid="intervals", rasterized=len(value) > MOST_POINTS, **line)
-    style = {"color": color, "marker": MARKERS[series], "ms": 2.5 if small else 5.5, "ls": ""}
+    style: dict[str, Any] = {"color": color, "marker": MARKERS[series], "ls": ""}
+    size = 2.5 if small else 5.5
     hollow = np.zeros(len(value), dtype=bool) if hollow is None else hollow
-    ax.plot(value[~hollow], height[~hollow], gid="points", **style)
+    # Without an outline, a mark takes half as long to draw.
+    ax.plot(value[~hollow], height[~hollow], ms=size + 1, mew=0, gid="points", **style)
     if hollow.any():
-        ax.plot(value[hollow], height[hollow], mfc="white", clip_on=False, gid="unsettled", **style)
+        style.update(ms=size, mfc="white", clip_on=False)
+        ax.plot(value[hollow], height[hollow], gid="unsettled", **style)

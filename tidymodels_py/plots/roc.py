@@ -9,7 +9,7 @@ import pandas as pd
 from ..arrays import Bools, Floats, Ints
 from ..captions import Split, full_fit, key_columns, read_once, split
 from ..design.table import is_frame
-from ..errors import ArgumentError, public
+from ..errors import ArgumentError, DataError, public
 from ..evaluation import choose_threshold
 from .callouts import call_out
 from .canvas import (
@@ -123,6 +123,8 @@ def _points(table: pd.DataFrame, curves: Split) -> tuple[Ints, Floats, Floats]:
     needed = needed[1:] | needed[:-1]
     kept[1:-1] &= needed | ~(_on_stretch(x, y) | _on_stretch(y, x))
     rows = np.flatnonzero(kept)
+    if not len(rows):
+        raise DataError("There is nothing to plot: a ROC curve needs rows of both classes.")
     drawn = np.flatnonzero(np.bincount(curve := curve[rows]))
     corners = np.repeat([0.0, 1.0], len(drawn))
     curve = np.concatenate([curve, drawn, drawn])
@@ -143,16 +145,18 @@ def draw_roc(
     """Draw a table of `roc_curve`; repeats, and more than `most` curves, are summarised."""
     ax, curves = made.result, split(table, key_columns(table, _COLUMNS))
     curve, x, y = _points(table, curves)
-    strips = np.diff(x) * (y[1:] + y[:-1]) / 2 * (np.diff(curve) == 0)
-    drawn = np.flatnonzero(np.bincount(curve))
-    area = np.bincount(curve[1:], strips)
+    starts = np.append(0, np.flatnonzero(curve[1:] != curve[:-1]) + 1)
+    strips = np.diff(x) * (y[1:] + y[:-1])
+    strips[starts[1:] - 1] = 0  # from the end of one curve to the start of the next
+    drawn, area = curve[starts], np.zeros(curves.size)
+    area[drawn] = np.add.reduceat(strips, starts) / 2
     handles, names = [], []
 
     def line(i: int, name: str, **style: Any) -> None:
-        rows = np.arange(*np.searchsorted(curve, [i, i + 1]))
+        own = slice(*np.searchsorted(curve, [i, i + 1]))
         # Points closer together than a pixel add nothing.
-        moved = np.diff(np.floor((x[rows] + y[rows]) * _STEPS), prepend=-1) != 0
-        rows = rows[moved | np.roll(moved, -1)]
+        moved = np.diff(np.floor((x[own] + y[own]) * _STEPS), prepend=-1) != 0
+        rows = own.start + np.flatnonzero(moved | np.roll(moved, -1))
         handles.extend(ax.plot(x[rows], y[rows], gid="curve", **style))
         names.append(_with_area(name, area[i]))
 

@@ -68,6 +68,18 @@ class Estimates:
         ends = None if self.ends is None else self.ends[:, rows]
         return replace(self, value=self.value[rows], ends=ends, unsettled=self.unsettled[rows])
 
+    def trimmed(self) -> "Estimates":
+        """Cut the few intervals that reach so far that they would flatten all the others."""
+        if self.ends is None:
+            return self
+        ends = np.log(self.ends) if self.ratios else self.ends
+        usual = ends[:, ~self.unsettled & np.isfinite(ends).all(axis=0)]
+        if not usual.size:
+            return self
+        low, high = np.quantile(usual[0], 0.05), np.quantile(usual[1], 0.95)
+        fence = np.array([2 * low - high, 2 * high - low])
+        return replace(self, ends=np.clip(self.ends, *(np.exp(fence) if self.ratios else fence)))
+
     def span(self) -> Floats:
         """Return axis limits that hold the point of no effect and every settled estimate."""
         shown = self.value[None] if self.ends is None else np.vstack([self.value, self.ends])
