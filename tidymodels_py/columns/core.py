@@ -26,7 +26,11 @@ COLUMNS = {
     "bic": Entry("float", "The Bayesian information criterion.", "BIC"),
     "deviance": Entry("float", "The deviance; for a linear model, the residual sum of squares."),
     "df_residual": Entry("count", "The residual degrees of freedom."),
-    "nobs": Entry("count", "The number of complete rows with a positive weight."),
+    "nobs": Entry(
+        "count",
+        "The number of complete rows with a positive weight. An ordinal model's weights, as in R, "
+        "and frequency weights count as rows.",
+    ),
     "pseudo_r_squared": Entry("float", "1 - deviance / null deviance."),
     "fit_status": Entry("text", "`ok`, or the gravest thing to know about the fit."),
     "fit_message": Entry("text", "The reasons for the status; empty when it is `ok`."),
