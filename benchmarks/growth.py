@@ -18,7 +18,7 @@ import tidymodels_py as tm
 
 from .core import GROUPS, ROWS, group_loop, tidy_by_group
 from .data import formula, frame, names
-from .harness import Case, Peer, same, workload
+from .harness import Case, Peer, duration, same, workload
 
 OLS, LOGIT = formula("y", 5), formula("event", 5)
 
@@ -144,7 +144,9 @@ def splines() -> Case:
 
 @workload("import tidymodels_py")
 def importing() -> Case:
-    def python(code: str) -> Callable[[], Any]:
-        return lambda: subprocess.run([sys.executable, "-c", code], check=True)
+    code = "import pandas, timeit; print(timeit.timeit('import tidymodels_py', number=1))"
 
-    return Case(python("import tidymodels_py"), [Peer("import pandas", python("import pandas"))])
+    def added() -> float:
+        return float(subprocess.check_output([sys.executable, "-c", code]))
+
+    return Case(added, note=lambda seconds: f"{duration(seconds)} of it after pandas")
