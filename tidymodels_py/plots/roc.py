@@ -224,14 +224,15 @@ def _mark(ax: Any, chosen: pd.DataFrame) -> None:
     ax.plot(x, y, "o", color="black", mfc="white", ms=7, gid="threshold")
     if len(cut) == 1:
         text = f"Threshold {cut[0]:.3g}\nSensitivity {y[0]:.3f}\nSpecificity {1 - x[0]:.3f}"
-        right, below = x[0] < 0.7, y[0] > 0.2
+        # Near either end of the curve there is no room beside it, but under the diagonal there is.
+        beside = x[0] < 0.55 and y[0] > 0.3
         ax.annotate(
             text,
             (x[0], y[0]),
-            (10 if right else 6, -10 if below else 10),
-            textcoords="offset points",
-            ha="left" if right else "right",
-            va="top" if below else "bottom",
+            (10, -10) if beside else (0.6, 0.4),
+            textcoords="offset points" if beside else "axes fraction",
+            va="top",
+            arrowprops=None if beside else {"arrowstyle": "-", "linewidth": 0.5, "shrinkB": 4},
             fontsize="small",
             bbox={"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1},
         )
