@@ -8,12 +8,11 @@ import pytest
 
 @pytest.fixture(autouse=True)
 def plt():
-    """Give pyplot without a window, and close the figures afterwards."""
+    """Give pyplot without a window."""
     pytest.importorskip("matplotlib").use("Agg")
     import matplotlib.pyplot
 
-    yield matplotlib.pyplot
-    matplotlib.pyplot.close("all")
+    return matplotlib.pyplot
 
 
 def marks(ax, gid):
