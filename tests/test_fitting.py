@@ -1,5 +1,6 @@
 """The arguments of `fit`, what it returns, and how it behaves while it runs."""
 
+import gc
 import pickle
 import runpy
 import signal
@@ -175,6 +176,7 @@ def test_work_inside_a_bar_has_none_of_its_own(capsys):
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c_cancels_the_work_that_has_not_begun(n_jobs):
+    gc.collect()  # Python drops an interrupt that lands in a callback of earlier garbage
     begun, threads = [], threading.active_count()
 
     def work(item):
