@@ -17,8 +17,19 @@ from .scores import Ranking
 _CURVE = ["threshold", "sensitivity", "specificity"]
 
 
+def _by_score(positive: Bools, score: Floats) -> tuple[Bools, Floats]:
+    """Put rows with scores of 0 or more in order, which is quicker than ranking them."""
+    # Without a sign, floats sort as their bits do, and leave a bit free for the truth.
+    packed = score.view(np.uint64) << np.uint64(1)
+    packed |= positive
+    packed.sort()
+    return (packed & np.uint64(1)).astype(bool), (packed >> np.uint64(1)).view(float)
+
+
 def _curve(groups: Groups, positive: Bools, score: Floats, weight: Floats) -> list[Floats]:
     """Return each point's group, threshold, sensitivity and specificity."""
+    if groups.count == 1 and groups.complete and (score >= 0).all() and (weight == 1).all():
+        positive, score = _by_score(positive, score)
     ranking = Ranking(groups, score)
     missed, events = ranking.below(ranking.totals(weight * positive))
     passed, others = ranking.below(ranking.totals(weight * ~positive))

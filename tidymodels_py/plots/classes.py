@@ -1,7 +1,7 @@
 """Turn a classifier's scored rows into the tables of `roc_curve` and `confusion_matrix`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -174,22 +174,8 @@ class Classified:
     def roc(self) -> pd.DataFrame:
         """Return the event's curve, or that of each of more levels against the rest."""
         names = {level: f"score {i}" for i, level in enumerate(self.levels[-len(self.scores) :])}
-        rows = self._sorted()
-        columns = dict(zip(names.values(), rows.scores, strict=True))
-        return rows._evaluated(roc_curve, columns, names if len(names) > 1 else "score 0")
-
-    def _sorted(self) -> "Classified":
-        """Put one binary fit's rows in order of score, where that is quicker than ranking them."""
-        plain = self.keys is None and self.weights is None and len(self.scores) == 1
-        if not plain or self.scores.min() < 0:
-            return self
-        # Without a sign, floats sort as their bits do, and leave a bit free for the truth.
-        packed = self.scores[0].view(np.uint64) << 1
-        packed |= self.truth.view(np.uintp)
-        packed.sort()
-        return replace(
-            self, truth=(packed & 1).view(np.int64), scores=(packed >> 1).view(float)[None]
-        )
+        columns = dict(zip(names.values(), self.scores, strict=True))
+        return self._evaluated(roc_curve, columns, names if len(names) > 1 else "score 0")
 
     def confusion(self, threshold: float | None = None) -> pd.DataFrame:
         """Tabulate the true against the most probable level, or the event from a threshold up."""
