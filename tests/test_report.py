@@ -231,19 +231,20 @@ def test_names_come_out_as_typed_in_latex(odd_table):
     assert not re.search(r"[<>]|(?<!\\)[$_%]", re.sub(r"\\resizebox.*", "", latex))
 
 
-def test_latex_keeps_leading_stars_bars_and_hyphens():
+def labelled_latex(**labels):
     pytest.importorskip("great_tables")
-    model = tm.fit(CARS, "mpg ~ wt + hp")
-    latex = tm.regression_table(model, labels={"wt": "*a|b", "hp": "c--d"}).as_latex()
+    return tm.regression_table(tm.fit(CARS, "mpg ~ wt + hp"), labels=labels).as_latex()
+
+
+def test_latex_keeps_leading_stars_bars_and_hyphens():
+    latex = labelled_latex(wt="*a|b", hp="c--d")
     assert "\n{}*a\\textbar{}b & " in latex
     assert "c-{}-d & " in latex
     assert "l|c}" in latex  # the rule between the columns
 
 
 def test_latex_keeps_a_leading_bracket_and_signs_of_comparison():
-    pytest.importorskip("great_tables")
-    model = tm.fit(CARS, "mpg ~ wt + hp")
-    latex = tm.regression_table(model, labels={"wt": "[lb] weight", "hp": "≥65"}).as_latex()
+    latex = labelled_latex(wt="[lb] weight", hp="≥65")
     assert "\n{}[lb] weight & " in latex
     assert "\n\\ensuremath{\\geq}65 & " in latex
 
