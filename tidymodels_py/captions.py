@@ -26,6 +26,8 @@ from .verbs.tidy import tidy
 
 #: The statuses under which an estimate is only where the iterations stopped.
 UNSETTLED = ("separation", "not_converged")
+#: The keys that tell models of the same rows apart, and whose results must not be pooled.
+MODEL_KEYS = ("name", "formula")
 
 STATISTICS = {
     "nobs": "Observations",
@@ -215,7 +217,7 @@ class Split(NamedTuple):
         """Name a share by its values; `titled` puts a group key's name before its value."""
         parts = []
         for column, values in self.keys.items():
-            named = titled and column not in ("name", "formula", "y_level", "term")
+            named = titled and column not in (*MODEL_KEYS, "y_level", "term")
             parts.append(f"{column} = " * named + value_text(values.iloc[share]))
         return ", ".join(parts)
 
@@ -238,7 +240,8 @@ def split(table: pd.DataFrame, columns: Sequence[Any]) -> Split:
             codes, count = own, len(distinct)
             # A formula adds nothing to the name that the user gave it.
             varying += [column] * (column != "formula" or count > before)
+    if not varying:
+        return Split(codes, pd.DataFrame(index=pd.RangeIndex(min(len(table), 1))))
     first = np.zeros(count, dtype=np.intp)
-    if count > 1:
-        first[codes[::-1]] = np.arange(len(table))[::-1]
-    return Split(codes, table[varying].iloc[first[: len(table)]].reset_index(drop=True))
+    first[codes[::-1]] = np.arange(len(table))[::-1]
+    return Split(codes, table[varying].iloc[first].reset_index(drop=True))

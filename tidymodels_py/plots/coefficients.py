@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..captions import (
+    MODEL_KEYS,
     Split,
     check_known,
     checked_labels,
@@ -159,7 +160,7 @@ def _fit_columns(table: pd.DataFrame) -> list[Any]:
     """Return the keys, with any column of labels that the user added to stacked tables."""
     keys = coefficient_keys(table)
     if repeats(split(table, [*keys, "y_level", "term", "contrast"])):
-        added = [n for n in table if n not in GLOSSARY or n in ("name", "formula")]
+        added = [n for n in table if n not in GLOSSARY or n in MODEL_KEYS]
         keys += [name for name in added if table[name].dtype.kind != "f"]
     return keys
 

@@ -7,7 +7,15 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Ints
-from ..captions import has_parts, key_columns, named_models, read_once, split, statistic_name
+from ..captions import (
+    MODEL_KEYS,
+    has_parts,
+    key_columns,
+    named_models,
+    read_once,
+    split,
+    statistic_name,
+)
 from ..design.table import as_frame, is_frame
 from ..errors import DataError, NotFoundError, check_count, listing, public
 from ..verbs.glance import glance
@@ -73,8 +81,8 @@ def plot_comparison(
         metric = found[0]
     named(table, "metric", metric)
     table = checked(table, ["formula", metric], "compare_models")
-    groups = split(table, [*key_columns(table, ["name", "formula"]), "y_level"])
-    formulas = split(table, ["name", "formula"])
+    groups = split(table, [*key_columns(table, MODEL_KEYS), "y_level"])
+    formulas = split(table, MODEL_KEYS)
     if repeats(groups, formulas):
         raise DataError(
             "The table has several rows for one formula. For a cross-validation, pass it or its "

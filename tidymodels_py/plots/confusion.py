@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..captions import Split, key_columns, split, value_text
+from ..captions import MODEL_KEYS, Split, key_columns, split, value_text
 from ..design.table import is_frame
 from ..errors import ArgumentError, check_fraction, public
 from .canvas import AS_TYPED, canvas, describe, text_inches, wrapped
 from .classes import Classified
-from .inputs import MODEL_KEYS, checked, numbers, shares, status_note
+from .inputs import checked, numbers, shares, status_note
 from .marks import FEW_ROWS, NAME_WIDTH, columns_height, name_columns, name_rows
 
 _COLUMNS = ["truth", "predicted", "n"]

@@ -14,9 +14,6 @@ from ..errors import ArgumentError, DataError, NotFoundError, listing, suggestio
 from ..fits import STATUS_NAMES
 from ..groups import Groups
 
-#: The keys that tell models of the same rows apart, and whose results must not be pooled.
-MODEL_KEYS = ("name", "formula")
-
 
 def checked(table: Any, columns: Sequence[str], maker: str) -> pd.DataFrame:
     """Return a table that has rows and the columns that `maker` gives."""

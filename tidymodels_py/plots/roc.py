@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats, Ints
-from ..captions import Split, full_fit, key_columns, read_once, split
+from ..captions import MODEL_KEYS, Split, full_fit, key_columns, read_once, split
 from ..design.table import is_frame
 from ..errors import ArgumentError, DataError, public
 from ..evaluation import choose_threshold
@@ -28,7 +28,7 @@ from .canvas import (
     swatch,
 )
 from .classes import Classified
-from .inputs import MODEL_KEYS, checked, listed, numbers, stacked, status_note
+from .inputs import checked, listed, numbers, stacked, status_note
 
 _COLUMNS = ["threshold", "sensitivity", "specificity"]
 _STEPS = 2_000

@@ -75,18 +75,6 @@ def _coefficients(model: Any, options: Mapping[str, Any]) -> tuple[pd.DataFrame,
     return table, {"Standard errors": f"bootstrap of {model.times:,}"}
 
 
-def _fits(table: pd.DataFrame, keys: list[Any]) -> tuple[list[int], list[str], list[str]]:
-    """Return the fit of each row, the fits' headings, and the formulas that these number."""
-    if not keys:
-        return [0] * len(table), [""], []
-    fits = split(table, keys)
-    formulas = list(fits.keys["formula"].unique()) if "formula" in fits.keys else []
-    if formulas:
-        numbers = {formula: f"({i + 1})" for i, formula in enumerate(formulas)}
-        fits.keys["formula"] = fits.keys["formula"].map(numbers)
-    return fits.codes.tolist(), fits.names(titled=True) or [""], formulas
-
-
 def read_columns(
     model: Any, options: Mapping[str, Any], namer: Namer
 ) -> tuple[list[Column], list[str]]:
@@ -94,13 +82,17 @@ def read_columns(
     table, errors = _coefficients(model, options)
     ours = has_parts(model := full_fit(model))
     keys = coefficient_keys(table)
-    codes, headings, formulas = _fits(table, keys)
-    columns = [Column(name) for name in headings]
+    fits = split(table, keys)
+    formulas = list(fits.keys["formula"].unique()) if "formula" in fits.keys else []
+    if formulas:
+        numbers = {formula: f"({i + 1})" for i, formula in enumerate(formulas)}
+        fits.keys["formula"] = fits.keys["formula"].map(numbers)
+    columns = [Column(name) for name in fits.names(titled=True)] or [Column("")]
 
     if ours or glance.dispatch(type(model)) is not glance.dispatch(object):
         summary = glance(model)
         names = summary.columns.tolist()
-        which = split(summary, names[: len(keys)]).codes if keys else [0] * len(summary)
+        which = split(summary, names[: len(keys)]).codes
         for i, cells in enumerate(summary.to_numpy(dtype=object)):
             column, row = columns[which[i]], dict(zip(names, cells, strict=True))
             column.summaries[value_text(row["y_level"]) if "y_level" in row else ""] = row
@@ -120,7 +112,7 @@ def read_columns(
 
     values = zip(*(listed(name, math.nan) for name in Coefficient._fields[3:]), strict=True)
     labels = (listed(name, None) for name in ("term", "y_level", "coef_type", "reference_row"))
-    for fit, term, level, kind, reference, row in zip(codes, *labels, values, strict=True):
+    for fit, term, level, kind, reference, row in zip(fits.codes, *labels, values, strict=True):
         if pd.isna(term):
             continue
         name, block = namer(str(term)), ""
