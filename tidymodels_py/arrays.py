@@ -30,6 +30,18 @@ def dot(a: Floats, b: Floats) -> Floats:
     return np.einsum("...i,...i->...", a, b)
 
 
+def square_root(matrices: Floats) -> Floats:
+    """Return F with ``F @ F.T`` each covariance matrix, which may be singular or badly scaled."""
+    scale = np.sqrt(diagonal(matrices))[..., None]
+    divisor = np.where(scale > 0, scale, np.inf)
+    correlation = np.nan_to_num(matrices / divisor / transposed(divisor))
+    values, vectors = np.linalg.eigh(correlation)
+    root = vectors * np.sqrt(np.maximum(values, 0))[..., None, :]
+    # Dropping a negative eigenvalue must not change the variances.
+    lengths = np.sqrt(dot(root, root))[..., None]
+    return scale * root / np.where(lengths > 0, lengths, 1)
+
+
 def row_products(a: Floats, b: Floats) -> Floats:
     """From (fits, m, rows) and (fits, n, rows), sum the products over rows, as (fits, m, n)."""
     if a.shape[-1] < MANY_ROWS or not 0 < len(a) * a.shape[1] * b.shape[1] <= 500:

@@ -48,9 +48,14 @@ class Fits:
     root
         (G, K, K), with ``root @ root.T`` the inverse of the expected information at dispersion 1.
         Rows are zero where `coef` is NaN.
-    cov, cov_type, df_test
-        A (G, K, K) covariance that replaces the classical one, its name, and the degrees of
-        freedom of its tests (inf for z).
+    cov_root, cov_type, df_test
+        A (G, K, K) factor F of a covariance ``F @ F.T`` that replaces the classical one, its name,
+        and the degrees of freedom of its tests (inf for z). The product itself would lose twice
+        as many digits to correlated columns.
+    limit, drift
+        (G, K), and None unless some fit is separated. Then `coef` is where the search stopped,
+        which predicts well, and the likelihood goes on rising along `drift`. `limit` is inf or
+        -inf for a coefficient that runs away, NaN for one that is left undetermined, and else 0.
     nobs, unweighted
         The rows of positive weight, and the complete rows of weight zero.
     null_rank
@@ -78,9 +83,11 @@ class Fits:
     levels: Sequence[Any] = ()
     level: Ints | None = None
     equations: int = 1
-    cov: Floats | None = None
+    cov_root: Floats | None = None
     cov_type: str = "classical"
     df_test: Floats | None = None
+    limit: Floats | None = None
+    drift: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.status)
@@ -89,6 +96,11 @@ class Fits:
     def df_residual(self) -> Floats:
         """Residual degrees of freedom."""
         return self.nobs - self.rank
+
+    @property
+    def estimates(self) -> Floats:
+        """The coefficients as they are reported: at their limits, under separation."""
+        return self.coef if self.limit is None else self.coef + self.limit
 
     @property
     def failed(self) -> Bools:
@@ -134,7 +146,7 @@ class Fits:
     @property
     def shape_key(self) -> tuple[Any, ...]:
         """Records with equal keys can be stacked."""
-        optional = (self.level is None, self.cov is None, self.df_test is None)
+        optional = (self.level is None, self.cov_root is None, self.df_test is None)
         sizes = (self.coef.shape[1], self.equations)
         return (self.family, sizes, self.cov_type, tuple(self.levels), optional)
 

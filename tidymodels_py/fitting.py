@@ -135,7 +135,7 @@ def solve_parts(
         if spec.cov_type is not None or cluster is not None:
             add_sandwich(design, fits, spec.cov_type, cluster, spec.n_jobs)
         level = design.outcome.levels[1] if spec.one_vs_rest else None
-        parts.append(Part(fits, design, y_level=level, formula_index=position))
+        parts.append(Part(fits, design, y_level=level, formula_index=position, spec=spec))
     return parts
 
 

@@ -31,6 +31,8 @@ class Part:
     y_level: Any = None
     #: The position of its formula among those given; one-vs-rest has several parts a formula.
     formula_index: int = 0
+    #: The options of `fit` that made it; None for another library's result.
+    spec: Any = None
 
     def only(self, group: int, table: TakenTable) -> "Part":
         """Return one group's fit, given the table of that group's rows."""

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, square_root
 from ..design.design import Design
 from ..design.table import Table
 from ..errors import ArgumentError, FitError
@@ -106,7 +106,7 @@ def reported_part(
     if not np.isfinite(estimates).all():
         raise FitError(f"statsmodels' estimates of {design.formula!r} are not finite numbers.")
     fits.family, fits.coef = family, np.where(kept, estimates, np.nan)[None]
-    fits.cov = (mapping @ cov[np.ix_(positions, positions)] @ mapping.T)[None]
+    fits.cov_root = square_root(mapping @ cov[np.ix_(positions, positions)] @ mapping.T)[None]
     fits.cov_type, fits.df_test = type(result.model).__name__, np.array([df], dtype=float)
     fits.deviance = fits.pearson = np.full(1, np.nan)  # least squares' are not this model's
     return Part(fits, design, np.argsort(positions) + implied)

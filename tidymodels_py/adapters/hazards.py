@@ -101,13 +101,13 @@ class Hazards(Adapted):
         result = _as_in_r(result)
         model, part = result.model, reported_part(result, design, positions, family)
         fits, x = part.fits, model.exog[:, positions]
-        assert fits.cov is not None
+        assert fits.cov_root is not None
         # As in R, indicator columns stay uncentred, so that the baseline level has risk 1.
         centring = np.eye(len(design.columns))
         centring[0] = np.append(0, -x.mean(axis=0) * ~np.isin(x, (-1, 0, 1)).all(axis=0))
         fits.coef[0, 0] = centring[0] @ np.nan_to_num(fits.coef[0])
         fits.coef[0, 0] -= 0 if model.offset is None else model.offset.mean()
-        fits.cov = centring @ fits.cov @ centring.T
+        fits.cov_root = centring @ fits.cov_root
         cov = np.asarray(result.cov_params())
         if model.groups is not None:  # a clustered covariance does not show the information
             cov = np.linalg.pinv(-model.hessian(result.params), 0, hermitian=True)
@@ -121,14 +121,14 @@ class Hazards(Adapted):
 
     def summary(self) -> dict[str, Any]:
         fits, result, model = self.fits, self.source, self.source.model
-        assert fits.cov is not None
+        assert fits.cov_root is not None
         kept = np.flatnonzero(~np.isnan(fits.coef[0]))[1:]
         coef, zero = fits.coef[0, kept], np.zeros_like(result.params)
         log_lik, score, events = model.loglike(result.params), model.score(zero), model.status.sum()
         tests = {
             "log": 2 * (log_lik - model.loglike(zero)),
             "sc": _quadratic(score, -model.hessian(zero)),
-            "wald": _quadratic(coef, fits.cov[0][np.ix_(kept, kept)]),
+            "wald": _quadratic(coef, fits.cov_root[0, kept] @ fits.cov_root[0, kept].T),
         }
         values = {"nevent": events}
         for name, statistic in tests.items():

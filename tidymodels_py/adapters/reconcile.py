@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..arrays import Floats, Ints, dot
+from ..arrays import Floats, Ints, dot, square_root
 from ..design.design import Design
 from ..design.grouping import Grouped
 from ..errors import FitError, FitWarning, warn
@@ -160,7 +160,7 @@ def _adopt(result: Any, design: Design, fits: Fits, theirs: Estimates, observed:
     if stopped:
         _keep_unconverged(result, fits, coef)
     if robust or stopped or (observed and regular and not np.isnan(fits.coef).any()):
-        fits.cov = (mapping @ theirs.cov() @ mapping.T)[None]
+        fits.cov_root = square_root(mapping @ theirs.cov() @ mapping.T)[None]
     if robust:
         _keep_robust(result, fits)
     return True

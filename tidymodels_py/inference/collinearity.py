@@ -11,6 +11,7 @@ from ..arrays import Bools, Floats, diagonal, transposed
 from ..errors import FitWarning, public, warn
 from ..model import Model, Part
 from ..solvers.newton import solve
+from ..stats.coefficients import covariance_root
 from .evidence import Caveat, finished, listed_piece
 from .spans import aliased_columns, dependencies
 from .terms import present, slopes, term_labels, term_of_slot
@@ -19,11 +20,10 @@ from .terms import present, slopes, term_labels, term_of_slot
 def _correlation(model: Model, part: Part, slots: Bools) -> Floats:
     """Return the correlations of some estimates; one that is missing is correlated with none."""
     fits = part.fits
+    root = fits.root
     if isinstance(model, Adapted) and not model.has_influence:  # only the result knows its own
-        assert fits.cov is not None
-        cov = fits.cov[:, slots][..., slots]
-    else:
-        cov = fits.root[:, slots] @ transposed(fits.root[:, slots])
+        root = covariance_root(fits)
+    cov = root[:, slots] @ transposed(root[:, slots])
     scale = diagonal(cov) ** -0.5
     correlation = np.nan_to_num(cov * scale[:, None] * scale[..., None], posinf=0, neginf=0)
     diagonal(correlation)[...] = 1

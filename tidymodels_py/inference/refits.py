@@ -10,7 +10,7 @@ from ..design.design import Design
 from ..families import Family
 from ..fits import Fits, Status
 from ..groups import Groups
-from ..model import Model
+from ..model import Model, Part
 from ..solvers import newton
 from ..solvers.sandwich import add_sandwich
 from ..solvers.solve import solve
@@ -93,12 +93,12 @@ def refit(
     return records
 
 
-def restore_covariance(model: Model, design: Design, fits: Fits) -> None:
+def restore_covariance(part: Part, design: Design, fits: Fits) -> None:
     """Give a refit the sandwich covariance, if any, that `fit` was asked for."""
-    spec = model.source
+    spec = part.spec
     if spec.cov_type is not None or spec.cluster is not None:
         cluster = None if spec.cluster is None else design.table.coded(str(spec.cluster))
-        add_sandwich(design, fits, spec.cov_type, cluster, model.n_jobs)
+        add_sandwich(design, fits, spec.cov_type, cluster, spec.n_jobs)
 
 
 def relative_change(before: Fits, after: Floats) -> Floats:

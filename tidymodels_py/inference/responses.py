@@ -14,10 +14,9 @@ from ..groups import Groups
 from ..links import Logit
 from ..model import Part
 from ..solvers.prediction import equation_coefficients, equation_map
-from ..stats.coefficients import test_df
+from ..stats.coefficients import covariance_root, test_df
 from ..stats.distributions import critical_value
 from ..verbs.estimability import Dependencies, Positions
-from ..verbs.row_columns import covariance_factor
 
 #: A column of zeros, which an average skips. Under one level, most of a factor's columns are this.
 ZERO = Column((Piece(np.broadcast_to(0.0, 2**48)),))
@@ -65,7 +64,7 @@ class Response:
     @cached_property
     def factor(self) -> Floats:
         """The (G, M * columns, K) square root of the covariance of `coef`."""
-        factor, mapping = covariance_factor(self.fits), equation_map(self.fits)
+        factor, mapping = covariance_root(self.fits), equation_map(self.fits)
         return factor if mapping is None else mapping @ factor
 
     def _read(

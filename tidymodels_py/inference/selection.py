@@ -145,7 +145,7 @@ def _select(model: Model, position: int, rule: _Rule, keep: Bools) -> tuple[Bool
         smaller = in_groups(without(design, leaving), going)
         start = held_at_zero(fits, leaving[:, term_of_slot(full, fits)], fits.coef)[0]
         trial = refit(model, fits, [smaller], [start])[0]
-        restore_covariance(model, smaller, trial)
+        restore_covariance(part, smaller, trial)
         move = _largest_move(full, fits, trial, leaving)
         drop, p_value = rule.judge(fits, trial, p_value, move["change"])
         columns = {

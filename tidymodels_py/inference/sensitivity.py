@@ -14,7 +14,6 @@ from ..columns import Labels
 from ..design.design import Design
 from ..errors import ArgumentError, UnsupportedModelError, public
 from ..fits import Fits, Status
-from ..fitting import Spec
 from ..groups import Groups
 from ..model import Model, Part, Piece
 from ..solvers.sandwich import add_sandwich
@@ -55,8 +54,8 @@ def _refitted(model: Model, part: Part, design: Design, start: Floats) -> Fits:
     fits = part.fits
     new = refit(model, fits, [design], [start])[0]
     new.message[design.sample.weighted.sizes == 0] = "No rows are left."
-    if isinstance(model.source, Spec):
-        restore_covariance(model, design, new)
+    if part.spec is not None:
+        restore_covariance(part, design, new)
     elif is_robust(fits):
         _repeat_covariance(model, part, design, new)
     elif np.array_equal(fits.pearson, fits.deviance):  # statsmodels' scale="dev"
@@ -93,7 +92,7 @@ def _without(model: Model, part: Part, dropped: Groups) -> tuple[Floats, Floats,
 def _piece(model: Model, position: int, rows: Any, cooksd: float) -> Piece:
     part = model.parts[position]
     if not is_robust(part.fits):  # both sides use the expected information, as R does
-        part = replace(part, fits=replace(part.fits, cov=None))
+        part = replace(part, fits=replace(part.fits, cov_root=None))
     fits, design = part.fits, part.design
     out = cooks_distance(part, model.n_jobs) > cooksd if rows is None else rows
     dropped = design.sample.weighted.keeping(out)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Bools, Floats, diagonal, dot, transposed
+from ..arrays import Bools, Floats, dot, transposed
 from ..fits import Fits
 from ..model import Part
-from ..stats.coefficients import standard_errors, test_df, wald
+from ..stats.coefficients import covariance_root, standard_errors, test_df, wald
 from .terms import term_of_slot
 
 
@@ -21,27 +21,26 @@ def p_values(fits: Fits) -> Floats:
     return wald(fits.coef, standard_errors(fits), test_df(fits)[:, None])["p_value"]
 
 
-def joint(estimate: Floats, cov: Floats, df: Floats) -> Floats:
-    """Return the chi-squared statistic; NaN unless the covariance has rank `df`.
+def joint(estimate: Floats, root: Floats, df: Floats) -> Floats:
+    """Return the chi-squared statistic; NaN unless the covariance ``root @ root.T`` has rank `df`.
 
-    Entries that play no part have an estimate and a variance of zero.
+    Entries that play no part have an estimate and a row of zero.
     """
-    scale = np.where(diagonal(cov) > 0, diagonal(cov), np.inf) ** -0.5
-    values, vectors = np.linalg.eigh(np.nan_to_num(cov * scale[:, None] * scale[..., None]))
-    along, real = ((estimate * scale)[:, None] @ vectors)[:, 0], values > 1e-11
-    statistic = dot(along, along / np.where(real, values, np.inf))
+    variance = dot(root, root)
+    scale = np.where(variance > 0, variance, np.inf) ** -0.5
+    vectors, sizes, _ = np.linalg.svd(np.nan_to_num(root * scale[..., None]), full_matrices=False)
+    along, real = ((estimate * scale)[:, None] @ vectors)[:, 0], sizes > 3e-6
+    statistic = dot(along, along / np.where(real, sizes**2, np.inf))
     return np.where(real.sum(axis=1) == df, statistic, np.nan)
 
 
-def _covariance(fits: Fits) -> Floats:
-    assert fits.cov is not None
-    estimated = ~np.isnan(fits.coef)
-    return np.where(estimated[:, None] & estimated[..., None], fits.cov, 0.0)
+def _root(fits: Fits) -> Floats:
+    return np.where(np.isnan(fits.coef)[..., None], 0.0, covariance_root(fits))
 
 
 def of_slots(fits: Fits, slots: Bools, df: Floats) -> Floats:
     """Test that some coefficients are all zero."""
-    return joint(np.nan_to_num(fits.coef[:, slots]), _covariance(fits)[:, slots][..., slots], df)
+    return joint(np.nan_to_num(fits.coef[:, slots]), _root(fits)[:, slots], df)
 
 
 def whitening_of(fits: Fits) -> Floats:
@@ -60,9 +59,9 @@ def in_sequence(part: Part, terms: Sequence[int], df: Floats) -> Floats:
     # Row j of this triangle measures coefficient j together with the later ones only.
     r = np.asarray(np.linalg.qr(square[..., order], mode="r")) * ~missing[:, order, None]
     effects = (r @ np.nan_to_num(fits.coef)[:, order, None])[..., 0]
-    cov = r @ _covariance(fits)[:, order][..., order] @ transposed(r)
+    root = r @ _root(fits)[:, order]
     owns = (term[order] == t for t in terms)
-    tests = [joint(effects[:, own], cov[:, own][..., own], df[:, i]) for i, own in enumerate(owns)]
+    tests = [joint(effects[:, own], root[:, own], df[:, i]) for i, own in enumerate(owns)]
     return np.stack(tests, axis=1)
 
 
@@ -93,5 +92,4 @@ def of_span(fits: Fits, shares: Floats, shift: Floats | None, df: Floats) -> Flo
     directions = transposed(np.linalg.svd(taken, full_matrices=False)[0])[:, ::-1]
     most = int(np.nan_to_num(df).max(initial=0))
     contrasts = (directions[:, :most] * (np.arange(most) < df[:, None])[..., None]) @ whitening
-    cov = contrasts @ _covariance(fits) @ transposed(contrasts)
-    return joint((contrasts @ coef[..., None])[..., 0], cov, df)
+    return joint((contrasts @ coef[..., None])[..., 0], contrasts @ _root(fits), df)

@@ -37,7 +37,7 @@ class Recipe:
 
     def __init__(self, full: Model, index: int) -> None:
         self.parts = [part for part in full.parts if part.formula_index == index]
-        design, spec = self.parts[0].design, replace(full.source, n_jobs=1, progress=False)
+        design, spec = self.parts[0].design, replace(self.parts[0].spec, n_jobs=1, progress=False)
         self.categories = learned_categories(design)
         if spec.preprocess is not None:
             encoder = design.encoder

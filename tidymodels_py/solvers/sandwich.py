@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints, transposed
+from ..arrays import Floats, Ints, square_root, transposed
 from ..design.blocks import Span, totals
 from ..design.design import Design
 from ..design.matrix import column_of
@@ -142,6 +142,6 @@ def add_sandwich(
         factor = (fits.nobs - 1) / df if kind == "HC1" else df / df
         factor, df = factor * (1 if power else count / (count - 1)), count - 1.0
         fits.fail(count < 2, f"Clustering needs two clusters, and {cluster.label} has one.")
-    fits.cov = factor[:, None, None] * (fits.root @ meat @ transposed(fits.root))
+    fits.cov_root = fits.root @ square_root(factor[:, None, None] * meat)
     fits.cov_type = kind if cluster is None else f"clustered {kind}"
     fits.df_test = df if linear else np.full(len(fits), np.inf)

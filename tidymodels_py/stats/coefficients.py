@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Floats, diagonal, dot, transposed
+from ..arrays import Floats, dot
 from ..fits import Fits
 from .distributions import critical_value, two_sided_p
 
@@ -26,20 +26,20 @@ def test_df(fits: Fits) -> Floats:
     return fits.df_residual if fits.family.estimates_scale else np.full(len(fits), np.inf)
 
 
-def covariance(fits: Fits) -> Floats:
-    """Return the (G, K, K) covariance of the coefficients, zero where a coefficient is NaN."""
-    if fits.cov is not None:
-        return fits.cov
-    return dispersion(fits)[:, None, None] * (fits.root @ transposed(fits.root))
+def covariance_root(fits: Fits) -> Floats:
+    """Return the (G, K, K) factor F of the covariance ``F @ F.T``, classical or not."""
+    if fits.cov_root is not None:
+        return fits.cov_root
+    return fits.root * np.sqrt(dispersion(fits))[:, None, None]
 
 
 def standard_errors(fits: Fits) -> Floats:
-    """Return the (G, K) standard errors."""
-    if fits.cov is not None:
-        variance = diagonal(fits.cov)
+    """Return the (G, K) standard errors. An estimate that is not finite has none."""
+    if fits.cov_root is not None:
+        variance = dot(fits.cov_root, fits.cov_root)
     else:
         variance = dispersion(fits)[:, None] * dot(fits.root, fits.root)
-    return np.where(np.isnan(fits.coef), np.nan, np.sqrt(variance))
+    return np.where(np.isfinite(fits.estimates), np.sqrt(variance), np.nan)
 
 
 def wald(

@@ -40,16 +40,6 @@ class RowOptions:
         return self.interval not in (None, "none")
 
 
-def covariance_factor(fits: Fits) -> Floats:
-    """Return F with ``F @ F.T`` the coefficients' covariance, classical or not."""
-    if fits.cov is None:
-        return fits.root * np.sqrt(dispersion(fits))[:, None, None]
-    scale = np.sqrt(np.einsum("gkk->gk", fits.cov))[..., None]
-    correlation = np.nan_to_num(fits.cov / scale / scale.swapaxes(1, 2))
-    values, vectors = np.linalg.eigh(correlation)
-    return scale * vectors * np.sqrt(np.maximum(values, 0))[:, None]
-
-
 def _class_columns(part: Part, rows: Rows, options: RowOptions, training: bool) -> dict[str, Any]:
     if options.se_fit or options.has_interval:
         raise ArgumentError(
@@ -107,13 +97,13 @@ def row_columns(
     if family.has_classes:
         return _class_columns(part, rows, options, training)
     uncertain = options.se_fit or options.has_interval
-    root = fits.root if training or (uncertain and fits.cov is None) else None
+    root = fits.root if training or (uncertain and fits.cov_root is None) else None
     eta, spread = linear_predictors(rows, fits, root, options.n_jobs)
     eta, variance = eta[:, 0], spread
-    if uncertain and fits.cov is None:
+    if uncertain and fits.cov_root is None:
         variance = spread * rows.groups.spread(dispersion(fits))
     elif uncertain:
-        variance = linear_predictors(rows, fits, covariance_factor(fits), options.n_jobs)[1]
+        variance = linear_predictors(rows, fits, fits.cov_root, options.n_jobs)[1]
     weight = design.sample.weights if training and design.sample.weights is not None else 1.0
     columns: dict[str, Any] = _fitted_columns(fits, rows, eta, variance, weight, options)
     mean, linear = family.link.inverse(eta), family.kind == "linear"
