@@ -70,15 +70,18 @@ def _split_groups(data: Grouped, splitter: Any, y: Ints, clusters: Any) -> list[
     return found
 
 
-def _overlap(splits: list[_Split]) -> bool:
-    return bool(splits) and np.bincount(np.concatenate([s.test for s in splits])).max(initial=0) > 1
+def _times_held_out(splits: list[_Split]) -> int:
+    """Return the most times that one row is held out."""
+    if not splits:
+        return 0
+    return int(np.bincount(np.concatenate([split.test for split in splits])).max(initial=1))
 
 
-def _repeats(found: list[list[_Split]], stated: int) -> int:
+def _repeats(found: list[list[_Split]]) -> int:
     """Return the number of repeats, in each of which a row is held out once at most."""
-    for repeats in (1, stated, max(map(len, found))):
+    for repeats in (max(map(_times_held_out, found)), max(map(len, found))):
         if all(len(splits) % repeats == 0 for splits in found) and not any(
-            _overlap(splits[start : start + len(splits) // repeats])
+            _times_held_out(splits[start : start + len(splits) // repeats]) > 1
             for splits in filter(None, found)
             for start in range(0, len(splits), len(splits) // repeats)
         ):
@@ -111,7 +114,7 @@ def split_folds(
     if not any(found):
         raise ArgumentError("folds has no splits; a generator can be used only once.")
 
-    repeats = _repeats(found, getattr(splitter, "n_repeats", 1))
+    repeats = _repeats(found)
     # A group without splits keeps one fold that holds out all its rows, and so fails.
     counts = np.array([max(len(splits) // repeats, 1) for splits in found])
     folds = Folds.numbered(np.full((repeats, data.table.rows), -1, dtype=np.int32), counts)

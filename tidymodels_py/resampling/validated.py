@@ -110,7 +110,9 @@ class CrossValidation:
             count = self._total(known)
             columns[name] = mean = self._total(np.where(known, values, 0)) / count
             squares = self._total(np.where(known, (values - mean[:, None, group_of]) ** 2, 0))
-            columns[f"{name}_std_error"] = np.sqrt(squares / (count - 1) / count)
+            # Repeats reuse the rows, so only the folds of one repeat count as a sample.
+            repeats = np.logical_or.reduceat(known, self.folds.run.starts, axis=2).sum(axis=1)
+            columns[f"{name}_std_error"] = np.sqrt(squares / (count - 1) / (count / repeats))
         failed = self.status == Status.FAILED
         counted = {
             "n_folds": self.n > 0,
