@@ -22,6 +22,7 @@ from ..model import Model
 from . import bands  # noqa: F401  (registers the bands)
 from .bootstrapped import Bootstrap
 from .called import CalledBootstrap, CalledReplication
+from .limits import check_memory, check_samples
 from .preparing import Sampler, Step
 from .replication import Replication
 from .solved import SolvedBootstrap
@@ -75,6 +76,13 @@ def _full_fit(
     return full, Sampler(data, units, step, clustered, fitted)
 
 
+def _replicate_size(full: Model) -> int:
+    """Return about how many numbers each replicate takes, while the replicates are joined."""
+    if isinstance(full, Called):
+        return 50 * len(full.formulas) * full.data.groups.count
+    return 2 * sum(p.fits.root.size + 4 * p.fits.coef.size + 10 * len(p.fits) for p in full.parts)
+
+
 def _cluster_label(strata: Any, cluster: Any, formulas: list[str]) -> Any:
     """Return the one column that labels the clusters, unless a formula reads it."""
     own = [name for name in as_list(cluster) if name not in as_list(strata)]
@@ -110,7 +118,7 @@ def bootstrap(
         As in `fit`. Several formulas are fitted to the same replicates.
         Terms that learn from the data, such as ``bs(x, df=4)``, learn again in each replicate.
     times : int
-        The number of replicates.
+        The number of replicates, up to a million.
     strata : str or list of str, optional
         Draw within these columns' combinations, so that each keeps its size.
     cluster : str or list of str, optional
@@ -148,8 +156,12 @@ def bootstrap(
         check_count("seed", seed, 0)
     draws = strata, cluster, int(np.random.default_rng(seed).integers(2**63))
     grouped = group(data, options.pop("by", None), copy=True)
+    times = int(times)
+    check_samples("times", times, int(grouped.groups.sizes.sum()))
     full, sampler = _full_fit(grouped, formula, draws, prepare, options)
-    how = int(times), options.get("errors", "record"), _scheme(strata, cluster, prepare)
+    remedy = "Lower times, or take fewer groups or formulas at once."
+    check_memory(f"{times:,} replicates", times * _replicate_size(full), remedy)
+    how = times, options.get("errors", "record"), _scheme(strata, cluster, prepare)
     if not isinstance(full, Called):
         return SolvedBootstrap(Replication(sampler, full), *how)
     label, n_jobs = _cluster_label(strata, cluster, full.formulas), options.get("n_jobs", -1)

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..arrays import Ints
 from ..batch import FIT_OPTIONS
-from ..design.grouping import group
+from ..design.grouping import Grouped, group
 from ..design.preparation import complete_for_all
 from ..design.table import named_column
 from ..errors import (
@@ -26,9 +28,10 @@ from ..verbs.dispatch import options_of
 from .called_refits import CalledRefitter, scoring_spec
 from .draws import chunks
 from .folds import given_folds, random_folds
+from .limits import check_memory, check_samples
 from .refits import Refitter
 from .splitters import is_splitter, split_folds
-from .targets import read_target
+from .targets import Target, read_target
 from .validated import CrossValidation
 
 #: Fitting a transformer or a callable costs about as much as fitting this many rows does.
@@ -63,6 +66,17 @@ def _check_arguments(folds: Any, repeats: Any, strata: Any, groups: Any, options
             "folds must be a whole number, 2 or more, the name of a column of fold labels, or a "
             f"scikit-learn splitter such as KFold(5); got {got}."
         )
+
+
+def _check_size(data: Grouped, targets: list[Target], repeats: int, counts: Ints) -> None:
+    """Refuse too many repeats of the groups' `counts` of folds."""
+    rows = data.table.rows
+    check_samples("folds times repeats", repeats * int(counts.max()), rows)
+    # Each row has its fold and its predictions, and each fit a dozen metrics and counts.
+    numbers = rows * (1 + sum(target.width for target in targets))
+    numbers += 12 * len(targets) * int(counts.sum())
+    remedy = "Lower repeats, or take fewer formulas at once."
+    check_memory("The held-out predictions and scores", repeats * numbers, remedy)
 
 
 def _seeded(transformer: Any, random: np.random.Generator) -> Any:
@@ -132,7 +146,7 @@ def cross_validate(
         The number of folds, the column that holds each row's fold, a scikit-learn splitter such
         as ``TimeSeriesSplit(5)``, or (train, test) pairs of row positions.
     repeats : int
-        How many times to draw the folds.
+        How many times to draw the folds. Folds times repeats may be a million at most.
     strata : str or list of str, optional
         Columns whose mix each fold keeps. Numbers with over 20 values count by their quartile.
     groups : str, optional
@@ -193,16 +207,20 @@ def cross_validate(
         positions, levels = zip(*(target.key for target in targets), strict=True)
         labels = labels.take(list(positions)).reset_index(drop=True).assign(y_level=levels)
 
+    check = partial(_check_size, grouped, targets)
     if isinstance(folds, str):
         plan = given_folds(grouped, folds)
+        check(1, plan.counts)
     elif isinstance(folds, int | np.integer):
-        plan = random_folds(grouped, complete, int(folds), repeats, strata, groups, random)
+        plan = random_folds(
+            grouped, complete, int(folds), int(repeats), strata, groups, random, check
+        )
     else:
         if strata is None and targets[0].label in grouped.table.names:
             strata = targets[0].label
         elif strata is None and "Stratified" in type(folds).__name__:
             raise ArgumentError(f"{targets[0].label} is no column, so name the strata in strata=.")
-        plan = split_folds(grouped, folds, strata, groups, None if seed is None else random)
+        plan = split_folds(grouped, folds, strata, groups, None if seed is None else random, check)
     if seed is not None and hasattr(preprocess, "set_params"):
         spec = replace(spec, preprocess=_seeded(preprocess, random))
     job = grouped, texts, spec, targets, plan, complete.member

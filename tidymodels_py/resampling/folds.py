@@ -1,5 +1,6 @@
 """Put each row in a fold, within its group."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,9 +15,12 @@ from ..design.table import named_column
 from ..design.values import Coded, Numbers
 from ..errors import DataError
 from ..groups import Groups
+from .units import as_list
 
 #: Numbers with more distinct values than this are stratified by their quartiles.
 _FEW_STRATA = 20
+#: Takes the number of repeats and each group's number of folds, and raises if they are too many.
+SizeCheck = Callable[[int, Ints], None]
 
 
 @dataclass(eq=False)
@@ -87,7 +91,7 @@ def given_folds(data: Grouped, name: Any) -> Folds:
     coded = labels_of(data, "folds", name)
     rows, run, label = data.groups.divided(coded.codes)
     if run.sizes.max() < 2:
-        where = " in each group" * data.has_keys
+        where = " in each group" if data.has_keys else ""
         raise DataError(f"folds={name!r} has one label{where}, so there is nothing to train on.")
     own = np.where(rows.member, rows.codes - run.starts[data.groups.codes], -1)
     return Folds(own[None].astype(_small(run.sizes)), run.sizes, Labels(label, coded.levels), name)
@@ -96,7 +100,7 @@ def given_folds(data: Grouped, name: Any) -> Folds:
 def strata_of(data: Grouped, strata: Any) -> Ints:
     """Return each row's stratum. A missing value is one of its own."""
     table, columns = data.table, [np.zeros(data.table.rows, dtype=np.intp)]
-    names = strata if isinstance(strata, list | tuple) else [strata] * (strata is not None)
+    names = as_list(strata)
     for name in (named_column(table, "strata", name) for name in names):
         values = table.values(name)
         if isinstance(values, Numbers) and len(pd.unique(values.arrays[0])) > _FEW_STRATA:
@@ -116,7 +120,7 @@ class _Dealer:
 
     def __init__(self, units: Groups, stratum: Ints, usable: Bools, folds: int) -> None:
         self.used, spare = units.keeping(usable), units.keeping(~usable)
-        self.counts = np.clip(self.used.sizes, 1, folds)
+        self.counts = np.clip(self.used.sizes, 1, min(folds, len(stratum)))
         self.piles = self.used.codes * (int(stratum.max()) + 1) + stratum
         self.stratified = units.count > 1 or stratum.any()
         self.turns = self._turns(self.used)
@@ -188,6 +192,7 @@ def random_folds(
     strata: Any,
     clusters: Any,
     random: np.random.Generator,
+    check_size: SizeCheck,
 ) -> Folds:
     """Draw `count` folds in each group, or one a unit in a group with fewer rows or clusters."""
     stratum, cluster = strata_of(data, strata), None
@@ -198,6 +203,7 @@ def random_folds(
     if (most := dealer.counts.max()) < (2 if data.has_keys else count):
         what = "complete rows" if clusters is None else f"values of {clusters!r}"
         raise DataError(f"folds={count} needs as many {what}, but there are only {most}.")
+    check_size(repeats, dealer.counts)
     of_row = np.empty((repeats, data.table.rows), dtype=dealer.start.dtype)
     for repeat in of_row:
         folds = dealer.deal(random)

@@ -16,6 +16,7 @@ from ..fitting import Spec, fit_parts
 from ..groups import Groups
 from ..model import Model
 from .balance import balance, read_formula
+from .limits import check_memory
 from .neighbours import nearest_pairs
 from .treatment import treatment_levels
 from .units import as_list
@@ -57,6 +58,16 @@ def _cells(data: Grouped, groups: Groups, exact: Any) -> Ints:
         combined = pd.factorize(cell * len(coded.levels) + coded.codes)[0]
         cell = np.where((cell < 0) | (coded.codes < 0), -1, combined)
     return cell
+
+
+def _check_pairs(score: Floats, is_treated: Bools, cell: Ints, reach: Floats, ratio: int) -> None:
+    """Refuse more pairs than the memory holds, which only reusing controls can give."""
+    # Scores lie between 0 and 1, so on this line no reach extends to another cell.
+    place, reach = 3 * cell + score, np.minimum(reach[is_treated], 1)
+    controls, treated = np.sort(place[~is_treated]), place[is_treated]
+    near = controls.searchsorted(treated + reach, "right") - controls.searchsorted(treated - reach)
+    pairs = int(np.minimum(near, min(ratio, len(controls))).sum())
+    check_memory(f"{pairs:,} pairs", 6 * pairs, "Lower ratio, or narrow the caliper.")
 
 
 def _weights(treated: Ints, controls: Ints, groups: Groups) -> Floats:
@@ -133,6 +144,8 @@ def match_propensity(
 
     cell = _cells(grouped, groups, exact)
     rows = np.flatnonzero(cell >= 0)
+    if replace and ratio > 1:
+        _check_pairs(score[rows], is_treated[rows], cell[rows], reach[rows], ratio)
     pairs = nearest_pairs(
         score[rows], is_treated[rows], groups.codes[rows], cell[rows], reach[rows], ratio, replace
     )

@@ -1,6 +1,8 @@
 """Read the folds of a scikit-learn splitter, or of a list of (train, test) positions."""
 
+from collections.abc import Iterable
 from copy import copy
+from operator import length_hint
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +10,8 @@ import numpy as np
 from ..arrays import Bools, Ints
 from ..design.grouping import Grouped
 from ..errors import ArgumentError, DataError, DataWarning, warn
-from .folds import Folds, labels_of, strata_of
+from .folds import Folds, SizeCheck, labels_of, strata_of
+from .limits import check_memory, check_samples
 
 _PAIRS = "Each split of folds must be a (train, test) pair of distinct row positions"
 
@@ -48,6 +51,19 @@ def _read(pair: Any, rows: int, clusters: Ints | None) -> _Split:
     return _Split(np.flatnonzero(test), np.packbits(idle) if idle.any() else None)
 
 
+def _read_all(pairs: Iterable[Any], stated: int, rows: int, clusters: Ints | None) -> list[_Split]:
+    """Read splits that are `stated` to be so many; 0 if that is not known."""
+    splits: list[_Split] = []
+    for pair in pairs:
+        count = max(stated, len(splits) + 1)
+        check_samples("the number of splits", count, rows)
+        splits.append(_read(pair, rows, clusters))
+        if len(splits) == 1:
+            size = len(splits[0].test) + rows // 64
+            check_memory(f"{count:,} splits", count * size, "Use fewer.")
+    return splits
+
+
 def _split_groups(data: Grouped, splitter: Any, y: Ints, clusters: Any) -> list[list[_Split]]:
     """Return each group's splits; none if the splitter refuses the group."""
     found: list[list[_Split]] = []
@@ -55,12 +71,14 @@ def _split_groups(data: Grouped, splitter: Any, y: Ints, clusters: Any) -> list[
     for rows in map(data.groups.rows, range(data.groups.count)):
         own = None if clusters is None else clusters[rows]
         try:
-            pairs = splitter.split(data.table.frame.take(rows), y[rows], own)
-            found.append([_read(pair, len(rows), own) for pair in pairs])
+            given = data.table.frame.take(rows), y[rows], own
+            stated = int(splitter.get_n_splits(*given))
+            check_samples("the number of splits", stated, data.table.rows)
+            found.append(_read_all(splitter.split(*given), stated, len(rows), own))
         except ArgumentError:
             raise
         except ValueError as error:
-            where = f" where {data.describe(len(found))}" * data.has_keys
+            where = f" where {data.describe(len(found))}" if data.has_keys else ""
             reason = reason or f"{type(splitter).__name__} cannot split the rows{where}: {error}"
             found.append([])
     if reason and not any(found):
@@ -95,6 +113,7 @@ def split_folds(
     strata: Any,
     clusters: Any,
     random: np.random.Generator | None,
+    check_size: SizeCheck,
 ) -> Folds:
     """Split each group's rows, complete or not, in the order of the data.
 
@@ -110,13 +129,14 @@ def split_folds(
     elif data.has_keys:
         raise ArgumentError("For grouped data, folds must be a count, a column or a splitter.")
     else:
-        found = [[_read(pair, data.table.rows, cluster) for pair in splitter]]
+        found = [_read_all(splitter, length_hint(splitter), data.table.rows, cluster)]
     if not any(found):
         raise ArgumentError("folds has no splits; a generator can be used only once.")
 
     repeats = _repeats(found)
     # A group without splits keeps one fold that holds out all its rows, and so fails.
     counts = np.array([max(len(splits) // repeats, 1) for splits in found])
+    check_size(repeats, counts)
     folds = Folds.numbered(np.full((repeats, data.table.rows), -1, dtype=np.int32), counts)
     for group, splits in enumerate(found):
         rows = data.groups.rows(group)

@@ -19,6 +19,7 @@ from ..verbs.augment import augment, row_table
 from ..verbs.glance import glance
 from ..verbs.tidy import tidy
 from .folds import Folds
+from .limits import check_memory
 from .targets import Target
 
 _SHOWN = ("accuracy", "fpr", "fnr", "roc_auc", "log_loss", "rmse", "mae", "r_squared")
@@ -141,6 +142,9 @@ class CrossValidation:
         check_options("augment", unknown, [])
         parts, repeats, count = self.n.shape
         frame, groups = self.data.table.frame, self.data.groups
+        rows = parts * repeats * len(frame)
+        remedy = "Cross-validate with fewer repeats, formulas or columns."
+        check_memory(f"The {rows:,} rows of augment()", rows * (frame.shape[1] + 10), remedy)
         place = self.folds.position(groups.codes, self.folds.of_row)
         fold = np.append(self.folds.labels.codes, -1)[place]
         added = [
@@ -162,11 +166,13 @@ class CrossValidation:
     def _describe(self, fit: int) -> str:
         part, repeat, fold = np.unravel_index(fit, self.n.shape)
         label = listing([self.folds.labels.values[self.folds.labels.codes[fold]]])
-        where = f" where {self.data.describe(self.folds.run.codes[fold])}" * self.data.has_keys
-        return (
-            f"{self.labels['formula'].iloc[part][:200]!r}{where}, fold {label}"
-            f"{f' of repeat {repeat + 1}' * (self.n.shape[1] > 1)}: {self.message.flat[fit]}"
-        )
+        text = repr(self.labels["formula"].iloc[part][:200])
+        if self.data.has_keys:
+            text += f" where {self.data.describe(self.folds.run.codes[fold])}"
+        text += f", fold {label}"
+        if self.n.shape[1] > 1:
+            text += f" of repeat {repeat + 1}"
+        return f"{text}: {self.message.flat[fit]}"
 
     def _counts(self) -> str:
         counts = np.bincount(self.status.ravel())
@@ -202,18 +208,23 @@ class CrossValidation:
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
         repeats = self.n.shape[1]
-        by = f" by {', '.join(map(str, self.data.keys))}" * self.data.has_keys
         most = self.folds.counts.max()
-        plan = f"{most:,} fold{'s' * int(most > 1)}{f' x {repeats:,} repeats' * (repeats > 1)}{by}"
+        plan = f"{most:,} folds" if most > 1 else "1 fold"
+        if repeats > 1:
+            plan += f" x {repeats:,} repeats"
+        if self.data.has_keys:
+            plan += f" by {', '.join(map(str, self.data.keys))}"
         rows = f"{np.count_nonzero(self.complete):,} of {self.data.table.rows:,} rows"
         facts = [self.model, rows]
         events = {t.levels[t.event] for t in self.targets if t.levels and t.event is not None}
         if len(events) == 1:
             facts.append(f"event {listing(events)}")
         table = self.glance()
-        counts = ["n_folds", *["n_unscored"] * bool(self.n_unscored.any()), "fit_status"]
+        counts = ["n_folds", "n_unscored"] if self.n_unscored.any() else ["n_folds"]
         front = table.columns[: self.data.keys.shape[1] + self.labels.shape[1]]
-        shown = table[[*front, *(name for name in _SHOWN if name in self.metrics), *counts]]
+        shown = table[
+            [*front, *(name for name in _SHOWN if name in self.metrics), *counts, "fit_status"]
+        ]
         return [f"Cross-validation: {plan}", "; ".join(facts), f"fits: {self._counts()}"], shown
 
 
