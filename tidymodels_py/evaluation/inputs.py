@@ -1,6 +1,6 @@
 """Read the columns that hold the truth, predicted classes and scores."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -68,6 +68,11 @@ def joint_levels(truth: Coded, predicted: Coded | None = None, unused: bool = Fa
         )
     if len(levels) == 1 and levels[0] in (0, 1):
         return [False, True] if isinstance(levels[0], bool) else [0, 1]
+    return _in_order(levels, truth)
+
+
+def _in_order(levels: list[Any], truth: Coded) -> list[Any]:
+    """Put classes in the order of the truth's, or sort them if it lacks some."""
     if set(levels) <= set(truth.levels):
         return [level for level in truth.levels if level in levels]
     return pd.factorize(pd.Series(levels, dtype=object), sort=True)[1].tolist()
@@ -88,40 +93,65 @@ def event_position(levels: Sequence[Any], event: Any, label: str) -> int:
     raise ArgumentError(f"event must be a class of {label}: {listing(levels)}; got {event!r}.")
 
 
-def score_columns(table: Table, score: Any, levels: Sequence[Any]) -> dict[Any, Any] | None:
-    """Return the column of each class, if `score` names several; None if it names one."""
+def score_columns(
+    table: Table, score: Any, truth: Coded, levels: list[Any]
+) -> dict[Any, Any] | None:
+    """Return the column of each class, if `score` names several; None if it names one.
+
+    The `levels` need a column. A model may know further classes, which these rows lack.
+    """
     if isinstance(score, Mapping):
         columns = dict(score)
     elif isinstance(score, list | tuple | pd.Index):
-        columns = _by_suffix(score, levels)
-        if len(columns) < len(levels):
-            if len(score) != len(levels):
-                raise ArgumentError(
-                    f"score must have one column for each of {listing(levels)}; "
-                    f"got {listing(score)}. A dict of class: column says which is which."
-                )
-            columns = dict(zip(levels, score, strict=True))
+        columns = _listed_columns(list(score), truth, levels)
     elif isinstance(score, str) and score == ".pred" and score not in table.names:
         own = [name for name in table.names if name.startswith(".pred_") and name != ".pred_class"]
         if not own:
             return None
-        columns = _by_suffix(own, levels)
+        columns = _by_name(own, [*truth.levels, *levels])
     else:
         return None
-    if lacking := [level for level in levels if level not in columns]:
+    if lacking := [level for level in _needed(truth, levels) if level not in columns]:
         raise ArgumentError(f"score has no column for the classes {listing(lacking)}.")
-    return columns
+    return {level: columns[level] for level in _in_order(list(columns), truth)}
 
 
-def _by_suffix(names: Iterable[Any], levels: Sequence[Any]) -> dict[Any, Any]:
-    """Match columns named as the classes or as `augment` names them, which may add more."""
-    spelled = {str(level): level for level in levels}
+def _needed(truth: Coded, levels: list[Any]) -> list[Any]:
+    """Return the levels without the 0 or 1 that was only assumed beside a lone class."""
+    return [level for level in levels if level in truth.levels or set(levels) != {0, 1}]
+
+
+def _by_name(names: list[Any], classes: list[Any]) -> dict[Any, Any]:
+    """Return the class that each column is named for, as in ``b`` or ``.pred_b``."""
+    spelled = {str(level): level for level in classes}
+    numbered = all(isinstance(level, int) for level in classes)
     columns = {}
     for name in names:
-        suffix = str(name).removeprefix(".pred_")
-        if suffix in spelled or suffix != str(name):
-            columns[spelled.get(suffix, suffix)] = name
+        word = str(name).removeprefix(".pred_")
+        columns[spelled.get(word, int(word) if numbered and word.isdecimal() else word)] = name
     return columns
+
+
+def _listed_columns(names: list[Any], truth: Coded, levels: list[Any]) -> dict[Any, Any]:
+    """Match a list of columns with the classes: by name, or else in order."""
+    needed = _needed(truth, levels)
+    classes = _in_order(list(dict.fromkeys([*truth.levels, *needed])), truth)
+    named = _by_name(names, classes)
+    if named.keys() <= set(classes) or all(str(name).startswith(".pred_") for name in names):
+        return named
+    covered = named.keys() >= set(needed)
+    if len(names) == len(classes):
+        placed = dict(zip(classes, names, strict=True))
+        if not covered or all(placed[level] == named[level] for level in needed):
+            return placed
+    elif covered:
+        return named
+    elif len(names) == len(levels):
+        return dict(zip(levels, names, strict=True))
+    raise ArgumentError(
+        f"score must have one column for each of {listing(classes)}; "
+        f"got {listing(names)}. A dict of class: column says which is which."
+    )
 
 
 def complete(data: Grouped, columns: Sequence[Values], weights: Any) -> tuple[Groups, Floats]:

@@ -87,8 +87,10 @@ def roc_curve(
     table = grouped.table
     actual = inputs.read_classes(table, "truth", truth)
     levels = inputs.joint_levels(actual)
+    columns = inputs.score_columns(table, score, actual, levels)
+    if columns is not None and not columns.keys() >= set(levels):
+        levels = list(columns)
     position = inputs.event_position(levels, event, actual.label)
-    columns = inputs.score_columns(table, score, levels)
     each = columns is not None and event is None and len(levels) > 2
     if columns is not None:
         wanted = {i: columns[v] for i, v in enumerate(levels) if each or i == position}

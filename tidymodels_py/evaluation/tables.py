@@ -88,9 +88,9 @@ def _class_metrics(
     actual = inputs.read_classes(table, "truth", truth)
     calls = None if predicted is None else inputs.read_calls(table, predicted, actual, event)
     levels = inputs.joint_levels(actual, calls)
-    columns = inputs.score_columns(table, score, levels)
-    if columns is not None:  # a model may know classes that these rows lack
-        levels += [level for level in columns if level not in levels]
+    columns = inputs.score_columns(table, score, actual, levels)
+    if columns is not None:
+        levels = list(columns)
     position = inputs.event_position(levels, event, actual.label)
     names = [columns[level] for level in levels] if columns else [score] * (score is not None)
     read = [inputs.read_numbers(table, "score", name) for name in names]
