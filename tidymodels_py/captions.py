@@ -1,7 +1,7 @@
 """What plots and publication tables share: their extras, and the words for fits and scales."""
 
 import importlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import ModuleType
 from typing import Any, NamedTuple, TypeGuard
 
@@ -14,13 +14,16 @@ from .callables.results import Called
 from .errors import (
     ArgumentError,
     ArgumentTypeError,
+    FitError,
     MissingExtraError,
     NotFoundError,
     UnsupportedModelError,
+    held_warnings,
     suggestion,
 )
 from .model import Model
 from .resampling.bootstrapped import Bootstrap
+from .results import Batch
 from .verbs.glance import glance
 from .verbs.tidy import tidy
 
@@ -120,6 +123,24 @@ def read_once(model: Any, function: str) -> Any:
         if tidy.dispatch(type(model)) is tidy.dispatch(object):
             raise
         return model
+
+
+def each_fit(model: Any) -> Iterator[Model | None]:
+    """Yield a model with its designs; for a callable's fits, each result in the tables' order.
+
+    None stands for one that failed, or that only its own `tidy` methods can read.
+    """
+    if not isinstance(model, Called):
+        yield model if has_parts(model) else None
+        return
+    fits: Iterable[Any] = (fit for _, fit in model) if isinstance(model, Batch) else [model]
+    for fit in fits:
+        try:
+            with held_warnings():  # fitting gave them
+                result = as_model(fit.result, "tidy")
+        except (FitError, UnsupportedModelError):
+            result = None
+        yield result
 
 
 def ratio_name(models: Iterable[Any]) -> str:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Ints
 from ..captions import (
     MODEL_KEYS,
     has_parts,
@@ -20,7 +19,8 @@ from ..design.table import as_frame, is_frame
 from ..errors import DataError, NotFoundError, check_count, listing, public
 from ..verbs.glance import glance
 from .canvas import BLUE, COLORS, canvas, dots, text_inches
-from .inputs import checked, named, numbers, repeats, status_note
+from .inputs import checked, listed, named, numbers, repeats, status_note
+from .likelihoods import LIKELIHOODS, check_comparable
 from .marks import dodged, guide_rows, intervals, name_rows, rows_height
 from .swarm import median_swatch, swarm
 
@@ -61,7 +61,8 @@ def plot_comparison(
     Raises
     ------
     DataError
-        If the likelihoods are of different outcomes or numbers of rows.
+        If the likelihoods are of different rows or outcomes, or are REML's for different fixed
+        effects.
 
     Examples
     --------
@@ -71,7 +72,8 @@ def plot_comparison(
     ['mpg ~ wt + hp', 'mpg ~ wt']
     """
     check_count("top", top)
-    table = _summaries(models)
+    read = [] if is_frame(models) else [read_once(model, "glance") for model in listed(models)]
+    table = _summaries(models, read)
     if metric is None:
         found = [name for name in _DEFAULTS if name in table and table[name].notna().any()]
         if not found:
@@ -89,8 +91,8 @@ def plot_comparison(
             "glance(), not its tidy()."
         )
     value, what = numbers(table, metric), statistic_name(metric)
-    if metric in (*_CRITERIA, "log_lik", "deviance"):
-        _check_comparable(table, groups.codes, what)
+    if metric in LIKELIHOODS:
+        check_comparable(table, read, np.where(np.isnan(value), -1, groups.codes), what)
     higher = metric in _HIGHER_IS_BETTER
     if metric in _CRITERIA:
         value = value - pd.Series(value).groupby(groups.codes).transform("min").to_numpy()
@@ -133,38 +135,25 @@ def plot_comparison(
     return panel
 
 
-def _summaries(models: Any) -> pd.DataFrame:
+def _summaries(models: Any, read: list[Any]) -> pd.DataFrame:
     """Return `glance` of the models, with the formula of each."""
     if is_frame(models):
         return as_frame(models)
     if not isinstance(models, Mapping | list | tuple):
-        return _summary(models)
-    listed = named_models(models)
-    table = pd.concat([_summary(model).assign(name=name) for name, model in listed])
+        return _summary(read[0])
+    pairs = zip(named_models(models), read, strict=True)
+    table = pd.concat([_summary(model).assign(name=name) for (name, _), model in pairs])
     if isinstance(models, Mapping) or table["formula"].duplicated().any():
         return table
     return table.drop(columns="name")
 
 
+def _formula(model: Any) -> str:
+    return model.parts[0].design.formula if has_parts(model) else getattr(model, "formula", "")
+
+
 def _summary(model: Any) -> pd.DataFrame:
-    table = glance(model := read_once(model, "glance"))
+    table = glance(model)
     if "formula" not in table:
-        table.insert(0, "formula", model.parts[0].design.formula if has_parts(model) else "")
+        table.insert(0, "formula", _formula(model))
     return table
-
-
-def _check_comparable(table: pd.DataFrame, group: Ints, what: str) -> None:
-    """Raise unless the likelihoods in each group are of one outcome, on as many rows."""
-    formulas = (str(text) for text in table["formula"].unique())
-    outcomes = {"".join(text.partition("~")[0].split()) for text in formulas if "~" in text}
-    if len(outcomes) > 1:
-        raise DataError(
-            f"The formulas have the outcomes {listing(sorted(outcomes))}, so their {what} cannot "
-            "be compared. Plot one outcome at a time."
-        )
-    nobs = pd.Series(numbers(table, "nobs") if "nobs" in table else np.ones(len(table)))
-    if (nobs.where(nobs > 0).groupby(group).nunique() > 1).any():
-        raise DataError(
-            f"The formulas were fitted to different numbers of rows, so their {what} cannot be "
-            "compared. compare_models() fits them all to the same rows."
-        )
