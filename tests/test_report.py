@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from sklearn.impute import KNNImputer
 
 import tidymodels_py as tm
 from tidymodels_py.errors import (
@@ -58,6 +59,63 @@ def test_the_uncertainty_goes_below_by_default():
         ["", "wt", "estimate", "-5.344***"],
         ["", "wt", "uncertainty", "(0.559)"],
     ]
+
+
+def test_stars_of_ones_own_in_any_order():
+    model, stars = tm.fit(CARS, "mpg ~ wt + hp + qsec"), {"!!": 0.01, "+": 0.3, "!": 0.1}
+    # The p-values are 0.003, 0.000003, 0.24 and 0.25.
+    found = [cell.split()[0] for (cell,) in cells(model, stars=stars, statistics=[]).values()]
+    assert found == ["27.611!!", "-4.359!!", "-0.018+", "0.511+"]
+    assert cells(model, stars={"*": 0.001})["", "Intercept"] == ["27.611 (8.420)"]
+    assert cells(model, stars={}) == cells(model)
+    pytest.importorskip("great_tables")
+    assert "+ p < 0.3, ! p < 0.1, !! p < 0.01." in repr(tm.regression_table(model, stars=stars))
+
+
+@pytest.mark.parametrize(
+    "stars",
+    [{0.05: "*"}, {"*": 5}, {"*": np.nan}, {"": 0.1}, {"*": 0.1, "+": 0.1}, [0.1], "*", 0.1],
+)
+def test_other_stars_are_refused(stars):
+    with pytest.raises(ArgumentError, match="stars must be"):
+        cells(tm.fit(CARS, "mpg ~ wt"), stars=stars)
+
+
+@pytest.mark.parametrize("kind", ["mnlogit", "ordinal"])
+def test_the_observations_of_a_weighted_model_of_classes_are_those_of_its_bic(kind):
+    homes = pd.read_csv(Path(__file__).parent / "data" / "housing.csv")
+    homes["Sat"] = pd.Categorical(homes.Sat, ["Low", "Medium", "High"], ordered=True)
+    counted = tm.fit(homes, "Sat ~ Cont", model=kind, weights="Freq")
+    listed = tm.fit(homes.loc[homes.index.repeat(homes.Freq)], "Sat ~ Cont", model=kind)
+    table = cells([counted, listed])
+    assert table["Fit", "Observations"] == ["1,681", "1,681"]
+    assert table["Fit", "Rows"] == ["72", "1,681"]
+    assert len(set(table["Fit", "BIC"])) == 1
+    assert ("Fit", "Rows") not in cells(listed)
+
+
+def test_imputed_values_are_counted_in_each_fit():
+    data = TITANIC.assign(port=np.resize(["C", "S"], 891))
+    data.loc[[1, 2], "port"] = None
+    formula, options = "Fare ~ Age + port", {"impute": {"Age": "mean"}}
+    batch = tm.fit(data, formula, by="Sex", impute="median")
+    models = [
+        tm.fit(data, formula),
+        tm.fit(data, "Fare ~ Sex", **options),
+        tm.fit(data, "Fare ~ Age + pd.isna(port)", **options),
+        tm.fit(data, formula, preprocess=KNNImputer()),
+        tm.bootstrap(data, formula, times=60, seed=1, **options),
+        batch,
+        batch["female"],
+    ]
+    table = cells(models, labels={"Age": "Years"})
+    assert {term: row for (_, term), row in table.items() if term.startswith("Imputed")} == {
+        "Imputed values: Years": ["", "", "177", "177", "177", "53", "124", "53"],
+        "Imputed values: port": ["", "", "", "", "", "2", "", "2"],
+    }
+    pytest.importorskip("great_tables")
+    assert "treated as observed" in repr(tm.regression_table(batch))
+    assert "mputed" not in repr(tm.regression_table(models[:2]))
 
 
 def test_ratios_come_with_their_profile_intervals():
@@ -176,6 +234,8 @@ def test_mistakes_are_named():
         cells(model, statistics=["AIC"])
     with pytest.raises(NotFoundError, match="labels names 'weight'"):
         cells(model, labels={"weight": "Weight"})
+    with pytest.raises(ArgumentError, match="digits may be 20 at most"):
+        cells(model, digits=10**10)
     with pytest.raises(ArgumentError, match="empty"):
         cells([])
     with pytest.raises(UnsupportedModelError, match="regression_table"):
@@ -234,6 +294,36 @@ def test_names_come_out_as_typed_in_latex(odd_table):
 def labelled_latex(**labels):
     pytest.importorskip("great_tables")
     return tm.regression_table(tm.fit(CARS, "mpg ~ wt + hp"), labels=labels).as_latex()
+
+
+LATEX = {
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    **{sign: "\\" + sign for sign in "&%$#_{}"},
+}
+
+
+@pytest.mark.parametrize("longtable", [False, True])
+@pytest.mark.parametrize("sign", LATEX)
+def test_latex_escapes_each_special_character_wherever_it_stands(sign, longtable):
+    pytest.importorskip("great_tables")
+    table = tm.regression_table(
+        {f"head{sign}x": tm.fit(CARS, "mpg ~ wt")},
+        labels={"wt": f"term{sign}x", "mpg": f"note{sign}x", "nobs": f"size{sign}x"},
+        stars={f"star{sign}x": 0.05},
+        statistics=["nobs", "p_value"],
+        title=f"title{sign}x",
+    )
+    latex = table.as_latex(use_longtable=longtable)
+    for place in ("head", "term", "note", "size", "star", "title"):
+        assert f"{place}{LATEX[sign]}x" in latex
+        assert f"{place}{sign}x" not in latex.replace(f"{place}{LATEX[sign]}x", "")
+    assert r"p \textless{} 0.05" in latex
+    assert r"\textless{}0.001" in latex
 
 
 def test_latex_keeps_leading_stars_bars_and_hyphens():

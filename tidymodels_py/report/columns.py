@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ..arrays import Ints
 from ..captions import (
     against_rest,
     coefficient_keys,
@@ -17,7 +18,7 @@ from ..captions import (
     value_text,
     versus,
 )
-from ..model import Model
+from ..model import Model, Part
 from ..resampling.bootstrapped import Bootstrap
 from ..verbs.glance import glance
 from ..verbs.tidy import tidy
@@ -49,6 +50,8 @@ class Column:
     versus: str = ""
     coefficients: list[Coefficient] = field(default_factory=list)
     summaries: dict[str, dict[str, Any]] = field(default_factory=dict)
+    #: How many values of each predictor were filled in.
+    imputed: dict[str, int] = field(default_factory=dict)
 
 
 def _facts(model: Model, position: int) -> dict[str, str]:
@@ -62,6 +65,26 @@ def _facts(model: Model, position: int) -> dict[str, str]:
         # A further statsmodels type, with its own estimator and covariance.
         kind, errors = errors if part.fits.family.kind == "linear" else f"{kind} ({errors})", ""
     return {"Outcome": about, "Model": kind, "Standard errors": errors}
+
+
+def _sizes(part: Part, group: int) -> dict[str, float]:
+    """Return a fit's observations, and its rows if weights count as frequencies, as in its BIC."""
+    if not part.fits.family.has_classes or part.fits.failed[group]:
+        return {}
+    return {"nobs": part.fits.weight[group], "rows": part.design.sample.weighted.sizes[group]}
+
+
+def _imputed(model: Model, part: Part) -> dict[str, Ints]:
+    """Count, for each predictor and group, the gaps that `impute` or `preprocess` filled."""
+    spec, table = part.spec, model.data.table
+    if spec is None or (spec.impute is None and spec.preprocess is None):
+        return {}
+    names = list(part.design.encoder.predictors)
+    if spec.preprocess is None and isinstance(spec.impute, Mapping):
+        names = [name for name in names if name in map(str, spec.impute)]
+    gaps = {name: table.values(name).gaps for name in names}
+    rows = part.design.sample.weighted
+    return {name: rows.keeping(own).sizes for name, own in gaps.items() if own is not None}
 
 
 def _coefficients(model: Any, options: Mapping[str, Any]) -> tuple[pd.DataFrame, dict[str, str]]:
@@ -93,6 +116,7 @@ def read_columns(
         summary = glance(model)
         names = summary.columns.tolist()
         which = split(summary, names[: len(keys)]).codes
+        imputed = [_imputed(model, part) for part in model.parts] if ours else []
         for i, cells in enumerate(summary.to_numpy(dtype=object)):
             column, row = columns[which[i]], dict(zip(names, cells, strict=True))
             column.summaries[value_text(row["y_level"]) if "y_level" in row else ""] = row
@@ -100,6 +124,8 @@ def read_columns(
                 group, position = divmod(i, len(model.parts))
                 column.facts = _facts(model, position) | errors
                 column.versus = versus(model, position, group)
+                column.imputed = {n: c[group] for n, c in imputed[position].items() if c[group]}
+                row.update(_sizes(model.parts[position], group))
 
     if (random := random_rows(table)) is not None:
         named = table["group"].astype(str) + ": " + table["term"].astype(str)

@@ -30,7 +30,7 @@ class Style:
     exponentiate: bool
     conf_int: bool
     digits: int
-    stars: bool
+    stars: Mapping[str, float]
     stacked: bool
 
     def cells(self, row: Coefficient) -> tuple[str, str]:
@@ -54,7 +54,7 @@ class Style:
                 below = f"[{written(row.conf_low)}, {written(row.conf_high)}]"
         elif not math.isnan(row.std_error):
             below = f"({number(row.std_error, decimals_for(row.std_error, self.digits))})"
-        return estimate + stars_for(row.p_value) * self.stars, below
+        return estimate + stars_for(row.p_value, self.stars), below
 
 
 def coefficient_rows(columns: Sequence[Column], style: Style, intercept: bool) -> list[Row]:
@@ -105,18 +105,31 @@ def statistic_rows(
             notes.append(f"{name}: {cells[0]}.")
 
     levels = dict.fromkeys(level for column in columns for level in column.summaries)
-    for name in [*statistics, "fit_status"]:
+    names = list(statistics)
+    summaries = [row for column in columns for row in column.summaries.values()]
+    if "nobs" in names and any(row["rows"] != row["nobs"] for row in summaries if "rows" in row):
+        names.insert(names.index("nobs") + 1, "rows")
+    for name in [*names, "fit_status"]:
         found = {
             level: [statistic(name, c.summaries.get(level, {}).get(name), digits) for c in columns]
             for level in levels
         }
-        if name == "nobs":  # the levels of a one-vs-rest model have the same rows
+        if name in ("nobs", "rows"):  # the levels of a one-vs-rest model have the same rows
             found = {"": [max(cells) for cells in zip(*found.values(), strict=True)]}
         for level, cells in found.items():
             if set(cells) - {"", "ok"}:
                 label = labels.get(name, statistic_name(name)) + f" ({level})" * bool(level)
                 rows.append(Row(FIT, label, "statistic", cells))
     return rows, notes
+
+
+def imputation_rows(columns: Sequence[Column], labels: Mapping[str, str]) -> list[Row]:
+    """Return a row for each predictor that was imputed, with each fit's number of such values."""
+    rows = []
+    for name in dict.fromkeys(name for column in columns for name in column.imputed):
+        cells = [f"{c.imputed[name]:,}" if name in c.imputed else "" for c in columns]
+        rows.append(Row(FIT, f"Imputed values: {labels.get(name, name)}", "statistic", cells))
+    return rows
 
 
 def status_notes(columns: Sequence[Column], most: int = 5) -> list[str]:

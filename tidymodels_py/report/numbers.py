@@ -1,12 +1,12 @@
 """Write the numbers of a table, in ASCII so that any LaTeX engine takes them."""
 
 import math
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
-STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"))
 _MOST_DECIMALS = 7
-_COUNTS = ("nobs", "df", "df_residual", "df_null", "edf")
+_COUNTS = ("nobs", "rows", "df", "df_residual", "df_null", "edf")
 _ONE_DECIMAL = ("aic", "bic", "log_lik")
 
 
@@ -27,9 +27,10 @@ def decimals_for(error: float, digits: int) -> int:
     return max(digits, needed) if needed <= _MOST_DECIMALS else digits
 
 
-def stars_for(p_value: float) -> str:
-    """Return the usual marks of significance."""
-    return next((marks for limit, marks in STARS if p_value < limit), "")
+def stars_for(p_value: float, stars: Mapping[str, float]) -> str:
+    """Return the symbol of the lowest threshold that a p-value is below."""
+    passed = [symbol for symbol, threshold in stars.items() if p_value < threshold]
+    return min(passed, key=stars.__getitem__, default="")
 
 
 def statistic(name: str, value: Any, digits: int) -> str:

@@ -1,7 +1,10 @@
 """Models side by side."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from ..captions import (
     check_known,
@@ -21,13 +24,14 @@ from ..errors import (
 )
 from ..resampling.bootstrapped import Bootstrap
 from .columns import Column, read_columns
-from .layout import Style, coefficient_rows, statistic_rows, status_notes
+from .layout import Style, coefficient_rows, imputation_rows, statistic_rows, status_notes
 from .names import Namer
-from .numbers import STARS
 from .render import as_frame, as_gt
 
 STATISTICS = ("nobs", "r_squared", "adj_r_squared", "pseudo_r_squared", "aic", "bic")
+STARS = {"*": 0.05, "**": 0.01, "***": 0.001}
 MOST_COLUMNS = 100
+MOST_DIGITS = 20
 
 
 @public
@@ -42,7 +46,7 @@ def regression_table(
     statistics: Sequence[str] | None = None,
     intercept: bool = True,
     digits: int = 3,
-    stars: bool = False,
+    stars: bool | Mapping[str, float] = False,
     stacked: bool = True,
     title: str | None = None,
     output: str = "gt",
@@ -69,9 +73,10 @@ def regression_table(
     intercept : bool
         Show the intercept, or an ordinal model's thresholds.
     digits : int
-        Decimals. A coefficient with a very small standard error gets more.
-    stars : bool
-        Mark p-values below 0.05, 0.01 and 0.001.
+        Decimals, up to 20. A coefficient with a very small standard error gets more.
+    stars : bool or dict
+        Mark p-values below 0.05, 0.01 and 0.001, or below thresholds of your own:
+        ``{"+": 0.1, "*": 0.05}``.
     stacked : bool
         Put the uncertainty below each estimate, not beside it.
     title : str, optional
@@ -101,9 +106,11 @@ def regression_table(
     check_choice("output", output, ["gt", "frame"])
     check_fraction("conf_level", conf_level)
     check_count("digits", digits, 0)
-    labels = checked_labels(labels)
+    if digits > MOST_DIGITS:
+        raise ArgumentError(f"digits may be {MOST_DIGITS} at most; got {digits:,}.")
+    labels, stars = checked_labels(labels), _checked_stars(stars)
     conf_int = exponentiate if conf_int is None else conf_int
-    style = Style(bool(exponentiate), bool(conf_int), digits, bool(stars), bool(stacked))
+    style = Style(bool(exponentiate), bool(conf_int), digits, stars, bool(stacked))
     options: dict[str, Any] = {"exponentiate": True} if exponentiate else {}
     if conf_int:
         options.update(interval_options(conf_level, conf_method))
@@ -113,7 +120,7 @@ def regression_table(
     columns: list[Column] = []
     notes = [_key(what, style, conf_level)]
     if stars:
-        marks = ", ".join(f"{marks} p < {limit:g}" for limit, marks in reversed(STARS))
+        marks = ", ".join(f"{symbol} p < {limit:g}" for symbol, limit in stars.items())
         drawn = any(isinstance(model, Bootstrap) for _, model in named)
         notes.append(marks + "; a bootstrap has no p-values" * drawn + ".")
     known: set[str] = set()
@@ -139,12 +146,30 @@ def regression_table(
 
     shown = STATISTICS if statistics is None else statistics
     below, common = statistic_rows(columns, shown, digits, labels)
-    rows = coefficient_rows(columns, style, intercept) + below
+    rows = coefficient_rows(columns, style, intercept) + below + imputation_rows(columns, labels)
     frame = as_frame(rows, [column.heading for column in columns])
     if output == "frame":
         return frame
+    if any(column.imputed for column in columns):
+        notes.append("Imputed values are treated as observed, except by a bootstrap.")
     notes[1:1] = [" ".join(common)] * bool(common)
     return as_gt(frame, notes + status_notes(columns), None if title is None else str(title))
+
+
+def _checked_stars(stars: Any) -> dict[str, float]:
+    """Return the argument `stars` as each symbol's threshold, from the highest down."""
+    if stars is None or isinstance(stars, bool | np.bool_):
+        return STARS if stars else {}
+    valid = isinstance(stars, Mapping) and all(
+        isinstance(symbol, str) and symbol.strip() and isinstance(p, Real) and 0 < float(p) < 1
+        for symbol, p in stars.items()
+    )
+    if not valid or len(set(stars.values())) < len(stars):
+        raise ArgumentError(
+            "stars must be True, False or a dict that gives each symbol its own threshold between "
+            f"0 and 1, such as {{'*': 0.1, '**': 0.05}}; got {stars!r}."
+        )
+    return {symbol: float(stars[symbol]) for symbol in sorted(stars, key=stars.get, reverse=True)}
 
 
 def _key(what: str, style: Style, conf_level: float) -> str:
