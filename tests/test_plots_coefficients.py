@@ -91,6 +91,32 @@ def test_stacked_tables_are_told_apart_by_their_added_column():
         tm.plot_coefficients(pd.concat(tables).drop(columns="gears"))
 
 
+@pytest.mark.parametrize(("color", "other"), [("am", "vs"), ("vs", "am")])
+def test_the_key_without_colours_gets_panels(color, other):
+    batch = tm.fit(CARS, "mpg ~ wt", by=["am", "vs"])
+    slopes = batch.tidy().query("term == 'wt'")
+    for source in (batch, batch.tidy()):
+        figure = tm.plot_coefficients(source, color=color)
+        assert (titles(figure), legend(figure)) == ([f"{other} = 0", f"{other} = 1"], ["0", "1"])
+        for value, ax in enumerate(figure.axes):
+            same(points(ax)[:, 0], slopes.estimate[slopes[other] == value])
+
+
+def test_colours_by_formula_by_level_or_by_many_groups():
+    named = tm.fit(CARS, {"a": "mpg ~ wt", "b": "mpg ~ wt + hp"}, by="am")
+    assert titles(tm.plot_coefficients(named, color="formula")) == ["am = 0", "am = 1"]
+    assert titles(tm.plot_coefficients(named, color="am")) == ["a", "b"]
+    levels = tm.fit(INSURANCE, ["product ~ age", "product ~ absent"], by="gender", model="mnlogit")
+    assert titles(tm.plot_coefficients(levels, color="formula")) == [
+        f"gender = {gender}, {level} vs A"
+        for gender in ("Female", "Male", "Non-binary")
+        for level in "BC"
+    ]
+    many = tm.fit(many_groups(9).assign(h=np.arange(108) // 54), "y ~ x", by=["g", "h"])
+    figure = tm.plot_coefficients(many, color="g")
+    assert (titles(figure), len(rows(figure.axes[0]))) == (["h = 0", "h = 1"], 9)
+
+
 def test_an_aliased_term_is_named_and_not_drawn():
     ax = tm.plot_coefficients(tm.fit(CARS, "mpg ~ wt + I(2 * wt)"))
     assert (rows(ax), note(ax)) == (["wt"], "No estimate of 'I(2 * wt)'.")

@@ -63,11 +63,35 @@ def test_a_gee_has_the_panels_of_its_plain_residuals():
     assert (first.get_ylabel(), len(others)) == ("Residual", 2)
 
 
-def test_a_cox_model_has_only_its_martingale_residuals():
-    result = smf.phreg("mpg ~ wt", CARS, status="am").fit()
-    (ax,) = tm.autoplot(result).axes
-    same(points(ax)[:, 1], tm.augment(result)[".resid"])
-    assert ax.get_ylabel() == "Martingale residual"
+def cox(formula, data):
+    return smf.phreg(formula, data, status=np.arange(len(data)) % 5 > 0).fit()
+
+
+@pytest.mark.parametrize("make", [cox, lambda f, data: tm.fit(data, f, model=cox)])
+def test_a_cox_model_has_martingale_residuals_against_each_numeric_predictor(make):
+    formula = "mpg ~ np.log(hp) + wt + vs + C(cyl)"
+    figure, wanted = tm.autoplot(make(formula, CARS), label="model"), tm.augment(cox(formula, CARS))
+    assert [ax.get_xlabel() for ax in figure.axes] == ["Linear predictor", "hp", "wt"]
+    assert figure.axes[0].get_ylabel() == "Martingale residual"
+    for ax, column in zip(figure.axes, [".fitted", "hp", "wt"], strict=True):
+        same(points(ax), wanted[[column, ".resid"]])
+        assert texts(ax.texts)[0] == CARS.model[wanted[".resid"].abs().idxmax()]
+
+
+def test_the_trend_of_a_batch_of_cox_models_shows_a_missed_curve():
+    random = np.random.default_rng(0)
+    x = random.uniform(-2, 2, 600)
+    data = pd.DataFrame({"x": x, "t": random.exponential(np.exp(-(x**2)))})
+    ax = tm.autoplot(tm.fit(data, ["t ~ x"], model=cox)).axes[1]
+    along, height = points(ax, "trend").T
+    assert np.corrcoef(height, along**2)[0, 1] > 0.8
+
+
+def test_a_callable_glm_has_the_panels_of_its_result():
+    called = tm.fit(CARS, "carb ~ wt", model=smf.poisson)
+    for ours, wanted in zip(tm.autoplot(called).axes, tm.autoplot(called.result).axes, strict=True):
+        same(points(ours), points(wanted))
+        assert ours.get_ylabel() == wanted.get_ylabel()
 
 
 def test_the_trend_follows_a_curve_that_the_model_missed():

@@ -26,8 +26,9 @@ def autoplot(model: Any, *, label: Any = None, n_labels: int = 3) -> Any:
     A linear model or GLM gets the panels of R's ``plot(model)``: residuals against fitted values,
     a normal Q-Q plot, scale-location, and residuals against leverage with contours of Cook's
     distance. A model of a binary outcome or of classes gets binned residuals for each level, ROC
-    curves and the confusion matrix. A cross-validation gets `plot_comparison`, and a bootstrap
-    `plot_coefficients`.
+    curves and the confusion matrix. A Cox model gets its martingale residuals against the linear
+    predictor and each numeric predictor. A cross-validation gets `plot_comparison`, and a
+    bootstrap `plot_coefficients`.
 
     Parameters
     ----------

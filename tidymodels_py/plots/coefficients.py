@@ -68,16 +68,17 @@ def plot_coefficients(
     labels : dict, optional
         Names to show in place of terms.
     color : str or list of str, optional
-        The columns that tell the fits apart; by default the group keys and the formula.
+        The columns that get colours; by default the group keys and the formula. Those of them
+        that are left out get panels.
     conf_level, conf_method
         As in `tidy`. A table keeps its own intervals.
     ax : Axes or list of Axes, optional
-        Where to draw, one for each outcome level or, with over 8 fits, each term.
+        Where to draw, one for each panel.
 
     Returns
     -------
     Axes or Figure
-        The Figure if several levels or terms have panels.
+        The Figure if there are several panels.
 
     Examples
     --------
@@ -94,8 +95,8 @@ def plot_coefficients(
         table = stacked(model, [_table(one, options) for one in models], "effect", "term")
         level = conf_level
     table = checked(table, ["term", "estimate"], "tidy")
-    keys = named(table, "color", color) or _fit_columns(table)
-    all_fits = split(table, keys).size
+    keys, others = _fit_columns(table, named(table, "color", color))
+    all_fits = split(table, keys + others).size
     values = Estimates.read(table, exponentiate, level)
     labels = checked_labels(labels)
     check_known("labels", labels, table["term"].dropna().unique())
@@ -107,20 +108,21 @@ def plot_coefficients(
     aliased, rows = table["term"].iloc[rows[~kept]].unique(), rows[kept]
     table, values = table.iloc[rows], values.take(rows)
     table = table.assign(term=_term_names(table, labels))
-    fits, term, outcome = split(table, keys), split(table, ["term"]), split(table, ["y_level"])
-    if repeats(fits, term, outcome):
+    fits, term = split(table, keys), split(table, ["term"])
+    each_fit, panels = split(table, keys + others).codes, [*others, "y_level"]
+    if repeats(fits, term, split(table, panels)):
         raise DataError(
             "The table has several rows for one term of one fit. Name the columns that tell "
             "them apart with color=."
         )
     if fits.size <= len(COLORS):
-        made, cut = _by_term(table, values, fits, term, outcome, ax), False
+        made, cut = _by_term(table, values, fits, term, panels, ax), False
     else:
-        made, cut = _by_fit(table, values, fits, ax)
+        made, cut = _by_fit(table, values, fits, panels, ax)
     what = ratio_name(models) if values.ratios else "Estimate"
     made.describe(f"{what} ({values.interval})" if values.interval else what, None)
     notes = [f"No estimate of {listing(aliased, 4)}."] * bool(len(aliased))
-    if lost := all_fits - len(np.unique(fits.codes[~np.isnan(values.value)])):
+    if lost := all_fits - len(np.unique(each_fit[~np.isnan(values.value)])):
         notes.append(f"No estimate to show for {lost:,} of {counted(all_fits, 'fit')}.")
     if values.unsettled.any():
         notes.append("Hollow: the fit has separation or did not converge, and may be off scale.")
@@ -131,7 +133,7 @@ def plot_coefficients(
         if np.isinf(np.log(ends) if values.ratios else ends).any():
             notes.append("An interval that reaches the edge has no limit on that side.")
     if "fit_status" in table and (moved := table["fit_status"].isin(["baseline_changed"])).any():
-        count = len(np.unique(fits.codes[moved.to_numpy()]))
+        count = len(np.unique(each_fit[moved.to_numpy()]))
         notes.append(f"The baseline level differs in {counted(count, 'fit')}.")
     made.note(*notes)
     return made.result
@@ -156,13 +158,23 @@ def _common_baseline(model: Any) -> str:
     return found.pop() if len(found) == 1 else ""
 
 
-def _fit_columns(table: pd.DataFrame) -> list[Any]:
-    """Return the keys, with any column of labels that the user added to stacked tables."""
+def _fit_columns(table: pd.DataFrame, colors: list[Any]) -> tuple[list[Any], list[Any]]:
+    """Return the columns that get colours, and any others that it takes to tell the fits apart."""
+
+    def enough(columns: list[Any]) -> bool:
+        return not repeats(split(table, [*columns, "y_level", "term", "contrast"]))
+
+    if colors and enough(colors):
+        return colors, []
     keys = coefficient_keys(table)
-    if repeats(split(table, [*keys, "y_level", "term", "contrast"])):
+    if not enough([*colors, *keys]):  # the user may have added labels to stacked tables
         added = [n for n in table if n not in GLOSSARY or n in MODEL_KEYS]
         keys += [name for name in added if table[name].dtype.kind != "f"]
-    return keys
+    if not colors:
+        return keys, []
+    # A key that follows from the colours, as a formula does from its name, needs no panels.
+    count = split(table, colors).size
+    return colors, [name for name in keys if split(table, [*colors, name]).size > count]
 
 
 def _chosen(table: pd.DataFrame, terms: Sequence[str] | None, intercept: bool) -> Ints:
@@ -194,18 +206,19 @@ def _term_names(table: pd.DataFrame, labels: Mapping[str, str]) -> pd.Series:
 
 
 def _by_term(
-    table: pd.DataFrame, values: Estimates, fits: Split, term: Split, outcome: Split, ax: Any
+    table: pd.DataFrame, values: Estimates, fits: Split, term: Split, by: list[Any], ax: Any
 ) -> Canvas:
     """Draw a row for each term and a colour for each fit."""
     names = [str(name) for name in table["term"].unique()]
-    titles = (
-        [value_text(level) for level in table["y_level"].unique()] if "y_level" in table else [""]
-    )
+    panels = split(table, by)
+    titles = panels.names(True)
+    if panels.size == 1 and "y_level" in table:
+        titles = [value_text(table["y_level"].iloc[0])]
     size = (3.0, rows_height(names, fits.size))
     made = canvas(ax, titles, size, margin=text_inches(names), sharex=True, sharey=True)
     height = dodged(term.codes, fits.codes, fits.size)
     span = values.span()
-    for panel, rows in zip(made.axes, shares(outcome), strict=True):
+    for panel, rows in zip(made.axes, shares(panels), strict=True):
         _scale(panel, values, span)
         for i in range(fits.size):
             own = rows[fits.codes[rows] == i]
@@ -217,10 +230,12 @@ def _by_term(
     return made
 
 
-def _by_fit(table: pd.DataFrame, values: Estimates, fits: Split, ax: Any) -> tuple[Canvas, bool]:
+def _by_fit(
+    table: pd.DataFrame, values: Estimates, fits: Split, by: list[Any], ax: Any
+) -> tuple[Canvas, bool]:
     """Draw a panel for each term and a row for each fit; say if a finite interval was cut."""
-    panels, ranked = split(table, ["y_level", "term"]), fits.size > FEW_ROWS
-    titles = panels.names() if panels.size > 1 else [str(table["term"].iloc[0])]
+    panels, ranked = split(table, [*by, "term"]), fits.size > FEW_ROWS
+    titles = panels.names(True) if panels.size > 1 else [str(table["term"].iloc[0])]
     names = [] if ranked else fits.names()
     size = (3.2, 2.8 if ranked else rows_height(names))
     remedy = "Choose some terms with terms=."

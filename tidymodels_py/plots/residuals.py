@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..captions import has_parts
+from ..captions import each_fit
+from ..families import LEAST_SQUARES
 from ..verbs.augment import augment
 from .callouts import call_out, largest
 from .canvas import GREY, canvas, describe, legend, rule, swatch
@@ -16,11 +17,16 @@ from .marks import clouds, trend
 from .rows import Augmented
 
 COOKS_LEVELS = {0.5: "--", 1.0: ":"}
+MOST_PREDICTORS = 8
 
 
 def residual_panels(model: Any, label: Any, n_labels: int) -> Any:
     """Draw the panels that a model's `augment` has the columns for, and return the Figure."""
-    glm = has_parts(model) and model.parts[0].fits.family.kind == "glm"
+    first_fit = next((fit for fit in each_fit(model) if fit is not None), None)
+    family = LEAST_SQUARES if first_fit is None else first_fit.parts[0].fits.family
+    if family.name == "hazards":
+        return _martingale_panels(model, label, n_labels)
+    glm = family.kind == "glm"
     table = augment(model, type_residuals="pearson") if glm else augment(model)
     rows = Augmented.read(checked(table, [".fitted", ".resid"], "augment"), model, label)
     fitted, resid = rows[".fitted"], rows[".resid"]
@@ -34,10 +40,7 @@ def residual_panels(model: Any, label: Any, n_labels: int) -> Any:
     along = "Linear predictor" if glm else "Fitted value"
     titles = ["Residuals against fitted", "Normal Q-Q", "Scale-location"]
     titles += ["Residuals against leverage"] * full
-    if glm and model.parts[0].fits.family.name == "hazards":
-        # Martingale residuals are skewed even if the model is right.
-        titles, kind = titles[:1], "martingale residual"
-    made = canvas(None, titles, (4.2, 3.3), columns=min(len(titles), 2))
+    made = canvas(None, titles, (4.2, 3.3), columns=2)
     notes = [rows.explain(made), status_note(model), leverage_note(rows)]
 
     def draw(ax: Any, x: Floats, y: Floats, odd: Floats, x_name: str, y_name: str) -> None:
@@ -52,13 +55,9 @@ def residual_panels(model: Any, label: Any, n_labels: int) -> Any:
             trend(ax, fitted, y)
         draw(ax, fitted, y, y, along, y_name)
 
-    first, *others = made.axes
+    first, second, third = made.axes[:3]
     rule(first, y=0)
     against_fitted(first, resid, kind)
-    if not others:
-        made.note(*notes)
-        return first.figure
-    second, third = others[:2]
     against_fitted(third, np.sqrt(np.abs(standard)), f"√|{size}|")
 
     # A GLM's deviance residuals are nearer to normal than its Pearson residuals.
@@ -86,6 +85,47 @@ def residual_panels(model: Any, label: Any, n_labels: int) -> Any:
             _cooks_contours(fourth, ranks[0])
     made.note(*notes)
     return first.figure
+
+
+def _martingale_panels(model: Any, label: Any, n_labels: int) -> Any:
+    """Draw a Cox model's martingale residuals, whose trends show what form a predictor needs.
+
+    They are skewed even if the model is right, so their distribution says nothing.
+    """
+    rows = Augmented.read(checked(augment(model), [".fitted", ".resid"], "augment"), model, label)
+    resid, table = rows[".resid"], rows.table
+    parts = [part for fit in each_fit(model) if fit is not None for part in fit.parts]
+    used = {
+        name: levels for part in parts for name, levels in part.design.encoder.predictors.items()
+    }
+    numeric = [
+        name
+        for name, values in table.items()
+        if used.get(name) is False and values.dtype.kind in "iuf" and values.nunique() > 2
+    ]
+    along = {".fitted": "Linear predictor"} | {
+        name: str(name) for name in numeric[:MOST_PREDICTORS]
+    }
+    titles = [
+        "Residuals against fitted",
+        *(f"Residuals against {name}" for name in numeric[:MOST_PREDICTORS]),
+    ]
+    made = canvas(None, titles, (4.2, 3.3), sharey=True)
+    rest = f"The first {MOST_PREDICTORS} of {len(numeric)} numeric predictors."
+    made.note(
+        rows.explain(made), status_note(model), rest if len(numeric) > MOST_PREDICTORS else ""
+    )
+    made.describe(None, "Martingale residual")
+    for ax, (column, name) in zip(made.axes, along.items(), strict=True):
+        x = rows[column]
+        rule(ax, y=0)
+        if rows.series is None:
+            trend(ax, x, resid)
+        clouds(ax, x, resid, rows.series)
+        describe(ax, name)
+        top = largest(np.where(np.isfinite(x), np.abs(resid), np.nan), n_labels)
+        call_out(ax, x[top], resid[top], rows.names(top))
+    return made.axes[0].figure
 
 
 def _normal_scores(values: Floats, series: Ints | None) -> Floats:
