@@ -254,9 +254,14 @@ def test_neither_a_fit_nor_its_limits_jam_on_the_edge_of_a_links_range(outcome, 
 @pytest.mark.parametrize(("outcome", "model"), [("choice", "mnlogit"), ("rank", "ordinal")])
 def test_every_separated_fit_of_classes_has_profile_limits(outcome, model):
     batch = tm.fit(small_groups(1, 150), f"{outcome} ~ a + b + c", by="g", model=model)
-    table = batch.tidy(conf_int=True, conf_method="profile").dropna(subset="estimate")
-    assert (table.conf_low < table.estimate).all()
-    assert (table.conf_high > table.estimate).all()
+    table = batch.tidy(conf_int=True, conf_method="profile")
+    table = table[table.conf_low.notna() | table.estimate.notna()]  # not the aliased terms
+    assert (table.conf_low < table.conf_high).all()
+    assert not (table.conf_low > table.estimate).any()
+    assert not (table.conf_high < table.estimate).any()
+    # The side on which a limit is infinite says the same as the estimate.
+    assert np.isinf(table.conf_low[table.estimate.isna() | (table.estimate == -np.inf)]).all()
+    assert np.isinf(table.conf_high[table.estimate.isna() | (table.estimate == np.inf)]).all()
     infinite = np.isinf(table.conf_high - table.conf_low).groupby(table.g).any()
     assert infinite.equals((table.fit_status == "separation").groupby(table.g).any())
 

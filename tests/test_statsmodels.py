@@ -80,7 +80,7 @@ def glm(formula, d, family, **options):
         (lambda d: glm("carb ~ wt", d, F.Poisson()), {"bic": 118.260}),
         (lambda d: smf.glm("carb ~ wt", d, family=F.Poisson()).fit(scale="X2"), {"aic": np.nan}),
         (lambda d: glm("carb ~ wt", d, F.NegativeBinomial(alpha=1.0)), {"aic": 142.976}),
-        (lambda d: smf.ols("mpg ~ wt", d).fit(cov_type="HC3"), {"statistic": 91.38}),
+        (lambda d: smf.ols("mpg ~ wt", d).fit(cov_type="HC3"), {"statistic": 52.43}),
         (lambda d: smf.ols("mpg ~ 0 + C(cyl)", d).fit(), {"r_squared": 0.9785, "df": 3}),
         (lambda d: glm("carb ~ 0 + wt", d, F.Poisson()), {"null_deviance": 97.177, "df_null": 32}),
         (lambda d: smf.logit("am ~ 0 + wt", d).fit(disp=0), {"null_deviance": 44.361}),

@@ -35,8 +35,11 @@ def square_root(matrices: Floats) -> Floats:
     scale = np.sqrt(diagonal(matrices))[..., None]
     divisor = np.where(scale > 0, scale, np.inf)
     correlation = np.nan_to_num(matrices / divisor / transposed(divisor))
-    values, vectors = np.linalg.eigh(correlation)
-    root = vectors * np.sqrt(np.maximum(values, 0))[..., None, :]
+    try:  # the ridge is rounding, but lets a singular matrix through
+        root = np.linalg.cholesky(correlation + 1e-13 * np.eye(correlation.shape[-1]))
+    except np.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(correlation)
+        root = vectors * np.sqrt(np.maximum(values, 0))[..., None, :]
     # Dropping a negative eigenvalue must not change the variances.
     lengths = np.sqrt(dot(root, root))[..., None]
     return scale * root / np.where(lengths > 0, lengths, 1)

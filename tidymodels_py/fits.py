@@ -53,7 +53,7 @@ class Fits:
         and the degrees of freedom of its tests (inf for z). The product itself would lose twice
         as many digits to correlated columns.
     limit, drift
-        (G, K), and None unless some fit is separated. Then `coef` is where the search stopped,
+        (G, K), and zero unless a fit is separated. Then `coef` is where the search stopped,
         which predicts well, and the likelihood goes on rising along `drift`. `limit` is inf or
         -inf for a coefficient that runs away, NaN for one that is left undetermined, and else 0.
     nobs, unweighted
@@ -80,14 +80,14 @@ class Fits:
     weight: Floats
     status: Ints
     message: Objects
+    limit: Floats
+    drift: Floats
     levels: Sequence[Any] = ()
     level: Ints | None = None
     equations: int = 1
     cov_root: Floats | None = None
     cov_type: str = "classical"
     df_test: Floats | None = None
-    limit: Floats | None = None
-    drift: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.status)
@@ -100,7 +100,7 @@ class Fits:
     @property
     def estimates(self) -> Floats:
         """The coefficients as they are reported: at their limits, under separation."""
-        return self.coef if self.limit is None else self.coef + self.limit
+        return self.coef + self.limit
 
     @property
     def failed(self) -> Bools:

@@ -125,6 +125,11 @@ class Model:
             columns[name] = label.array.take(part)
         return pd.DataFrame(columns, copy=False)
 
+    def fit_columns(self, table: pd.DataFrame) -> list[Any]:
+        """Return the names of the keys and labels with which one of this model's tables starts."""
+        count = 0 if self.labels is None else self.data.keys.shape[1] + self.labels.shape[1]
+        return list(table.columns[:count])
+
     def table(self, pieces: Sequence[Piece], with_status: bool = False) -> pd.DataFrame:
         """Join pieces into one table, ordered by group and then by part.
 

@@ -129,9 +129,9 @@ def callable_table(
     errors = options.pop("errors", "record")
     if for_verb.get("newdata") is not None or for_verb.get("data") is not None:
         return fit_callable(data, labels, True, errors, **options).augment(**for_verb)
-    p_adjust = for_verb.pop("p_adjust", None)
+    p_adjust, by = for_verb.pop("p_adjust", None), for_verb.pop("p_adjust_by", None)
     check_method(p_adjust)
     fitted = fit_callable(data, labels, True, errors, verb, for_verb, **options)
     if verb != "augment":
-        return fitted.joined(verb, p_adjust)
+        return fitted.joined(verb, p_adjust, by)
     return augmented(fitted, data.table.frame, data.groups, fitted.added(fitted.frame, data.groups))

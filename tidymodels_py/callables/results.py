@@ -120,14 +120,14 @@ class Called(Fitted):
                         warn(kind, message)
         return self
 
-    def joined(self, verb: str, p_adjust: str | None = None) -> pd.DataFrame:
+    def joined(self, verb: str, p_adjust: str | None = None, by: Any = None) -> pd.DataFrame:
         """Return the table of `tidy` or `glance` from reports that hold each fit's."""
         table = stacked(self, [report.table for report in self.reports], verb)
         if p_adjust is not None and not {"term", "p_value"} <= set(table.columns):
             raise ArgumentError(
                 "p_adjust needs the columns term and p_value, which this model lacks."
             )
-        return finish_coefficients(table, False, p_adjust, self.is_batch)
+        return finish_coefficients(table, False, p_adjust, by, self.fit_columns(table))
 
     def added(self, frame: pd.DataFrame, groups: Groups) -> dict[int, tuple[pd.DataFrame, Ints]]:
         """Return each fit's columns of `augment`; a fit whose rows cannot be matched fails."""
@@ -207,9 +207,11 @@ class CalledBatch(Called, Batch):
 
 @tidy.register
 @public
-def _(model: Called, *, p_adjust: str | None = None, **options: Any) -> pd.DataFrame:
+def _(
+    model: Called, *, p_adjust: str | None = None, p_adjust_by: Any = None, **options: Any
+) -> pd.DataFrame:
     check_method(p_adjust)
-    return model._applied("tidy", options).joined("tidy", p_adjust)
+    return model._applied("tidy", options).joined("tidy", p_adjust, p_adjust_by)
 
 
 @glance.register

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..links import Logit, Mean
 from .base import Family
 
@@ -26,6 +26,10 @@ class Classes(Family):
 
     def slopes(self, eta: Floats) -> Floats:
         """Return the (..., levels, levels - 1, rows) derivatives of the probabilities."""
+        raise NotImplementedError
+
+    def scores(self, eta: Floats, y: Ints) -> Floats:
+        """Return the (levels - 1, rows) derivatives of the log-probability of each row's level."""
         raise NotImplementedError
 
 
@@ -53,6 +57,9 @@ class Multinomial(Classes):
         own = np.eye(p.shape[-2], eta.shape[-2], -1)[..., None]
         return p[..., None, :] * (own - p[..., None, 1:, :])
 
+    def scores(self, eta: Floats, y: Ints) -> Floats:
+        return (y == np.arange(1, len(eta) + 1)[:, None]) - self.probabilities(eta)[1:]
+
 
 class Ordinal(Classes):
     """Cumulative links: ``link(P(y <= level)) = threshold - x'b``, as in R's ``polr``."""
@@ -78,6 +85,11 @@ class Ordinal(Classes):
         size = eta.shape[-2]
         sides = np.eye(size + 1, size) - np.eye(size + 1, size, -1)
         return sides[..., None] * self.link.inverse(eta).slope[..., None, :, :]
+
+    def scores(self, eta: Floats, y: Ints) -> Floats:
+        below, cut = self.link.inverse(eta), np.arange(len(eta))[:, None]
+        observed = self.between(below)[y, np.arange(len(y))]
+        return (1.0 * (y == cut) - (y == cut + 1)) * below.slope / observed
 
 
 MULTINOMIAL = Multinomial(Logit())

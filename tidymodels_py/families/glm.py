@@ -10,6 +10,7 @@ from ..links import IDENTITY, Log, Logit, Mean, Power
 from .base import Family
 
 _TINY = 1e-30
+_BELOW_ONE = np.nextafter(1.0, 0.0)  # keeps the logarithm finite at a count of 0
 
 
 def _y_log_ratio(y: Floats, mean: Floats | float) -> Floats:
@@ -125,10 +126,12 @@ class Poisson(_Counts):
         return np.ones_like(mean.value)
 
     def loss(self, y: Floats, mean: Mean) -> Floats:
-        loss = _y_log_ratio(y, mean.value)
-        loss -= y - mean.value
+        # Written in the residual, the loss of a count of 1e12 keeps its digits.
+        residual = y - mean.value
+        loss = y * np.log1p(residual / mean.value * _BELOW_ONE)
+        loss -= residual
         loss *= 2
-        return loss
+        return np.where(mean.value > 0, loss, np.nan) if self.edges() else loss
 
     def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
         def at(k: Floats) -> Floats:

@@ -103,7 +103,7 @@ def restore_covariance(part: Part, design: Design, fits: Fits) -> None:
 
 def relative_change(before: Fits, after: Floats) -> Floats:
     """Return how far each estimate moves, as a share of its size."""
-    move = np.abs(after - before.coef)
+    move = np.where(after == before.estimates, 0, np.abs(after - before.estimates))
     # Rounding in an estimate that is zero is no change.
     rounding = 1e-9 * np.nan_to_num(standard_errors(before))
     still = move <= rounding * (before.status < Status.SATURATED)[:, None]

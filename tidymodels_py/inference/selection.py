@@ -60,7 +60,9 @@ class _Rule:
         return np.where(merit.any(axis=1), best, -1), _at(p_value, best)
 
     def _by_p_value(self, part: Part) -> tuple[Floats, Floats]:
-        each, term = p_values(part.fits), term_of_slot(part.design, part.fits)
+        # An estimate that is not finite has no test, so it is tried, and judged by the likelihood.
+        each = np.where(part.fits.limit == 0, p_values(part.fits), 1)
+        term = term_of_slot(part.design, part.fits)
         owns = [term == t for t in range(len(part.design.terms))]
         least = np.stack([np.fmin.reduce(each[:, own], axis=1) for own in owns], axis=1)
         aliased = np.stack([np.isnan(part.fits.coef[:, own]).all(axis=1) for own in owns], axis=1)
@@ -82,7 +84,6 @@ class _Rule:
         """Return whether each group's term goes, and the p-value to report."""
         if self.name != "change":
             return ~trial.failed, p_value
-        # Under separation Wald's p-value is near 1 for the very term that predicts best.
         gain, df = (trial.deviance - fits.deviance)[:, None], (fits.rank - trial.rank)[:, None]
         ratio = deviance_test(fits, gain, df, dispersion(fits))["p_value"][:, 0]
         p_value = np.where(fits.status == Status.SEPARATION, ratio, p_value)
@@ -96,7 +97,7 @@ def _at(values: Any, positions: Ints) -> Any:
 def _largest_move(design: Design, fits: Fits, trial: Fits, leaving: Bools) -> dict[str, Any]:
     """Return the columns on the slope, outside the leaving term, that moves most."""
     others = slopes(design, fits) & ~leaving[:, term_of_slot(design, fits)]
-    moves = relative_change(fits, trial.coef)
+    moves = relative_change(fits, trial.estimates)
     moves[np.isnan(fits.coef) & ~np.isnan(trial.coef)] = np.inf  # it takes the term's place
     moves = np.where(others & ~np.isnan(moves), moves, -1)
     slot = moves.argmax(axis=1)
@@ -108,7 +109,7 @@ def _largest_move(design: Design, fits: Fits, trial: Fits, leaving: Bools) -> di
         columns["moved_level"] = Labels(np.where(moved, _at(fits.level, slot), -1), fits.levels)
     columns["moved_term"] = Labels(np.where(moved, _at(fits.term, slot), -1), fits.names)
     for name, own in (("estimate", fits), ("estimate_without", trial)):
-        columns[name] = np.where(moved, _at(own.coef, slot), np.nan)
+        columns[name] = np.where(moved, _at(own.estimates, slot), np.nan)
     return columns
 
 

@@ -72,11 +72,11 @@ def _without(model: Model, part: Part, dropped: Groups) -> tuple[Floats, Floats,
     """Return the estimates and p-values without some rows, slot for slot, and the fits."""
     fits, groups, touched = part.fits, part.design.sample.groups, dropped.sizes > 0
     if not touched.any():
-        return fits.coef, p_values(fits), fits
+        return fits.estimates, p_values(fits), fits
     design = on_rows(part.design, groups.keeping(~dropped.member & touched[groups.codes]))
     if (local := design.outcome.local) is None:
         new = chosen(touched, _refitted(model, part, design, fits.coef), fits)
-        return new.coef, p_values(new), new
+        return new.estimates, p_values(new), new
     left = levels_left(design)
     fewer = left.sum(axis=1) < local.counts
     new = _refitted(model, part, on_levels(design, left), fits.coef * ~fewer[:, None])
@@ -84,7 +84,7 @@ def _without(model: Model, part: Part, dropped: Groups) -> tuple[Floats, Floats,
     new, slots = chosen(touched, new, fits), same_slots(fits, left)
     coef, p_value = (
         np.where(slots < 0, np.nan, np.take_along_axis(values, slots, axis=1))
-        for values in (new.coef, p_values(new))
+        for values in (new.estimates, p_values(new))
     )
     return coef, p_value, new
 
@@ -98,7 +98,7 @@ def _piece(model: Model, position: int, rows: Any, cooksd: float) -> Piece:
     dropped = design.sample.weighted.keeping(out)
     coef, p_value, new = _without(model, part, dropped)
     values = {
-        "estimate": fits.coef,
+        "estimate": fits.estimates,
         "estimate_without": coef,
         "change": relative_change(fits, coef),
         "p_value": p_values(fits),

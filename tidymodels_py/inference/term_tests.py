@@ -13,6 +13,7 @@ from ..model import Model, Part
 from ..parallel import thread_map
 from ..stats.coefficients import dispersion, test_df
 from ..stats.distributions import chi_squared_p, f_p
+from ..stats.joint import all_zero
 from ..stats.summaries import likelihood
 from . import descent, wald
 from .evidence import Caveat
@@ -117,7 +118,7 @@ def _wald_without(model: Model, part: Part, terms: Sequence[int], df: Floats) ->
         tests = [wald.of_span(fits, own, None, df[:, i]) for i, own in enumerate(smaller)]
     else:
         term = term_of_slot(design, fits)
-        tests = [wald.of_slots(fits, term == t, df[:, i]) for i, t in enumerate(terms)]
+        tests = [all_zero(fits, term == t, df[:, i]) for i, t in enumerate(terms)]
     return np.stack(tests, axis=1)
 
 

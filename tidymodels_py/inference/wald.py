@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Bools, Floats, dot, transposed
+from ..arrays import Floats, transposed
 from ..fits import Fits
 from ..model import Part
-from ..stats.coefficients import covariance_root, standard_errors, test_df, wald
+from ..stats.coefficients import standard_errors, test_df, wald
+from ..stats.joint import chi_squared, estimated_root
 from .terms import term_of_slot
 
 
@@ -18,29 +19,7 @@ def is_robust(fits: Fits) -> bool:
 
 def p_values(fits: Fits) -> Floats:
     """Return the (G, K) p-values of the single coefficients."""
-    return wald(fits.coef, standard_errors(fits), test_df(fits)[:, None])["p_value"]
-
-
-def joint(estimate: Floats, root: Floats, df: Floats) -> Floats:
-    """Return the chi-squared statistic; NaN unless the covariance ``root @ root.T`` has rank `df`.
-
-    Entries that play no part have an estimate and a row of zero.
-    """
-    variance = dot(root, root)
-    scale = np.where(variance > 0, variance, np.inf) ** -0.5
-    vectors, sizes, _ = np.linalg.svd(np.nan_to_num(root * scale[..., None]), full_matrices=False)
-    along, real = ((estimate * scale)[:, None] @ vectors)[:, 0], sizes > 3e-6
-    statistic = dot(along, along / np.where(real, sizes**2, np.inf))
-    return np.where(real.sum(axis=1) == df, statistic, np.nan)
-
-
-def _root(fits: Fits) -> Floats:
-    return np.where(np.isnan(fits.coef)[..., None], 0.0, covariance_root(fits))
-
-
-def of_slots(fits: Fits, slots: Bools, df: Floats) -> Floats:
-    """Test that some coefficients are all zero."""
-    return joint(np.nan_to_num(fits.coef[:, slots]), _root(fits)[:, slots], df)
+    return wald(fits.estimates, standard_errors(fits), test_df(fits)[:, None])["p_value"]
 
 
 def whitening_of(fits: Fits) -> Floats:
@@ -59,9 +38,9 @@ def in_sequence(part: Part, terms: Sequence[int], df: Floats) -> Floats:
     # Row j of this triangle measures coefficient j together with the later ones only.
     r = np.asarray(np.linalg.qr(square[..., order], mode="r")) * ~missing[:, order, None]
     effects = (r @ np.nan_to_num(fits.coef)[:, order, None])[..., 0]
-    root = r @ _root(fits)[:, order]
+    root = r @ estimated_root(fits)[:, order]
     owns = (term[order] == t for t in terms)
-    tests = [joint(effects[:, own], root[:, own], df[:, i]) for i, own in enumerate(owns)]
+    tests = [chi_squared(effects[:, own], root[:, own], df[:, i]) for i, own in enumerate(owns)]
     return np.stack(tests, axis=1)
 
 
@@ -92,4 +71,4 @@ def of_span(fits: Fits, shares: Floats, shift: Floats | None, df: Floats) -> Flo
     directions = transposed(np.linalg.svd(taken, full_matrices=False)[0])[:, ::-1]
     most = int(np.nan_to_num(df).max(initial=0))
     contrasts = (directions[:, :most] * (np.arange(most) < df[:, None])[..., None]) @ whitening
-    return joint((contrasts @ coef[..., None])[..., 0], contrasts @ _root(fits), df)
+    return chi_squared((contrasts @ coef[..., None])[..., 0], contrasts @ estimated_root(fits), df)

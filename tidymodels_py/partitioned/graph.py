@@ -106,7 +106,7 @@ def lazy_table(
     _check_call(data, for_verb, options)
     # Dask runs the partitions side by side, and has its own progress bars.
     spec = replace(Spec.from_options(**{"n_jobs": 1, **options}), progress=False)
-    p_adjust = for_verb.pop("p_adjust", None)
+    p_adjust, adjust_by = for_verb.pop("p_adjust", None), for_verb.pop("p_adjust_by", None)
     check_method(p_adjust)
     empty = make_meta(data)
     by = list(group(empty, by).keys.columns)
@@ -146,9 +146,10 @@ def lazy_table(
     if p_adjust is not None:
         # Every p-value of a term bears on the others, so the finished table is gathered.
         table = table.repartition(npartitions=1)
-        return table.map_partitions(_adjusted, p_adjust, meta=_adjusted(meta, p_adjust))
+        how = p_adjust, adjust_by, trial.fit_columns(meta)
+        return table.map_partitions(_adjusted, *how, meta=_adjusted(meta, *how))
     return table
 
 
-def _adjusted(table: pd.DataFrame, method: str) -> pd.DataFrame:
-    return finish_coefficients(table.reset_index(drop=True), False, method, across_fits=True)
+def _adjusted(table: pd.DataFrame, *how: Any) -> pd.DataFrame:
+    return finish_coefficients(table.reset_index(drop=True), False, *how)

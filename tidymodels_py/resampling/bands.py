@@ -23,7 +23,6 @@ from ..model import Part
 from ..verbs.dispatch import options_of
 from .draws import chunks
 from .intervals import summarise
-from .replicate_values import Reader
 from .replication import Run
 from .solved import SolvedBootstrap
 
@@ -62,7 +61,6 @@ class _Asker:
     """Asks a question of replicates. `unit` is the size of each answer in the full data."""
 
     question: Question
-    readers: list[Reader]
     unit: Floats
 
     def _ask(self, parts: list[Part]) -> Floats:
@@ -72,7 +70,7 @@ class _Asker:
     def answers(self, parts: list[Part]) -> Floats:
         """Return the answers. A separated fit's are their limits, not where the solver stopped."""
         found = self._ask(parts)
-        moves = [reader.runaway(p.fits) for reader, p in zip(self.readers, parts, strict=True)]
+        moves = [np.nan_to_num(p.fits.drift) for p in parts]
         if not any(move.any() for move in moves):
             return found
 
@@ -110,7 +108,7 @@ def _draws(boot: SolvedBootstrap, question: Question, unit: Floats) -> Floats:
             f"replicates of {len(question.part):,} are more. Ask for fewer rows at a time."
         )
     draws = np.full((boot.times, len(question.part)), np.nan)
-    ask = _Asker(question, [Reader(part) for part in boot.model.parts], unit)
+    ask = _Asker(question, unit)
     aliased = np.any(
         [(np.isnan(f.coef) & (f.term >= 0)).any(axis=1) & ~f.failed for f in boot.fits], axis=0
     ).reshape(-1, size)

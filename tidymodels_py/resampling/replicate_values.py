@@ -1,23 +1,14 @@
 """Read replicates' coefficients as the full fit means them: NaN if unknown, inf if separated."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Bools, Floats, dot, transposed
-from ..design.design import Outcome
-from ..families import LEAST_SQUARES
-from ..fits import Fits, Status
+from ..arrays import Bools, Floats
+from ..fits import Fits
 from ..model import Part
-from ..solvers.prediction import equation_map
-from ..solvers.solve import solve
 from ..verbs.estimability import Dependencies
 from .same_columns import signs
-
-# A finite estimate's variance is a modest multiple of that of least squares on the same columns.
-# The solvers stop one that runs away at about 1e9 times that.
-_RUNAWAY = 1e6
 
 
 def _by_slot(fits: Fits, by_column: Floats) -> Floats:
@@ -39,37 +30,6 @@ class Reader:
 
     def _tiled(self, values: Floats, fits: Fits) -> Floats:
         return np.tile(values, (len(fits) // len(self.full.fits), 1))
-
-    @cached_property
-    def _plain_root(self) -> Floats:
-        """The `Fits.root` of least squares on the full fit's columns."""
-        design = self.full.design
-        design = replace(design, outcome=Outcome("", np.zeros(design.table.rows)))
-        return solve([design], LEAST_SQUARES, n_jobs=1, progress=False)[0].root
-
-    def infinite(self, fits: Fits) -> Bools:
-        """Return which coefficients separation sends to infinity."""
-        separated = (fits.status == Status.SEPARATION)[:, None]
-        if not separated.any():
-            return np.zeros(fits.coef.shape, dtype=bool)
-        plain = _by_slot(fits, dot(self._plain_root, self._plain_root))
-        return separated & (dot(fits.root, fits.root) > _RUNAWAY * self._tiled(plain, fits))
-
-    def runaway(self, fits: Fits) -> Floats:
-        """Return the part of the coefficients that separation would go on growing."""
-        ids, result = np.flatnonzero(fits.status == Status.SEPARATION), np.zeros(fits.coef.shape)
-        if not len(ids):
-            return result
-        # Lengths are those of the linear predictors, so the columns' units play no part.
-        metric = np.kron(np.eye(fits.equations), np.linalg.pinv(self._plain_root))
-        if (mapping := equation_map(fits)) is not None:
-            metric = metric @ mapping
-        metric, root = metric[ids % len(metric)], np.nan_to_num(fits.root[ids])
-        left, lengths, right = np.linalg.svd(metric @ root, full_matrices=False)
-        along = transposed(left) @ metric @ np.nan_to_num(fits.coef[ids, :, None])
-        along *= np.where(lengths**2 > _RUNAWAY, 1 / lengths, 0)[..., None]
-        result[ids] = (root @ transposed(right) @ along)[..., 0]
-        return result
 
     def _confounded(self, part: Part) -> Bools:
         """Return the coefficients that take up the effect of a term that a sample aliases."""
@@ -114,7 +74,6 @@ class Reader:
         fits, full = part.fits, self.full.fits
         if not fits.coef.size:
             return fits.coef.reshape(len(fits) // len(full), *full.coef.shape)
-        values = np.where(self._confounded(part), np.nan, fits.coef)
+        values = np.where(self._confounded(part), np.nan, fits.estimates)
         values *= _by_slot(fits, signs(part.design, self.full.design))
-        values = np.where(self.infinite(fits), values * np.inf, values)
         return self._on_full_slots(part, values).reshape(-1, *full.coef.shape)

@@ -114,14 +114,17 @@ class SolvedBootstrap(Bootstrap):
     def _coefficients(self, conf_level: float, bca: bool, exponentiate: bool) -> pd.DataFrame:
         model, pieces = self.model, []
         for index, (part, kept) in enumerate(zip(model.parts, self.kept, strict=True)):
-            fits, endless = part.fits, Reader(part).infinite(part.fits)
+            fits = part.fits
+            endless = np.isfinite(fits.coef) & ~np.isfinite(fits.estimates)
             if endless.any():
                 warn(FitWarning, "An estimate that is infinite in the full data has no interval.")
             skew = self._accelerations[index] if bca else None
             found = summarise(kept.values, np.where(endless, np.nan, fits.coef), conf_level, skew)
             ids = np.full(len(fits), index), np.arange(len(fits))
-            pieces.append(coefficient_piece(model, fits, *ids, {"estimate": fits.coef, **found}))
-        return finish_coefficients(model.table(pieces), exponentiate, None, model.is_batch)
+            pieces.append(
+                coefficient_piece(model, fits, *ids, {"estimate": fits.estimates, **found})
+            )
+        return finish_coefficients(model.table(pieces), exponentiate)
 
 
 def _deviances(run: Run) -> Floats:

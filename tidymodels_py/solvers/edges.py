@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Bools, Floats
-from .newton import Solution, maximise, newton_step
+from .newton import Scale, Solution, maximise, newton_step
 from .problems import Chunk, Problem
 
 _SHARES = (1e-1, 1e-2, 1e-3, 1e-5, 1e-7, 1e-9)
@@ -55,24 +55,26 @@ def _pressed(problem: Problem, coef: Floats) -> Bools:
     return problem.total(count) > 0
 
 
-def freed(problem: Problem, solution: Solution, inside: Floats, *scales: Floats) -> Solution:
+def freed(
+    problem: Problem, solution: Solution, inside: Floats, scale: Scale, weight: Floats
+) -> Solution:
     """Solve again, from the inside, the fits that ended on an edge.
 
-    `inside` is a point likely to be well in range, and `scales` are those of `maximise`. A best fit
-    that does lie on an edge has not converged: its score is not zero, so its tests do not hold.
+    `inside` is a point likely to be well in range. A best fit that does lie on an edge has not
+    converged: its score is not zero, so its tests do not hold.
     """
-    again = ~solution.converged | near_edge(problem, solution.coef, scales[-1])
+    again = ~solution.converged | near_edge(problem, solution.coef, weight)
     again &= np.isfinite(solution.deviance)
     if not again.any():
         return solution
     fits = np.flatnonzero(again.any(axis=1))
     own = problem.subset(fits, np.arange(again.shape[1]))
-    least, unit, rows, weight = (scale[fits] for scale in scales)
+    scale = Scale(*(sizes[fits] for sizes in scale))
     jammed = solution.coef[fits]
     coef = (jammed + inside[fits]) / 2
-    for easier in eased(own, weight):
-        coef = maximise(easier, coef, jammed, least, unit, rows, weight).coef
-    best = maximise(own, coef, jammed, least, unit, rows, weight)
+    for easier in eased(own, weight[fits]):
+        coef = maximise(easier, coef, scale, jammed).coef
+    best = maximise(own, coef, scale, jammed)
     best = best._replace(
         converged=best.converged & ~_pressed(own, best.coef),
         separated=best.separated | solution.separated[fits],

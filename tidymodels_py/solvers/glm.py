@@ -8,7 +8,7 @@ from ..arrays import Floats, dot
 from ..design.blocks import Span
 from ..links import Mean
 from .likelihood import Beginning, LikelihoodSolver, Setup
-from .newton import Solution, maximise, newton_step
+from .newton import Scale, Solution, maximise, newton_step
 from .problems import Chunk, Problem, State
 from .starts import discriminant
 
@@ -168,6 +168,7 @@ class GlmSolver(LikelihoodSolver):
         ]
         problem = replace(setup.problem, chunks=chunks, span=None)
         assert isinstance(problem, GlmProblem)
-        start, unit = newton_step(problem.first_state(level)), setup.weight / setup.nobs
+        start = newton_step(problem.first_state(level))
+        scale = Scale.of(least, setup.weight / setup.nobs, setup.nobs, setup.weight)
         fallback = constant[..., None] * root
-        return maximise(problem, start, fallback, least, unit, setup.nobs, setup.weight).deviance
+        return maximise(problem, start, scale, fallback).deviance

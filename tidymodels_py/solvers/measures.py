@@ -17,8 +17,7 @@ from .bundles import Bundle
 _EXACT = 1e-24
 
 MESSAGES = {
-    Status.SEPARATION: "Separation: some rows are predicted perfectly, so some estimates run to "
-    "infinity and their tests mean nothing.",
+    Status.SEPARATION: "Separation: some rows are predicted perfectly.",
     Status.NOT_CONVERGED: "The fit did not converge; its best fit may lie at the edge of the "
     "link's range.",
     Status.FAILED: "No coefficients were found that give a finite deviance with every mean in "
@@ -39,6 +38,8 @@ class Measures:
     weight: Floats
     constant: Floats
     status: Ints
+    limit: Floats
+    drift: Floats
 
     @classmethod
     def failed(cls, bundle: Bundle) -> "Measures":
@@ -47,7 +48,28 @@ class Measures:
         size = bundle.size
         scalars = np.full((6, *shape), np.nan)
         coef, root = np.full((*shape, size), np.nan), np.zeros((*shape, size, size))
-        return cls(*[coef, root, *scalars, np.full(shape, Status.FAILED, dtype=np.int8)])
+        status = np.full(shape, Status.FAILED, dtype=np.int8)
+        return cls(*[coef, root, *scalars, status, *np.zeros((2, *shape, size))])
+
+    def _cells(self, name: str, fits: Ints, task: int, slots: Ints) -> tuple[Ints, ...]:
+        return np.ix_(fits, np.array([task]), *[slots] * (getattr(self, name).ndim - 2))
+
+    def cells(self, fits: Ints, task: int, slots: Ints) -> "Measures":
+        """Return some fits of one task, with the coefficients at `slots`."""
+        own = {}
+        for name in _FIELDS:
+            values = getattr(self, name)
+            values = np.broadcast_to(values, self.status.shape + values.shape[2:])
+            own[name] = values[self._cells(name, fits, task, slots)]
+        return Measures(**own)
+
+    def replace_cells(self, fits: Ints, task: int, slots: Ints, better: "Measures") -> None:
+        """Write in the results of a second search, where its start was in range."""
+        sound = np.isfinite(better.deviance[:, 0])
+        for name in ("coef", "root", "deviance", "pearson", "status", "limit", "drift"):
+            getattr(self, name)[self._cells(name, fits[sound], task, slots)] = getattr(
+                better, name
+            )[sound]
 
     def fill(self, ids: Ints, block: "Measures") -> None:
         """Write in a block's fits. One whose numbers overflowed has failed."""
@@ -58,7 +80,7 @@ class Measures:
         if failed.any():
             fit, task = np.nonzero(failed)
             for name in _FIELDS:
-                blank = {"status": Status.FAILED, "root": 0}.get(name, np.nan)
+                blank = {"status": Status.FAILED, "root": 0, "drift": 0}.get(name, np.nan)
                 getattr(self, name)[ids[fit], task] = blank
 
 
@@ -84,17 +106,23 @@ def row_totals(family: Family, sample: Sample, span: Span, y: Floats | None) -> 
     return totals
 
 
-def _aliased_messages(fits: Fits, aliased: Bools) -> Objects:
-    where = aliased.any(axis=1)
-    patterns, which = distinct_rows(np.where(aliased, fits.term, -1)[where])
+def _naming_terms(fits: Fits, slots: Bools, text: str) -> Objects:
+    """Return for each fit that has some of the (G, K) `slots` the text, followed by their terms."""
+    where = slots.any(axis=1)
+    patterns, which = distinct_rows(np.where(slots, fits.term, -1)[where])
     texts = [
-        "Redundant or constant, so not estimated: "
-        f"{listing(dict.fromkeys(fits.names[i] for i in pattern if i >= 0))}."
+        f"{text} {listing(dict.fromkeys(fits.names[i] for i in pattern if i >= 0))}."
         for pattern in patterns
     ]
     messages = np.full(len(fits), "", dtype=object)
     messages[where] = np.array(texts, dtype=object)[which]
     return messages
+
+
+def name_endless_terms(fits: Fits) -> None:
+    """Add to the message of a separated fit the terms that have no finite estimate."""
+    if (endless := (fits.limit != 0) & ~fits.failed[:, None]).any():
+        fits.message = fits.message + _naming_terms(fits, endless, " No finite estimate exists for")
 
 
 def _each_group(table: Ints, count: int) -> Ints:
@@ -114,9 +142,11 @@ def record(bundle: Bundle, measures: Measures, task: int) -> Fits:
     design, sample, family = bundle.designs[task], bundle.sample, bundle.family
     count, width, predictors = sample.groups.count, len(design.columns), bundle.predictors
     coef, root = measures.coef[:, task], measures.root[:, task]
+    limit, drift = measures.limit[:, task], measures.drift[:, task]
     if width < bundle.width:
         own = bundle.slots_of(task)
         coef, root = coef[:, own], root[:, own[:, None], own]
+        limit, drift = limit[:, own], drift[:, own]
     term, level, equations = _each_group(design.slots, count), None, np.ones(count)
     names = design.names
     if (local := design.outcome.local) is not None:
@@ -151,6 +181,8 @@ def record(bundle: Bundle, measures: Measures, task: int) -> Fits:
         levels=() if local is None else local.levels,
         level=level,
         equations=predictors,
+        limit=limit,
+        drift=drift,
     )
     _explain(fits, design, missing)
     return fits
@@ -161,6 +193,7 @@ def _explain(fits: Fits, design: Design, missing: Bools) -> None:
     if fits.status.any():
         for status, message in MESSAGES.items():
             fits.message[fits.status == status] = message
+        name_endless_terms(fits)
         if (local := design.outcome.local) is not None:
             alone = np.broadcast_to(local.counts < 2, len(fits))
             fits.message[alone] = f"The outcome {design.outcome.label} has only one level."
@@ -178,6 +211,5 @@ def _explain(fits: Fits, design: Design, missing: Bools) -> None:
     if missing.any():
         aliased = missing & (fits.term >= 0) & ~fits.failed[:, None]
         if aliased.any():
-            fits.flag(
-                np.asarray(aliased.any(axis=1)), Status.ALIASED, _aliased_messages(fits, aliased)
-            )
+            messages = _naming_terms(fits, aliased, "Redundant or constant, so not estimated:")
+            fits.flag(messages != "", Status.ALIASED, messages)

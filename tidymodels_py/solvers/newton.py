@@ -4,13 +4,46 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, diagonal, dot
+from ..arrays import Bools, Floats, Ints, diagonal, dot, transposed
 from .problems import Problem, State
 from .separation import runs_away
+from .triangles import cholesky, upper_inverse
 
 MOST_EVALUATIONS = 250
 #: Where a link has edges, a longer search has most likely jammed on one; see `edges`.
 MOST_NEAR_EDGES = 50
+
+# The last step is taken but not evaluated. Quadratic convergence leaves nothing after one that
+# gains this share of a row's deviance; linear convergence needs the smaller share.
+_GAIN_QUADRATIC, _GAIN_LINEAR = 1e-12, 1e-16
+# A search that can go no further has still converged if it has only this share left to gain.
+_GAIN_ACCEPTED = 1e-8
+# Below this share, the deviance changes by less than its rounding.
+_GAIN_UNSEEN = 1e-3
+# A direction with less than this share of the usual information may lead to infinity.
+_FLAT = 1e-3
+# A separated fit stops when its perfectly predicted rows hold this share of a row's deviance.
+_SETTLED = 1e-9
+# A step of this share of each row's linear predictor changes no standard error that is shown.
+_STEADY = 1e-7
+
+
+class Scale(NamedTuple):
+    """Sizes, as (fits, tasks), that keep every test free of the outcome's and weights' units."""
+
+    #: The constant in the states' deviances.
+    least: Floats
+    rows: Floats
+    #: A typical row's deviance, and that of the row that counts least.
+    unit: Floats
+    lightest: Floats
+    #: The information that a direction of length 1 typically has.
+    information: Floats
+
+    @classmethod
+    def of(cls, least: Floats, unit: Floats, rows: Floats, weight: Floats) -> "Scale":
+        """Return the scale of a problem whose columns are orthonormal under its weights."""
+        return cls(least, rows, unit, unit, unit * rows / weight)
 
 
 class Solution(NamedTuple):
@@ -42,6 +75,11 @@ def solve(information: Floats, right: Floats, ridge: Floats | None = None) -> Fl
         diagonal(matrix)[...] *= 1 + 1e-9
         sound = np.isfinite(matrix).all(axis=(-1, -2), keepdims=True)
         return np.linalg.solve(np.where(sound, matrix, np.eye(matrix.shape[-1])), right)
+
+
+def inverse_root(information: Floats) -> Floats:
+    """Return the upper triangle U with ``U @ U.T`` the inverse of the information."""
+    return upper_inverse(transposed(cholesky(invertible(np.nan_to_num(information)))[0]))
 
 
 def newton_step(state: State) -> Floats:
@@ -99,74 +137,95 @@ def _first_valid(
     return start, state
 
 
+class _Step(NamedTuple):
+    """A Newton step, what it should gain in deviance, and a row's deviance to measure that by."""
+
+    move: Floats
+    gain: Floats
+    per_row: Floats
+
+
+def _next_step(state: State, scale: Scale) -> _Step:
+    move = newton_step(state)
+    per_row = np.maximum((state.deviance - scale.least) / scale.rows, 1e-8 * scale.unit)
+    return _Step(move, dot(move, state.score), per_row)
+
+
+def _at_top(problem: Problem, coef: Floats, step: _Step, row_by_row: bool) -> Bools:
+    """Return whether the step is too small to matter: in total, or in every single row."""
+    if row_by_row:
+        return problem.relative_move(coef, step.move) <= _STEADY
+    enough = _GAIN_QUADRATIC if problem.quadratic else _GAIN_LINEAR
+    rounding = dot(step.move, step.move) <= 1e-26 * dot(coef, coef)
+    return (step.gain <= enough * step.per_row) | rounding
+
+
+def _improves(new: State, old: State, step: _Step) -> Bools:
+    """Return whether a trial point is better. Near the top only the slope still tells."""
+    slope = dot(new.score, step.move)
+    near = (slope > -0.6 * step.gain) & (new.deviance <= old.deviance + 1e-2 * step.per_row)
+    lower = new.deviance < old.deviance
+    return np.where(step.gain < _GAIN_UNSEEN * step.per_row, near, lower) & np.isfinite(slope)
+
+
 def maximise(
     problem: Problem,
     start: Floats,
-    fallback: Floats,
-    least: Floats,
-    unit: Floats,
-    rows: Floats,
-    weight: Floats,
+    scale: Scale,
+    fallback: Floats | None = None,
     ceiling: Floats | float = np.inf,
+    row_by_row: bool = False,
+    separated: Bools | bool = False,
 ) -> Solution:
     """Maximise the likelihood from `start`.
 
-    The other arguments are (fits, tasks): the constant in the states' deviances, a typical row's
-    deviance, and the number and total weight of the rows. They set the scale of every test, so
-    that no test depends on the outcome's units. A start with a deviance above `ceiling`
-    retreats toward `fallback`.
+    A start that is out of range, or has a deviance above `ceiling`, retreats toward `fallback`.
+    With `row_by_row`, a fit goes on until no row's linear predictor moves. The fits that are
+    known to be `separated` need no new proof.
     """
-    coef, state = _first_valid(problem, start, fallback, ceiling + least)
+    fallback = start if fallback is None else fallback
+    coef, state = _first_valid(problem, start, fallback, ceiling + scale.least)
     shape = state.deviance.shape
-    live = Live(problem, shape)
-    no = np.zeros(shape, dtype=bool)
-    result = Solution(coef.copy(), state.deviance - least, state.information.copy(), no, no.copy())
+    live, no = Live(problem, shape), np.zeros(shape, dtype=bool)
+    deviance = state.deviance - scale.least
+    result = Solution(coef.copy(), deviance, state.information.copy(), no, no.copy())
     live.close(~np.isfinite(state.deviance))
-    # The last step is taken but not evaluated: quadratic convergence leaves nothing after it.
-    precision = 1e-12 if problem.quadratic else 1e-16
-    scales = np.stack(np.broadcast_arrays(least, unit, rows, weight, state.deviance)[:4], axis=-1)
-    length, separated = np.ones(shape), no.copy()
-
+    scales = np.stack(np.broadcast_arrays(*scale, deviance)[:-1], axis=-1)
+    length, separated = np.ones(shape), no | separated
     most = MOST_NEAR_EDGES if problem.family.edges() else MOST_EVALUATIONS
     for evaluation in range(most):
-        problem = live.problem
-        least, unit, rows, weight = np.moveaxis(scales, -1, 0)
-        step = newton_step(state)
-        gain, size = dot(step, state.score), dot(step, step)
-        per_row = np.maximum((state.deviance - least) / rows, 1e-8 * unit)
-        converged = (gain <= precision * per_row) | (size <= 1e-26 * dot(coef, coef))
-
-        flat = live.open & (gain * weight < 1e-3 * size * unit * rows)
+        scale = Scale(*np.moveaxis(scales, -1, 0))
+        step = _next_step(state, scale)
+        done = at_top = _at_top(live.problem, coef, step, row_by_row)
+        flat = live.open & (step.gain < _FLAT * scale.information * dot(step.move, step.move))
         if problem.can_separate and flat.any():
-            proven, likely = runs_away(problem, coef, step, flat)
+            proven, likely = runs_away(live.problem, coef, step.move, flat)
             separated |= proven
-            converged |= flat & (gain < np.where(separated, 1e-9, 1e-12) * unit)
+            settled = np.where(separated, _SETTLED, _GAIN_QUADRATIC) * scale.lightest
+            done = done | (flat & (step.gain < settled))
             # Toward infinity a plain step gains only a factor of e.
-            length = np.where(likely & (length == 1) & (gain > 1e-7 * unit), 3, length)
-
-        stuck = (length < 1e-12) | (evaluation == most - 1) | np.isnan(gain)
-        if (ended := live.open & (converged | stuck)).any():
+            hurry = likely & (length == 1) & (step.gain > 100 * _SETTLED * scale.lightest)
+            length = np.where(hurry, 3, length)
+        stuck = (length < 1e-12) | (evaluation == most - 1) | np.isnan(step.gain)
+        if (ended := live.open & (done | stuck)).any():
             cells = live.close(ended)
-            polish = converged & ~flat & (length == 1)
-            result.coef[cells] = choose(polish, coef + step, coef)[ended]
-            result.deviance[cells] = (state.deviance - least - np.where(polish, gain, 0))[ended]
+            polish = at_top & ~flat & (length == 1)
+            close = (step.gain <= _GAIN_ACCEPTED * step.per_row) & ~flat
+            result.coef[cells] = choose(polish, coef + step.move, coef)[ended]
+            deviance = state.deviance - scale.least - np.where(polish, step.gain, 0)
+            result.deviance[cells] = deviance[ended]
             result.information[cells] = state.information[ended]
-            result.converged[cells] = (converged | (gain <= 1e-8 * per_row))[ended]
+            result.converged[cells] = (at_top | close | separated)[ended]
             result.separated[cells] = separated[ended]
         if not live.open.any():
             break
-        coef, step, gain, per_row, length, separated, scales, *parts = live.shrink(
-            coef, step, gain, per_row, length, separated, scales, *state
+        coef, length, separated, scales, *parts = live.shrink(
+            coef, length, separated, scales, *step, *state
         )
-        state = State(*parts)
-
-        trial = coef + np.where(live.open, length, 0)[..., None] * step
+        step, state = _Step(*parts[:3]), State(*parts[3:])
+        trial = coef + np.where(live.open, length, 0)[..., None] * step.move
         new = live.problem.evaluate(trial)
-        slope = dot(new.score, step)
-        # Near the top the deviance changes by less than its rounding, but the slope still tells.
-        near = (slope > -0.6 * gain) & (new.deviance <= state.deviance + 1e-2 * per_row)
-        better = np.where(gain < 1e-3 * per_row, near, new.deviance < state.deviance)
-        better = (better & np.isfinite(slope)) | ~live.open
+        better = _improves(new, state, step) | ~live.open
         if better.all():
             coef, state, length = trial, new, np.ones_like(length)
         else:

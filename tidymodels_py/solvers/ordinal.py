@@ -7,9 +7,10 @@ import numpy as np
 from ..arrays import Floats
 from ..design.blocks import Block
 from ..families import Ordinal
+from .emphasis import Emphasis
 from .likelihood import Beginning, Setup
 from .multinomial import MultinomialProblem, MultinomialSolver
-from .newton import maximise
+from .newton import Scale, maximise
 from .problems import Chunk, pairs
 
 
@@ -50,8 +51,8 @@ class OrdinalSolver(MultinomialSolver):
 
     problem_type = OrdinalProblem
 
-    def setup(self, block: Block) -> Setup:
-        free = super().setup(block)
+    def setup(self, block: Block, emphasis: Emphasis | None = None) -> Setup:
+        free = super().setup(block, emphasis)
         each, width = self.bundle.predictors, self.bundle.width
         # Columns of `tie` span the models with one set of slopes; `pick` reads them back.
         tie: Floats = np.zeros((each, width, width - 1 + each))
@@ -90,6 +91,6 @@ class OrdinalSolver(MultinomialSolver):
         if self.bundle.sample.offset is not None:
             only_cuts = np.arange(start.shape[-1]) >= start.shape[-1] - each
             alone = replace(problem, span=problem.span * only_cuts[:, None])
-            unit = null / setup.nobs
-            null = maximise(alone, start, start, least, unit, setup.nobs, setup.weight).deviance
+            scale = Scale.of(least, null / setup.nobs, setup.nobs, setup.weight)
+            null = maximise(alone, start, scale).deviance
         return Beginning(start, start, least, null)

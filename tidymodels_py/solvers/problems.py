@@ -22,13 +22,15 @@ class Chunk(NamedTuple):
     """Some rows of a block.
 
     `z` is (fits, columns, rows). `y` is (fits, 1 or tasks, 1 or classes, rows). `weight` and
-    `offset` are (fits, 1, 1, rows); a weight of None is 1.
+    `offset` are (fits, 1, 1, rows); a weight of None is 1. So is `reach`, which says how
+    far out each row lies; see `emphasis`.
     """
 
     z: Floats
     y: Floats
     weight: Floats | None
     offset: Floats | None
+    reach: Floats | None = None
 
     def weighted(self, values: Floats) -> Floats:
         """Multiply by the weights."""
@@ -198,10 +200,29 @@ class Problem:
 
         def extremes(chunk: Chunk) -> Floats:
             gains = self.gains(chunk, self.moves(chunk, direction))
+            if chunk.reach is not None:
+                gains /= chunk.reach
             return np.stack([gains.min(axis=(2, 3)), gains.max(axis=(2, 3))])
 
         found = np.array(list(self.map(extremes)))
         return found[:, 0].min(axis=0), found[:, 1].max(axis=0)
+
+    def relative_move(self, coef: Floats, step: Floats) -> Floats:
+        """Return the most that a step moves any row's linear predictor, as a share of its size."""
+        unit_free = np.isfinite(self.family.link.limits[0])  # as a logarithm or a logit is
+
+        def most(chunk: Chunk) -> Floats:
+            size = np.abs(self.eta(chunk, coef))
+            size += 1 if unit_free else size.mean(axis=(2, 3), keepdims=True)
+            return (np.abs(self.moves(chunk, step)) / size).max(axis=(2, 3))
+
+        return np.max(list(self.map(most)), axis=0)
+
+    def working_weights(self, chunk: Chunk, coef: Floats) -> Floats:
+        """Return the (fits, rows) information of the rows of one task, over all predictors."""
+        information = self.row_terms(chunk, self.eta(chunk, coef))[2]
+        own = information[:, 0, np.diagonal(pairs(self.predictors)[2])].sum(axis=1)
+        return np.nan_to_num(np.maximum(own, 0), posinf=0)
 
     def subset(self, fits: Ints, tasks: Ints) -> Self:
         """Return the problem of some fits and tasks."""
@@ -215,7 +236,7 @@ class Problem:
             return array if array is None or array.shape[1] in (1, len(tasks)) else array[:, tasks]
 
         chunks = [
-            Chunk(rows_of(z), cells_of(y), rows_of(weight), rows_of(offset))  # type: ignore[arg-type]
-            for z, y, weight, offset in self.chunks
+            Chunk(rows_of(z), cells_of(y), *map(rows_of, by_row))  # type: ignore[arg-type]
+            for z, y, *by_row in self.chunks
         ]
         return replace(self, chunks=chunks, span=cells_of(self.span), classes=rows_of(self.classes))

@@ -132,7 +132,9 @@ def profile_limits(
     usable = np.isin(fits.status, [Status.FAILED, Status.NOT_CONVERGED], invert=True) & (rise > 0)
 
     def job(block: blocks.Block) -> int:
-        setup, ids = solver.setup(block), block.ids
+        ids = block.ids
+        emphasis = solver.emphasis_at(block, fits.coef[ids, None], fits.null_deviance[ids, None])[0]
+        setup = solver.setup(block, emphasis)
         top = setup.own_coefficients(fits.coef[ids, None])
         aims = np.concatenate([-setup.transform[:, 0], setup.transform[:, 0]], axis=1)
         scale = np.sqrt(dot(aims, aims))
@@ -140,7 +142,7 @@ def profile_limits(
         rises, length = np.broadcast_to(rise[ids, None], scale.shape), np.sqrt(dot(top, top))
         wald = np.sqrt(rises * np.tile(dot(fits.root[ids], fits.root[ids]), 2)) / scale
         separated = (fits.status[ids] == Status.SEPARATION)[:, None]
-        far = np.where(separated, 1e3 * np.sqrt(setup.weight) + length, 1e5 * (wald + length))
+        far = np.where(separated, 1e3 * setup.ones[..., 0] + length, 1e5 * (wald + length))
         wanted = (scale > 0) & usable[ids, None]
         for first in range(0, 2 * size, at_once):
             some = slice(first, first + at_once)

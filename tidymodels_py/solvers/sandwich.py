@@ -1,16 +1,20 @@
-"""Heteroskedasticity-consistent and clustered covariances, with the numbers of R's sandwich."""
+"""Heteroskedasticity-consistent and clustered covariances, with the numbers of R's sandwich.
+
+Scores are multiplied in the coordinates where the fit's information is the identity, so that
+correlated columns cost no more digits here than in the fit.
+"""
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints, square_root, transposed
-from ..design.blocks import Span, totals
+from ..arrays import Bools, Floats, Ints, dot, row_products, square_root, transposed
+from ..design.blocks import BLOCK_CELLS, Span, totals
 from ..design.design import Design
 from ..design.matrix import column_of
 from ..design.values import Coded
 from ..errors import ArgumentError, DataError
 from ..families import Classes
-from ..fits import Fits
+from ..fits import Fits, Status
 from ..groups import Groups
 from ..stats.influence import leverage
 from .prediction import class_predictors, equation_map, linear_predictors
@@ -20,93 +24,137 @@ COV_TYPES = ("HC0", "HC1", "HC2", "HC3")
 _POWERS = {"HC2": 0.5, "HC3": 1.0}
 
 
-class _Scores:
-    """Each row's score, in the coordinates where the fit's information is the identity."""
+def _outer(values: Floats) -> Floats:
+    return row_products(values, values)
 
-    def __init__(self, design: Design, fits: Fits, n_jobs: int | None) -> None:
+
+class _Scores:
+    """Each row's score is its columns times its `residual`, which is (equations, rows)."""
+
+    def __init__(self, design: Design, fits: Fits, power: float, n_jobs: int | None) -> None:
         family, rows, y = fits.family, design.rows, design.outcome.values
         weight = np.ones(1) if design.sample.weights is None else design.sample.weights
-        self.design, mapping = design, equation_map(fits)
-        self.root = transposed(fits.root if mapping is None else mapping @ fits.root)
+        self.design, self.n_jobs, mapping = design, n_jobs, equation_map(fits)
+        self.whitening = transposed(fits.root if mapping is None else mapping @ fits.root)
+        self.separated = fits.status == Status.SEPARATION
         if isinstance(family, Classes):
             assert design.outcome.local is not None
             eta = class_predictors(rows, fits, design.outcome.local.table, n_jobs).T
-            each = np.arange(len(y))
-            observed = family.probabilities(eta)[y, each]
-            self.residual = (family.slopes(eta)[y, :, each] * (weight / observed)[:, None]).T
+            self.residual = family.scores(eta, y) * weight
             return
-        eta, spread = linear_predictors(rows, fits, fits.root, n_jobs)
+        eta, spread = linear_predictors(rows, fits, fits.root if power else None, n_jobs)
         mean = family.link.inverse(eta[:, 0])
         ratio = weight * mean.slope / family.variance(mean)
         self.residual = (family.residual(y, mean) * ratio)[None]
-        self.weight, self.hat = ratio * mean.slope, leverage(family, mean, weight, spread)
+        if power:
+            self.weight, self.hat = ratio * mean.slope, leverage(family, mean, weight, spread)
 
-    def of(self, fit: Ints, span: Span, factors: Floats) -> Floats:
-        """Return (fits, K, rows) columns times the (equations, rows) factors; 0 for padding."""
-        x = span.gather(self.design.columns).transpose(1, 0, 2)
-        own = np.stack([span.weights(factor) for factor in factors], axis=1)  # type: ignore[misc]
-        return self.root[fit] @ (own[:, :, None] * x[:, None]).reshape(len(fit), -1, x.shape[-1])
+    def _read(self, span: Span, factors: Floats) -> tuple[Floats, Floats]:
+        """Return (fits, columns, rows) values, and (fits, equations, rows) factors or 0."""
+        own = factors[:, span.rows].reshape(-1, *span.shape)
+        x = span.gather(self.design.columns)
+        return x.swapaxes(0, 1), (own if span.real is None else own * span.real).swapaxes(0, 1)
 
-    def sums(self, units: Groups, fit: Ints, factors: Floats, n_jobs: int | None) -> Floats:
-        """Add `of` up within units of rows, as (units, K, 1); `fit` is each unit's fit."""
+    def whitened(self, fit: Ints, span: Span, factors: Floats) -> Floats:
+        """Return the (fits, K, rows) columns times the factors; `fit` is each one's fit."""
+        x, own = self._read(span, factors)
+        whitening = self.whitening if len(self.whitening) == 1 else self.whitening[fit]
+        return whitening @ (own[:, :, None] * x[:, None]).reshape(len(x), -1, x.shape[-1])
 
-        def one(ids: Ints, span: Span) -> Floats:
-            return self.of(fit[ids], span, factors).sum(axis=-1, keepdims=True)
+    def sums(self, units: Groups, factors: Floats) -> Floats:
+        """Add the columns times the factors up within units of rows, without whitening."""
 
-        width = self.root.shape[1]
-        return totals(units, 3 * width + 1, (width, 1), one, n_jobs)
+        def one(_: Ints, span: Span) -> Floats:
+            x, own = self._read(span, factors)
+            return (own @ transposed(x)).reshape(len(x), -1)
+
+        cells = len(self.design.columns) + len(factors)
+        return totals(units, cells, self.whitening.shape[2:], one, self.n_jobs)
+
+    def meat_of_rows(self, groups: Groups, power: float) -> Floats:
+        """Return the sum of the outer products of the rows' scores."""
+        factors, (_, size, cells) = self.residual, self.whitening.shape
+        if power:
+            # A row that separation fits perfectly has no residual to enlarge.
+            alone = np.where(self.separated[groups.codes], np.inf, np.nan)
+            factors = factors / np.where(self.hat < 1, 1 - self.hat, alone) ** power
+
+        def meat(ids: Ints, span: Span) -> Floats:
+            return _outer(self.whitened(ids, span, factors))
+
+        return totals(groups, size + 2 * cells, (size, size), meat, self.n_jobs)
+
+    def meat_of_clusters(self, units: Groups, fit: Ints, power: float) -> Floats:
+        """Return the sum of the outer products of the clusters' scores."""
+        count, size, cells = self.whitening.shape
+        factors = self._corrected(units, fit, power) if power else self.residual
+        columns = [column_of(column) for column in self.sums(units, factors).T]
+
+        def meat(ids: Ints, span: Span) -> Floats:
+            sums = span.gather(columns) * (1 if span.real is None else span.real)
+            return _outer(self.whitening[ids] @ sums.swapaxes(0, 1))
+
+        return totals(Groups(fit, count), size + 2 * cells, (size, size), meat, self.n_jobs)
+
+    def _corrected(self, units: Groups, fit: Ints, power: float) -> Floats:
+        """Apply R's (I - H)^-power, with H = V V' W, to each cluster's weighted residuals.
+
+        That is I + V g(A'A) A' W^0.5, for A = W^0.5 V and g(h) = ((1 - h)^-power - 1) / h. With
+        fewer rows than columns, A' g(A A') is the cheaper form of g(A'A) A'.
+        """
+        result, size = self.residual.copy(), self.whitening.shape[1]
+        gathered = 0 if len(self.whitening) == 1 else size * size
+        for rows in np.unique(units.sizes).tolist():
+            alike = np.flatnonzero(units.sizes == rows)
+            pieces = -(-len(alike) * (4 * rows * size + gathered) // BLOCK_CELLS)
+            for ids in np.array_split(alike, min(pieces, len(alike))):
+                span = Span(
+                    units.order[units.starts[ids, None] + np.arange(rows)], (len(ids), rows)
+                )
+                v = self.whitened(fit[ids], span, np.broadcast_to(1.0, result.shape))
+                root = np.sqrt(span.take(self.weight))[:, None]
+                a, right = v * root, transposed(root * span.take(self.residual[0])[:, None])
+                separated = self.separated[fit[ids]]
+                if rows < size:
+                    inner = a @ _enlarged(transposed(a) @ a, right, power, separated)
+                else:
+                    inner = _enlarged(_outer(a), a @ right, power, separated)
+                result[0, span.rows] += (transposed(v) @ inner)[..., 0]
+        return result
+
+
+def _enlarged(hat: Floats, right: Floats, power: float, separated: Bools) -> Floats:
+    """Return ``g(hat) @ right``. A leverage of 1 gives NaN, unless it is a separated fit's."""
+    h, vectors = np.linalg.eigh(np.nan_to_num(hat))
+    g = np.where(h > 1e-12, np.expm1(-power * np.log1p(-h)) / h, power)
+    g = np.where(h < 1 - 1e-10, g, np.where(separated, 0, np.nan)[:, None])
+    return vectors @ (g[..., None] * (transposed(vectors) @ right))
 
 
 def influences(design: Design, fits: Fits, units: Groups, fit: Ints, n_jobs: int | None) -> Floats:
     """Return (units, K): how far each unit of rows moves the coefficients of its `fit`."""
-    scores = _Scores(design, fits, n_jobs)
-    sums = scores.sums(units, fit, scores.residual, n_jobs)
-    return ((fits.root if len(fits) == 1 else fits.root[fit]) @ sums)[..., 0]
+    scores, own = _Scores(design, fits, 0, n_jobs), slice(None) if len(fits) == 1 else fit
+    sums = scores.sums(units, scores.residual)[..., None]
+    return (fits.root[own] @ (scores.whitening[own] @ sums))[..., 0]
 
 
-def _outer(values: Floats) -> Floats:
-    return values @ transposed(values)
-
-
-def _clustered(
-    scores: _Scores, groups: Groups, cluster: Coded, power: float, n_jobs: int | None
-) -> tuple[Floats, Ints]:
-    """Return the sum of the outer products of the clusters' scores, and the number of clusters."""
+def _clusters(groups: Groups, cluster: Coded) -> tuple[Groups, Ints]:
+    """Return the rows of each cluster of each group, and that group."""
     if cluster.gaps is not None and (lost := int((cluster.gaps & groups.member).sum())):
         raise DataError(
             f"The cluster {cluster.label} is missing in {lost} rows; drop or fill them."
         )
-    size, width = len(cluster.levels), scores.root.shape[1]
-    codes = np.full(len(groups.codes), -1)
+    size, codes = len(cluster.levels), np.full(len(groups.codes), -1)
     codes[groups.member], pairs = pd.factorize((groups.codes * size + cluster.codes)[groups.member])
-    units, fit = Groups(codes, len(pairs)), pairs // size
-    cells = 3 * width + 1
+    return Groups(codes, len(pairs)), pairs // size
 
-    def sum_of(factors: Floats) -> Floats:
-        return scores.sums(units, fit, factors, n_jobs)
 
-    def gram_of(weights: Floats) -> Floats:
-        root = np.sqrt(weights)[None]
-        shape = (width, width)
-        return totals(units, cells, shape, lambda i, s: _outer(scores.of(fit[i], s, root)), n_jobs)
-
-    sums = sum_of(scores.residual)
-    if power:
-        # R applies (I - H)^-power to a cluster's weighted residuals, with H = V V' W. That is
-        # I + V g(V'WV) V'W for g(h) = ((1 - h)^-power - 1) / h, which needs K x K matrices only.
-        h, vectors = np.linalg.eigh(np.nan_to_num(gram_of(scores.weight)))
-        g = np.where(h > 1e-12, np.expm1(-power * np.log1p(-h)) / h, power)
-        g = np.where(h < 1 - 1e-10, g, np.nan)[..., None]
-        inner = vectors @ (g * (transposed(vectors) @ sum_of(scores.residual * scores.weight)))
-        sums = sums + gram_of(np.ones_like(scores.weight)) @ inner
-    sums = sums[..., 0]
-    columns, of_fit = [column_of(column) for column in sums.T], Groups(fit, groups.count)
-
-    def meat(_: Ints, span: Span) -> Floats:
-        real = 1 if span.real is None else span.real
-        return _outer((span.gather(columns) * real).transpose(1, 0, 2))
-
-    return totals(of_fit, cells, (width, width), meat, n_jobs), of_fit.sizes
+def _keep_drift_uncertain(fits: Fits, meat: Floats) -> None:
+    """Perfectly predicted rows have no residuals, which would make what runs away look certain."""
+    ids = np.flatnonzero((fits.status == Status.SEPARATION) & fits.drift.any(axis=1))
+    square = fits.root[ids] + np.eye(meat.shape[1]) * np.isnan(fits.coef[ids, None])
+    drift = np.linalg.solve(square, fits.drift[ids, :, None])
+    meat[ids] += _outer(drift) / dot(drift[..., 0], drift[..., 0])[:, None, None]
 
 
 def add_sandwich(
@@ -116,32 +164,23 @@ def add_sandwich(
 
     With clusters the default type is HC1 for a linear model and HC0 otherwise, as in R.
     """
-    linear = fits.family.kind == "linear"
-    kind = cov_type or ("HC1" if linear else "HC0")
+    kind = cov_type or ("HC1" if fits.family.kind == "linear" else "HC0")
     power = _POWERS.get(kind, 0.0)
     if power and fits.family.has_classes:
         raise ArgumentError(f"{kind} needs leverages, which a {fits.family} lacks; use HC0 or HC1.")
-    scores, groups = _Scores(design, fits, n_jobs), design.sample.weighted
+    scores, groups = _Scores(design, fits, power, n_jobs), design.sample.weighted
     groups = groups.keeping_groups(~fits.failed) if fits.failed.any() else groups
     df = np.where(fits.df_residual > 0, fits.df_residual, np.nan)
     if cluster is None:
-        factors = scores.residual
-        if power:
-            factors = factors / np.where(scores.hat < 1, 1 - scores.hat, np.nan) ** power
-        size = fits.coef.shape[1]
-        meat = totals(
-            groups,
-            3 * size + 1,
-            (size, size),
-            lambda i, s: _outer(scores.of(i, s, factors)),
-            n_jobs,
-        )
+        meat = scores.meat_of_rows(groups, power)
         factor = fits.nobs / df if kind == "HC1" else df / df
     else:
-        meat, count = _clustered(scores, groups, cluster, power, n_jobs)
+        units, fit = _clusters(groups, cluster)
+        meat, count = scores.meat_of_clusters(units, fit, power), np.bincount(fit, None, len(fits))
         factor = (fits.nobs - 1) / df if kind == "HC1" else df / df
         factor, df = factor * (1 if power else count / (count - 1)), count - 1.0
         fits.fail(count < 2, f"Clustering needs two clusters, and {cluster.label} has one.")
+    _keep_drift_uncertain(fits, meat)
     fits.cov_root = fits.root @ square_root(factor[:, None, None] * meat)
     fits.cov_type = kind if cluster is None else f"clustered {kind}"
-    fits.df_test = df if linear else np.full(len(fits), np.inf)
+    fits.df_test = df if fits.family.estimates_scale else np.full(len(fits), np.inf)

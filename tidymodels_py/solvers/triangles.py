@@ -28,11 +28,13 @@ class Shifted(NamedTuple):
 
 
 def loader(
-    block: Block, columns: list[Column], weights: Floats | None
+    block: Block, columns: list[Column], weights: Floats | None, centre: Floats | None = None
 ) -> tuple[Callable[[Span], Shifted], Floats]:
-    """Return a function that reads a span, and the (fits, columns) shift that it applies."""
-    first = block.first_rows()
-    shift = first.gather(columns)
+    """Return a function that reads a span, and the (fits, columns) shift that it applies.
+
+    The shift is the first row, or for weighted rows any (columns, fits, 1) `centre`.
+    """
+    shift = block.first_rows().gather(columns) if centre is None else centre.copy()
     shift[0] = 0
 
     def load(span: Span) -> Shifted:

@@ -4,8 +4,9 @@ import numpy as np
 
 from ..arrays import Floats
 from ..fits import Fits
-from .coefficients import dispersion
+from .coefficients import dispersion, test_df
 from .distributions import chi_squared_p, f_p
+from .joint import all_zero
 
 
 def log_lik(fits: Fits) -> Floats:
@@ -32,6 +33,23 @@ def likelihood(fits: Fits) -> dict[str, Floats]:
     }
 
 
+def _overall_test(fits: Fits, gain: Floats, df: Floats) -> dict[str, Floats]:
+    """Test all slopes at once: by the gain in deviance, or by Wald with a robust covariance."""
+    statistic = np.where(df > 0, np.maximum(gain, 0) / dispersion(fits), np.nan)
+    if fits.cov_type != "classical" and (df > 0).any():
+        slot, width = np.arange(fits.coef.shape[1]), fits.coef.shape[1] // fits.equations
+        slopes = slot < len(slot) - fits.thresholds if fits.thresholds else slot % width > 0
+        statistic = np.full(len(fits), np.nan)
+        for tested, which in ((slopes, fits.null_rank > 0), (slot >= 0, fits.null_rank == 0)):
+            if len(ids := np.flatnonzero(which & (df > 0))):
+                statistic[ids] = all_zero(fits.take(ids), tested, df[ids])
+    df_test = test_df(fits)
+    p_value = np.where(
+        np.isinf(df_test), chi_squared_p(statistic, df), f_p(statistic / df, df, df_test)
+    )
+    return {"statistic": statistic, "p_value": p_value}
+
+
 def summaries(fits: Fits) -> dict[str, Floats]:
     """Return every summary that this kind of fit has; the glossary picks and orders them."""
     df, df_null = fits.rank - fits.null_rank, fits.nobs - fits.null_rank
@@ -51,19 +69,18 @@ def summaries(fits: Fits) -> dict[str, Floats]:
         df = np.where(df > 0, df, np.nan)
         variance = dispersion(fits)
         explained = np.maximum(explained, 0)
-        statistic = np.maximum(gain, 0) / df / variance
+        test = _overall_test(fits, gain, df)
         adjusted = 1 - variance * df_null / fits.null_deviance
         columns.update(
             r_squared=explained,
             adj_r_squared=np.where(np.isnan(df), explained, adjusted),
             sigma=np.sqrt(np.where(fits.df_residual > 0, fits.deviance / fits.df_residual, np.nan)),
-            statistic=statistic,
-            p_value=f_p(statistic, df, fits.df_residual),
+            statistic=test["statistic"] / df,
+            p_value=test["p_value"],
             df=df,
         )
     elif fits.family.has_classes:
-        statistic = np.where(df > 0, gain, np.nan)
-        columns.update(statistic=statistic, df=df, p_value=chi_squared_p(statistic, df))
+        columns.update(_overall_test(fits, gain, df), df=df)
     if fits.family.kind == "ordinal":  # R's polr reads weights as frequencies
         columns.update(nobs=fits.weight, df_residual=fits.weight - fits.rank)
     return columns

@@ -1,5 +1,6 @@
 """One row for each coefficient."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,15 @@ from ..adapters.adapted import Adapted, refuse_effects
 from ..adapters.hypotheses import read_test
 from ..arrays import Floats, Ints
 from ..columns import Labels, make_table
-from ..errors import ArgumentError, FitWarning, check_choice, check_fraction, warn
+from ..errors import (
+    ArgumentError,
+    FitWarning,
+    NotFoundError,
+    check_choice,
+    check_fraction,
+    suggestion,
+    warn,
+)
 from ..fits import Fits, Status
 from ..model import Model, Part, Piece
 from ..solvers.profile import profile_limits
@@ -19,6 +28,8 @@ from ..stats.coefficients import dispersion, standard_errors, test_df, wald
 from ..stats.distributions import critical_value
 from .dispatch import generic
 from .reference_rows import with_reference_rows
+
+_LEVEL = r"\[T\..*?\](?=:|$)"
 
 
 def coefficient_piece(
@@ -57,22 +68,53 @@ def coefficient_piece(
     return Piece(part, group, columns)
 
 
+def _families(table: pd.DataFrame, fit_columns: Sequence[Any]) -> Ints | None:
+    """Number the families of tests: each term that all formulas have, and the rest together."""
+    if all(table[name].nunique(dropna=False) < 2 for name in fit_columns):
+        return None
+    term, names = pd.factorize(table["term"])
+    # A factor counts as being there even if a formula's rows lack one of its levels.
+    variable = pd.factorize(pd.Index(names).astype(str).str.replace(_LEVEL, "", regex=True))[0]
+    formula, listed = pd.factorize(table["formula"])[0], term >= 0
+    having = pd.Series(formula[listed]).groupby(variable[term[listed]]).nunique().to_numpy()
+    shared = np.append(having[variable] == len(np.unique(formula[listed])), False)[term]
+    if "y_level" in table and "y_level" not in fit_columns:
+        term = term + len(names) * (pd.factorize(table["y_level"])[0] + 1)
+    return np.where(shared, term + 1, 0)
+
+
 def finish_coefficients(
-    table: pd.DataFrame, exponentiate: bool, p_adjust: str | None, across_fits: bool
+    table: pd.DataFrame,
+    exponentiate: bool,
+    p_adjust: str | None = None,
+    p_adjust_by: Any = None,
+    fit_columns: Sequence[Any] = (),
 ) -> pd.DataFrame:
-    """Apply the options of `tidy` that work on the finished table."""
+    """Apply the options of `tidy` that work on the finished table.
+
+    `fit_columns` are the keys and labels that tell a batch's fits apart.
+    """
     if exponentiate:
         for name in table.columns.intersection(["null_value", "estimate", "conf_low", "conf_high"]):
             table[name] = np.exp(table[name])
-    if p_adjust is not None:
-        family = None
-        if across_fits:
-            keys = [name for name in ("y_level", "term") if name in table]
-            family = table.groupby(keys, dropna=False, sort=False).ngroup().to_numpy()
-        place = table.columns.get_loc("conf_high" if "conf_high" in table else "p_value") + 1
-        table.insert(
-            place, "p_adjusted", adjust.adjusted(table["p_value"].to_numpy(), p_adjust, family)
-        )
+    if p_adjust is None:
+        return table
+    family = None
+    if p_adjust_by is not None:
+        keys = list(p_adjust_by) if isinstance(p_adjust_by, list | tuple) else [p_adjust_by]
+        for key in keys:
+            if not pd.api.types.is_hashable(key) or key not in table.columns:
+                raise NotFoundError(
+                    f"p_adjust_by names {key!r}, which is no column of the table. "
+                    f"{suggestion(key, table.columns)}"
+                )
+        if keys:
+            family = table.groupby(keys, dropna=False, observed=True).ngroup().to_numpy()
+    else:
+        family = _families(table, fit_columns)
+    place = table.columns.get_loc("conf_high" if "conf_high" in table else "p_value") + 1
+    adjusted = adjust.adjusted(table["p_value"].to_numpy(), p_adjust, family)
+    table.insert(place, "p_adjusted", adjusted)
     return table
 
 
@@ -111,6 +153,7 @@ def tidy(
     conf_method: str | None = None,
     exponentiate: bool = False,
     p_adjust: str | None = None,
+    p_adjust_by: str | list[str] | None = None,
     reference_rows: bool = False,
     effects: str | list[str] | None = None,
 ) -> pd.DataFrame:
@@ -129,8 +172,11 @@ def tidy(
     exponentiate : bool
         Exponentiate the estimate and its interval, and nothing else.
     p_adjust : str, optional
-        ``"holm"``, ``"bonferroni"``, ``"fdr_bh"`` and so on add ``p_adjusted``: within each term
-        across a batch, or across the terms of a single model.
+        ``"holm"``, ``"bonferroni"``, ``"fdr_bh"`` and so on add ``p_adjusted``. In a batch, a term
+        that every formula has is a family of its own, and all other terms together are one family.
+        The terms of a single fit are one family.
+    p_adjust_by : str or list of str, optional
+        Columns of the table whose combinations are the families instead; ``[]`` is the whole table.
     reference_rows : bool
         Add ``variable``, ``level`` and ``reference_row``, and before each factor's treatment
         contrasts a row for its baseline, with estimate 0 (1 if exponentiated).
@@ -141,7 +187,8 @@ def tidy(
     -------
     DataFrame
         ``[y_level] term estimate std_error statistic p_value [conf_low conf_high]``. An aliased
-        term keeps its row, with NaN. An ordinal model adds ``coef_type``.
+        term keeps its row, with NaN. Under separation an estimate that runs away is infinite, and
+        one that is left undetermined is NaN. An ordinal model adds ``coef_type``.
 
     Examples
     --------
@@ -153,15 +200,19 @@ def tidy(
     1         wt    -5.344      0.559     -9.559      0.0
     """
     check_tidy_options(conf_level, conf_method, p_adjust)
+    if p_adjust is None and p_adjust_by is not None:
+        raise ArgumentError("p_adjust_by needs a method, such as p_adjust='holm'.")
     if not isinstance(model, Model) and (columns := read_test(model, conf_int, conf_level)):
         if conf_method == "profile" or reference_rows or effects is not None:
             raise ArgumentError("Profiles, reference_rows and effects need a model, not a test.")
-        return _test_table(columns, exponentiate, p_adjust)
+        return _test_table(columns, exponentiate, p_adjust, p_adjust_by)
     model = as_model(model, "tidy")
     pieces = []
     for fits, part, group in model.stacks():
         level = conf_level if conf_int else None
-        values = wald(fits.coef, standard_errors(fits), test_df(fits)[:, None], level, model.n_jobs)
+        values = wald(
+            fits.estimates, standard_errors(fits), test_df(fits)[:, None], level, model.n_jobs
+        )
         if conf_int and len(fits) and _profiles(fits, conf_method):
             limits = [_profile(model, model.parts[i], conf_level) for i in np.unique(part)]
             values["conf_low"], values["conf_high"] = np.concatenate(limits, axis=1)
@@ -170,21 +221,25 @@ def tidy(
         pieces = [with_reference_rows(model, piece) for piece in pieces]
     # The pieces with y_level go first, so that the column does.
     table = model.table(sorted(pieces, key=lambda piece: "y_level" not in piece.columns))
-    table = finish_coefficients(table, exponentiate, p_adjust, model.is_batch)
+    table = finish_coefficients(
+        table, exponentiate, p_adjust, p_adjust_by, model.fit_columns(table)
+    )
     if isinstance(model, Adapted):
         return model.coefficient_table(table, effects, conf_level)
     refuse_effects(effects)
     return table
 
 
-def _test_table(columns: dict[str, Any], exponentiate: bool, p_adjust: str | None) -> pd.DataFrame:
+def _test_table(
+    columns: dict[str, Any], exponentiate: bool, p_adjust: str | None, by: Any
+) -> pd.DataFrame:
     if p_adjust is not None and "p_value" not in columns:
         raise ArgumentError("This test's p-values are adjusted already; leave p_adjust out.")
     if exponentiate and "estimate" not in columns:
         raise ArgumentError("This test has no estimate to exponentiate.")
     if p_adjust is not None:
         columns.pop("p_adjusted", None)
-    return finish_coefficients(make_table(columns), exponentiate, p_adjust, across_fits=False)
+    return finish_coefficients(make_table(columns), exponentiate, p_adjust, by)
 
 
 def check_tidy_options(conf_level: float, conf_method: str | None, p_adjust: str | None) -> None:
