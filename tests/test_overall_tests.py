@@ -28,7 +28,7 @@ def test_a_clustered_f_test_holds_its_level():
 @pytest.mark.parametrize("options", [{}, {"model": "mnlogit"}, {"model": "ordinal"}])
 @pytest.mark.parametrize("robust", [{"cov_type": "HC1"}, {"cluster": "disp"}])
 def test_the_overall_test_is_that_against_the_null_model(cars, options, robust):
-    null, full = (tm.fit(cars, f, **options, **robust) for f in ("gear ~ 1", "gear ~ mpg + qsec"))
+    null, full = (tm.fit(cars, f, **options, **robust) for f in ("gear ~ 1", "gear ~ mpg + hp"))
     names = ["statistic", "df", "p_value"]
     assert_allclose(full.glance()[names], tm.anova(null, full)[names][1:])
 
