@@ -21,6 +21,7 @@ from .errors import (
     held_warnings,
     suggestion,
 )
+from .families import Family
 from .model import Model
 from .resampling.bootstrapped import Bootstrap
 from .results import Batch
@@ -52,6 +53,14 @@ STATISTICS = {
     "fnr": "False negative rate",
     "brier": "Brier score",
 }
+#: What the exponential of a coefficient is under a log link, by family.
+_LOG_RATIOS = {
+    "binomial": "Risk ratio",
+    "poisson": "Rate ratio",
+    "negative_binomial": "Rate ratio",
+    "hazards": "Hazard ratio",
+}
+_ANY_RATIO = "Exponentiated estimate"
 
 
 def statistic_name(column: str) -> str:
@@ -93,7 +102,7 @@ def interval_options(conf_level: float, conf_method: str | None) -> dict[str, An
 
 
 def has_parts(model: Any) -> TypeGuard[Model]:
-    """Return whether a model has our record of its fits, and not only tables."""
+    """Return whether a model's designs and coefficients are at hand, and not only its tables."""
     return isinstance(model, Model) and not isinstance(model, Called)
 
 
@@ -116,7 +125,7 @@ def named_models(models: Any) -> list[tuple[str, Any]]:
 
 
 def read_once(model: Any, function: str) -> Any:
-    """Return a model as our record, or as it is if only its own `tidy` methods can read it."""
+    """Read a statsmodels result; keep a type as it is if it has only its own `tidy` method."""
     try:
         return as_model(model, function)
     except UnsupportedModelError:
@@ -148,24 +157,15 @@ def ratio_name(models: Iterable[Any]) -> str:
     names = set()
     for model in map(full_fit, models):
         if not has_parts(model):
-            return "Exponentiated estimate"
-        for family in {part.fits.family for part in model.parts}:
-            link = str(family.link)
-            if family.kind == "multinomial" or link == "logit":
-                names.add("Odds ratio")
-            elif link == "log" and family.name in _LOG_RATIOS:
-                names.add(_LOG_RATIOS[family.name])
-            else:
-                names.add("Exponentiated estimate")
-    return names.pop() if len(names) == 1 else "Exponentiated estimate"
+            return _ANY_RATIO
+        names |= {_ratio_name(family) for family in {part.fits.family for part in model.parts}}
+    return names.pop() if len(names) == 1 else _ANY_RATIO
 
 
-_LOG_RATIOS = {
-    "binomial": "Risk ratio",
-    "poisson": "Rate ratio",
-    "negative_binomial": "Rate ratio",
-    "hazards": "Hazard ratio",
-}
+def _ratio_name(family: Family) -> str:
+    if family.kind == "multinomial" or str(family.link) == "logit":
+        return "Odds ratio"
+    return _LOG_RATIOS.get(family.name, _ANY_RATIO) if str(family.link) == "log" else _ANY_RATIO
 
 
 def against_rest(model: Model) -> bool:
@@ -174,13 +174,14 @@ def against_rest(model: Model) -> bool:
 
 
 def versus(model: Model, position: int, group: int) -> str:
-    """Say what the outcome levels of one part in one group are compared with."""
+    """Say what the outcome levels of one formula in one group are compared with."""
     if against_rest(model):
         return " vs the rest"
     local = model.parts[position].design.outcome.local
-    if local is None or (baseline := local.table[group * (len(local.table) > 1), 0]) < 0:
+    if local is None:
         return ""
-    return f" vs {value_text(local.levels[baseline])}"
+    baseline = local.table[group if len(local.table) > 1 else 0, 0]
+    return f" vs {value_text(local.levels[baseline])}" if baseline >= 0 else ""
 
 
 def random_rows(table: pd.DataFrame) -> Bools | None:
@@ -192,7 +193,8 @@ def random_rows(table: pd.DataFrame) -> Bools | None:
 
 def coefficient_keys(table: pd.DataFrame) -> list[Any]:
     """Return the columns of `tidy` that name the fit."""
-    return key_columns(table, ["y_level", "term"] + ["effect"] * (random_rows(table) is not None))
+    mixed = random_rows(table) is not None
+    return key_columns(table, ["effect", "y_level", "term"] if mixed else ["y_level", "term"])
 
 
 def with_status(table: pd.DataFrame, model: Any) -> pd.DataFrame:
@@ -218,15 +220,15 @@ def value_text(value: Any) -> str:
 
 
 class Split(NamedTuple):
-    """A table's rows divided by some columns, in order of first appearance."""
+    """A table's rows grouped by some columns, such as into fits, in order of first appearance."""
 
     codes: Ints
-    #: One row a share, with the columns that tell the shares apart.
+    #: One row a group, with the columns that tell the groups apart.
     keys: pd.DataFrame
 
     @property
     def size(self) -> int:
-        """The number of shares."""
+        """The number of groups."""
         return len(self.keys)
 
     @property
@@ -234,17 +236,18 @@ class Split(NamedTuple):
         """The names of the columns."""
         return ", ".join("level" if name == "y_level" else str(name) for name in self.keys)
 
-    def name(self, share: int, titled: bool = False) -> str:
-        """Name a share by its values; `titled` puts a group key's name before its value."""
+    def name(self, group: int, titled: bool = False) -> str:
+        """Name a group by its values; `titled` writes ``cyl = 4`` for ``4``."""
         parts = []
         for column, values in self.keys.items():
+            text = value_text(values.iloc[group])
             named = titled and column not in (*MODEL_KEYS, "y_level", "term")
-            parts.append(f"{column} = " * named + value_text(values.iloc[share]))
+            parts.append(f"{column} = {text}" if named else text)
         return ", ".join(parts)
 
     def names(self, titled: bool = False) -> list[str]:
-        """Name every share."""
-        return [self.name(share, titled) for share in range(self.size)]
+        """Name every group."""
+        return [self.name(group, titled) for group in range(self.size)]
 
 
 def split(table: pd.DataFrame, columns: Sequence[Any]) -> Split:
@@ -260,7 +263,8 @@ def split(table: pd.DataFrame, columns: Sequence[Any]) -> Split:
                 own, distinct = pd.factorize(codes * len(distinct) + own)
             codes, count = own, len(distinct)
             # A formula adds nothing to the name that the user gave it.
-            varying += [column] * (column != "formula" or count > before)
+            if column != "formula" or count > before:
+                varying.append(column)
     if not varying:
         return Split(codes, pd.DataFrame(index=pd.RangeIndex(min(len(table), 1))))
     first = np.zeros(count, dtype=np.intp)

@@ -67,7 +67,7 @@ def _class_panels(model: Any) -> Any:
     rows = Classified.read(model, "autoplot")
     binned = binned_table(binned_residuals(model))
     names = split(binned, ["y_level"]).names()
-    titles = [f"Binned residuals: {name}".removesuffix(": ") for name in names]
+    titles = [f"Binned residuals: {name}" if name else "Binned residuals" for name in names]
     width, height = grid_size([value_text(level) for level in rows.levels], most=4.4)
     size = max(width, 4.0), max(height, 3.7)
     remedy = "Draw plot_roc() and plot_confusion() alone."
@@ -84,5 +84,5 @@ def _class_panels(model: Any) -> Any:
     draw_roc(Canvas([roc], 1, own=False), rows.roc(), most=len(COLORS))
     for grid, title, own in zip(grids, matrices, shares(formulas), strict=False):
         draw_confusion(grid, counts.iloc[own], title, rows.outcome)
-    made.note(status_note(model), "Too many formulas for confusion matrices." * (not matrices))
+    made.note(status_note(model), "" if matrices else "Too many formulas for confusion matrices.")
     return roc.figure

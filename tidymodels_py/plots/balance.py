@@ -47,8 +47,7 @@ def plot_balance(
     >>> tm.plot_balance(tm.balance(data, matched, "A ~ x1 + x2")).get_xlabel()
     'Standardised mean difference'
     """
-    if threshold is not None:
-        check_threshold(threshold)
+    limits = _limits(threshold, absolute)
     table = checked(table, ["term", "smd_after", "smd_before"], "balance")
     before, after = (numbers(table, name) for name in ("smd_before", "smd_after"))
     if absolute:
@@ -66,9 +65,8 @@ def plot_balance(
     ]
     for panel, rows in zip(made.axes, shares(panels), strict=True):
         panel.axvline(0, color=COLORS[6], linewidth=0.8, zorder=1)
-        if threshold is not None:
-            for limit in [threshold] if absolute else [-threshold, threshold]:
-                rule(panel, x=limit)
+        for limit in limits:
+            rule(panel, x=limit)
         if many:
             swarm(panel, before, row - 0.2, 0.28, ORANGE, "s")
             swarm(panel, after, row + 0.2, 0.28, BLUE, "o")
@@ -79,10 +77,20 @@ def plot_balance(
         name_rows(panel, names)
         guide_rows(panel, len(names))
         panel.locator_params(axis="x", nbins=5)
-    made.describe(("Absolute s" if absolute else "S") + "tandardised mean difference", None)
-    handles = [swatch(**style) for style in styles] + [median_swatch()] * many
-    words = ["Before", "After"] + [f"Median of {groups.size:,} groups"] * many
-    made.legend(handles, words, "Matching")
+    what = "Absolute standardised" if absolute else "Standardised"
+    made.describe(f"{what} mean difference", None)
+    key = {"Before": swatch(**styles[0]), "After": swatch(**styles[1])}
+    if many:
+        key[f"Median of {groups.size:,} groups"] = median_swatch()
+    made.legend(list(key.values()), list(key), "Matching")
     if lacking := int((~np.isfinite(before + after)).sum()):
         made.note(f"{lacking:,} of {len(table):,} rows lack a finite difference before or after.")
     return made.result
+
+
+def _limits(threshold: float | None, absolute: bool) -> list[float]:
+    """Return where acceptable imbalance ends."""
+    if threshold is None:
+        return []
+    check_threshold(threshold)
+    return [threshold] if absolute else [-threshold, threshold]

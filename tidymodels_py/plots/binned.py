@@ -9,18 +9,7 @@ from ..captions import Split, full_fit, key_columns, read_once, split
 from ..design.table import is_frame
 from ..errors import ArgumentError, public
 from ..inference.binned import binned_residuals
-from .canvas import (
-    BLUE,
-    COLORS,
-    GREY,
-    MARKERS,
-    ORANGE,
-    Canvas,
-    canvas,
-    dots,
-    rule,
-    swatch,
-)
+from .canvas import BLUE, COLORS, GREY, MARKERS, ORANGE, Canvas, canvas, rule, swatch
 from .classes import has_classes, is_binomial
 from .inputs import checked, numbers, shares, status_note
 from .marks import cloud, dodged
@@ -122,8 +111,8 @@ def draw_binned(made: Canvas, table: pd.DataFrame, along: str) -> None:
         axis.apply(ax)
     made.describe(along, "Mean residual")
     if coloured:
-        made.legend(dots(fits.size), fits.names(), fits.title)
+        made.color_legend(fits)
     else:
         marks = [swatch(color=c, marker=m, ls="", ms=5) for c, m in ((BLUE, "o"), (ORANGE, "D"))]
-        title = "2 standard errors" + f", {fits.size:,} fits" * (fits.size > 1)
+        title = f"2 standard errors, {fits.size:,} fits" if fits.size > 1 else "2 standard errors"
         made.legend(marks, ["Within", "Outside"], title)

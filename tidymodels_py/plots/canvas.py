@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..captions import import_extra
+from ..captions import Split, import_extra
 from ..errors import ArgumentError, ArgumentTypeError
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart; grey replaces their yellow.
@@ -122,6 +122,11 @@ class Canvas:
         else:
             legend(ax, handles, names, title, loc="upper left", bbox_to_anchor=(1.01, 1))
 
+    def color_legend(self, series: Split) -> None:
+        """Name the colours of some series of points, if there are several."""
+        if series.size > 1:
+            self.legend(dots(series.size), series.names(), series.title)
+
     def note(self, *notes: str) -> None:
         """Say above the panels what a reader must know to read them."""
         text = " ".join(filter(None, notes))
@@ -151,33 +156,19 @@ def canvas(
 
     Only an `overlay` may go on an Axes that holds one of our plots.
     """
-    plt, count = pyplot(), len(titles)
+    count = len(titles)
     if ax is not None:
-        axes = list(np.ravel(np.array(ax, dtype=object)))
-        if not all(isinstance(one, plt.Axes) for one in axes):
-            raise ArgumentTypeError(f"ax must be a matplotlib Axes; got {type(ax).__name__}.")
-        if len(axes) != count:
-            raise ArgumentError(
-                f"This plot has {count} panels, but ax holds {len(axes)}. "
-                "Pass a list with an Axes for each panel, or leave ax out."
-            )
-        if not overlay and any(m.get_gid() in _MARKS for one in axes for m in one.get_children()):
-            raise ArgumentError(
-                "ax holds a plot already, and this one would put its own names on those marks. "
-                "To compare models, pass them together; to start again, call ax.clear()."
-            )
-        made = Canvas(axes, 1, own=False)
+        made = Canvas(_given_axes(ax, count, overlay), 1, own=False)
+    elif count > MOST_PANELS:
+        raise ArgumentError(
+            f"This plot would have {count:,} panels; the most is {MOST_PANELS}. {remedy}"
+        )
     else:
-        if count > MOST_PANELS:
-            raise ArgumentError(
-                f"This plot would have {count:,} panels; the most is {MOST_PANELS}. {remedy}"
-            )
-        if columns is None:
-            columns = count if count <= 3 else math.ceil(math.sqrt(count))
+        columns = columns or (count if count <= 3 else math.ceil(math.sqrt(count)))
         rows = math.ceil(count / columns)
         width = max(size[0] * columns, 4.6) + margin + 0.5
         height = size[1] + 0.18 * (max(line_count(title, 36) for title in titles) - 1)
-        figure = plt.figure(figsize=(width, height * rows + 0.6), layout="constrained")
+        figure = pyplot().figure(figsize=(width, height * rows + 0.6), layout="constrained")
         figure.get_layout_engine().set(w_pad=0.07, h_pad=0.06)
         axes = list(figure.subplots(rows, columns, squeeze=False, **shared).ravel())
         for spare in axes[count:]:
@@ -190,3 +181,21 @@ def canvas(
     for one, title in zip(made.axes, titles, strict=True):
         describe(one, title=title)
     return made
+
+
+def _given_axes(ax: Any, count: int, overlay: bool) -> list[Any]:
+    """Check the user's Axes, and return them as a list."""
+    axes = list(np.ravel(np.array(ax, dtype=object)))
+    if not all(isinstance(one, pyplot().Axes) for one in axes):
+        raise ArgumentTypeError(f"ax must be a matplotlib Axes; got {type(ax).__name__}.")
+    if len(axes) != count:
+        raise ArgumentError(
+            f"This plot has {count} panels, but ax holds {len(axes)}. "
+            "Pass a list with an Axes for each panel, or leave ax out."
+        )
+    if not overlay and any(m.get_gid() in _MARKS for one in axes for m in one.get_children()):
+        raise ArgumentError(
+            "ax holds a plot already, and this one would put its own names on those marks. "
+            "To compare models, pass them together; to start again, call ax.clear()."
+        )
+    return axes

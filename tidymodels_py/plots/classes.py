@@ -56,7 +56,7 @@ def _fitted(part: Part, n_jobs: int | None) -> _Scored:
         scores = part.fits.family.link.inverse(eta.T).value
     else:
         table = outcome.local.table
-        truth = table[rows.groups.codes * (len(table) > 1), outcome.values]
+        truth = table[rows.groups.codes if len(table) > 1 else 0, outcome.values]
         scores = class_probabilities(rows, part.fits, table, n_jobs).T
     return _Scored(outcome.label, list(outcome.levels), truth, scores, part.design.sample.weights)
 
@@ -78,7 +78,7 @@ def _by_trial(own: _Scored) -> _Scored:
 
 
 def _scored(model: Any, function: str) -> tuple[list[_Scored], pd.DataFrame | None]:
-    """Score each part of a model, or each repeat of a cross-validation; label them, in a batch."""
+    """Return the probabilities of each formula, or of each repeat of one, and their labels."""
     if has_classes(model) or is_binomial(model):
         return [_fitted(part, model.n_jobs) for part in model.parts], model.labels
     if isinstance(model, CrossValidation) and all(
@@ -94,12 +94,19 @@ def _scored(model: Any, function: str) -> tuple[list[_Scored], pd.DataFrame | No
     )
 
 
-def _side_by_side(binary: list[_Scored], levels: list[Any]) -> _Scored:
-    """Join the fits of each level against the rest."""
-    truth = np.argmax([own.truth for own in binary], axis=0)
-    return binary[0]._replace(
-        levels=levels, truth=truth, scores=np.vstack([s.scores for s in binary])
-    )
+def _side_by_side(
+    binary: list[_Scored], labels: pd.DataFrame
+) -> tuple[list[_Scored], pd.DataFrame]:
+    """Join each formula's fits of one level against the rest into one model of classes."""
+    levels, joined = labels["y_level"].unique().tolist(), []
+    for start in range(0, len(binary), len(levels)):
+        own = binary[start : start + len(levels)]
+        truth, scores = (
+            np.argmax([s.truth for s in own], axis=0),
+            np.vstack([s.scores for s in own]),
+        )
+        joined.append(own[0]._replace(levels=levels, truth=truth, scores=scores))
+    return joined, labels.iloc[:: len(levels)].drop(columns="y_level")
 
 
 @dataclass
@@ -127,11 +134,7 @@ class Classified:
                 f"{function}() needs fits of one outcome; pass one formula's fits at a time."
             )
         if labels is not None and "y_level" in labels:
-            each = len(levels := labels["y_level"].unique().tolist())
-            scored = [
-                _side_by_side(scored[i : i + each], levels) for i in range(0, len(scored), each)
-            ]
-            labels = labels.iloc[::each].drop(columns="y_level")
+            scored, labels = _side_by_side(scored, labels)
         groups, count, keys = model.data.groups, len(scored), None
         if labels is not None:
             group, part = np.indices((groups.count, count)).reshape(2, -1)
@@ -182,5 +185,6 @@ class Classified:
         if len(self.scores) > 1:
             best = self.scores.argmax(axis=0)
         else:
-            best = 1 * (self.scores[0] > 0.5 if threshold is None else self.scores[0] >= threshold)
+            p = self.scores[0]
+            best = (p > 0.5 if threshold is None else p >= threshold).astype(np.intp)
         return self._evaluated(confusion_matrix, {"best": self._classes(best)}, "best")

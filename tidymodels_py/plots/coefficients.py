@@ -1,6 +1,6 @@
 """The forest plot."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ from ..design.table import is_frame
 from ..errors import ArgumentError, DataError, check_fraction, listing, public
 from ..verbs.tidy import tidy
 from .callouts import call_out
-from .canvas import COLORS, Canvas, canvas, dots, rule, text_inches
+from .canvas import COLORS, Canvas, canvas, rule, text_inches
 from .inputs import checked, counted, listed, named, repeats, shares, stacked
 from .marks import FEW_ROWS, dodged, guide_rows, intervals, name_rows, rows_height
 from .scales import Estimates, ratio_ticks
@@ -121,22 +121,28 @@ def plot_coefficients(
         made, cut = _by_fit(table, values, fits, panels, ax)
     what = ratio_name(models) if values.ratios else "Estimate"
     made.describe(f"{what} ({values.interval})" if values.interval else what, None)
-    notes = [f"No estimate of {listing(aliased, 4)}."] * bool(len(aliased))
-    if lost := all_fits - len(np.unique(each_fit[~np.isnan(values.value)])):
-        notes.append(f"No estimate to show for {lost:,} of {counted(all_fits, 'fit')}.")
+    lacking = f"No estimate of {listing(aliased, 4)}." if len(aliased) else ""
+    made.note(lacking, *_notes(table, values, each_fit, all_fits, cut))
+    return made.result
+
+
+def _notes(
+    table: pd.DataFrame, values: Estimates, fit: Ints, fits: int, cut: bool
+) -> Iterator[str]:
+    """Say what the marks do not show. `fit` is each row's, and `fits` counts those left out too."""
+    if lost := fits - len(np.unique(fit[~np.isnan(values.value)])):
+        yield f"No estimate to show for {lost:,} of {counted(fits, 'fit')}."
     if values.unsettled.any():
-        notes.append("Hollow: the fit has separation or did not converge, and may be off scale.")
+        yield "Hollow: the fit has separation or did not converge, and may be off scale."
     if cut:
-        notes.append("An interval that reaches the edge goes on beyond it.")
+        yield "An interval that reaches the edge goes on beyond it."
     elif values.ends is not None:
         ends = values.ends[:, ~values.unsettled]
         if np.isinf(np.log(ends) if values.ratios else ends).any():
-            notes.append("An interval that reaches the edge has no limit on that side.")
+            yield "An interval that reaches the edge has no limit on that side."
     if "fit_status" in table and (moved := table["fit_status"].isin(["baseline_changed"])).any():
-        count = len(np.unique(each_fit[moved.to_numpy()]))
-        notes.append(f"The baseline level differs in {counted(count, 'fit')}.")
-    made.note(*notes)
-    return made.result
+        count = len(np.unique(fit[moved.to_numpy()]))
+        yield f"The baseline level differs in {counted(count, 'fit')}."
 
 
 def _table(model: Any, options: Mapping[str, Any]) -> pd.DataFrame:
@@ -225,8 +231,7 @@ def _by_term(
             _draw(panel, height[own], values.take(own), span, i)
         name_rows(panel, names)
         guide_rows(panel, len(names))
-    if fits.size > 1:
-        made.legend(dots(fits.size), fits.names(), fits.title)
+    made.color_legend(fits)
     return made
 
 
@@ -264,7 +269,7 @@ def _draw_ranked(ax: Any, values: Estimates, fit: Ints, fits: Split, span: Float
     _draw(ax, rank, values, span)
     ax.locator_params(axis="y", integer=True)
     ax.update_datalim([(span[0], -0.05 * len(rank)), (span[0], 1.05 * len(rank))], updatex=False)
-    ax.yaxis.set_major_formatter(lambda rank, _: f"{rank:,.0f}" * bool(0 <= rank <= len(order)))
+    ax.yaxis.set_major_formatter(lambda at, _: f"{at:,.0f}" if 0 <= at <= len(order) else "")
     if len(settled := np.flatnonzero(~values.unsettled)):
         ends = np.unique(settled[[0, -1]])
         call_out(ax, values.value[ends], rank[ends], [fits.name(i, True) for i in fit[ends]])

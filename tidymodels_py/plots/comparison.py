@@ -1,13 +1,15 @@
 """Formulas ranked by an information criterion or a cross-validated metric."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats, Ints
 from ..captions import (
     MODEL_KEYS,
+    Split,
     has_parts,
     key_columns,
     named_models,
@@ -18,14 +20,13 @@ from ..captions import (
 from ..design.table import as_frame, is_frame
 from ..errors import DataError, NotFoundError, check_count, listing, public
 from ..verbs.glance import glance
-from .canvas import BLUE, COLORS, canvas, dots, text_inches
+from .canvas import BLUE, COLORS, Canvas, canvas, dots, text_inches
 from .inputs import checked, listed, named, numbers, repeats, status_note
 from .likelihoods import LIKELIHOODS, check_comparable
 from .marks import dodged, guide_rows, intervals, name_rows, rows_height
 from .swarm import median_swatch, swarm
 
 _DEFAULTS = ("aic", "log_loss", "rmse")
-_CRITERIA = ("aic", "bic")
 _HIGHER_IS_BETTER = (
     *("accuracy", "sensitivity", "specificity", "roc_auc", "log_lik", "aic_weight"),
     *("r_squared", "adj_r_squared", "pseudo_r_squared"),
@@ -74,14 +75,7 @@ def plot_comparison(
     check_count("top", top)
     read = [] if is_frame(models) else [read_once(model, "glance") for model in listed(models)]
     table = _summaries(models, read)
-    if metric is None:
-        found = [name for name in _DEFAULTS if name in table and table[name].notna().any()]
-        if not found:
-            raise NotFoundError(
-                f"The table has no values of {listing(_DEFAULTS)}; name a column with metric=."
-            )
-        metric = found[0]
-    named(table, "metric", metric)
+    metric = _metric(table, metric)
     table = checked(table, ["formula", metric], "compare_models")
     groups = split(table, [*key_columns(table, MODEL_KEYS), "y_level"])
     formulas = split(table, MODEL_KEYS)
@@ -94,19 +88,41 @@ def plot_comparison(
     if metric in LIKELIHOODS:
         check_comparable(table, read, np.where(np.isnan(value), -1, groups.codes), what)
     higher = metric in _HIGHER_IS_BETTER
-    if metric in _CRITERIA:
+    if metric in ("aic", "bic"):
         value = value - pd.Series(value).groupby(groups.codes).transform("min").to_numpy()
         what += " above the best"
     middle = pd.Series(-value if higher else value).groupby(formulas.codes).median()
     order = np.argsort(middle.to_numpy(), kind="stable")
     row = np.argsort(order)[formulas.codes]
-    shown = row < top
     names = [formulas.name(i) or str(table["formula"].iloc[0]) for i in order[:top]]
-    many, ends = groups.size > len(COLORS), None
-    if f"{metric}_std_error" in table and not many:
+    ends = None
+    if f"{metric}_std_error" in table and groups.size <= len(COLORS):
         ends = value + np.outer([-1, 1], numbers(table, f"{metric}_std_error"))
         what += " ± 1 standard error"
+    made = _draw(ax, names, row, value, ends, groups)
+    made.describe(what, None)
+    made.note(*_omissions(value, higher, top, formulas.size), status_note(table))
+    return made.result
 
+
+def _metric(table: pd.DataFrame, metric: Any) -> Any:
+    """Return the column to rank by: the one asked for, or the first default that has values."""
+    if metric is not None:
+        named(table, "metric", metric)
+        return metric
+    for name in _DEFAULTS:
+        if name in table and table[name].notna().any():
+            return name
+    raise NotFoundError(
+        f"The table has no values of {listing(_DEFAULTS)}; name a column with metric=."
+    )
+
+
+def _draw(
+    ax: Any, names: list[str], row: Ints, value: Floats, ends: Floats | None, groups: Split
+) -> Canvas:
+    """Draw each fit's value in the row of its formula, if that is among those named."""
+    many, shown = groups.size > len(COLORS), row < len(names)
     size = (4.0, rows_height(names, 4 if many else groups.size))
     made = canvas(ax, [""], size, margin=text_inches(names))
     panel = made.result
@@ -119,20 +135,20 @@ def plot_comparison(
         for i in range(groups.size):
             own = shown & (groups.codes == i)
             intervals(panel, height[own], value[own], None if ends is None else ends[:, own], i)
-        if groups.size > 1:
-            made.legend(dots(groups.size), groups.names(), groups.title)
+        made.color_legend(groups)
     name_rows(panel, names)
     panel.locator_params(axis="x", nbins=6)
-    made.describe(what, None)
-    notes = []
-    if not shown.all():
+    return made
+
+
+def _omissions(value: Floats, higher: bool, top: int, formulas: int) -> Iterator[str]:
+    """Say which fits are not drawn."""
+    if formulas > top:
         worst = np.nanmin(value) if higher else np.nanmax(value)
         worst = f"{worst:,.0f}" if abs(worst) >= 1000 else f"{worst:.4g}"
-        notes.append(f"The best {top:,} of {formulas.size:,} formulas; the worst is {worst}.")
+        yield f"The best {top:,} of {formulas:,} formulas; the worst is {worst}."
     if lacking := int(np.isnan(value).sum()):
-        notes.append(f"No value for {lacking:,} of {len(value):,} fits.")
-    made.note(*notes, status_note(table))
-    return panel
+        yield f"No value for {lacking:,} of {len(value):,} fits."
 
 
 def _summaries(models: Any, read: list[Any]) -> pd.DataFrame:

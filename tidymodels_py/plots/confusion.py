@@ -63,7 +63,7 @@ def plot_confusion(model: Any, *, threshold: float | None = None, ax: Any = None
     names = [value_text(level) for level in _levels(table)]
     titles = panels.names(True)
     width, height = grid_size(names)
-    made = canvas(ax, titles, (width, height + 0.2 * any(titles)))
+    made = canvas(ax, titles, (width, height + 0.2 if any(titles) else height))
     for panel, own, title in zip(made.axes, shares(panels), titles, strict=True):
         draw_confusion(panel, table.iloc[own], title, "" if rows is None else rows.outcome)
     made.note("" if threshold is None else f"Threshold {threshold:g}.", status_note(model))
@@ -101,7 +101,8 @@ def draw_confusion(ax: Any, table: pd.DataFrame, title: str, outcome: str) -> No
     if size <= MOST_WRITTEN:
         for (i, j), count in np.ndenumerate(counts):
             text = f"{count:,.0f}" if count.is_integer() else f"{count:,.1f}"
-            text += f"\n{share[i, j]:.0%}" * bool(size <= 6 and counts[i].any())
+            if size <= 6 and counts[i].any():
+                text += f"\n{share[i, j]:.0%}"
             color, font = "white" if share[i, j] > 0.6 else "black", 10 if size <= 4 else 8
             ax.text(j, i, text, ha="center", va="center", color=color, fontsize=font)
     else:
@@ -112,7 +113,7 @@ def draw_confusion(ax: Any, table: pd.DataFrame, title: str, outcome: str) -> No
     ax.spines[:].set_visible(False)
     describe(ax, f"Predicted {outcome}".strip(), f"True {outcome}".strip())
     summed = split(table, key_columns(table, _COLUMNS))
-    over = f", over {summed.size:,} {'repeats' if summed.title == 'repeat' else 'fits'}"
-    accuracy = f"Accuracy {np.trace(counts) / counts.sum():.1%}"
-    lines = [wrapped(title, 36), accuracy + over * (summed.size > 1)]
-    ax.set_title("\n".join(lines).strip(), fontsize="medium", **AS_TYPED)
+    text = f"{wrapped(title, 36)}\nAccuracy {np.trace(counts) / counts.sum():.1%}"
+    if summed.size > 1:
+        text += f", over {summed.size:,} {'repeats' if list(summed.keys) == ['repeat'] else 'fits'}"
+    ax.set_title(text.strip(), fontsize="medium", **AS_TYPED)

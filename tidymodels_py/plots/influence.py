@@ -22,7 +22,7 @@ def leverage_note(rows: Augmented) -> str:
     alone = np.flatnonzero(rows[".hat"] == 1) if ".hat" in rows.table else np.array([], int)
     if not len(alone):
         return ""
-    names = ", ".join(rows.names(alone[:4])) + ", ..." * (len(alone) > 4)
+    names = ", ".join(rows.names(alone[:4])) + (", ..." if len(alone) > 4 else "")
     return f"Leverage 1, so no Cook's distance, in {counted(len(alone), 'row')}: {names}."
 
 

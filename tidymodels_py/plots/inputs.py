@@ -95,7 +95,7 @@ def batch_fits(table: pd.DataFrame) -> Split:
 
 
 def status_note(source: Any) -> str:
-    """Count the fits of a model, or of a batch's table, that failed or did not settle."""
+    """Count the fits, of a model or of its table, that failed, separate or did not converge."""
     if models := [model for model in listed(source) if has_parts(model)]:
         codes = np.concatenate([model.statuses()[0].ravel() for model in models])
         status = pd.Series(np.array(STATUS_NAMES)[codes])
@@ -111,16 +111,16 @@ def status_note(source: Any) -> str:
 
 
 def shares(by: Split) -> Iterator[Ints]:
-    """Yield the positions of each share's rows."""
+    """Yield the positions of each group's rows."""
     groups = Groups(by.codes, by.size)
-    return (groups.rows(share) for share in range(by.size))
+    return (groups.rows(group) for group in range(by.size))
 
 
 def repeats(*splits: Split) -> bool:
-    """Return whether two rows fall in the same share of every split."""
+    """Return whether two rows fall in the same group of every split."""
     return bool(pd.DataFrame({i: by.codes for i, by in enumerate(splits)}).duplicated().any())
 
 
 def counted(count: int, noun: str) -> str:
     """Write a count with its noun."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -133,14 +133,16 @@ def _crowded(names: Sequence[str]) -> bool:
 
 def columns_height(names: Sequence[str]) -> float:
     """Return the further inches that the names of `name_columns` need, if they are slanted."""
-    width = NAME_WIDTH * (1 + (len(names) > 8))
-    return 0.8 * text_inches(names, width) * _crowded(names)
+    width = NAME_WIDTH if len(names) <= 8 else 2 * NAME_WIDTH
+    return 0.8 * text_inches(names, width) if _crowded(names) else 0
 
 
 def rows_height(names: Sequence[str], series: int = 1) -> float:
     """Return the inches that some named rows need."""
     lines = max(map(line_count, names[:MOST_NAMED_ROWS]))
-    each = max(0.1 * (len(names) <= FEW_ROWS) + 0.17 * lines, 0.1 + 0.1 * series * (series > 1))
+    each = 0.17 * lines + (0.1 if len(names) <= FEW_ROWS else 0)
+    if series > 1:
+        each = max(each, 0.1 + 0.1 * series)
     return 0.7 + each * min(len(names), MOST_NAMED_ROWS)
 
 
@@ -162,7 +164,11 @@ def intervals(
     if ends is not None:
         # One line broken by NaN is far quicker to make and to draw than a line for each interval.
         x, y = np.vstack([ends, np.full(len(value), np.nan)]).T.ravel(), np.repeat(height, 3)
-        line = {"color": tint(color, -0.6 * small), "linewidth": 1.4, "solid_capstyle": "butt"}
+        line = {
+            "color": tint(color, -0.6 if small else 0),
+            "linewidth": 1.4,
+            "solid_capstyle": "butt",
+        }
         ax.plot(x, y, gid="intervals", rasterized=len(value) > MOST_POINTS, **line)
     style: dict[str, Any] = {"color": color, "marker": MARKERS[series], "ls": ""}
     size = 2.5 if small else 5.5

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..captions import full_fit, has_parts, key_columns, read_once, split, value_text
+from ..captions import Split, full_fit, has_parts, key_columns, read_once, split, value_text
 from ..design.table import as_frame, is_frame
 from ..errors import ArgumentError, DataError, check_fraction, public
 from ..inference.predictions import predictions
-from .canvas import COLORS, DASHES, MARKERS, MOST_LINES, canvas, swatch
+from .canvas import COLORS, DASHES, MARKERS, MOST_LINES, Canvas, canvas, swatch
 from .classes import has_classes, is_binomial
 from .inputs import checked, interval_ends, named, numbers, repeats, shares, status_note
 from .marks import MOST_POINTS, cloud, dodged, thinned
@@ -79,18 +79,8 @@ def plot_predictions(
         table = predictions(model, newdata, conf_level=conf_level)
         model = full_fit(model)
     table = checked(table, ["estimate"], "predictions")
-    unused = {"y_level", *_unused(model, newdata)}
-    keys = [name for name in key_columns(table, ["estimate"]) if name not in unused]
-    x = _along(table, keys) if x is None else named(table, "x", [x])[0]
-    colors, by = named(table, "color", color), named(table, "panel", panel)
-    others = [name for name in keys if name not in (x, *colors, *by)]
-    by = by + ["y_level"] * ("y_level" not in (x, *colors))
-    lines, panels, spots = split(table, colors or others), split(table, by), split(table, [x])
-    if colors and repeats(lines, panels, spots):
-        panels = split(table, others + by)
-    ends = interval_ends(table)
-    axis, estimate = Axis.read(table[x]), numbers(table, "estimate")
-
+    x, lines, panels = _roles(table, _unused(model, newdata), x, color, panel)
+    axis = Axis.read(table[x])
     if "y_level" in panels.keys:
         about = f"{_outcome(model) or 'Outcome'} = "
         panels.keys["y_level"] = [about + value_text(level) for level in panels.keys["y_level"]]
@@ -98,35 +88,64 @@ def plot_predictions(
     remedy = "Vary fewer columns, or name them in color=."
     titles, overlay = panels.names(True), not axis.names
     made = canvas(ax, titles, size, sharex=True, sharey=True, remedy=remedy, overlay=overlay)
+    marked = bool(axis.names) or split(table, [x]).size <= MOST_MARKED
+    styles = [_style(i, marked, not axis.names) for i in range(min(lines.size, MOST_LINES))]
+    _draw(made, table, axis, lines, panels, styles)
+    made.describe(str(x), "Probability" if "y_level" in table else _prediction_name(model))
+    _legend(made, lines, styles)
+    made.note(status_note(table if "fit_status" in table else model))
+    return made.result
+
+
+def _roles(
+    table: pd.DataFrame, unused: set[Any], x: Any, color: Any, panel: Any
+) -> tuple[Any, Split, Split]:
+    """Return the column along the axis, and the rows divided into lines and into panels."""
+    keys = [name for name in key_columns(table, ["estimate"]) if name not in {"y_level", *unused}]
+    x = _along(table, keys) if x is None else named(table, "x", [x])[0]
+    colors, by = named(table, "color", color), named(table, "panel", panel)
+    others = [name for name in keys if name not in (x, *colors, *by)]
+    if "y_level" not in (x, *colors):
+        by = [*by, "y_level"]
+    lines, panels = split(table, colors or others), split(table, by)
+    if colors and repeats(lines, panels, split(table, [x])):
+        panels = split(table, others + by)
+    return x, lines, panels
+
+
+def _draw(
+    made: Canvas, table: pd.DataFrame, axis: Axis, lines: Split, panels: Split, styles: list[Any]
+) -> None:
+    """Draw each panel's predictions, with bands or, against levels, with intervals."""
+    estimate, ends = numbers(table, "estimate"), interval_ends(table)
     known = ~np.isnan(estimate + axis.position)
-    marked = bool(axis.names) or spots.size <= MOST_MARKED
-    for one, rows in zip(made.axes, shares(panels), strict=True):
+    for ax, rows in zip(made.axes, shares(panels), strict=True):
         rows = rows[known[rows]]
         rows = rows[np.lexsort((axis.position[rows], lines.codes[rows]))]
         if lines.size > MOST_LINES:
-            _draw_many(one, axis.position[rows], estimate[rows], lines.codes[rows])
+            _draw_many(ax, axis.position[rows], estimate[rows], lines.codes[rows])
         else:
-            for i in range(lines.size):
+            for i, style in enumerate(styles):
                 own = rows[lines.codes[rows] == i]
-                at, style = axis.position[own], _style(i, marked, not axis.names)
+                at = axis.position[own]
                 at = dodged(at, np.array(i), lines.size) if axis.names else at
-                one.plot(at, estimate[own], gid="line", **style)
+                ax.plot(at, estimate[own], gid="line", **style)
                 if ends is not None and (axis.names or len(own) == 1):
-                    one.vlines(at, *ends[:, own], color=style["color"], gid="intervals")
+                    ax.vlines(at, *ends[:, own], color=style["color"], gid="intervals")
                 elif ends is not None and lines.size <= len(COLORS):
                     band = {"color": style["color"], "alpha": 0.18, "linewidth": 0}
-                    one.fill_between(at, *ends[:, own], gid="band", **band)
-        axis.apply(one)
-    made.describe(str(x), "Probability" if "y_level" in table else _prediction_name(model))
+                    ax.fill_between(at, *ends[:, own], gid="band", **band)
+        axis.apply(ax)
+
+
+def _legend(made: Canvas, lines: Split, styles: list[Any]) -> None:
     if lines.size > MOST_LINES:
-        shown = 1 + any(line.get_gid() == "median" for one in made.axes for line in one.lines)
-        marks = [swatch(color=COLORS[5]), swatch(color="black")][:shown]
-        made.legend(marks, [f"Each of {lines.size:,}", "Median"][:shown], lines.title)
+        key = {f"Each of {lines.size:,}": swatch(color=COLORS[5])}
+        if any(line.get_gid() == "median" for ax in made.axes for line in ax.lines):
+            key["Median"] = swatch(color="black")
+        made.legend(list(key.values()), list(key), lines.title)
     elif lines.size > 1:
-        marks = [swatch(**_style(i, marked, not axis.names)) for i in range(lines.size)]
-        made.legend(marks, lines.names(), lines.title)
-    made.note(status_note(table if "fit_status" in table else model))
-    return made.result
+        made.legend([swatch(**style) for style in styles], lines.names(), lines.title)
 
 
 def _along(table: pd.DataFrame, keys: list[Any]) -> Any:
@@ -168,10 +187,10 @@ def _style(series: int, marked: bool, joined: bool) -> dict[str, Any]:
     second, i = divmod(series, len(COLORS))
     return {
         "color": COLORS[i],
-        "marker": MARKERS[i] * marked,
+        "marker": MARKERS[i] if marked else "",
         "markersize": 4 if joined else 6,
         "markerfacecolor": "white" if second else COLORS[i],
-        "linestyle": DASHES[second] * joined,
+        "linestyle": DASHES[second] if joined else "",
     }
 
 

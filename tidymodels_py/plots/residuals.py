@@ -1,16 +1,17 @@
-"""The four diagnostic panels of a linear model or GLM."""
+"""The residual diagnostics of a linear model, a GLM or a Cox model."""
 
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..captions import each_fit
 from ..families import LEAST_SQUARES
 from ..verbs.augment import augment
 from .callouts import call_out, largest
-from .canvas import GREY, canvas, describe, legend, rule, swatch
+from .canvas import GREY, Canvas, canvas, describe, legend, rule, swatch
 from .influence import leverage_note
 from .inputs import checked, status_note
 from .marks import clouds, trend
@@ -21,111 +22,114 @@ MOST_PREDICTORS = 8
 
 
 def residual_panels(model: Any, label: Any, n_labels: int) -> Any:
-    """Draw the panels that a model's `augment` has the columns for, and return the Figure."""
-    first_fit = next((fit for fit in each_fit(model) if fit is not None), None)
-    family = LEAST_SQUARES if first_fit is None else first_fit.parts[0].fits.family
-    if family.name == "hazards":
-        return _martingale_panels(model, label, n_labels)
-    glm = family.kind == "glm"
+    """Draw the diagnostics that a model's residuals allow, and return the Figure."""
+    first = next((fit for fit in each_fit(model) if fit is not None), None)
+    family = LEAST_SQUARES if first is None else first.parts[0].fits.family
+    cox = family.name == "hazards"
+    glm = family.kind == "glm" and not cox
     table = augment(model, type_residuals="pearson") if glm else augment(model)
     rows = Augmented.read(checked(table, [".fitted", ".resid"], "augment"), model, label)
-    fitted, resid = rows[".fitted"], rows[".resid"]
-    scaled, full = ".std_resid" in table, {".std_resid", ".hat", ".cooksd"} <= set(table.columns)
+    made = _cox_panels(model, rows, n_labels) if cox else _usual_panels(model, rows, glm, n_labels)
+    return made.axes[0].figure
+
+
+def _scatter(ax: Any, rows: Augmented, x: Floats, y: Floats, extreme: Floats, count: int) -> None:
+    """Draw the rows, and name the `count` that are largest in `extreme`, whatever its sign."""
+    clouds(ax, x, y, rows.series)
+    ax.locator_params(axis="x", nbins=6)
+    top = largest(np.where(np.isfinite(x + y), np.abs(extreme), np.nan), count)
+    call_out(ax, x[top], y[top], rows.names(top))
+
+
+def _smoothed(ax: Any, rows: Augmented, x: Floats, y: Floats, count: int) -> None:
+    """Draw the rows with their trend, unless they have the colours of several fits."""
+    if rows.series is None:
+        trend(ax, x, y)
+    _scatter(ax, rows, x, y, y, count)
+
+
+def _usual_panels(model: Any, rows: Augmented, glm: bool, n_labels: int) -> Canvas:
+    """Draw the panels of R's ``plot(model)``; the last only if the model has leverage."""
+    fitted, resid, scaled = rows[".fitted"], rows[".resid"], ".std_resid" in rows.table
     standard = rows[".std_resid"] if scaled else resid
-    if full:
+    titles = ["Residuals against fitted", "Normal Q-Q", "Scale-location"]
+    if leverage := {".std_resid", ".hat", ".cooksd"} <= set(rows.table.columns):
+        titles.append("Residuals against leverage")
         # A row of weight 0 took no part in the fit.
         standard = np.where((rows[".hat"] == 0) & (standard == 0), np.nan, standard)
-    kind = "Pearson residual" if glm and scaled else "residual"
-    size = f"standardised {kind}" if scaled else kind
-    along = "Linear predictor" if glm else "Fitted value"
-    titles = ["Residuals against fitted", "Normal Q-Q", "Scale-location"]
-    titles += ["Residuals against leverage"] * full
+    plain, size, ranked = "Residual", "standardised residual" if scaled else "residual", standard
+    ranked_name = size
+    if glm and scaled:
+        plain, size = "Pearson residual", "standardised Pearson residual"
+        # A GLM's deviance residuals are nearer to normal than its Pearson residuals.
+        ranked = np.where(np.isnan(standard), np.nan, augment(model)[".std_resid"].to_numpy())
+        ranked_name = "standardised deviance residual"
+
     made = canvas(None, titles, (4.2, 3.3), columns=2)
     notes = [rows.explain(made), status_note(model), leverage_note(rows)]
-
-    def draw(ax: Any, x: Floats, y: Floats, odd: Floats, x_name: str, y_name: str) -> None:
-        clouds(ax, x, y, rows.series)
-        describe(ax, x_name, y_name[0].upper() + y_name[1:])
-        ax.locator_params(axis="x", nbins=6)
-        top = largest(np.where(np.isfinite(x + y), np.abs(odd), np.nan), n_labels)
-        call_out(ax, x[top], y[top], rows.names(top))
-
-    def against_fitted(ax: Any, y: Floats, y_name: str) -> None:
-        if rows.series is None:
-            trend(ax, fitted, y)
-        draw(ax, fitted, y, y, along, y_name)
-
-    first, second, third = made.axes[:3]
+    first, second, third, *last = made.axes
+    along = "Linear predictor" if glm else "Fitted value"
+    describe(first, along, plain)
     rule(first, y=0)
-    against_fitted(first, resid, kind)
-    against_fitted(third, np.sqrt(np.abs(standard)), f"√|{size}|")
-
-    # A GLM's deviance residuals are nearer to normal than its Pearson residuals.
-    ranked = standard
-    if glm and scaled:
-        ranked = np.where(np.isnan(standard), np.nan, augment(model)[".std_resid"].to_numpy())
-    name = "standardised deviance residual" if glm and scaled else size
+    _smoothed(first, rows, fitted, resid, n_labels)
+    describe(second, "Normal quantile", ranked_name.capitalize())
     scores = _normal_scores(ranked, rows.series)
     _quartile_line(second, scores, ranked)
-    draw(second, scores, ranked, ranked, "Normal quantile", name)
-
-    if full:
-        hat, distance, fourth = rows[".hat"], rows[".cooksd"], made.axes[3]
-        rule(fourth, y=0)
-        fourth.update_datalim([(0, 0)])
-        draw(fourth, hat, standard, distance, "Leverage", size)
-        # Cook's distance is this over the number of coefficients.
-        ranks = np.rint(standard**2 * hat / ((1 - hat) * distance))
-        ranks = ranks[np.isfinite(ranks) & (ranks > 0)]
-        if len(ranks) and np.ptp(ranks):
-            notes.append(
-                "No contours of Cook's distance: the fits differ in their number of terms."
-            )
-        elif len(ranks):
-            _cooks_contours(fourth, ranks[0])
+    _scatter(second, rows, scores, ranked, ranked, n_labels)
+    describe(third, along, f"√|{size}|")
+    _smoothed(third, rows, fitted, np.sqrt(np.abs(standard)), n_labels)
+    if leverage:
+        describe(last[0], "Leverage", size[0].upper() + size[1:])
+        notes.append(_leverage_panel(last[0], rows, standard, n_labels))
     made.note(*notes)
-    return first.figure
+    return made
 
 
-def _martingale_panels(model: Any, label: Any, n_labels: int) -> Any:
-    """Draw a Cox model's martingale residuals, whose trends show what form a predictor needs.
+def _leverage_panel(ax: Any, rows: Augmented, standard: Floats, n_labels: int) -> str:
+    """Draw standardised residuals against leverage; return a note if it can have no contours."""
+    hat, distance = rows[".hat"], rows[".cooksd"]
+    rule(ax, y=0)
+    ax.update_datalim([(0, 0)])
+    _scatter(ax, rows, hat, standard, distance, n_labels)
+    # Cook's distance is this over the number of coefficients.
+    ranks = np.rint(standard**2 * hat / ((1 - hat) * distance))
+    ranks = np.unique(ranks[np.isfinite(ranks) & (ranks > 0)])
+    if len(ranks) > 1:
+        return "No contours of Cook's distance: the fits differ in their number of terms."
+    if len(ranks):
+        _cooks_contours(ax, ranks[0])
+    return ""
+
+
+def _cox_panels(model: Any, rows: Augmented, n_labels: int) -> Canvas:
+    """Draw martingale residuals, whose trends show what form a predictor needs.
 
     They are skewed even if the model is right, so their distribution says nothing.
     """
-    rows = Augmented.read(checked(augment(model), [".fitted", ".resid"], "augment"), model, label)
-    resid, table = rows[".resid"], rows.table
-    parts = [part for fit in each_fit(model) if fit is not None for part in fit.parts]
-    used = {
-        name: levels for part in parts for name, levels in part.design.encoder.predictors.items()
-    }
-    numeric = [
+    numeric = _numeric_predictors(model, rows.table)
+    shown = numeric[:MOST_PREDICTORS]
+    titles = [f"Residuals against {name}" for name in ("fitted", *shown)]
+    made = canvas(None, titles, (4.2, 3.3), sharey=True)
+    rest = f"The first {len(shown)} of {len(numeric)} numeric predictors."
+    made.note(rows.explain(made), status_note(model), "" if shown == numeric else rest)
+    made.describe(None, "Martingale residual")
+    for ax, column in zip(made.axes, (".fitted", *shown), strict=True):
+        describe(ax, "Linear predictor" if column == ".fitted" else column)
+        rule(ax, y=0)
+        _smoothed(ax, rows, rows[column], rows[".resid"], n_labels)
+    return made
+
+
+def _numeric_predictors(model: Any, table: pd.DataFrame) -> list[str]:
+    """Return the predictors that are used as numbers, and have more than two values."""
+    as_levels: dict[str, bool] = {}
+    for part in (part for fit in each_fit(model) if fit is not None for part in fit.parts):
+        as_levels |= part.design.encoder.predictors
+    return [
         name
         for name, values in table.items()
-        if used.get(name) is False and values.dtype.kind in "iuf" and values.nunique() > 2
+        if as_levels.get(name) is False and values.dtype.kind in "iuf" and values.nunique() > 2
     ]
-    along = {".fitted": "Linear predictor"} | {
-        name: str(name) for name in numeric[:MOST_PREDICTORS]
-    }
-    titles = [
-        "Residuals against fitted",
-        *(f"Residuals against {name}" for name in numeric[:MOST_PREDICTORS]),
-    ]
-    made = canvas(None, titles, (4.2, 3.3), sharey=True)
-    rest = f"The first {MOST_PREDICTORS} of {len(numeric)} numeric predictors."
-    made.note(
-        rows.explain(made), status_note(model), rest if len(numeric) > MOST_PREDICTORS else ""
-    )
-    made.describe(None, "Martingale residual")
-    for ax, (column, name) in zip(made.axes, along.items(), strict=True):
-        x = rows[column]
-        rule(ax, y=0)
-        if rows.series is None:
-            trend(ax, x, resid)
-        clouds(ax, x, resid, rows.series)
-        describe(ax, name)
-        top = largest(np.where(np.isfinite(x), np.abs(resid), np.nan), n_labels)
-        call_out(ax, x[top], resid[top], rows.names(top))
-    return made.axes[0].figure
 
 
 def _normal_scores(values: Floats, series: Ints | None) -> Floats:

@@ -94,7 +94,7 @@ def _fix_margins(ax: Any) -> None:
 
 
 def _chosen(table: pd.DataFrame, threshold: Any) -> pd.DataFrame | None:
-    """Return the rows to mark."""
+    """Return the points of the curves that `threshold` asks to mark."""
     if threshold is None:
         return None
     if isinstance(threshold, pd.Series):
@@ -174,7 +174,7 @@ def draw_roc(
         for place, i in enumerate(drawn.tolist()):
             dashes, hue = divmod(i if curves.size <= most else place, len(COLORS))
             line(i, curves.name(i), color=COLORS[hue], linestyle=DASHES[dashes])
-        title = "Level, against the rest" if curves.title == "level" else curves.title
+        title = "Level, against the rest" if list(curves.keys) == ["y_level"] else curves.title
     elif kinds.size > 1:
         for i in np.unique(kinds.codes[drawn]):
             median(drawn[kinds.codes[drawn] == i], kinds.name(i), COLORS[i])
@@ -207,8 +207,9 @@ def draw_roc(
 def _kinds(curves: Split, many: bool) -> Split | None:
     """Divide the curves into those that share a median; None if each is to be drawn."""
     keys = curves.keys
-    choices = [[name for name in keys if name != "repeat"]] * ("repeat" in keys)
-    choices += [[*MODEL_KEYS, "y_level"], [*MODEL_KEYS], []] * many
+    choices = [[name for name in keys if name != "repeat"]] if "repeat" in keys else []
+    if many:
+        choices += [[*MODEL_KEYS, "y_level"], [*MODEL_KEYS], []]
     return next((by for c in choices if (by := split(keys, c)).size <= len(COLORS)), None)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from ..arrays import Floats, Ints
 from ..captions import Split, split, value_text
 from ..model import Model
-from .canvas import COLORS, Canvas, dots
+from .canvas import COLORS, Canvas
 from .inputs import batch_fits, named, numbers
 
 
@@ -50,7 +50,7 @@ class Augmented:
     def explain(self, made: Canvas) -> str:
         """Add the legend of the fits; if they are too many, return a note instead."""
         if self.series is not None:
-            made.legend(dots(self.fits.size), self.fits.names(), self.fits.title)
+            made.color_legend(self.fits)
         elif self.fits.size > 1:
             return f"The rows of {self.fits.size:,} fits, each measured in its own fit."
         return ""
