@@ -55,6 +55,7 @@ class Column:
 
 
 def _facts(model: Model, position: int) -> dict[str, str]:
+    """Name the outcome, the kind of model and the covariance of one formula."""
     part = model.parts[position]
     outcome = part.design.outcome
     about = outcome.label
@@ -103,7 +104,6 @@ def read_columns(
 ) -> tuple[list[Column], list[str]]:
     """Return a column for each fit of a model, and the formulas that their headings number."""
     table, errors = _coefficients(model, options)
-    ours = has_parts(model := full_fit(model))
     keys = coefficient_keys(table)
     fits = split(table, keys)
     formulas = list(fits.keys["formula"].unique()) if "formula" in fits.keys else []
@@ -111,44 +111,51 @@ def read_columns(
         numbers = {formula: f"({i + 1})" for i, formula in enumerate(formulas)}
         fits.keys["formula"] = fits.keys["formula"].map(numbers)
     columns = [Column(name) for name in fits.names(titled=True)] or [Column("")]
-
-    if ours or glance.dispatch(type(model)) is not glance.dispatch(object):
-        summary = glance(model)
-        names = summary.columns.tolist()
-        which = split(summary, names[: len(keys)]).codes
-        imputed = [_imputed(model, part) for part in model.parts] if ours else []
-        for i, cells in enumerate(summary.to_numpy(dtype=object)):
-            column, row = columns[which[i]], dict(zip(names, cells, strict=True))
-            column.summaries[value_text(row["y_level"]) if "y_level" in row else ""] = row
-            if ours:
-                group, position = divmod(i, len(model.parts))
-                column.facts = _facts(model, position) | errors
-                column.versus = versus(model, position, group)
-                column.imputed = {n: c[group] for n, c in imputed[position].items() if c[group]}
-                row.update(_sizes(model.parts[position], group))
-
+    _add_summaries(columns, full_fit(model), len(keys), errors)
     if (random := random_rows(table)) is not None:
         named = table["group"].astype(str) + ": " + table["term"].astype(str)
         table = table.assign(term=table["term"].mask(random, named), coef_type=table["effect"])
-
-    found = dict(zip(table.columns.tolist(), table.to_numpy(dtype=object).T.tolist(), strict=True))
-
-    def listed(name: str, missing: Any) -> list[Any]:
-        return found.get(name, [missing] * len(table))
-
-    values = zip(*(listed(name, math.nan) for name in Coefficient._fields[3:]), strict=True)
-    labels = (listed(name, None) for name in ("term", "y_level", "coef_type", "reference_row"))
-    for fit, term, level, kind, reference, row in zip(fits.codes, *labels, values, strict=True):
-        if pd.isna(term):
-            continue
-        name, block = namer(str(term)), ""
-        if kind == "scale":
-            label = name.label.replace("|", " / ") if name.label.count("|") == 1 else name.label
-            name, block = name._replace(label=label), THRESHOLDS
-        elif kind == "ran_pars":
-            label = name.label.replace(": sd__", ": SD of ").replace(": cor__", ": correlation of ")
-            name, block = name._replace(label=label), RANDOM
-        elif not pd.isna(level):
-            block = value_text(level) + columns[fit].versus
-        columns[fit].coefficients.append(Coefficient(block, name, reference is True, *row))
+    for fit, row in zip(fits.codes, _records(table), strict=True):
+        if not pd.isna(row.get("term")):
+            columns[fit].coefficients.append(_placed(row, namer, columns[fit].versus))
     return columns, formulas
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    names = table.columns.tolist()
+    return [dict(zip(names, row, strict=True)) for row in table.to_numpy(dtype=object).tolist()]
+
+
+def _add_summaries(columns: list[Column], model: Any, keys: int, errors: dict[str, str]) -> None:
+    """Give each column its `glance`, whose first `keys` columns name the fit, and its facts."""
+    if glance.dispatch(type(model)) is glance.dispatch(object) and not has_parts(model):
+        return
+    summary = glance(model)
+    which = split(summary, summary.columns[:keys]).codes
+    imputed = [_imputed(model, part) for part in model.parts] if has_parts(model) else []
+    for i, row in enumerate(_records(summary)):
+        column = columns[which[i]]
+        column.summaries[value_text(row["y_level"]) if "y_level" in row else ""] = row
+        if has_parts(model):
+            group, position = divmod(i, len(model.parts))
+            column.facts = _facts(model, position) | errors
+            column.versus = versus(model, position, group)
+            column.imputed = {n: c[group] for n, c in imputed[position].items() if c[group]}
+            row.update(_sizes(model.parts[position], group))
+
+
+def _placed(row: dict[str, Any], namer: Namer, versus: str) -> Coefficient:
+    """Give a row of `tidy` its label and its block: an outcome level, thresholds or variances."""
+    name, block = namer(str(row["term"])), ""
+    label = name.label
+    if row.get("coef_type") == "scale":
+        label, block = label.replace("|", " / ") if label.count("|") == 1 else label, THRESHOLDS
+    elif row.get("coef_type") == "ran_pars":
+        label = label.replace(": sd__", ": SD of ").replace(": cor__", ": correlation of ")
+        block = RANDOM
+    elif not pd.isna(row.get("y_level")):
+        block = value_text(row["y_level"]) + versus
+    numbers = (row.get(column, math.nan) for column in Coefficient._fields[3:])
+    return Coefficient(
+        block, name._replace(label=label), row.get("reference_row") is True, *numbers
+    )

@@ -89,10 +89,10 @@ def coefficient_rows(columns: Sequence[Column], style: Style, intercept: bool) -
     return [row for pair in pairs for row in pair if any(row.cells)]
 
 
-def statistic_rows(
-    columns: Sequence[Column], statistics: Sequence[str], digits: int, labels: Mapping[str, str]
+def description_rows(
+    columns: Sequence[Column], labels: Mapping[str, str]
 ) -> tuple[list[Row], list[str]]:
-    """Return the rows below the coefficients, and notes on what all the fits have in common."""
+    """Describe the models: in rows where they differ, and in notes where they are all alike."""
     rows, notes = [], []
     for name in ("Outcome", "Model", "Standard errors"):
         cells = [column.facts.get(name, "") for column in columns]
@@ -103,24 +103,36 @@ def statistic_rows(
             rows.append(Row(FIT, name, "statistic", cells))
         else:
             notes.append(f"{name}: {cells[0]}.")
+    return rows, notes
 
-    levels = dict.fromkeys(level for column in columns for level in column.summaries)
-    names = list(statistics)
-    summaries = [row for column in columns for row in column.summaries.values()]
-    if "nobs" in names and any(row["rows"] != row["nobs"] for row in summaries if "rows" in row):
+
+def _shown(columns: Sequence[Column], statistics: Sequence[str]) -> list[str]:
+    """Add the status, and the number of rows if weights make it differ from the observations."""
+    names = [*statistics, "fit_status"]
+    summaries = [row for column in columns for row in column.summaries.values() if "rows" in row]
+    if "nobs" in names and any(row["rows"] != row["nobs"] for row in summaries):
         names.insert(names.index("nobs") + 1, "rows")
-    for name in [*names, "fit_status"]:
+    return names
+
+
+def statistic_rows(
+    columns: Sequence[Column], statistics: Sequence[str], digits: int, labels: Mapping[str, str]
+) -> list[Row]:
+    """Return the rows of fit statistics; a one-vs-rest model has them for each level."""
+    rows = []
+    levels = dict.fromkeys(level for column in columns for level in column.summaries)
+    for name in _shown(columns, statistics):
         found = {
             level: [statistic(name, c.summaries.get(level, {}).get(name), digits) for c in columns]
             for level in levels
         }
         if name in ("nobs", "rows"):  # the levels of a one-vs-rest model have the same rows
             found = {"": [max(cells) for cells in zip(*found.values(), strict=True)]}
+        label = labels.get(name, statistic_name(name))
         for level, cells in found.items():
             if set(cells) - {"", "ok"}:
-                label = labels.get(name, statistic_name(name)) + f" ({level})" * bool(level)
-                rows.append(Row(FIT, label, "statistic", cells))
-    return rows, notes
+                rows.append(Row(FIT, f"{label} ({level})" if level else label, "statistic", cells))
+    return rows
 
 
 def imputation_rows(columns: Sequence[Column], labels: Mapping[str, str]) -> list[Row]:
@@ -132,13 +144,16 @@ def imputation_rows(columns: Sequence[Column], labels: Mapping[str, str]) -> lis
     return rows
 
 
-def status_notes(columns: Sequence[Column], most: int = 5) -> list[str]:
-    """Say why some fits are not ok."""
+def fit_notes(columns: Sequence[Column], most: int = 5) -> list[str]:
+    """Say what imputation means for the errors, and give the first reasons why fits are not ok."""
+    notes = []
+    if any(column.imputed for column in columns):
+        notes.append("Imputed values are treated as observed, except by a bootstrap.")
     headings: dict[str, dict[str, None]] = {}
     for column in columns:
         for row in column.summaries.values():
             if isinstance(message := row.get("fit_message"), str) and message:
                 headings.setdefault(message, {})[column.heading] = None
-    if len(columns) == 1:
-        return list(headings)[:most]
-    return [f"{'; '.join(which)}: {message}" for message, which in headings.items()][:most]
+    for message, which in list(headings.items())[:most]:
+        notes.append(f"{'; '.join(which)}: {message}" if len(columns) > 1 else message)
+    return notes

@@ -15,16 +15,17 @@ from ..captions import (
     ratio_name,
     read_once,
 )
-from ..errors import (
-    ArgumentError,
-    check_choice,
-    check_count,
-    check_fraction,
-    public,
-)
+from ..errors import ArgumentError, check_choice, check_count, check_fraction, public
 from ..resampling.bootstrapped import Bootstrap
 from .columns import Column, read_columns
-from .layout import Style, coefficient_rows, imputation_rows, statistic_rows, status_notes
+from .layout import (
+    Style,
+    coefficient_rows,
+    description_rows,
+    fit_notes,
+    imputation_rows,
+    statistic_rows,
+)
 from .names import Namer
 from .render import as_frame, as_gt
 
@@ -117,13 +118,28 @@ def regression_table(
 
     named = [(name, read_once(model, "regression_table")) for name, model in named_models(models)]
     what = ratio_name(model for _, model in named) if exponentiate else "Estimate"
-    columns: list[Column] = []
-    notes = [_key(what, style, conf_level)]
-    if stars:
-        marks = ", ".join(f"{symbol} p < {limit:g}" for symbol, limit in stars.items())
-        drawn = any(isinstance(model, Bootstrap) for _, model in named)
-        notes.append(marks + "; a bootstrap has no p-values" * drawn + ".")
-    known: set[str] = set()
+    columns, formulas = _columns(named, options, labels, what)
+    if output == "gt" and len(columns) > MOST_COLUMNS:
+        raise ArgumentError(
+            f"The table would have {len(columns):,} columns; the most is {MOST_COLUMNS}. "
+            "Pass some of the fits, or use output='frame' or plot_coefficients()."
+        )
+    described, common = description_rows(columns, labels)
+    rows = coefficient_rows(columns, style, intercept) + described
+    rows += statistic_rows(columns, _checked_statistics(statistics, columns), digits, labels)
+    frame = as_frame(rows + imputation_rows(columns, labels), [c.heading for c in columns])
+    if output == "frame":
+        return frame
+    notes = [_key(what, style, conf_level), " ".join(common), _star_key(stars, named), *formulas]
+    notes += fit_notes(columns)
+    return as_gt(frame, list(filter(None, notes)), None if title is None else str(title))
+
+
+def _columns(
+    named: list[tuple[str, Any]], options: dict[str, Any], labels: dict[Any, str], what: str
+) -> tuple[list[Column], list[str]]:
+    """Return a column for each fit, headed `what` if it has no name, and the numbered formulas."""
+    columns, numbered, known = [], [], set[str]()
     for name, model in named:
         namer = Namer(full_fit(model), labels)
         own, formulas = read_columns(model, options, namer)
@@ -132,28 +148,18 @@ def regression_table(
             known.update(column.facts.values(), *column.summaries.values())
         columns += own
         known.update(namer.keys)
-        notes += [f"{name} ({i + 1}) {formula}".strip() for i, formula in enumerate(formulas)]
-    if output == "gt" and len(columns) > MOST_COLUMNS:
-        raise ArgumentError(
-            f"The table would have {len(columns):,} columns; the most is {MOST_COLUMNS}. "
-            "Pass some of the fits, or use output='frame' or plot_coefficients()."
-        )
+        numbered += [f"{name} ({i + 1}) {formula}".strip() for i, formula in enumerate(formulas)]
     check_known("labels", labels, known)
-    if statistics is not None:
-        statistics = [statistics] if isinstance(statistics, str) else list(statistics)
-        found = {name for c in columns for row in c.summaries.values() for name in row}
-        check_known("statistics", statistics, found)
+    return columns, numbered
 
-    shown = STATISTICS if statistics is None else statistics
-    below, common = statistic_rows(columns, shown, digits, labels)
-    rows = coefficient_rows(columns, style, intercept) + below + imputation_rows(columns, labels)
-    frame = as_frame(rows, [column.heading for column in columns])
-    if output == "frame":
-        return frame
-    if any(column.imputed for column in columns):
-        notes.append("Imputed values are treated as observed, except by a bootstrap.")
-    notes[1:1] = [" ".join(common)] * bool(common)
-    return as_gt(frame, notes + status_notes(columns), None if title is None else str(title))
+
+def _checked_statistics(statistics: Sequence[str] | None, columns: list[Column]) -> Sequence[str]:
+    if statistics is None:
+        return STATISTICS
+    statistics = [statistics] if isinstance(statistics, str) else list(statistics)
+    found = {name for column in columns for row in column.summaries.values() for name in row}
+    check_known("statistics", statistics, found)
+    return statistics
 
 
 def _checked_stars(stars: Any) -> dict[str, float]:
@@ -170,6 +176,16 @@ def _checked_stars(stars: Any) -> dict[str, float]:
             f"0 and 1, such as {{'*': 0.1, '**': 0.05}}; got {stars!r}."
         )
     return {symbol: float(stars[symbol]) for symbol in sorted(stars, key=stars.get, reverse=True)}
+
+
+def _star_key(stars: dict[str, float], named: list[tuple[str, Any]]) -> str:
+    """Say what the stars mean."""
+    if not stars:
+        return ""
+    key = ", ".join(f"{symbol} p < {limit:g}" for symbol, limit in stars.items())
+    if any(isinstance(model, Bootstrap) for _, model in named):
+        key += "; a bootstrap has no p-values"
+    return f"{key}."
 
 
 def _key(what: str, style: Style, conf_level: float) -> str:

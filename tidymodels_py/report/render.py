@@ -45,10 +45,10 @@ def _as_text(body: pd.DataFrame, title: Any, notes: Sequence[Any]) -> str:
     """Lay a table out for a terminal."""
     rows = [["", "", *body.columns[2:]], *body.to_numpy().tolist()]
     _, stub, *widths = (max(map(len, cells)) for cells in zip(*rows, strict=True))
-    lines, current = [title] * bool(title), ""
+    lines, current = [title] if title else [], ""
     for block, term, *cells in rows:
-        lines += [block] * (block != current)
-        current = block
+        if block != current:
+            lines.append(current := block)
         lines.append("  ".join(["", term.ljust(stub), *map(str.center, cells, widths)]).rstrip())
     # What the user adds with md() or html() keeps its words in `text`.
     return "\n".join(str(getattr(line, "text", line)) for line in [*lines, "", *notes])
