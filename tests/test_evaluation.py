@@ -217,7 +217,7 @@ def test_the_score_of_augment_is_matched_to_its_class():
         (lambda d: tm.roc_curve(d, d.y, "p"), "column's name"),
         (lambda d: tm.roc_curve(d, "p", "y"), "looks like measurements"),
         (lambda d: tm.roc_curve(d, "y", "g"), "must hold numbers"),
-        (lambda d: tm.roc_curve(d, "g", "p"), "Name one as event"),
+        (lambda d: tm.roc_curve(d, "g", "p"), "name one as event"),
         (lambda d: tm.roc_curve(d, "y", "p", event=2), "event must be a class"),
         (lambda d: tm.roc_curve(d.assign(p=np.inf), "y", "p"), "infinite"),
         (lambda d: tm.roc_curve(d.assign(w=-1), "y", "p", weights="w"), "0 or more"),

@@ -93,6 +93,14 @@ def event_position(levels: Sequence[Any], event: Any, label: str) -> int:
     raise ArgumentError(f"event must be a class of {label}: {listing(levels)}; got {event!r}.")
 
 
+def several_classes(truth: Coded, levels: Sequence[Any]) -> ArgumentError:
+    """Return the error for one score and more than two classes."""
+    return ArgumentError(
+        f"{truth.label} has the classes {listing(levels)}. Give a score for each, "
+        "or name one as event=."
+    )
+
+
 def score_columns(
     table: Table, score: Any, truth: Coded, levels: list[Any]
 ) -> dict[Any, Any] | None:

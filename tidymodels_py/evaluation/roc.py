@@ -8,7 +8,9 @@ import pandas as pd
 
 from ..arrays import Bools, Floats, Ints
 from ..columns import Labels, make_table
-from ..design.grouping import group
+from ..design.grouping import Grouped, group
+from ..design.table import Table
+from ..design.values import Coded
 from ..errors import ArgumentError, DataError, DataWarning, listing, public, warn
 from ..groups import Groups
 from . import augmented, inputs
@@ -17,19 +19,8 @@ from .scores import Ranking
 _CURVE = ["threshold", "sensitivity", "specificity"]
 
 
-def _by_score(positive: Bools, score: Floats) -> tuple[Bools, Floats]:
-    """Put rows with scores of 0 or more in order, which is quicker than ranking them."""
-    # Without a sign, floats sort as their bits do, and leave a bit free for the truth.
-    packed = score.view(np.uint64) << np.uint64(1)
-    packed |= positive
-    packed.sort()
-    return (packed & np.uint64(1)).astype(bool), (packed >> np.uint64(1)).view(float)
-
-
 def _curve(groups: Groups, positive: Bools, score: Floats, weight: Floats) -> list[Floats]:
     """Return each point's group, threshold, sensitivity and specificity."""
-    if groups.count == 1 and groups.complete and (score >= 0).all() and (weight == 1).all():
-        positive, score = _by_score(positive, score)
     ranking = Ranking(groups, score)
     missed, events = ranking.below(ranking.totals(weight * positive))
     passed, others = ranking.below(ranking.totals(weight * ~positive))
@@ -91,45 +82,66 @@ def roc_curve(
     if columns is not None and not columns.keys() >= set(levels):
         levels = list(columns)
     position = inputs.event_position(levels, event, actual.label)
-    each = columns is not None and event is None and len(levels) > 2
     if columns is not None:
+        each = event is None and len(levels) > 2
         wanted = {i: columns[v] for i, v in enumerate(levels) if each or i == position}
     else:
-        inputs.read_numbers(table, "score", score)
-        about = augmented.scored_class(table, score, levels)
-        if len(levels) > 2 and event is None:
-            if about is None:
-                raise ArgumentError(
-                    f"{actual.label} has the classes {listing(levels)}. Name one as event=, "
-                    "or give a score for each."
-                )
-            position = about
-        if about is not None and about != position:
-            high = f"{score} is high for {levels[about]!r}"
-            if event is None:
-                position = about
-                warn(DataWarning, f"{high}, so that is the event, and not the last class.")
-            else:
-                warn(DataWarning, f"{high}, but the event is {levels[position]!r}.")
-        wanted = {position: score}
+        wanted = {_event_of_score(table, score, actual, levels, event): score}
     scores = {i: inputs.read_numbers(table, "score", name) for i, name in wanted.items()}
     groups, weight = inputs.complete(grouped, [actual, *scores.values()], weights)
     groups = groups if weights is None else groups.keeping(weight > 0)
     codes = actual.on_levels(levels).codes
     curves = [_curve(groups, codes == i, values.arrays[0], weight) for i, values in scores.items()]
-    if not each:
+    return _curve_table(grouped, curves, levels)
+
+
+def _event_of_score(table: Table, score: Any, truth: Coded, levels: list[Any], event: Any) -> int:
+    """Return the event's position: as given, else the score's own class, else the last."""
+    inputs.read_numbers(table, "score", score)
+    position = inputs.event_position(levels, event, truth.label)
+    about = augmented.scored_class(table, score, levels)
+    if len(levels) > 2 and event is None:
+        if about is None:
+            raise inputs.several_classes(truth, levels)
+        return about
+    if about is None or about == position:
+        return position
+    high = f"{score} is high for {levels[about]!r}"
+    if event is None:
+        warn(DataWarning, f"{high}, so that is the event, and not the last class.")
+        return about
+    warn(DataWarning, f"{high}, but the event is {levels[position]!r}.")
+    return position
+
+
+def _curve_table(data: Grouped, curves: list[list[Floats]], levels: list[Any]) -> pd.DataFrame:
+    """Return the points of the event's curve, or of each level's, in order of group."""
+    if len(curves) == 1:
         which, *values = curves[0]
-        return make_table(dict(zip(_CURVE, values, strict=True)), inputs.keys(grouped, which))
-    level = np.repeat(list(scores), [len(curve[0]) for curve in curves])
+        return make_table(dict(zip(_CURVE, values, strict=True)), inputs.keys(data, which))
+    level = np.repeat(np.arange(len(levels)), [len(curve[0]) for curve in curves])
     which, *values = map(np.concatenate, zip(*curves, strict=True))
     order = np.argsort(which, kind="stable")
     result = {name: column[order] for name, column in zip(_CURVE, values, strict=True)}
-    front = inputs.keys(grouped, which[order])
+    front = inputs.keys(data, which[order])
     return make_table({"y_level": Labels(level[order], levels), **result}, front)
 
 
+def _read_curves(roc: Any) -> Grouped:
+    """Return a table of `roc_curve`, grouped into its curves."""
+    grouped = group(roc)
+    names, frame = list(grouped.table.names), grouped.table.frame
+    if not set(_CURVE) <= set(names):
+        raise ArgumentError(f"roc needs the columns {listing(_CURVE)}; make it with roc_curve.")
+    if grouped.has_keys:
+        return grouped
+    # A curve has at least two points, so a column without a repeat is no key.
+    front = frame.columns[: names.index("threshold")].drop(_CURVE, errors="ignore")
+    return group(frame, [name for name in front if not frame[name].is_unique])
+
+
 def _best(groups: Groups, merits: list[Floats]) -> Ints:
-    """Return each group's first row that is best by each merit in turn; -1 if it has no rows."""
+    """Return each group's first row that is highest in each of `merits` in turn, or else -1."""
     rows = np.flatnonzero(groups.member)
     for merit in merits:
         top = np.full(groups.count, -np.inf)
@@ -171,14 +183,8 @@ def choose_threshold(
     for name, value in least.items():
         if value is not None and not (isinstance(value, Real) and 0 <= float(value) <= 1):
             raise ArgumentError(f"{name} must be a number from 0 to 1; got {value!r}.")
-    grouped = group(roc)
+    grouped = _read_curves(roc)
     table, frame = grouped.table, grouped.table.frame
-    if not set(_CURVE) <= table.names.keys():
-        raise ArgumentError(f"roc needs the columns {listing(_CURVE)}; make it with roc_curve.")
-    if not grouped.has_keys:
-        # A curve has at least two points, so a column without a repeat is no key.
-        front = frame.columns[: list(table.names).index("threshold")].drop(_CURVE, errors="ignore")
-        grouped = group(frame, [name for name in front if not frame[name].is_unique])
     found, passed = (table.numbers(name).arrays[0] for name in least)
     allowed = (found >= (sensitivity or 0) - 1e-12) & (passed >= (specificity or 0) - 1e-12)
     merits = [found + passed]

@@ -13,7 +13,7 @@ _EPSILON = np.finfo(float).eps
 
 
 class Ranking:
-    """The distinct scores of each group, from the lowest up. Each is a run of tied rows."""
+    """The distinct scores of each group, from the lowest up. The rows that tie at one are a run."""
 
     def __init__(self, groups: Groups, score: Floats) -> None:
         if groups.complete:
@@ -30,8 +30,7 @@ class Ranking:
         self._rows, self._order, self._starts = len(score), order, np.flatnonzero(new)
         self.score = ranked[self._starts]
         runs = np.diff(np.searchsorted(self._starts, np.append(groups.starts, len(order))))
-        self.groups = Groups(np.repeat(np.arange(groups.count), runs), groups.count)
-        self.groups.__dict__.update(complete=True, sizes=runs)
+        self.groups = Groups.of_sizes(np.repeat(np.arange(groups.count), runs), runs)
 
     def totals(self, values: Floats) -> Floats:
         """Add up a value of each row within runs."""

@@ -6,11 +6,12 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats, Ints
 from ..columns import Labels, make_table
 from ..design.grouping import Grouped
 from ..design.table import Table, named_column
 from ..design.values import Numbers
-from ..errors import ArgumentError, DataError, check_choice, listing, public
+from ..errors import ArgumentError, DataError, check_choice, public
 from ..groups import Groups
 from . import augmented, inputs, scores
 
@@ -70,6 +71,7 @@ def confusion_matrix(
 
 
 def _holds_classes(table: Table, truth: Any, predicted: Any) -> bool:
+    """Return whether the predictions are of classes, and not of a measurement."""
     names = named_column(table, "truth", truth), named_column(table, "predicted", predicted)
     called = table.values(names[1])
     if not isinstance(called, Numbers) or predicted == ".pred_class":
@@ -92,34 +94,36 @@ def _class_metrics(
     if columns is not None:
         levels = list(columns)
     position = inputs.event_position(levels, event, actual.label)
-    names = [columns[level] for level in levels] if columns else [score] * (score is not None)
-    read = [inputs.read_numbers(table, "score", name) for name in names]
+    names = columns.values() if columns else [score]
+    read = [inputs.read_numbers(table, "score", name) for name in names if name is not None]
     groups, weight = inputs.complete(data, [actual, *read, *([calls] if calls else [])], weights)
-    codes, binary = actual.on_levels(levels).codes, len(levels) == 2 or event is not None
-    called = None if calls is None else calls.on_levels(levels).codes
-
-    p = None
-    if columns is None and read:
-        if not binary:
-            raise ArgumentError(
-                f"{actual.label} has the classes {listing(levels)}. Give a score for each, "
-                "or name one as event=."
-            )
-        p = read[0].arrays[0]
-        proper = not groups.any((p < 0) | (p > 1)).any()
-        about = augmented.scored_class(table, score, levels)
-        if about not in (None, position) and len(levels) > 2:
-            raise ArgumentError(f"{score} is not the score of the event {levels[position]!r}.")
-        if called is None and proper:
-            about = position if about is None else about
-            called = np.where(p > 0.5, about, 1 - about if len(levels) == 2 else -1)
-        if about not in (None, position):
-            p = 1 - p if proper else -p
-    elif read:
+    binary = len(levels) == 2 or event is not None
+    p = likeliest = None
+    if columns is not None:
         p = np.stack([values.arrays[0] for values in read], axis=1)
-        called = p.argmax(axis=1) if called is None else called
-    chosen = position if binary else None
+        likeliest = p.argmax(axis=1)
+    elif read and binary:
+        p, likeliest = _event_score(table, groups, score, levels, position)
+    elif read:
+        raise inputs.several_classes(actual, levels)
+    called = likeliest if calls is None else calls.on_levels(levels).codes
+    codes, chosen = actual.on_levels(levels).codes, position if binary else None
     return groups, scores.classes(groups, codes, weight, called, p, len(levels), chosen)
+
+
+def _event_score(
+    table: Table, groups: Groups, score: Any, levels: list[Any], event: int
+) -> tuple[Floats, Ints | None]:
+    """Return one column as the event's score and, if it is a probability, the likelier class."""
+    p = inputs.read_numbers(table, "score", score).arrays[0]
+    about = augmented.scored_class(table, score, levels)
+    about = event if about is None else about
+    if about != event and len(levels) > 2:
+        raise ArgumentError(f"{score} is not the score of the event {levels[event]!r}.")
+    if groups.any((p < 0) | (p > 1)).any():
+        return p if about == event else -p, None
+    likelier = np.where(p > 0.5, about, 1 - about if len(levels) == 2 else -1)
+    return p if about == event else 1 - p, likelier
 
 
 @public
