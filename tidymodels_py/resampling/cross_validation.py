@@ -22,6 +22,7 @@ from ..errors import (
     public,
 )
 from ..fitting import Spec, make_designs, read_formulas
+from ..groups import Groups
 from ..parallel import thread_map, worker_count
 from ..progress import progress_bar
 from ..verbs.dispatch import options_of
@@ -40,7 +41,7 @@ _PYTHON_ROWS = 5_000
 _THREAD_CELLS = 10_000_000
 
 
-def _check_arguments(folds: Any, repeats: Any, strata: Any, groups: Any, options: Any) -> None:
+def _check_options(options: dict[str, Any]) -> None:
     for name in ("cluster", "cov_type"):
         if options.pop(name, None) is not None:
             raise ArgumentError(
@@ -48,6 +49,9 @@ def _check_arguments(folds: Any, repeats: Any, strata: Any, groups: Any, options
             )
     check_options("cross_validate", options, [*FIT_OPTIONS, *options_of(cross_validate)[1:-1]])
     check_choice("errors", options.get("errors", "record"), ["record", "raise"])
+
+
+def _check_folds(folds: Any, repeats: Any, strata: Any, groups: Any) -> None:
     check_count("repeats", repeats)
     if isinstance(folds, str):
         if repeats != 1 or strata is not None or groups is not None:
@@ -66,6 +70,42 @@ def _check_arguments(folds: Any, repeats: Any, strata: Any, groups: Any, options
             "folds must be a whole number, 2 or more, the name of a column of fold labels, or a "
             f"scikit-learn splitter such as KFold(5); got {got}."
         )
+
+
+def _read_data(data: Any, by: Any, folds: Any, groups: Any) -> Grouped:
+    """Read the data, and keep the columns of folds and clusters out of a formula's ``.``."""
+    grouped = group(data, by, copy=True)
+    if not grouped.groups.member.any():
+        raise DataError("data has no rows to cross-validate.")
+    own = {"folds": folds if isinstance(folds, str) else None, "groups": groups}
+    names = [named_column(grouped.table, *pair) for pair in own.items() if pair[1] is not None]
+    return replace(grouped, not_in_dot=(*grouped.not_in_dot, *names))
+
+
+def _read_outcomes(
+    data: Grouped, formulas: list[str], spec: Spec, event: Any
+) -> tuple[list[Target], Groups, int]:
+    """Return each formula's outcome, the rows complete for all, and the widest design's columns.
+
+    The whole data decide which rows are complete and how the outcome is coded, and no more.
+    """
+    designs = make_designs(data, formulas, spec, common_rows=True)
+    complete = complete_for_all([design for _, design in designs], data.groups)
+    if not any(design.sample.groups.member.any() for _, design in designs):
+        first = designs[0][1]
+        if not data.has_keys or spec.family.has_classes:
+            raise FitError(f"Cannot fit {first.formula!r}: {first.sample.failure[0]}")  # type: ignore[index]
+    targets = [read_target(position, design, spec, event) for position, design in designs]
+    return targets, complete, max(len(design.columns) for _, design in designs)
+
+
+def _default_strata(data: Grouped, splitter: Any, target: Target) -> str | None:
+    """Return the outcome's column, which a splitter gets as its ``y``."""
+    if target.label in data.table.names:
+        return target.label
+    if "Stratified" in type(splitter).__name__:
+        raise ArgumentError(f"{target.label} is no column, so name the strata in strata=.")
+    return None
 
 
 def _check_size(data: Grouped, targets: list[Target], repeats: int, counts: Ints) -> None:
@@ -177,32 +217,19 @@ def cross_validate(
     0       mpg ~ wt  3.27            0.22        4
     1  mpg ~ wt + hp  2.88            0.18        4
     """
-    _check_arguments(folds, repeats, strata, groups, options)
+    _check_options(options)
+    _check_folds(folds, repeats, strata, groups)
     if seed is not None and not isinstance(seed, np.random.Generator):
         check_count("seed", seed, 0)
     random = np.random.default_rng(seed)
     by, errors = options.pop("by", None), options.pop("errors", "record")
     options |= {"impute": impute, "preprocess": preprocess}
-    labels, grouped = read_formulas(formulas), group(data, by, copy=True)
-    if not grouped.groups.member.any():
-        raise DataError("data has no rows to cross-validate.")
-    own = {"folds": folds if isinstance(folds, str) else None, "groups": groups}
-    names = [named_column(grouped.table, *pair) for pair in own.items() if pair[1] is not None]
-    grouped = replace(grouped, not_in_dot=(*grouped.not_in_dot, *names))
+    labels, grouped = read_formulas(formulas), _read_data(data, by, folds, groups)
     texts, called = labels["formula"].tolist(), callable(options.get("model"))
     spec = scoring_spec(grouped, texts, **options) if called else Spec.from_options(**options)
     worker_count(spec.n_jobs)
 
-    # The whole data decide which rows are complete and how the outcome is coded, and no more.
-    designs = make_designs(grouped, texts, spec, common_rows=True)
-    complete = complete_for_all([design for _, design in designs], grouped.groups)
-    if not any(design.sample.groups.member.any() for _, design in designs):
-        first = designs[0][1]
-        if not grouped.has_keys or spec.family.has_classes:
-            raise FitError(f"Cannot fit {first.formula!r}: {first.sample.failure[0]}")  # type: ignore[index]
-    targets = [read_target(position, design, spec, event) for position, design in designs]
-    width = max(len(design.columns) for _, design in designs)
-    del designs
+    targets, complete, width = _read_outcomes(grouped, texts, spec, event)
     if spec.one_vs_rest:
         positions, levels = zip(*(target.key for target in targets), strict=True)
         labels = labels.take(list(positions)).reset_index(drop=True).assign(y_level=levels)
@@ -216,10 +243,7 @@ def cross_validate(
             grouped, complete, int(folds), int(repeats), strata, groups, random, check
         )
     else:
-        if strata is None and targets[0].label in grouped.table.names:
-            strata = targets[0].label
-        elif strata is None and "Stratified" in type(folds).__name__:
-            raise ArgumentError(f"{targets[0].label} is no column, so name the strata in strata=.")
+        strata = _default_strata(grouped, folds, targets[0]) if strata is None else strata
         plan = split_folds(grouped, folds, strata, groups, None if seed is None else random, check)
     if seed is not None and hasattr(preprocess, "set_params"):
         spec = replace(spec, preprocess=_seeded(preprocess, random))

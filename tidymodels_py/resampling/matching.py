@@ -48,6 +48,20 @@ def _scores(data: Grouped, formula: str, treated: Any) -> tuple[Floats, Bools, G
     return spec.family.link.inverse(eta).value, part.design.outcome.values == 1, groups
 
 
+def _check_caliper(caliper: Any) -> None:
+    number = isinstance(caliper, Real) and not isinstance(caliper, bool)
+    if caliper is not None and not (number and caliper >= 0):
+        raise ArgumentError(f"caliper must be a number, 0 or more, or None; got {caliper!r}.")
+
+
+def _reach(score: Floats, groups: Groups, caliper: float | None) -> Floats:
+    """Return how far from each row's score its partner's may be."""
+    if caliper is None or np.isinf(caliper):
+        return np.full(len(score), np.inf)
+    squares = groups.sum((score - groups.spread(groups.mean(score))) ** 2)
+    return groups.spread(caliper * np.sqrt(squares / np.maximum(groups.sizes - 1, 1)))
+
+
 def _cells(data: Grouped, groups: Groups, exact: Any) -> Ints:
     """Number the sets of rows that may be matched with each other; -1 is none."""
     cell = groups.codes
@@ -132,16 +146,10 @@ def match_propensity(
     check_count("ratio", ratio)
     if not isinstance(replace, bool | np.bool_):
         raise ArgumentTypeError(f"replace must be True or False; got {replace!r}.")
-    number = isinstance(caliper, Real) and not isinstance(caliper, bool)
-    if caliper is not None and not (number and caliper >= 0):
-        raise ArgumentError(f"caliper must be a number, 0 or more, or None; got {caliper!r}.")
+    _check_caliper(caliper)
     grouped = group(data, by)
     score, is_treated, groups = _scores(grouped, formula, treated)
-    reach = np.full(len(score), np.inf)
-    if caliper is not None and np.isfinite(caliper):
-        squares = groups.sum((score - groups.spread(groups.mean(score))) ** 2)
-        reach = groups.spread(caliper * np.sqrt(squares / np.maximum(groups.sizes - 1, 1)))
-
+    reach = _reach(score, groups, caliper)
     cell = _cells(grouped, groups, exact)
     rows = np.flatnonzero(cell >= 0)
     if replace and ratio > 1:
