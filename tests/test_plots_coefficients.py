@@ -122,14 +122,14 @@ def test_an_aliased_term_is_named_and_not_drawn():
     assert (rows(ax), note(ax)) == (["wt"], "No estimate of 'I(2 * wt)'.")
 
 
-def test_a_separated_fit_is_hollow_and_does_not_set_the_scale():
-    batch = tm.fit(CARS, "am ~ wt", by="cyl", family="binomial")
-    ax = tm.plot_coefficients(batch)
-    table = batch.tidy(conf_int=True).query("term == 'wt' and fit_status == 'ok'")
-    same(points(ax)[:, 0], table.estimate)
+@pytest.mark.parametrize("status", ["separation", "not_converged"])
+def test_where_a_search_stopped_is_hollow_and_does_not_set_the_scale(status):
+    table = pd.DataFrame({"g": [1, 2], "term": "x", "estimate": [-5, -300], "std_error": [1, 1e4]})
+    ax = tm.plot_coefficients(table.assign(fit_status=["ok", status]))
+    same(points(ax)[:, 0], [-5])
     same(points(ax, "unsettled")[:, 0], ax.get_xlim()[:1])
-    assert ax.get_xlim()[0] > 1.1 * table.conf_low.min()
-    assert "separation" in note(ax)
+    assert ax.get_xlim()[0] > -8
+    assert "Hollow" in note(ax)
 
 
 def test_one_runaway_term_does_not_flatten_the_others():

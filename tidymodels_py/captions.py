@@ -1,7 +1,9 @@
 """What plots and publication tables share: their extras, and the words for fits and scales."""
 
+import copy
 import importlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from types import ModuleType
 from typing import Any, NamedTuple, TypeGuard
 
@@ -28,8 +30,10 @@ from .results import Batch
 from .verbs.glance import glance
 from .verbs.tidy import tidy
 
-#: The statuses under which an estimate is only where the iterations stopped.
+#: The statuses of a fit that has no finite maximum, or did not reach it.
 UNSETTLED = ("separation", "not_converged")
+#: The column that `with_undetermined` adds.
+UNDETERMINED = ".undetermined"
 #: The keys that tell models of the same rows apart, and whose results must not be pooled.
 MODEL_KEYS = ("name", "formula")
 
@@ -150,6 +154,31 @@ def each_fit(model: Any) -> Iterator[Model | None]:
         except (FitError, UnsupportedModelError):
             result = None
         yield result
+
+
+def with_undetermined(table: pd.DataFrame, model: Any) -> pd.DataFrame:
+    """Mark the terms of `tidy` that are NaN because of separation, and not because of aliasing."""
+    found = np.zeros(len(table), dtype=bool)
+    rows = table["term"].notna().to_numpy()
+    if "reference_row" in table:
+        rows = rows & ~table["reference_row"].isin([True]).to_numpy()
+    lacking = table["estimate"].isna().to_numpy()[rows]
+    if lacking.any():
+        fits = (fit for fit in each_fit(full_fit(model)) if fit is not None)
+        aliased = np.concatenate([np.zeros(0, dtype=bool), *map(_aliased, fits)])
+        if len(aliased) == len(lacking):  # else some results are of a type that only `tidy` reads
+            found[rows] = lacking & ~aliased
+    return table.assign(**{UNDETERMINED: found})
+
+
+def _aliased(model: Model) -> Bools:
+    """Return which terms of `tidy` have no estimate even before it is taken to its limit."""
+    stopped = copy.copy(model)
+    stopped.parts = [
+        replace(part, fits=replace(part.fits, limit=np.zeros_like(part.fits.coef)))
+        for part in model.parts
+    ]
+    return tidy(stopped).dropna(subset="term")["estimate"].isna().to_numpy()
 
 
 def ratio_name(models: Iterable[Any]) -> str:

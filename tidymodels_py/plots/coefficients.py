@@ -9,6 +9,7 @@ import pandas as pd
 from ..arrays import Floats, Ints
 from ..captions import (
     MODEL_KEYS,
+    UNDETERMINED,
     Split,
     check_known,
     checked_labels,
@@ -23,6 +24,7 @@ from ..captions import (
     value_text,
     versus,
     with_status,
+    with_undetermined,
 )
 from ..columns import GLOSSARY
 from ..design.table import is_frame
@@ -52,6 +54,7 @@ def plot_coefficients(
 
     Each outcome level has a panel, and each of up to 8 fits a colour. With more fits, each term
     has a panel and each fit a row; over 40 are ranked by estimate, and the two extremes named.
+    Under separation an infinite estimate is an arrow, and an undetermined one a dotted line.
 
     Parameters
     ----------
@@ -94,22 +97,16 @@ def plot_coefficients(
         options = interval_options(conf_level, conf_method)
         table = stacked(model, [_table(one, options) for one in models], "effect", "term")
         level = conf_level
-    table = checked(table, ["term", "estimate"], "tidy")
+    table = checked(table, ["estimate", "term"], "tidy")
     keys, others = _fit_columns(table, named(table, "color", color))
-    all_fits = split(table, keys + others).size
-    values = Estimates.read(table, exponentiate, level)
+    all_fits = split(table, keys + others)
+    values = Estimates.read(table, all_fits.codes, exponentiate, level)
     labels = checked_labels(labels)
     check_known("labels", labels, table["term"].dropna().unique())
-    rows = _chosen(table, terms, intercept)
-    estimated = table["term"].iloc[rows[~np.isnan(values.value[rows])]].unique()
-    if not len(estimated):
-        raise DataError("There is nothing to plot: none of these terms has an estimate.")
-    kept = table["term"].iloc[rows].isin(estimated).to_numpy()
-    aliased, rows = table["term"].iloc[rows[~kept]].unique(), rows[kept]
+    rows, lacking = _with_estimates(table, values, _chosen(table, terms, intercept))
     table, values = table.iloc[rows], values.take(rows)
     table = table.assign(term=_term_names(table, labels))
-    fits, term = split(table, keys), split(table, ["term"])
-    each_fit, panels = split(table, keys + others).codes, [*others, "y_level"]
+    fits, term, panels = split(table, keys), split(table, ["term"]), [*others, "y_level"]
     if repeats(fits, term, split(table, panels)):
         raise DataError(
             "The table has several rows for one term of one fit. Name the columns that tell "
@@ -121,33 +118,53 @@ def plot_coefficients(
         made, cut = _by_fit(table, values, fits, panels, ax)
     what = ratio_name(models) if values.ratios else "Estimate"
     made.describe(f"{what} ({values.interval})" if values.interval else what, None)
-    lacking = f"No estimate of {listing(aliased, 4)}." if len(aliased) else ""
-    made.note(lacking, *_notes(table, values, each_fit, all_fits, cut))
+    made.note(
+        f"No estimate of {listing(lacking, 4)}." if lacking else "",
+        *_fit_notes(table, values, all_fits.codes[rows], all_fits.size),
+        *_mark_notes(values, cut, ranked=fits.size > FEW_ROWS),
+    )
     return made.result
 
 
-def _notes(
-    table: pd.DataFrame, values: Estimates, fit: Ints, fits: int, cut: bool
-) -> Iterator[str]:
-    """Say what the marks do not show. `fit` is each row's, and `fits` counts those left out too."""
-    if lost := fits - len(np.unique(fit[~np.isnan(values.value)])):
+def _with_estimates(table: pd.DataFrame, values: Estimates, rows: Ints) -> tuple[Ints, list[Any]]:
+    """Return the rows of the terms that some fit has something to show for, and the other terms."""
+    term = table["term"].iloc[rows]
+    kept = term.isin(term[(~np.isnan(values.value) | values.undetermined)[rows]]).to_numpy()
+    if not kept.any():
+        raise DataError("There is nothing to plot: none of these terms has an estimate.")
+    return rows[kept], list(term[~kept].unique())
+
+
+def _fit_notes(table: pd.DataFrame, values: Estimates, fit: Ints, fits: int) -> Iterator[str]:
+    """Count, of all `fits`, those without marks and those with another baseline."""
+    if lost := fits - len(np.unique(fit[~np.isnan(values.value) | values.undetermined])):
         yield f"No estimate to show for {lost:,} of {counted(fits, 'fit')}."
-    if values.unsettled.any():
-        yield "Hollow: the fit has separation or did not converge, and may be off scale."
-    if cut:
-        yield "An interval that reaches the edge goes on beyond it."
-    elif values.ends is not None:
-        ends = values.ends[:, ~values.unsettled]
-        if np.isinf(np.log(ends) if values.ratios else ends).any():
-            yield "An interval that reaches the edge has no limit on that side."
     if "fit_status" in table and (moved := table["fit_status"].isin(["baseline_changed"])).any():
         count = len(np.unique(fit[moved.to_numpy()]))
         yield f"The baseline level differs in {counted(count, 'fit')}."
 
 
+def _mark_notes(values: Estimates, cut: bool, ranked: bool) -> Iterator[str]:
+    """Explain the marks that are not a point with its whole interval."""
+    if values.direction.any():
+        limits = "0 or infinity" if values.ratios else "infinity"
+        yield f"Arrow: under separation, the estimate runs to {limits}."
+    if count := int(values.undetermined.sum()):
+        how = f"Not ranked: {counted(count, 'estimate')}" if ranked else "Dotted: an estimate"
+        yield f"{how} that separation leaves undetermined."
+    if values.unsettled.any():
+        yield "Hollow: the fit has separation or did not converge, and may be off scale."
+    if cut:
+        yield "An interval that reaches the edge goes on beyond it."
+    elif values.ends is not None:
+        ends = values.ends[:, ~values.unsettled & ~values.undetermined & (values.direction == 0)]
+        if np.isinf(np.log(ends) if values.ratios else ends).any():
+            yield "An interval that reaches the edge has no limit on that side."
+
+
 def _table(model: Any, options: Mapping[str, Any]) -> pd.DataFrame:
     """Return a model's `tidy`, with its status and with what its levels are compared with."""
-    table = with_status(tidy(model, **options), model := full_fit(model))
+    table = with_status(with_undetermined(tidy(model, **options), model), model := full_fit(model))
     if "y_level" in table and (against := _common_baseline(model)):
         table["y_level"] = table["y_level"].astype(str) + against
     return table
@@ -174,7 +191,7 @@ def _fit_columns(table: pd.DataFrame, colors: list[Any]) -> tuple[list[Any], lis
         return colors, []
     keys = coefficient_keys(table)
     if not enough([*colors, *keys]):  # the user may have added labels to stacked tables
-        added = [n for n in table if n not in GLOSSARY or n in MODEL_KEYS]
+        added = [n for n in table if n not in (*GLOSSARY, UNDETERMINED) or n in MODEL_KEYS]
         keys += [name for name in added if table[name].dtype.kind != "f"]
     if not colors:
         return keys, []
@@ -270,7 +287,7 @@ def _draw_ranked(ax: Any, values: Estimates, fit: Ints, fits: Split, span: Float
     ax.locator_params(axis="y", integer=True)
     ax.update_datalim([(span[0], -0.05 * len(rank)), (span[0], 1.05 * len(rank))], updatex=False)
     ax.yaxis.set_major_formatter(lambda at, _: f"{at:,.0f}" if 0 <= at <= len(order) else "")
-    if len(settled := np.flatnonzero(~values.unsettled)):
+    if len(settled := np.flatnonzero(~values.unsettled & (values.direction == 0))):
         ends = np.unique(settled[[0, -1]])
         call_out(ax, values.value[ends], rank[ends], [fits.name(i, True) for i in fit[ends]])
 
@@ -285,6 +302,17 @@ def _scale(ax: Any, values: Estimates, span: Floats) -> None:
 
 
 def _draw(ax: Any, height: Floats, values: Estimates, span: Floats, series: int = 0) -> None:
-    """Draw estimates; what lies beyond the axis is drawn at its edge."""
+    """Draw estimates; what lies beyond the axis is drawn at its edge, and infinity as an arrow."""
+    at, direction = np.clip(values.value, *span), values.direction
     ends = None if values.ends is None else np.clip(values.ends, *span)
-    intervals(ax, height, np.clip(values.value, *span), ends, series, values.unsettled)
+    if ends is not None:
+        ends[:, values.undetermined] = np.nan
+    intervals(ax, height, np.where(direction == 0, at, np.nan), ends, series, values.unsettled)
+    color, size = COLORS[series], 4 if len(at) > FEW_ROWS else 8
+    # matplotlib's markers 4 and 5 are arrowheads, to the left and the right, placed by their tips.
+    for side, marker in ((-1, 4), (1, 5)):
+        if (own := direction == side).any():
+            style = {"marker": marker, "ms": size, "ls": "", "clip_on": False}
+            ax.plot(at[own], height[own], color=color, gid="infinite", **style)
+    if values.undetermined.any():
+        ax.hlines(height[values.undetermined], *span, color, ":", linewidth=1.2, gid="undetermined")

@@ -17,6 +17,8 @@ from .marks import MOST_POINTS, cloud, dodged, thinned
 from .scales import Axis
 
 MOST_MARKED = 12
+#: A limit so many times the largest prediction is as good as infinite, as under separation.
+_VAST = 1e6
 
 
 @public
@@ -90,10 +92,15 @@ def plot_predictions(
     made = canvas(ax, titles, size, sharex=True, sharey=True, remedy=remedy, overlay=overlay)
     marked = bool(axis.names) or split(table, [x]).size <= MOST_MARKED
     styles = [_style(i, marked, not axis.names) for i in range(min(lines.size, MOST_LINES))]
-    _draw(made, table, axis, lines, panels, styles)
+    estimate = numbers(table, "estimate")
+    ends, edges = _within_reach(estimate, interval_ends(table))
+    _draw(made, estimate, ends, axis, lines, panels, styles)
+    for one in made.axes if edges else ():
+        one.set_ylim(**edges)
     made.describe(str(x), "Probability" if "y_level" in table else _prediction_name(model))
     _legend(made, lines, styles)
-    made.note(status_note(table if "fit_status" in table else model))
+    cut = "An interval that reaches the edge goes on far beyond it." if edges else ""
+    made.note(status_note(table if "fit_status" in table else model), cut)
     return made.result
 
 
@@ -113,11 +120,30 @@ def _roles(
     return x, lines, panels
 
 
+def _within_reach(estimate: Floats, ends: Floats | None) -> tuple[Floats | None, dict[str, float]]:
+    """Cut limits that would flatten all the rest; return them, and the edges that cut any."""
+    known = estimate[np.isfinite(estimate)]
+    if ends is None or not (vast := np.abs(ends) > _VAST * np.abs(known).max(initial=1)).any():
+        return ends, {}
+    shown = np.concatenate([known, ends[np.isfinite(ends) & ~vast], [0]])
+    room = 0.3 * max(np.ptp(shown), 1e-3)
+    low, high = shown.min() - room, shown.max() + room
+    edges = {"bottom": low} if (ends < low).any() else {}
+    if (ends > high).any():
+        edges["top"] = high
+    return np.clip(ends, low, high), edges
+
+
 def _draw(
-    made: Canvas, table: pd.DataFrame, axis: Axis, lines: Split, panels: Split, styles: list[Any]
+    made: Canvas,
+    estimate: Floats,
+    ends: Floats | None,
+    axis: Axis,
+    lines: Split,
+    panels: Split,
+    styles: list[Any],
 ) -> None:
     """Draw each panel's predictions, with bands or, against levels, with intervals."""
-    estimate, ends = numbers(table, "estimate"), interval_ends(table)
     known = ~np.isnan(estimate + axis.position)
     for ax, rows in zip(made.axes, shares(panels), strict=True):
         rows = rows[known[rows]]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats, Ints
-from ..captions import UNSETTLED, value_text
+from ..captions import UNDETERMINED, UNSETTLED, value_text
 from .inputs import interval_ends, numbers
 from .marks import FEW_ROWS, columns_height, name_columns
 
@@ -24,6 +24,10 @@ def _exponentiated(table: pd.DataFrame) -> bool:
     if "std_error" not in table or (value < 0).any():
         return False
     error = numbers(table, "std_error")
+    if np.isnan(error).all():  # under separation, a 0 is the exponential of -inf
+        if "reference_row" in table:
+            table = table[~table["reference_row"].isin([True])]
+        return bool(table.filter(["estimate", "conf_low"]).isin([0]).any(axis=None))
     if "statistic" in table:
         logged, raw = np.abs([np.log(value), value] - numbers(table, "statistic") * error)
         return bool((logged < raw).sum() > (raw < logged).sum())
@@ -35,19 +39,49 @@ def _exponentiated(table: pd.DataFrame) -> bool:
     return bool(logged > raw)
 
 
+def _undetermined(table: pd.DataFrame, value: Floats, ends: Floats | None) -> Bools:
+    """Return which terms are undetermined: as the model says, or NaN yet with limits."""
+    if UNDETERMINED in table:
+        return table[UNDETERMINED].to_numpy(dtype=bool)
+    return np.isnan(value) & (False if ends is None else ~np.isnan(ends).all(axis=0))
+
+
+def _direction(table: pd.DataFrame, value: Floats) -> Floats:
+    """Return the sign of infinite estimates. One with a standard error is a ratio's overflow."""
+    error = numbers(table, "std_error") if "std_error" in table else np.nan
+    return np.where(np.isinf(value) & np.isnan(error), np.sign(value), 0)
+
+
+def _unsettled(table: pd.DataFrame, fit: Ints, at_limit: Bools) -> Bools:
+    """Return the rows of fits that did not converge, or separate and are not shown at the limit."""
+    if "fit_status" not in table:
+        return np.zeros(len(table), dtype=bool)
+    status = table["fit_status"]
+    exact = status.isin(["separation"]).to_numpy() & np.isin(fit, fit[at_limit])
+    return status.isin(UNSETTLED).to_numpy() & ~exact
+
+
 @dataclass
 class Estimates:
-    """Estimates with their (2, n) interval `ends`, and what the intervals are."""
+    """Estimates with their (2, n) interval `ends`, and what the intervals are.
+
+    An `unsettled` estimate is only where a search stopped. An `undetermined` one is NaN because,
+    under separation, any value fits. `direction` is -1 or 1 for one that runs away, and else 0.
+    """
 
     value: Floats
     ends: Floats | None
     unsettled: Bools
+    undetermined: Bools
+    direction: Floats
     ratios: bool
     interval: str
 
     @classmethod
-    def read(cls, table: pd.DataFrame, exponentiate: bool, level: float | None) -> "Estimates":
-        """Read a table of `tidy`. A user's comes with no `level`, and on either scale."""
+    def read(
+        cls, table: pd.DataFrame, fit: Ints, exponentiate: bool, level: float | None
+    ) -> "Estimates":
+        """Read `tidy`, given each row's fit. A user's table has no `level`, and either scale."""
         value, ends, interval = numbers(table, "estimate"), interval_ends(table), ""
         ratios = level is None and _exponentiated(table)
         if ends is not None:
@@ -56,17 +90,20 @@ class Estimates:
             margin = np.outer([-2, 2], numbers(table, "std_error"))
             ends = value * np.exp(margin) if ratios else value + margin
             interval = "± 2 standard errors"
+        undetermined = _undetermined(table, value, ends)
+        direction = _direction(table, np.log(value) if ratios else value)
         if exponentiate and not ratios:
             value, ends = np.exp(value), None if ends is None else np.exp(ends)
-        unsettled = np.zeros(len(table), dtype=bool)
-        if "fit_status" in table:
-            unsettled = table["fit_status"].isin(UNSETTLED).to_numpy()
-        return cls(value, ends, unsettled, ratios or exponentiate, interval)
+        unsettled = _unsettled(table, fit, undetermined | (direction != 0))
+        return cls(
+            value, ends, unsettled, undetermined, direction, ratios or exponentiate, interval
+        )
 
     def take(self, rows: Ints) -> "Estimates":
         """Return some of the estimates."""
         ends = None if self.ends is None else self.ends[:, rows]
-        return replace(self, value=self.value[rows], ends=ends, unsettled=self.unsettled[rows])
+        kinds = self.unsettled[rows], self.undetermined[rows], self.direction[rows]
+        return Estimates(self.value[rows], ends, *kinds, self.ratios, self.interval)
 
     def trimmed(self) -> "Estimates":
         """Cut the few intervals that reach so far that they would flatten all the others."""
@@ -89,7 +126,9 @@ class Estimates:
         known = next((choice for choice in choices if np.isfinite(choice).any()), shown)
         known = np.append(known[np.isfinite(known)], 0)
         limits = np.array([known.min(), known.max()])
-        limits += np.array([-0.05, 0.05]) * (np.ptp(limits) or 10)
+        # An estimate that runs away needs room to be seen beyond all others.
+        room = [side * (0.3 if side in self.direction else 0.05) for side in (-1, 1)]
+        limits += np.array(room) * (np.ptp(limits) or 10)
         return np.exp(np.clip(limits, -230, 230)) if self.ratios else limits
 
 

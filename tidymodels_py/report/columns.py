@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..arrays import Ints
 from ..captions import (
+    UNDETERMINED,
     against_rest,
     coefficient_keys,
     full_fit,
@@ -17,6 +18,7 @@ from ..captions import (
     split,
     value_text,
     versus,
+    with_undetermined,
 )
 from ..model import Model, Part
 from ..resampling.bootstrapped import Bootstrap
@@ -33,6 +35,7 @@ class Coefficient(NamedTuple):
     block: str
     name: Name
     reference: bool
+    undetermined: bool
     estimate: float
     std_error: float
     p_value: float
@@ -104,6 +107,7 @@ def read_columns(
 ) -> tuple[list[Column], list[str]]:
     """Return a column for each fit of a model, and the formulas that their headings number."""
     table, errors = _coefficients(model, options)
+    table = with_undetermined(table, model)
     keys = coefficient_keys(table)
     fits = split(table, keys)
     formulas = list(fits.keys["formula"].unique()) if "formula" in fits.keys else []
@@ -155,7 +159,6 @@ def _placed(row: dict[str, Any], namer: Namer, versus: str) -> Coefficient:
         block = RANDOM
     elif not pd.isna(row.get("y_level")):
         block = value_text(row["y_level"]) + versus
-    numbers = (row.get(column, math.nan) for column in Coefficient._fields[3:])
-    return Coefficient(
-        block, name._replace(label=label), row.get("reference_row") is True, *numbers
-    )
+    numbers = (row.get(column, math.nan) for column in Coefficient._fields[4:])
+    kinds = row.get("reference_row") is True, row[UNDETERMINED]
+    return Coefficient(block, name._replace(label=label), *kinds, *numbers)

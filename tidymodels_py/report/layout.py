@@ -38,7 +38,7 @@ class Style:
         if row.reference:
             return "ref.", ""
         if math.isnan(row.estimate):
-            return "aliased", ""
+            return "undetermined" if row.undetermined else "aliased", ""
         error = row.std_error * (row.estimate if self.exponentiate else 1)
         decimals = decimals_for(error, self.digits)
 

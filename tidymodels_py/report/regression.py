@@ -1,6 +1,6 @@
 """Models side by side."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -17,7 +17,7 @@ from ..captions import (
 )
 from ..errors import ArgumentError, check_choice, check_count, check_fraction, public
 from ..resampling.bootstrapped import Bootstrap
-from .columns import Column, read_columns
+from .columns import RANDOM, Column, read_columns
 from .layout import (
     Style,
     coefficient_rows,
@@ -131,7 +131,7 @@ def regression_table(
     if output == "frame":
         return frame
     notes = [_key(what, style, conf_level), " ".join(common), _star_key(stars, named), *formulas]
-    notes += fit_notes(columns)
+    notes += [*_separation_key(columns, style), *fit_notes(columns)]
     return as_gt(frame, list(filter(None, notes)), None if title is None else str(title))
 
 
@@ -186,6 +186,17 @@ def _star_key(stars: dict[str, float], named: list[tuple[str, Any]]) -> str:
     if any(isinstance(model, Bootstrap) for _, model in named):
         key += "; a bootstrap has no p-values"
     return f"{key}."
+
+
+def _separation_key(columns: list[Column], style: Style) -> Iterator[str]:
+    """Explain the cells that hold no ordinary estimate."""
+    rows = [row for column in columns for row in column.coefficients if row.block != RANDOM]
+    ends = (0, np.inf) if style.exponentiate else (-np.inf, np.inf)
+    if any(row.estimate in ends and np.isnan(row.std_error) for row in rows):
+        words = "0 or Inf" if style.exponentiate else "-Inf or Inf"
+        yield f"{words}: under separation, the fit goes on improving towards this limit."
+    if any(row.undetermined for row in rows):
+        yield "Undetermined: under separation, any value fits equally well."
 
 
 def _key(what: str, style: Style, conf_level: float) -> str:
