@@ -1,6 +1,7 @@
 """Cut groups into padded, cache-sized blocks, and run work on them in threads."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
@@ -154,8 +155,12 @@ def totals(
     result = np.full((groups.count, *shape), np.nan)
 
     def job(block: Block) -> None:
-        result[block.ids] = sum(block.map(lambda span: function(block.ids, span), block.spans()))
+        parts = thread_map(lambda span: function(block.ids, span), block.spans(), block.n_jobs)
+        result[block.ids] = sum(parts)
 
-    for _ in run([(job, block) for block in plan(groups, row_cells, row_cells**2)], n_jobs):
+    # A span is long enough that adding its result up costs little beside making it.
+    size = math.prod(shape)
+    blocks = plan(groups, row_cells, 3 * size, least_rows=max(256, 2 * size // row_cells))
+    for _ in run([(job, block) for block in blocks], n_jobs):
         pass
     return result

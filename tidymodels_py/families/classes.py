@@ -4,9 +4,18 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, transposed
 from ..links import Logit, Mean
 from .base import Family
+
+
+def _triangles(factor: Floats) -> Floats:
+    """Return R with ``|R @ x|`` the length of ``x @ factor``, and no more rows than x has."""
+    return np.asarray(np.linalg.qr(transposed(np.nan_to_num(factor)), mode="r"))
+
+
+def _squares(values: Floats) -> Floats:
+    return np.einsum("...kr,...kr->...r", values, values)
 
 
 class Classes(Family):
@@ -26,6 +35,14 @@ class Classes(Family):
 
     def slopes(self, eta: Floats) -> Floats:
         """Return the (..., levels, levels - 1, rows) derivatives of the probabilities."""
+        raise NotImplementedError
+
+    def logit_errors(self, eta: Floats, x: Floats, factor: Floats) -> tuple[Floats, Floats]:
+        """Return the (fits, levels, rows) logits of the probabilities, and their standard errors.
+
+        `x` is (fits, columns, rows), and `factor` the (fits, levels - 1, columns, K) factor of the
+        covariance. No array holds a number for each pair of levels.
+        """
         raise NotImplementedError
 
     def scores(self, eta: Floats, y: Ints) -> Floats:
@@ -60,6 +77,28 @@ class Multinomial(Classes):
     def scores(self, eta: Floats, y: Ints) -> Floats:
         return (y == np.arange(1, len(eta) + 1)[:, None]) - self.probabilities(eta)[1:]
 
+    def logit_errors(self, eta: Floats, x: Floats, factor: Floats) -> tuple[Floats, Floats]:
+        # A level's logit is its predictor less the mean of the others', weighted by their odds.
+        (fits, size, width, _), rows = factor.shape, x.shape[-1]
+        p, flat = self.probabilities(eta), factor.reshape(fits, size * width, -1)
+
+        def combined(weights: Floats) -> Floats:
+            return transposed(flat) @ (weights[:, 1:, None] * x[:, None]).reshape(fits, -1, rows)
+
+        mean = combined(p)
+        shared = np.einsum("fmcr,fcr->fmr", (flat @ mean).reshape(fits, size, width, rows), x)
+        own = _squares(_triangles(factor) @ x[:, None]) - 2 * shared
+        variance = np.pad(own, ((0, 0), (1, 0), (0, 0))) + _squares(mean)[:, None]
+        # For a level that is nearly certain, that sum would cancel; the others keep its digits.
+        top = p > 0.5
+        others = p * ~top
+        rest = np.where(top, others.sum(axis=1, keepdims=True), 1 - p)
+        variance /= rest * rest
+        if top.any():
+            direct = combined(top - others / np.maximum(others.sum(axis=1, keepdims=True), 1e-300))
+            variance = np.where(top, _squares(direct)[:, None], variance)
+        return np.log(p / rest), np.sqrt(np.abs(variance))
+
 
 class Ordinal(Classes):
     """Cumulative links: ``link(P(y <= level)) = threshold - x'b``, as in R's ``polr``."""
@@ -90,6 +129,20 @@ class Ordinal(Classes):
         below, cut = self.link.inverse(eta), np.arange(len(eta))[:, None]
         observed = self.between(below)[y, np.arange(len(y))]
         return (1.0 * (y == cut) - (y == cut + 1)) * below.slope / observed
+
+    def logit_errors(self, eta: Floats, x: Floats, factor: Floats) -> tuple[Floats, Floats]:
+        # A level's probability depends on the thresholds on its two sides only.
+        def sides(values: Floats) -> tuple[Floats, Floats]:
+            padded = np.pad(values, [(0, 0), (1, 1)] + [(0, 0)] * (values.ndim - 2))
+            return padded[:, :-1], padded[:, 1:]
+
+        below, width = self.link.inverse(eta), x.shape[1]
+        p, rest = self.between(below), sides(below.value)[0] + sides(below.rest)[1]
+        lower, upper = (slope / np.maximum(p * rest, 1e-300) for slope in sides(below.slope))
+        both = _triangles(np.concatenate(sides(factor), axis=2))
+        moves = upper[:, :, None] * (both[..., width:] @ x[:, None])
+        moves -= lower[:, :, None] * (both[..., :width] @ x[:, None])
+        return np.log(p / rest), np.sqrt(_squares(moves))
 
 
 MULTINOMIAL = Multinomial(Logit())

@@ -123,21 +123,22 @@ class Response:
 
         def visit(ids: Ints, span: Span) -> None:
             x, eta = self._read(rows, ids, span)
-            value, slope = self._values(eta, self.uncertain)
+            value, slope = self._values(eta, False)
             found = [value]
             if factor is not None:
                 own = factor[ids].reshape(len(ids), equations, size, factor.shape[-1])
-                scaled = transposed(own) @ x[:, None]
-                cov = np.einsum("fmkr,fnkr->fmnr", scaled, scaled)
-                if self.family.has_classes:
-                    eta, error, scale = _logits(value, slope, cov)
+                if isinstance(self.family, Classes):
+                    eta, error = self.family.logit_errors(eta, x, own)
+                    error[np.isnan(own).any(axis=(1, 2, 3))] = np.nan
+                    scale = Logit().inverse(eta).slope
                 else:
-                    error, scale = np.sqrt(cov[:, 0]), np.abs(slope[:, 0])
+                    error = np.linalg.norm(transposed(own[:, 0]) @ x, axis=1, keepdims=True)
+                    scale = np.abs(slope[:, 0])
                 found += [error * scale, eta, error]
             for name, values in zip(names, found, strict=True):
                 span.put(result[name], transposed(values))
 
-        cells = self._cells(size) + self.uncertain * equations * equations * size
+        cells = 2 * size + 8 * self.width + (4 * equations * size if self.uncertain else 0)
         scan(self._fitted(rows.groups), cells, visit, self.n_jobs)
         return result
 
@@ -247,18 +248,6 @@ class Response:
         np.put_along_axis(result, self.own[group], values, axis=1)  # -1 lands in the spare column
         result[np.isnan(values[:, 0])] = np.nan
         return result[:, :-1]
-
-
-def _logits(value: Floats, slope: Floats, cov: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return the probabilities' logits, their standard errors, and the slope of the way back."""
-    # The other levels keep the digits that a probability near 1 has lost.
-    top = value > 0.5
-    rest = np.where(top, (value * ~top).sum(axis=1, keepdims=True), 1 - value)
-    slope = np.where(top[:, :, None], (slope * ~top[:, :, None]).sum(axis=1, keepdims=True), slope)
-    scale = np.maximum(value * rest, 1e-300)
-    slope /= scale[:, :, None]
-    variance = np.einsum("flnr,flnr->flr", np.einsum("flmr,fmnr->flnr", slope, cov), slope)
-    return np.log(value / rest), np.sqrt(np.abs(variance)), scale
 
 
 def _summed(values: Floats, weights: Floats | None) -> Floats:
