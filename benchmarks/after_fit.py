@@ -73,7 +73,7 @@ CALLS = {
     "drop1 of {} terms": (terms, (250, 1000), on_model(tm.drop1), 0),
     "average_effects of {} terms": (terms, (500, 2000), on_model(tm.average_effects), 0),
     "clustering {} terms": (terms, (500, 2000), clustered, 0),
-    "select_terms of {} terms": (terms, (100, 400), selected, 0),
+    "select_terms of {} terms": (terms, (100, 400), selected, 1),
     "profile limits of {} levels": (levels, (125, 500), on_model(tm.tidy, conf_int=True), 0),
     "iia_test of {} classes": (classes, (12, 50), on_model(tm.iia_test), 1),
 }

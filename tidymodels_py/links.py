@@ -68,6 +68,9 @@ class Log(Link):
     def bend(self, eta: Floats) -> Floats:
         return np.ones_like(eta)
 
+    def interval(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        return np.exp(low), np.exp(high)
+
 
 class Logit(Link):
     name = "logit"

@@ -1,5 +1,6 @@
 """The slopes of a design's columns in one column of the data."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from ..adapters.encoder import ResultEncoder
 from ..arrays import Bools, Floats
 from ..design.matrix import INTERCEPT, Rows, column_of, gather
 from ..design.values import Numbers
-from ..errors import DataError, held_warnings
+from ..errors import DataError, FormulaError, held_warnings
 from .differences import Stencil
 from .reencoding import Setting
 from .responses import Derivative
@@ -61,10 +62,15 @@ def _by_differences(
     usable = np.logical_and.reduce([rows.groups.member for rows in points])
     if not changed and fitted.gaps is None:
         _check_unedited(scenarios, name, points[1], positions, usable & (stencil.side == 0))
+    with suppress(DataError, FormulaError):  # a function may refuse values outside the range
+        changes = [{**changed, name: Numbers(name, [at])} for at in stencil.wide_points()]
+        points += list(scenarios.encoded(changes, positions))
     flat = np.ones(groups.count, dtype=bool)
 
     def slope(values: Any) -> Floats | None:
-        found = np.where(usable, stencil.slope(*values), np.nan)
+        found = np.where(usable, stencil.slope(*values[:3]), np.nan)
+        if len(values) > 3:
+            found = stencil.sharpened(found, values[1], np.asarray(values[3:]))
         moved = groups.any(found != 0)
         flat[moved] = False
         return found if moved.any() else None

@@ -47,15 +47,13 @@ def _evaluate(part: Part, coef: Floats, n_jobs: int | None) -> tuple[Floats, Flo
     return found[..., 0], found[..., 1:]
 
 
-def rises(
-    part: Part, gone: Sequence[Bools], starts: Sequence[Floats], n_jobs: int | None
-) -> list[Floats | None]:
-    """Return how far the deviance rises with each set of slots at zero; None where unknown."""
+def rises(part: Part, gone: Bools, starts: Sequence[Floats], n_jobs: int | None) -> Floats:
+    """Return the (G, tests) rises in deviance with (tests, K) slots at zero; NaN if unknown."""
     fits, coef = part.fits, np.stack(starts, axis=1)
     least = _evaluate(part, np.nan_to_num(fits.coef)[:, None], n_jobs)[0]
     enough = (1e-11 * fits.deviance / fits.nobs)[:, None]
     idle = fits.failed | (part.design.sample.weighted.sizes == 0)
-    found: list[Floats | None] = [None] * len(gone)
+    found = np.full(coef.shape[:2], np.nan)
     tasks, length = np.arange(len(gone)), np.ones(coef.shape[:2])
     step, gain = np.zeros_like(coef), length
     for _ in range(_MOST_STEPS):
@@ -64,13 +62,12 @@ def rises(
         length = np.clip(np.nan_to_num(length * gain / (gain - dot(step, score)), nan=1), 0.01, 4)
         free = score @ fits.root @ transposed(fits.root)
         step = np.stack(
-            [held_at_zero(fits, gone[t], free[:, i])[0] for i, t in enumerate(tasks.tolist())],
+            [held_at_zero(fits, gone[[t]], free[:, i])[0] for i, t in enumerate(tasks.tolist())],
             axis=1,
         )
         gain = dot(step, score)
         done = ((np.abs(gain) <= enough) & np.isfinite(deviance) | idle[:, None]).all(axis=0)
-        for i in np.flatnonzero(done):
-            found[tasks[i]] = deviance[:, i] - least[:, 0]
+        found[:, tasks[done]] = deviance[:, done] - least
         going = ~done & np.isfinite((deviance + gain)[~idle]).all(axis=0)
         if not going.any():
             break

@@ -5,6 +5,9 @@ import numpy as np
 from ..arrays import Floats
 from ..groups import Groups
 
+#: Steps on either side of a value, and their weights in a slope that is exact up to degree 6.
+_WIDE = {1: 3 / 4, 2: -3 / 20, 3: 1 / 60}
+
 
 def _extremes(values: Floats, groups: Groups) -> tuple[Floats, Floats]:
     """Return the least and greatest value of each row's group, without the gaps."""
@@ -35,6 +38,7 @@ class Stencil:
         step = np.maximum(step, 1e-14 * size)
         #: -1, 0 or 1: where `x` is among the points.
         self.side = ((x + step > high) & (x <= high)) * 1 - ((x - step < low) & (x >= low))
+        self.x, self.step = x, step
         self.points = [x + step * (offset - self.side) for offset in (-1, 0, 1)]
 
     def slope(self, first: Floats, middle: Floats, last: Floats) -> Floats:
@@ -51,3 +55,22 @@ class Stencil:
         rough = bent & (gap * self.spread > 100 * (high - low))
         smaller = np.where(np.abs(left) < np.abs(right), left, right)
         return np.where(rough, np.where(np.abs(smaller) < 0.05 * larger, smaller, np.nan), slope)
+
+    def wide_points(self) -> list[Floats]:
+        """Return six points a spread apart if `x` lies far from 0, as a year does; else none.
+
+        The powers of such values are so large that close points differ mostly by rounding.
+        """
+        if not (np.abs(self.x) > 20 * self.spread).any():
+            return []
+        return [self.x + side * steps * self._stride for steps in _WIDE for side in (1, -1)]
+
+    @property
+    def _stride(self) -> Floats:
+        return np.exp2(np.floor(np.log2(self.spread)))
+
+    def sharpened(self, slope: Floats, middle: Floats, wide: Floats) -> Floats:
+        """Take the slope from the values at `wide_points` where it differs only by rounding."""
+        exact = np.array(list(_WIDE.values())) @ (wide[::2] - wide[1::2]) / self._stride
+        rounding = 4e-15 * np.abs(middle) / self.step
+        return np.where(np.abs(exact - slope) <= rounding, exact, slope)

@@ -29,13 +29,12 @@ class Caveat(NamedTuple):
         """Join the caveats of several tests along a last axis."""
         return cls(*(np.stack(arrays, axis=-1) for arrays in zip(*caveats, strict=True)))
 
-    def adding(self, other: "Caveat | Fits", prefix: str = "") -> "Caveat":
+    def adding(self, other: "Caveat | Fits", prefix: str | Objects = "") -> "Caveat":
         """Take on another's status where it is graver, with a prefix that says whose it is."""
         graver = other.status > self.status
-        if not graver.any():
-            return self
-        message = self.message.copy()
-        message[graver] = prefix + other.message[graver]
+        message = np.broadcast_to(self.message, graver.shape).copy()
+        prefixes = np.broadcast_to(np.array(prefix, dtype=object), graver.shape)
+        message[graver] = prefixes[graver] + other.message[graver]
         return Caveat(np.maximum(self.status, other.status), message)
 
     def marking(self, where: Bools, status: Status, message: str) -> "Caveat":

@@ -1,5 +1,6 @@
 """Which terms of a design read which columns of the data, and how."""
 
+import itertools
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -8,6 +9,7 @@ from ..adapters.specs import clean_name
 from ..design.design import Design
 from ..formula.tokens import quote
 
+_WORD = re.compile(r"\w+")
 _MARKED = r"(?:C|factor|as[._]factor|relevel)\((?:{})(?:,.*)?\)"
 
 
@@ -21,13 +23,22 @@ class Readers:
         self.transformed = bool(getattr(encoder, "transformed", None))
         self._texts = [[clean_name(text) for text in term.variables] for term in design.terms]
         self._term_of_column = design.term_of_column.tolist()
+        self._starts = [0, *itertools.accumulate(term.width for term in design.terms)]
+        self._having: dict[str, set[int]] = {}
+        for position, texts in enumerate(self._texts):
+            for word in _WORD.findall(" ".join(texts)):
+                self._having.setdefault(word, set()).add(position)
         self._found: dict[str, dict[int, list[str]]] = {}
 
     def terms(self, name: str) -> dict[int, list[str]]:
         """Return the positions of the terms that read a column, each with its variables that do."""
         if name not in self._found:
             spellings, found = (name, quote(name)), {}
-            for position, texts in enumerate(self._texts):
+            candidates: Iterable[int] = range(len(self._texts))
+            if not self.transformed and _WORD.fullmatch(name):  # a wide model has many to search
+                candidates = sorted(self._having.get(name, ()))
+            for position in candidates:
+                texts = self._texts[position]
                 own = [t for t in texts if self.transformed or any(_has(t, s) for s in spellings)]
                 if own:
                     found[position] = own
@@ -41,7 +52,9 @@ class Readers:
     def columns(self, names: Iterable[str]) -> list[int]:
         """Return the positions of the design's columns that read any of these."""
         terms = {term for name in names for term in self.terms(name)}
-        return [i for i, term in enumerate(self._term_of_column) if term in terms]
+        return [
+            self._starts[t] + i for t in sorted(terms) for i in range(self.design.terms[t].width)
+        ]
 
     def as_it_is(self, name: str) -> bool:
         """Whether no function is applied to a column."""

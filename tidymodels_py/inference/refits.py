@@ -63,6 +63,22 @@ def held_at_zero(fits: Fits, gone: Bools, coef: Floats) -> tuple[Floats, Floats]
     return np.where(gone, 0.0, moved), dot(own, pull[..., 0])
 
 
+def least_squares_without(fits: Fits, gone: Bools) -> Fits:
+    """Return linear fits, none of them aliased, without some (G, K) slots. No row is read."""
+    coef, rise = held_at_zero(fits, gone, fits.coef)
+    rows = (fits.root * gone[..., None])[:, gone.any(axis=0)]
+    taken = fits.root @ transposed(rows) @ newton.solve(rows @ transposed(rows), rows)
+    return replace(
+        fits.take(np.arange(len(fits))),
+        term=np.where(gone, -1, fits.term),
+        coef=np.where(gone | np.isnan(fits.coef), np.nan, coef),
+        root=(fits.root - taken) * ~gone[..., None],
+        rank=fits.rank - (gone & ~np.isnan(fits.coef)).sum(axis=1),
+        deviance=fits.deviance + rise,
+        pearson=fits.pearson + rise,
+    )
+
+
 def refit(
     model: Model, fits: Fits, designs: Sequence[Design], starts: Sequence[Floats]
 ) -> list[Fits]:

@@ -214,11 +214,12 @@ class Response:
         return self._average(rows, len(derivatives), add)
 
     def summarise(self, averages: Floats) -> dict[str, Floats]:
-        """Turn (G, L, 1 + M * columns) averages into ``estimate`` and ``std_error``."""
+        """Turn (G, any, L, 1 + M * columns) averages into ``estimate`` and ``std_error``."""
         result = {"estimate": averages[..., 0]}
         if self.uncertain:
-            scaled = averages[..., 1:] @ self.factor
-            result["std_error"] = np.sqrt(dot(scaled, scaled))
+            fits, count, width, size = averages.shape
+            scaled = averages[..., 1:].reshape(fits, count * width, size - 1) @ self.factor
+            result["std_error"] = np.sqrt(dot(scaled, scaled)).reshape(fits, count, width)
         return result
 
     def critical(self, level: float, group: Ints) -> Floats:

@@ -29,7 +29,15 @@ from ..stats.coefficients import dispersion
 from ..stats.summaries import likelihood
 from .comparison import check_fit_options, warn_if_robust
 from .evidence import Caveat, finished
-from .refits import chosen, held_at_zero, in_groups, refit, relative_change, restore_covariance
+from .refits import (
+    chosen,
+    held_at_zero,
+    in_groups,
+    least_squares_without,
+    refit,
+    relative_change,
+    restore_covariance,
+)
 from .selected import Selection, final_model, formula_of, supports
 from .term_tests import deviance_test, doubting_peaks, without_each
 from .terms import droppable, present, slopes, term_labels, term_of_slot, without
@@ -63,9 +71,10 @@ class _Rule:
         # An estimate that is not finite has no test, so it is tried, and judged by the likelihood.
         each = np.where(part.fits.limit == 0, p_values(part.fits), 1)
         term = term_of_slot(part.design, part.fits)
-        owns = [term == t for t in range(len(part.design.terms))]
-        least = np.stack([np.fmin.reduce(each[:, own], axis=1) for own in owns], axis=1)
-        aliased = np.stack([np.isnan(part.fits.coef[:, own]).all(axis=1) for own in owns], axis=1)
+        order = np.argsort(term, kind="stable")
+        starts = np.searchsorted(term[order], np.arange(len(part.design.terms)))
+        least = np.fmin.reduceat(each[:, order], starts, axis=1)
+        aliased = np.logical_and.reduceat(np.isnan(part.fits.coef)[:, order], starts, axis=1)
         return np.where(aliased, np.inf, least * (least > self.alpha)), least
 
     def _by_criterion(self, model: Model, part: Part, candidates: Bools) -> tuple[Floats, Floats]:
@@ -144,8 +153,12 @@ def _select(model: Model, position: int, rule: _Rule, keep: Bools) -> tuple[Bool
             break
         leaving = term[:, None] == np.arange(len(full.terms))
         smaller = in_groups(without(design, leaving), going)
-        start = held_at_zero(fits, leaving[:, term_of_slot(full, fits)], fits.coef)[0]
-        trial = refit(model, fits, [smaller], [start])[0]
+        slots = leaving[:, term_of_slot(full, fits)]
+        if fits.family.kind == "linear" and (fits.status[~fits.failed] == Status.OK).all():
+            trial = least_squares_without(fits, slots)
+            trial.fail(~going, "")
+        else:
+            trial = refit(model, fits, [smaller], [held_at_zero(fits, slots, fits.coef)[0]])[0]
         restore_covariance(part, smaller, trial)
         move = _largest_move(full, fits, trial, leaving)
         drop, p_value = rule.judge(fits, trial, p_value, move["change"])

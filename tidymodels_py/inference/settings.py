@@ -1,5 +1,6 @@
 """Questions about a fit's sample, with some columns set to values that the user gives."""
 
+import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
+from ..design.blocks import BLOCK_CELLS
 from ..design.table import Table, as_frame, is_frame
 from ..design.values import Coded, Values
 from ..errors import (
@@ -100,14 +102,16 @@ class Averaged(Question):
 
         `which` is each case's position among the averages, or -1 if it has none.
         """
-        summaries = [response.summarise(average) for average in averages]
+        each, summaries = iter(averages), []
+        most = max(BLOCK_CELLS // max(response.coef.size * response.width, 1), 1)
+        while some := list(itertools.islice(each, most)):
+            summaries.append(response.summarise(np.stack(some, axis=1)))
         asked, found = (group >= 0) & (which >= 0), {}
         for name in ["estimate", "std_error"][: 1 + response.uncertain]:
             found[name] = np.full((len(group), response.width), np.nan)
             if summaries:
-                found[name][asked] = np.array([s[name] for s in summaries])[
-                    which[asked], group[asked]
-                ]
+                joined = np.concatenate([own[name] for own in summaries], axis=1)
+                found[name][asked] = joined[group[asked], which[asked]]
         lacking = np.isnan(found["estimate"][:, 0]) & ~response.fits.failed[group]
         self._report(int((lacking & asked).sum()), response.part)
         return found

@@ -1,16 +1,15 @@
 """Test a model against smaller ones: without each term, or with the terms added in turn."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, Ints, dot
 from ..columns import Labels
 from ..fits import Fits, Status
 from ..model import Model, Part
-from ..parallel import thread_map
 from ..stats.coefficients import dispersion, test_df
 from ..stats.distributions import chi_squared_p, f_p
 from ..stats.joint import all_zero
@@ -79,35 +78,48 @@ def _named(name: str) -> Labels:
     return Labels(np.zeros(1, dtype=np.intp), [name])
 
 
-def _smaller_fits(model: Model, part: Part, removals: Sequence[Bools]) -> list[Fits]:
-    """Fit the part without each (1 or G, terms) set of terms. Only totals and statuses are read."""
-    fits, term = part.fits, term_of_slot(part.design, part.fits)
-    gone = [terms[:, term] for terms in removals]
-    # On a busy machine, BLAS's own threads would make these small products many times slower.
-    held = thread_map(lambda slots: held_at_zero(fits, slots, fits.coef), gone, n_jobs=1)
-    starts, exact = zip(*held, strict=True)
-    rises: Sequence[Floats | None] = [None] * len(gone)
-    if not aliased_columns(part).any():  # else another column may take a term's place
-        if fits.family.kind == "linear":
-            rises = exact
-        elif descent.suits(part):
-            rises = descent.rises(part, gone, starts, model.n_jobs)
-    hard = [i for i, rise in enumerate(rises) if rise is None]
-    designs = [without(part.design, removals[i]) for i in hard]
-    refits = iter(refit(model, fits, designs, [starts[i] for i in hard]) if hard else ())
-    estimated = ~np.isnan(fits.coef)
-    return [
-        next(refits)
-        if rise is None
-        else replace(
-            fits, deviance=fits.deviance + rise, rank=fits.rank - (slots & estimated).sum(axis=1)
-        )
-        for rise, slots in zip(rises, gone, strict=True)
-    ]
+class _Smaller(NamedTuple):
+    """The (G, tests) totals and statuses of the fits without some terms."""
+
+    deviance: Floats
+    rank: Floats
+    caveat: Caveat
 
 
-def _totals(records: Sequence[Fits], name: str) -> Floats:
-    return np.stack([getattr(fits, name) for fits in records], axis=1)
+def _smaller_fits(
+    model: Model, part: Part, removals: Bools, rises: Floats, start: Callable[[int], Floats]
+) -> _Smaller:
+    """Fit the part without each of (tests, terms) sets of terms.
+
+    `rises` and `start` give the rise in deviance and the coefficients if it were quadratic.
+    """
+    fits = part.fits
+    gone = removals[:, term_of_slot(part.design, fits)]
+    if aliased_columns(part).any():  # another column may take a term's place
+        rises = np.full_like(rises, np.nan)
+    elif fits.family.kind != "linear":
+        rises = np.full_like(rises, np.nan)
+        if descent.suits(part):
+            rises = descent.rises(part, gone, list(map(start, range(len(gone)))), model.n_jobs)
+    rank = fits.rank[:, None] - (1.0 * ~np.isnan(fits.coef)) @ gone.T
+    status, message = (own[:, None].repeat(len(gone), axis=1) for own in Caveat.of(fits))
+    result = _Smaller(fits.deviance[:, None] + rises, rank, Caveat(status, message))
+    hard = np.flatnonzero(np.isnan(rises[~fits.failed]).any(axis=0)).tolist()
+    designs = [without(part.design, removals[[i]]) for i in hard]
+    for i, own in zip(hard, refit(model, fits, designs, list(map(start, hard))), strict=True):
+        result.deviance[:, i], rank[:, i] = own.deviance, own.rank
+        status[:, i], message[:, i] = own.status, own.message
+    return result
+
+
+def _rises_without(fits: Fits, term: Ints, terms: Sequence[int]) -> Floats:
+    """Return the (G, terms) rises in a quadratic deviance without each term."""
+    alone = np.nan_to_num(fits.coef**2 / dot(fits.root, fits.root))
+    sizes, first = np.bincount(term), np.unique(term, return_index=True)[1]
+    rises = alone[:, first[np.searchsorted(np.unique(term), terms)]]
+    for i in np.flatnonzero(sizes[terms] > 1).tolist():
+        rises[:, i] = held_at_zero(fits, (term == terms[i])[None], fits.coef)[1]
+    return rises
 
 
 def _wald_without(model: Model, part: Part, terms: Sequence[int], df: Floats) -> Floats:
@@ -125,15 +137,15 @@ def _wald_without(model: Model, part: Part, terms: Sequence[int], df: Floats) ->
 def without_each(model: Model, part: Part, terms: Sequence[int]) -> Tests:
     """Test each of some terms, by position, against the whole model."""
     fits, design = part.fits, part.design
-    every = np.arange(len(design.terms))[None]
-    smaller = _smaller_fits(model, part, [every == t for t in terms])
-    deviance, df = _totals(smaller, "deviance"), fits.rank[:, None] - _totals(smaller, "rank")
-    caveat = Caveat.side_by_side(
-        [
-            Caveat.of(fits).adding(own, f"Without {design.terms[t].label}: ")
-            for t, own in zip(terms, smaller, strict=True)
-        ]
-    )
+    term, removals = term_of_slot(design, fits), np.eye(len(design.terms), dtype=bool)[terms]
+
+    def start(test: int) -> Floats:
+        return held_at_zero(fits, removals[[test]][:, term], fits.coef)[0]
+
+    smaller = _smaller_fits(model, part, removals, _rises_without(fits, term, terms), start)
+    deviance, df = smaller.deviance, fits.rank[:, None] - smaller.rank
+    prefixes = np.array([f"Without {design.terms[t].label}: " for t in terms], dtype=object)
+    caveat = Caveat.side_by_side([Caveat.of(fits)]).adding(smaller.caveat, prefixes)
     gain = deviance - fits.deviance[:, None]
     caveat = doubting_peaks(caveat, fits, gain)
     if wald.is_robust(fits):
@@ -142,35 +154,38 @@ def without_each(model: Model, part: Part, terms: Sequence[int]) -> Tests:
         # R's drop1 scales by the deviance where its anova scales by Pearson's statistic.
         scale = dispersion(replace(fits, pearson=fits.deviance))
         test = deviance_test(fits, gain, df, scale)
-    criteria = [likelihood(own) for own in smaller]
-    aic, bic = (np.stack([own[name] for own in criteria], axis=1) for name in ("aic", "bic"))
+    criteria = likelihood(replace(fits, deviance=deviance.T, rank=smaller.rank.T))
+    aic, bic = criteria["aic"].T, criteria["bic"].T
     return Tests({"df": df, "deviance": deviance, "aic": aic, "bic": bic, **test}, caveat)
 
 
 def in_sequence(model: Model, part: Part, terms: Sequence[int]) -> Tests:
     """Test each term, by position, against the model of those before it. None may be skipped."""
     fits, design = part.fits, part.design
-    every = np.arange(len(design.terms))[None]
-    steps = [*_smaller_fits(model, part, [every >= t for t in terms]), fits]
-    deviance, rank = _totals(steps, "deviance"), _totals(steps, "rank")
+    effects = wald.sequential_effects(part)
+    firsts = np.searchsorted(effects.term, terms)
+    rises = np.cumsum(effects.values[:, ::-1] ** 2, axis=1)[:, ::-1][:, firsts]
+    removals = np.arange(len(design.terms)) >= np.array(terms)[:, None]
+    before = _smaller_fits(model, part, removals, rises, lambda test: effects.fit(firsts[test]))
+    deviance = np.column_stack([before.deviance, fits.deviance])
+    rank = np.column_stack([before.rank, fits.rank])
     df, gain = np.diff(rank), -np.diff(deviance)
-    labels = [design.terms[t].label for t in terms]
-    caveats = [
-        Caveat.of(after).adding(before, f"Before {label}: ")
-        for label, before, after in zip(labels, steps, steps[1:], strict=False)
-    ]
+    both = zip(before.caveat, Caveat.of(fits), strict=True)
+    after = Caveat(*(np.column_stack([smaller[:, 1:], whole]) for smaller, whole in both))
+    prefixes = np.array([f"Before {design.terms[t].label}: " for t in terms], dtype=object)
+    caveat = after.adding(before.caveat, prefixes)
     # An estimated scale or a covariance comes from the whole model.
     if fits.family.estimates_scale or wald.is_robust(fits):
-        caveats = [Caveat.of(fits).adding(own) for own in caveats]
-    caveat = doubting_peaks(Caveat.side_by_side(caveats), fits, gain)
+        caveat = Caveat.side_by_side([Caveat.of(fits)]).adding(caveat)
+    caveat = doubting_peaks(caveat, fits, gain)
     if wald.is_robust(fits):
-        test, caveat = wald_test(fits, wald.in_sequence(part, terms, df), df, caveat)
+        test, caveat = wald_test(fits, wald.in_sequence(fits, effects, terms, df), df, caveat)
     else:
         test = deviance_test(fits, gain, df, dispersion(fits))
     df_residual = (residual_df(part) + fits.rank)[:, None] - rank[:, 1:]
-    after = {
+    totals = {
         "deviance_change": np.maximum(gain, 0),
         "deviance": deviance[:, 1:],
         "df_residual": df_residual,
     }
-    return Tests({"df": df, **test, **after}, caveat)
+    return Tests({"df": df, **test, **totals}, caveat)

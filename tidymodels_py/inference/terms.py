@@ -30,7 +30,8 @@ def slopes(design: Design, fits: Fits) -> Bools:
 
 def present(design: Design) -> Bools:
     """Return the (G, terms) terms that each group's model has, apart from the intercept."""
-    has = (design.slots >= 0) @ (design.term_of_column[:, None] == np.arange(len(design.terms)))
+    starts = np.searchsorted(design.term_of_column, np.arange(len(design.terms)))
+    has = np.logical_or.reduceat(design.slots >= 0, starts, axis=1)
     has[:, : int(design.intercept)] = False
     return np.broadcast_to(has, (design.sample.groups.count, len(design.terms)))
 
@@ -44,7 +45,8 @@ def margins(design: Design) -> Bools:
 def droppable(design: Design, needed_by: Bools) -> Bools:
     """Return the (G, terms) terms that are present, and that no other present term needs."""
     has = present(design)
-    return has & ~(has @ needed_by.T)
+    needy = needed_by.any(axis=0)
+    return has & ~(has[:, needy] @ needed_by[:, needy].T)
 
 
 def without(design: Design, terms: Bools) -> Design:

@@ -1,12 +1,14 @@
 """Joint Wald tests, for fits whose covariance is not the likelihood's."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, transposed
+from ..arrays import Floats, Ints, transposed
 from ..fits import Fits
 from ..model import Part
+from ..solvers.triangles import upper_inverse
 from ..stats.coefficients import standard_errors, test_df, wald
 from ..stats.joint import chi_squared, estimated_root
 from .terms import term_of_slot
@@ -30,17 +32,42 @@ def whitening_of(fits: Fits) -> Floats:
     )
 
 
-def in_sequence(part: Part, terms: Sequence[int], df: Floats) -> Floats:
-    """Test what each of some terms adds to those before it. `df` and the result are (G, terms)."""
+class Effects(NamedTuple):
+    """What each coefficient adds to those before it, in the order of the terms.
+
+    Row j of the (G, K, K) `triangle` measures slot ``order[j]`` together with later ones only.
+    """
+
+    order: Ints
+    term: Ints
+    values: Floats
+    triangle: Floats
+    inverse: Floats
+
+    def fit(self, count: int) -> Floats:
+        """Return the (G, K) coefficients of a quadratic deviance with the first `count` only."""
+        coef = (self.inverse[..., :count] @ self.values[:, :count, None])[..., 0]
+        return coef[:, np.argsort(self.order)]
+
+
+def sequential_effects(part: Part) -> Effects:
+    """Return a part's effects, as R's ``effects`` does."""
     fits, term = part.fits, term_of_slot(part.design, part.fits)
     order, missing = np.argsort(term, kind="stable"), np.isnan(fits.coef)
     square = whitening_of(fits) + np.eye(len(term)) * missing[:, None]
-    # Row j of this triangle measures coefficient j together with the later ones only.
-    r = np.asarray(np.linalg.qr(square[..., order], mode="r")) * ~missing[:, order, None]
-    effects = (r @ np.nan_to_num(fits.coef)[:, order, None])[..., 0]
-    root = r @ estimated_root(fits)[:, order]
-    owns = (term[order] == t for t in terms)
-    tests = [chi_squared(effects[:, own], root[:, own], df[:, i]) for i, own in enumerate(owns)]
+    whole = np.asarray(np.linalg.qr(square[..., order], mode="r"))
+    r = whole * ~missing[:, order, None]
+    values = (r @ np.nan_to_num(fits.coef)[:, order, None])[..., 0]
+    return Effects(order, term[order], values, r, upper_inverse(whole))
+
+
+def in_sequence(fits: Fits, effects: Effects, terms: Sequence[int], df: Floats) -> Floats:
+    """Test what each of some terms adds to those before it. `df` and the result are (G, terms)."""
+    root = effects.triangle @ estimated_root(fits)[:, effects.order]
+    owns = (effects.term == t for t in terms)
+    tests = [
+        chi_squared(effects.values[:, own], root[:, own], df[:, i]) for i, own in enumerate(owns)
+    ]
     return np.stack(tests, axis=1)
 
 

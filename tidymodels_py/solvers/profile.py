@@ -5,11 +5,12 @@ Newton step solves that problem for the local quadratic (Venzon and Moolgavkar, 
 limits of a fit are tasks on the same rows.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, dot, transposed
+from ..arrays import Bools, Floats, Ints, dot, transposed
 from ..design import blocks
 from ..design.design import Design
 from ..fits import Fits, Status
@@ -23,10 +24,11 @@ from .solve import ITERATIVE
 
 _MOST_EVALUATIONS = 300
 _MOST_CELLS = 4_000_000
-# From this many coefficients on, the information costs far more than the score, so the first steps
-# estimate it from the scores. The few limits that are left then go on with the exact one.
+# From this many coefficients on, the information costs far more than the score, so the search
+# estimates it from the last few scores. The few limits that this does not settle get the exact one.
 _WIDE = 16
-_SECANT_STEPS = 15
+_SECANT_STEPS = 25
+_REMEMBERED = 6
 
 
 class _Search(NamedTuple):
@@ -42,35 +44,90 @@ class _Search(NamedTuple):
     far: Floats
     wanted: Bools
 
-
-def _by_secant(problem: Problem, state: State, coef: Floats, move: Floats) -> State:
-    """Return the state after a move, with the information updated as in the BFGS method."""
-    new = problem.evaluate(coef + move, state.information)
-    seen, expected = state.score - new.score, (state.information @ move[..., None])[..., 0]
-    both = np.stack([seen, expected], axis=-1)
-    scaled = both / np.stack([dot(seen, move), -dot(expected, move)], axis=-1)[..., None, :]
-    sound = (dot(seen, move) > 0) & np.isfinite(scaled).all(axis=(-1, -2))
-    updated = state.information + scaled @ transposed(both)
-    return new._replace(information=choose(sound, updated, state.information))
+    def pieces(self, cells_each: int) -> Iterator[tuple[Ints, "_Search"]]:
+        """Yield the wanted tasks, as many at a time as memory allows."""
+        tasks, most = np.flatnonzero(self.wanted.any(axis=0)), max(_MOST_CELLS // cells_each, 1)
+        for first in range(0, len(tasks), most):
+            some = tasks[first : first + most]
+            yield some, _Search(self.top, *(array[:, some] for array in self[1:]))
 
 
-def _furthest(problem: Problem, search: _Search, start: Floats) -> tuple[Floats, Floats]:
+class _Exact:
+    """Steps by the information itself."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.steps = MOST_NEAR_EDGES if problem.family.edges() else _MOST_EVALUATIONS
+
+    def first(self, problem: Problem, point: Floats) -> State:
+        """Return the state at the start."""
+        return problem.evaluate(point)
+
+    def solve(self, live: Live, state: State, right: Floats, ridge: Floats) -> Floats:
+        """Divide (fits, tasks, K, 2) right sides by the information."""
+        return solve_information(state.information, right, ridge)
+
+    def after(self, problem: Problem, state: State, coef: Floats, move: Floats) -> State:
+        """Return the state after a move."""
+        return problem.evaluate(coef + move)
+
+
+class _Secants(_Exact):
+    """Steps by the information at the top, corrected by the last moves (limited-memory BFGS).
+
+    In place of its information, a state holds those moves and the falls in the score.
+    """
+
+    def __init__(self, problem: Problem, search: _Search) -> None:
+        self.steps, information = _SECANT_STEPS, problem.evaluate(search.top).information
+        ridge = np.max(_ridge(search.rise, search.far), 1, where=search.wanted, initial=0)
+        unit = np.broadcast_to(np.eye(information.shape[-1]), information.shape)
+        self.inverse = solve_information(information, unit, ridge[:, None])[:, 0]
+
+    def first(self, problem: Problem, point: Floats) -> State:
+        return problem.evaluate(point, np.zeros((len(point), 1, _REMEMBERED, 2, point.shape[-1])))
+
+    def solve(self, live: Live, state: State, right: Floats, ridge: Floats) -> Floats:
+        pairs = np.moveaxis(state.information, (2, 3), (0, 1))[..., None, :]
+        result, shares = transposed(right).copy(), []
+        for move, fall in pairs:
+            shares.append(dot(move, result)[..., None])
+            result -= shares[-1] * fall
+        flat = result.reshape(len(result), -1, result.shape[-1])
+        result = (flat @ self.inverse[live.fits]).reshape(result.shape)
+        for (move, fall), share in zip(pairs[::-1], shares[::-1], strict=True):
+            result += move * (share - dot(fall, result)[..., None])
+        return transposed(result)
+
+    def after(self, problem: Problem, state: State, coef: Floats, move: Floats) -> State:
+        new = problem.evaluate(coef + move, state.information)
+        fall = state.score - new.score
+        pair = np.stack([move, fall], axis=2) / np.sqrt(dot(move, fall))[..., None, None]
+        pair = choose(np.isfinite(pair).all(axis=(2, 3)), pair, np.zeros(1))
+        latest = np.concatenate([pair[:, :, None], state.information[:, :, :-1]], axis=2)
+        return new._replace(information=latest)
+
+
+def _ridge(rise: Floats, far: Floats) -> Floats:
+    """Where the likelihood is flat, this keeps a step within about ten times `far`."""
+    return 1e-2 * rise / far**2
+
+
+def _furthest(
+    problem: Problem, search: _Search, start: Floats, method: _Exact
+) -> tuple[Floats, Floats]:
     """Return how far each task can go along its aim, NaN if it does not settle, and its point."""
     top, aims, rise, far, wanted = search
-    shape, state = wanted.shape, problem.evaluate(top)
+    shape, state = wanted.shape, method.first(problem, top)
     bound, origin = state.deviance + rise, dot(aims, top)
     if start is not top:
-        state = problem.evaluate(start)
+        state = method.first(problem, start)
     coef, *parts = (np.repeat(a, shape[1] // a.shape[1], axis=1) for a in (start, *state))
     state = State(*parts)
     length, result, ends = np.ones(shape), np.full(shape, np.nan), coef.copy()
     live = Live(problem, shape)
     live.close(~wanted)
-    secant_steps = _SECANT_STEPS * (problem.quadratic and aims.shape[-1] >= _WIDE)
-    for evaluation in range(MOST_NEAR_EDGES if problem.family.edges() else _MOST_EVALUATIONS):
-        # Where the likelihood is flat, this keeps a step within about ten times `far`.
-        ridge = 1e-2 * rise / far**2
-        both = solve_information(state.information, np.stack([state.score, aims], axis=-1), ridge)
+    for _ in range(method.steps):
+        both = method.solve(live, state, np.stack([state.score, aims], axis=-1), _ridge(rise, far))
         uphill, outward = both[..., 0], both[..., 1]
         room = bound - state.deviance + dot(state.score, uphill)
         pull = np.sqrt(np.maximum(room, 1e-2 * rise) / dot(aims, outward))
@@ -91,10 +148,7 @@ def _furthest(problem: Problem, search: _Search, start: Floats) -> tuple[Floats,
         )
         state = State(*parts)
         move = np.where(live.open[..., None], length[..., None] * step, 0)
-        if evaluation < secant_steps:
-            new = _by_secant(live.problem, state, coef, move)
-        else:
-            new = live.problem.evaluate(coef + move)
+        new = method.after(live.problem, state, coef, move)
         # The step is Newton's for the deviance less a reward for distance, so that must fall.
         change = new.deviance - state.deviance - 2 * pull * dot(aims, move)
         better = (change <= 1e-13 * np.abs(bound)) & np.isfinite(new.score.sum(axis=-1))
@@ -106,7 +160,7 @@ def _furthest(problem: Problem, search: _Search, start: Floats) -> tuple[Floats,
 
 def _limits(problem: Problem, search: _Search, weight: Floats) -> Floats:
     """Return the distances to the limits. One along an edge is approached from the inside."""
-    found, ends = _furthest(problem, search, search.top)
+    found, ends = _furthest(problem, search, search.top, _Exact(problem))
     if not problem.family.edges():
         return found
     jammed = search.wanted & (np.isnan(found) | near_edge(problem, ends, weight))
@@ -114,8 +168,21 @@ def _limits(problem: Problem, search: _Search, weight: Floats) -> Floats:
         return found
     search, ends = search._replace(wanted=jammed), search.top
     for easier in eased(problem, weight):
-        nearer, ends = _furthest(easier, search, ends)
+        nearer, ends = _furthest(easier, search, ends, _Exact(problem))
     return np.where(jammed, nearer, found)
+
+
+def _distances(problem: Problem, search: _Search, weight: Floats) -> Floats:
+    """Return the distances to all limits of a block."""
+    found, size = np.full(search.wanted.shape, np.nan), search.top.shape[-1]
+    if problem.quadratic and size >= _WIDE:
+        method = _Secants(problem, search)
+        for tasks, piece in search.pieces(8 * _REMEMBERED * size + problem.chunks[0].y.size):
+            found[:, tasks] = _furthest(problem, piece, piece.top, method)[0]
+        search = search._replace(wanted=search.wanted & np.isnan(found))
+    for tasks, piece in search.pieces(size * size):
+        found[:, tasks] = np.where(piece.wanted, _limits(problem, piece, weight), found[:, tasks])
+    return found
 
 
 def profile_limits(
@@ -127,7 +194,6 @@ def profile_limits(
     distance = np.full((len(fits), 2 * size), np.nan)
     if not size:
         return fits.coef, fits.coef
-    # A wide model takes its limits a few at a time, since each holds an information matrix.
     at_once = min(2 * size, max(_MOST_CELLS // size**2, 1))
     usable = np.isin(fits.status, [Status.FAILED, Status.NOT_CONVERGED], invert=True) & (rise > 0)
 
@@ -144,10 +210,8 @@ def profile_limits(
         separated = (fits.status[ids] == Status.SEPARATION)[:, None]
         far = np.where(separated, 1e3 * setup.ones[..., 0] + length, 1e5 * (wald + length))
         wanted = (scale > 0) & usable[ids, None]
-        for first in range(0, 2 * size, at_once):
-            some = slice(first, first + at_once)
-            search = _Search(top, *(array[:, some] for array in (aims, rises, far, wanted)))
-            distance[ids, some] = _limits(setup.problem, search, setup.weight) * scale[:, some]
+        search = _Search(top, aims, rises, far, wanted)
+        distance[ids] = _distances(setup.problem, search, setup.weight) * scale
         return len(ids)
 
     with progress_bar(len(fits), progress) as advance:

@@ -13,7 +13,7 @@ def log_lik(fits: Fits) -> Floats:
     """Return the log-likelihood as R's ``logLik`` does."""
     family = fits.family
     if family.quasi:
-        return np.full(len(fits), np.nan)
+        return np.full(fits.deviance.shape, np.nan)
     # An exact fit leaves only rounding in the deviance, which the logarithm would magnify.
     deviance = np.where(family.has_scale & (fits.df_residual == 0), 0.0, fits.deviance)
     return family.log_lik(deviance, fits.constant, fits.nobs, fits.weight)
