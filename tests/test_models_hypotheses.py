@@ -40,6 +40,26 @@ def test_tables_are_brooms(name):
     assert_like_r(tm.tidy(TESTS[name](), conf_int=True), R["tests"][name], 1e-6)
 
 
+@pytest.mark.parametrize("alternative", ["two-sided", "less"])
+@pytest.mark.parametrize("rows", [3, 4, 9, 33])
+def test_an_exact_line_keeps_its_intervals_and_rows(rows, alternative):
+    result = stats.linregress(np.arange(rows), 1 - 2 * np.arange(rows), alternative=alternative)
+    table = tm.tidy(result, conf_int=True)
+    np.testing.assert_allclose(table[["conf_low", "conf_high"]], [[1, 1], [-2, -2]], 1e-6)
+    assert tm.glance(result).nobs[0] == rows
+
+
+def test_a_flat_line_does_not_tell_its_rows():
+    # These two have different rows and intervals, and the same result.
+    few = stats.linregress([-1, -1, 1, 1], [1, -1, 1, -1])
+    many = stats.linregress([-1, -1, -1, 1, 1, 1], [2, -1, -1, 2, -1, -1])
+    assert [*few, few.intercept_stderr] == pytest.approx([*many, many.intercept_stderr])
+    with pytest.warns(tm.FitWarning, match="number of rows"):
+        table = tm.tidy(few, conf_int=True)
+    assert table.std_error.tolist() == pytest.approx([0.5**0.5] * 2)
+    assert table.conf_low.isna().all()
+
+
 def test_tukey_intervals_follow_conf_level():
     expected = R["tests"]["tukey_90"]
     assert_like_r(tm.tidy(TESTS["tukey"](), conf_level=0.9), expected, 1e-6)

@@ -4,15 +4,29 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import FitWarning, warn
 from ..stats.coefficients import wald
+from ..stats.distributions import two_sided_p
 
 _SIDES = {-1: "less", 0: "two-sided", 1: "greater"}
 
 
 def _line_df(result: Any) -> float:
-    """Return the residual degrees of freedom of ``linregress``, which its t and r determine."""
+    """Return the residual degrees of freedom of ``linregress``, which it does not keep."""
     t, r = np.float64(result.slope) / result.stderr, np.float64(result.rvalue)
-    return float(np.rint((t / r) ** 2 * (1 - r * r)))
+    df = np.rint((t / r) ** 2 * (1 - r * r))
+    if abs(r) == 1 and 0 < result.pvalue < 1:
+        # scipy puts 1e-20 for 1 - |r|, so each degree of freedom divides the p-value by 1e10.
+        each = np.arange(1.0, 35)
+        p_values = two_sided_p(np.sqrt(each / 2e-20), each)
+        df = each[np.abs(np.log(p_values / result.pvalue)).argmin()]
+    if np.isnan(df):
+        warn(
+            FitWarning,
+            f"With r = {r:g}, nothing in the result of linregress tells the number of rows, so "
+            "what needs it is NaN. Use fit(data, 'y ~ x').",
+        )
+    return float(df)
 
 
 def _is_line(result: Any) -> bool:
@@ -24,6 +38,8 @@ def _line(result: Any, level: float | None) -> dict[str, Any]:
     error = np.array([result.intercept_stderr, result.stderr])
     columns = wald(estimate, error, np.array(_line_df(result)), level)
     columns["p_value"][1] = result.pvalue  # it may be one-sided
+    if level is not None and result.stderr == 0:  # whatever the degrees of freedom
+        columns.update(conf_low=estimate, conf_high=estimate)
     return {"term": ["Intercept", "x"], **columns}
 
 

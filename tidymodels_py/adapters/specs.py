@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
+from .splines import extended_bs, extended_design
 
 _QUOTED = re.compile(r"""\bQ\(("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')\)""")
 
@@ -90,11 +91,11 @@ class Spec:
 
             # The contrasts are fixed by now, and C() would hide a categorical from the fast path.
             names = {"C": lambda values, *_, **__: values, **dict(frame.items())}
-            keep = NAAction(NA_types=[])
-            return np.asarray(build_design_matrices([self.source], names, NA_action=keep)[0])
+            source, keep = extended_design(self.source), NAAction(NA_types=[])
+            return np.asarray(build_design_matrices([source], names, NA_action=keep)[0])
         # formulaic forgets the names of the fit, among them a callable model's factor().
         marks = importlib.import_module("formulaic.transforms")
-        context = {"np": np, "pd": pd, "factor": marks.C}
+        context = {"np": np, "pd": pd, "factor": marks.C, "bs": extended_bs()}
         matrix = self.source.get_model_matrix(frame, context=context, na_action="ignore")
         return np.asarray(matrix, dtype=float)
 
