@@ -14,7 +14,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import tidymodels_py as tm
 from tidymodels_py.adapters import READERS, as_model
-from tidymodels_py.errors import ArgumentError, FitError, UnsupportedModelError
+from tidymodels_py.errors import ArgumentError, FitError, UnsupportedModelError, public
 
 pytestmark = pytest.mark.filterwarnings("ignore:::statsmodels")
 R = json.loads((Path(__file__).parent / "fixtures" / "models.json").read_text())
@@ -54,8 +54,10 @@ VARIANTS = {
     "ordinal_probit": lambda d, r: ordered(d, r, "probit", offset=d.w),
     "ordinal_cloglog": lambda d, r: ordered(d, r, stats.gumbel_l),
 }
-# geepack estimates the working correlation without statsmodels' small-sample correction.
+# geepack estimates the working correlation without statsmodels' small-sample correction, and
+# statsmodels only approaches a quantile regression's solution.
 TOLERANCE = {
+    "quantreg": 1e-2,
     "gee_exchangeable": 3e-2,
     "mixed": 2e-3,
     "mixed_nested": 2e-3,
@@ -234,7 +236,7 @@ def test_a_status_of_one_and_two_is_read_as_in_r():
 
 def test_a_cox_estimate_that_runs_to_infinity():
     result = smf.phreg("time ~ x + early", DATA.assign(early=(DATA.time < 4) * 1), "event").fit()
-    with pytest.warns(tm.FitWarning, match="infinity"):
+    with pytest.warns(tm.FitWarning, match="no finite estimate exists for 'early'"):
         assert tm.glance(result).fit_status[0] == "separation"
 
 
@@ -263,7 +265,7 @@ def test_an_ordinal_covariance_is_moved_to_the_thresholds():
 @pytest.mark.parametrize("name", [name for name in TYPES if name != "ordinal"])
 def test_functions_that_refit_are_refused(name):
     for function in ("anova", "drop1", "sensitivity", "iia_test"):
-        for value in (fitted(name), as_model(fitted(name), "tidy")):
+        for value in (fitted(name), public(as_model)(fitted(name), "tidy")):
             with pytest.raises(UnsupportedModelError, match=f"{function}.. does not support"):
                 as_model(value, function)
     with pytest.raises(ArgumentError, match="prediction"):

@@ -16,7 +16,7 @@ import statsmodels.formula.api as smf
 
 import tidymodels_py as tm
 from tidymodels_py.adapters import as_model
-from tidymodels_py.errors import ArgumentError, DataError, FitError, FormulaError
+from tidymodels_py.errors import ArgumentError, DataError, FormulaError
 
 pytestmark = pytest.mark.filterwarnings("ignore:::statsmodels", "ignore:::formulaic")
 F, LINKS = sm.families, sm.families.links
@@ -136,8 +136,10 @@ def test_a_results_own_covariance_is_kept(d):
     assert tm.tidy(clustered).p_value[1] == near(0.00148, 5e-3)
     with pytest.raises(ArgumentError, match="HC3"):
         tm.tidy(robust, conf_int=True, conf_method="profile")
-    with pytest.warns(tm.FitWarning, match="computes HC0"):
-        tm.tidy(smf.logit("am ~ wt", d).fit(disp=0, cov_type="HC3"))
+    logit = smf.logit("am ~ wt", d).fit(disp=0, cov_type="HC3")
+    assert tm.tidy(logit).std_error[1] == near(1.7278)
+    expected = tm.sensitivity(tm.fit(d, "am ~ wt", family="binomial", cov_type="HC3"), rows=[3])
+    pd.testing.assert_frame_equal(tm.sensitivity(logit, rows=[3]), expected)
 
 
 def test_a_known_scale_is_tested_by_z(d):
@@ -227,8 +229,9 @@ def test_wrong_fits_are_replaced_by_the_best(d):
     scaled = smf.ols("mpg ~ I(disp * 1e12) + wt", d)
     with pytest.warns(tm.FitWarning, match="not the best fit"):
         assert tm.tidy(scaled.fit()).estimate[2] == near(-3.351)
-    with pytest.raises(FitError, match="void"):
-        tm.tidy(scaled.fit(cov_type="HC1"))
+    with pytest.warns(tm.FitWarning, match="not the best fit"):
+        error = tm.tidy(scaled.fit(cov_type="HC1")).std_error[2]
+    assert error == near(smf.ols("mpg ~ disp + wt", d).fit(cov_type="HC1").bse["wt"])
     d["cube"] = d.hp**3.0
     with pytest.warns(tm.FitWarning, match="not the best fit"):
         assert tm.glance(glm("cube ~ wt + disp", d, F.Gamma())).deviance[0] == near(33.95)
@@ -450,3 +453,19 @@ def test_reference_rows(d):
     classes = tm.tidy(smf.mnlogit("gear ~ C(vs)", d).fit(disp=0), reference_rows=True)
     assert classes.y_level[classes.reference_row].tolist() == [4, 5]
     assert not tm.tidy(smf.ols("mpg ~ 0 + kind", d).fit(), reference_rows=True).reference_row.any()
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        "bs(wt, df=4)",
+        "0 + bs(wt, 5, include_intercept=True)",
+        "bs(wt, knots=[3], degree=1) + bs(np.log(hp), df=3):am",
+    ],
+)
+def test_a_spline_extends_beyond_its_knots_as_in_fit(d, right):
+    new = d[:3].assign(wt=[1.0, 3.0, 6.5], hp=[100, 400, 30])
+    result = smf.ols(f"mpg ~ {right}", d).fit()
+    assert_same(result, tm.fit(d, f"mpg ~ {right}"), new)
+    with pytest.raises(Exception, match=r"outside|beyond"):  # the result itself is as it was
+        result.predict(new)

@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import UnsupportedModelError
+from ..errors import DataError, DataWarning, UnsupportedModelError, warn
 from ..model import Model
 from . import counts, gee, hazards, linear_kinds, mixed, ordinal, quantile, regression
+from .edits import EDITED
+from .reconcile import Unchecked
 
 #: The functions that need only coefficients and their covariance,
 _TABLES = ("tidy", "glance", "augment", "vif", "regression_table", "autoplot", "plot_coefficients")
@@ -78,6 +80,17 @@ def _check_meaning(name: str, verb: str) -> None:
         )
 
 
+def _read(name: str, result: Any, verb: str) -> Model:
+    model = READERS[name].read(result)
+    if isinstance(model.parts[0], Unchecked):
+        if verb != "tidy":
+            raise DataError(f"{EDITED}, but {verb}() needs the rows. Fit the model again.")
+        warn(
+            DataWarning, f"{EDITED}. Its own estimates are shown unchecked, and any stored errors."
+        )
+    return model
+
+
 def as_model(value: Any, verb: str) -> Model:
     """Return what `fit` made as it is, and a statsmodels result as the same kind of object.
 
@@ -96,7 +109,7 @@ def as_model(value: Any, verb: str) -> Model:
                 what = f"a regularised or constrained {what}"
             elif name in READERS and _statsmodels_name(result) in READERS[name].results:
                 _check_meaning(name, verb)
-                return READERS[name].read(result)
+                return _read(name, result, verb)
         elif hasattr(result, "fit"):
             what = f"{what}, which is not fitted yet: call its .fit() first"
     how = ""

@@ -1,19 +1,16 @@
-"""Models of further types: what they add to the verbs, and how their own estimates are read."""
+"""Models of further types, and what they add to the verbs."""
 
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints, square_root
-from ..design.design import Design
+from ..arrays import Floats
 from ..design.table import Table
-from ..errors import ArgumentError, FitError
-from ..families import LEAST_SQUARES, Family
-from ..fits import Fits, Status
+from ..errors import ArgumentError
+from ..fits import Fits
 from ..model import Model, Part
-from ..stats.coefficients import standard_errors
-from .reconcile import covariance_of, single_model, solved, to_estimable
+from .reconcile import single_model
 
 
 class Adapted(Model):
@@ -21,11 +18,15 @@ class Adapted(Model):
 
     #: Whether leverage, Cook's distance and prediction intervals are those of a GLM.
     has_influence: ClassVar[bool] = False
+    #: What the numbers come from: `source`, unless that had to be fitted again.
+    result: Any
 
     @classmethod
-    def of(cls, result: Any, part: Part) -> Self:
+    def of(cls, source: Any, part: Part, result: Any = None) -> Self:
         """Return the model of one part, and warn if its status is not ok."""
-        return single_model(cls, result, part)
+        model = single_model(cls, source, part)
+        model.result = source if result is None else result
+        return model
 
     @property
     def fits(self) -> Fits:
@@ -71,51 +72,3 @@ def criteria(log_lik: Any, parameters: Any, size: Any) -> dict[str, Any]:
     """Return ``log_lik``, ``aic`` and ``bic``."""
     aic, bic = (penalty * parameters - 2 * log_lik for penalty in (2, np.log(size)))
     return {"log_lik": log_lik, "aic": aic, "bic": bic}
-
-
-def reported_part(
-    result: Any,
-    design: Design,
-    positions: Ints,
-    family: Family = LEAST_SQUARES,
-    *,
-    params: Floats | None = None,
-    cov: Floats | None = None,
-    df: float = np.inf,
-    worst_condition: float = 1e14,
-) -> Part:
-    """Return a part that holds a result's own estimates, with aliased terms as R has them.
-
-    `params` and `cov` replace the result's, and `df` is that of its tests. statsmodels' inverse
-    drops directions without a sign once the design's condition passes `worst_condition`.
-    """
-    design, fits = solved(design, LEAST_SQUARES)  # for the names, the rank and the aliased terms
-    if fits.failed[0]:
-        raise FitError(f"Cannot read {design.formula!r}: {fits.message[0]}")
-    kept, implied = ~np.isnan(fits.coef[0]), len(design.columns) - len(positions)
-    own = np.flatnonzero(kept)[implied:]
-    sizes = np.linalg.svd(fits.root[0, own], compute_uv=False)
-    if len(own) and sizes[0] > worst_condition * sizes[-1]:
-        raise FitError(
-            f"The columns of {design.formula!r} differ so much in scale that statsmodels' "
-            "estimates cannot be trusted. Centre or rescale them, and fit again."
-        )
-    mapping = to_estimable(design, fits)[:, implied:]
-    cov = covariance_of(result) if cov is None else cov
-    estimates = mapping @ np.asarray(result.params if params is None else params)[positions]
-    if not np.isfinite(estimates).all():
-        raise FitError(f"statsmodels' estimates of {design.formula!r} are not finite numbers.")
-    fits.family, fits.coef = family, np.where(kept, estimates, np.nan)[None]
-    fits.cov_root = square_root(mapping @ cov[np.ix_(positions, positions)] @ mapping.T)[None]
-    fits.cov_type, fits.df_test = type(result.model).__name__, np.array([df], dtype=float)
-    fits.deviance = fits.pearson = np.full(1, np.nan)  # least squares' are not this model's
-    return Part(fits, design, np.argsort(positions) + implied)
-
-
-def check_settled(part: Part, converged: bool = True, step: Floats | None = None) -> None:
-    """Flag a fit that says it stopped early, or whose next `step` is large beside its errors."""
-    if step is not None:
-        spread = standard_errors(part.fits)[0, part.order]
-        converged &= not (np.abs(step) > 1e-2 * spread).any()
-    message = "statsmodels stopped before converging; allow more iterations or rescale the data."
-    part.fits.flag(np.array([not converged]), Status.NOT_CONVERGED, message)

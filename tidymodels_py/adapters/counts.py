@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..columns.core import GLANCE
 from ..design.design import Design
 from ..families import NegativeBinomial
@@ -12,10 +12,14 @@ from ..fits import Status
 from ..links import Log, Mean
 from ..solvers.prediction import linear_predictors
 from ..stats.summaries import summaries
-from .adapted import Adapted, check_settled, criteria, reported_part
+from .adapted import Adapted, criteria
+from .covariances import covariance_of, warn_of_hc0
 from .designs import ModelRows
+from .edits import log_lik_of
 from .outcomes import read_design
+from .readings import Reading, flag_unsettled
 from .reconcile import estimates_of, reconciled_part, says_converged, solved
+from .repeats import covariance_options, repeated
 
 
 def _best_alpha(y: Floats, mean: Mean) -> float:
@@ -34,7 +38,7 @@ def _best_alpha(y: Floats, mean: Mean) -> float:
 
 def _settled_family(design: Design, alpha: float, start: Floats) -> NegativeBinomial:
     """Alternate between the coefficients and alpha; statsmodels' search often stops short."""
-    rows = design.sample.groups.order
+    rows, own = design.sample.groups.order, alpha
     for _ in range(25):
         fits = solved(design, NegativeBinomial(Log(), alpha=alpha), start)[1]
         if fits.failed[0]:
@@ -43,6 +47,7 @@ def _settled_family(design: Design, alpha: float, start: Floats) -> NegativeBino
         before, start = alpha, fits.coef[0]
         alpha = _best_alpha(design.outcome.values[rows], mean)
         if abs(alpha - before) < 1e-3 * (alpha + 1e-2 / max(mean.value.mean(), 1)):
+            alpha = own if before == own else alpha  # a sound result keeps its own
             break
     return NegativeBinomial(Log(), alpha=alpha)
 
@@ -57,9 +62,7 @@ class Overdispersed(Adapted):
         family, method = NegativeBinomial(Log()), result.model.loglike_method
         design, positions, _ = read_design(ModelRows(result.model), family)
         if method == "nb1":
-            part = reported_part(result, design, positions, family)
-            check_settled(part, says_converged(result))
-            return LinearVariance.of(result, part)
+            return LinearVariance.read(result, design, positions)
         theirs = estimates_of(result, positions)
         if method == "nb2":
             alpha = float(result.params[-1])
@@ -76,13 +79,28 @@ class Overdispersed(Adapted):
         return {**{n: values[n] for n in GLANCE["glm"].split()}, "alpha": alpha, "theta": 1 / alpha}
 
 
+def _repeat(result: Any, x: Floats, held: Floats | None) -> Any:
+    return repeated(result, x, {**covariance_options(result), "maxiter": 500, "disp": False}, held)
+
+
 class LinearVariance(Adapted):
     """NB1, whose variance is ``mean * (1 + alpha)``. It is not a GLM, so it has no deviance."""
 
+    @classmethod
+    def read(cls, result: Any, design: Design, positions: Ints) -> Adapted:
+        reading = Reading.of(result, design, positions, NegativeBinomial(Log()), _repeat)
+        fits, kind = reading.part.fits, result.cov_type.upper()
+        if kind in ("HC2", "HC3"):
+            warn_of_hc0(kind)
+        correction = fits.nobs[0] / fits.df_residual[0] if kind == "HC1" else 1
+        reading.report(lambda own: covariance_of(own) * correction)
+        flag_unsettled(fits, says_converged(reading.result))
+        return cls.of(result, reading.part, reading.result)
+
     def summary(self) -> dict[str, Any]:
-        fits, result = self.fits, self.source
+        fits, result = self.fits, self.result
         return {
-            **criteria(result.llf, fits.rank[0] + 1, fits.nobs[0]),
+            **criteria(log_lik_of(result), fits.rank[0] + 1, fits.nobs[0]),
             "df_residual": fits.df_residual,
             "nobs": fits.nobs,
             "alpha": result.params[-1],

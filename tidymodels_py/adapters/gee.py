@@ -1,15 +1,44 @@
 """The reader for generalised estimating equations."""
 
+import copy
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .adapted import Adapted, check_settled, reported_part
+from ..arrays import Floats
+from ..solvers.prediction import linear_predictors
+from .adapted import Adapted
 from .designs import ModelRows
 from .families import read_family
 from .outcomes import read_design
+from .readings import Reading, flag_unsettled
+from .repeats import repeated
+
+_OPTIONS = ("cov_type", "ctol", "maxiter", "params_niter", "first_dep_update")
+
+
+def _dependence(result: Any, iteration: int = -1) -> Any:
+    """Return the working correlation. The ``cov_struct`` has that of the latest fit to use it."""
+    history = result.fit_history["dep_params"]
+    return history[iteration] if history else None
+
+
+def _repeat(result: Any, x: Floats, held: Floats | None) -> Any:
+    model = result.model
+    options = {name: getattr(result, name) for name in _OPTIONS}
+    options.update(scale=model.scaletype, scaling_factor=model.scaling_factor)
+    if held is not None:
+        options["start_params"] = np.zeros(x.shape[1])
+    if model.ddof_scale != model.exog.shape[1]:
+        options["ddof_scale"] = model.ddof_scale
+    structure = copy.copy(model.cov_struct)
+    structure.dep_params = _dependence(result, 0)
+    # Where the model made up the times itself, they are not in the order of the rows.
+    rows = np.concatenate([model.group_indices[label] for label in model.group_labels])
+    time = np.concatenate(model.time_li)[np.argsort(rows)]
+    return repeated(result, x, options, held, time=time, cov_struct=structure)
 
 
 class Estimating(Adapted):
@@ -20,20 +49,22 @@ class Estimating(Adapted):
         model = result.model
         family = read_family(model.family)
         design, positions, y_level = read_design(ModelRows(model), family, model.weights)
-        part = reported_part(result, design, positions, family)
-        part.y_level = y_level
-        check_settled(part, bool(result.converged))
-        return cls.of(result, part)
+        reading = Reading.of(result, design, positions, family, _repeat)
+        reading.report()
+        reading.part.y_level = y_level
+        flag_unsettled(reading.part.fits, bool(reading.result.converged))
+        return cls.of(result, reading.part, reading.result)
 
     def coefficient_table(self, table: pd.DataFrame, effects: Any, level: float) -> pd.DataFrame:
         table = super().coefficient_table(table, effects, level)
         return table.assign(statistic=table["statistic"] ** 2)  # geepack gives Wald's chi-squared
 
     def summary(self) -> dict[str, Any]:
-        fits, result, model = self.fits, self.source, self.source.model
-        weights, dependence = model.weights, result.cov_struct.dep_params
-        mean = np.asarray(result.fittedvalues)
-        squares = (model.endog - mean) ** 2 / model.family.variance(mean)
+        fits, design, model = self.fits, self.parts[0].design, self.source.model
+        weights, dependence = model.weights, _dependence(self.result)
+        eta = linear_predictors(design.rows, fits)[0][design.sample.groups.order, 0]
+        mean = fits.family.link.inverse(eta)
+        squares = fits.family.residual(model.endog, mean) ** 2 / fits.family.variance(mean)
         return {
             "df_residual": fits.df_residual,
             "n_clusters": model.num_group,

@@ -7,13 +7,34 @@ import numpy as np
 from ..arrays import Floats
 from ..design.table import Table
 from ..families import LEAST_SQUARES
-from .adapted import Adapted, check_settled, criteria, reported_part
+from .adapted import Adapted, criteria
+from .covariances import robust_df
 from .designs import ModelRows
 from .outcomes import read_design
+from .readings import Reading, flag_unsettled
+from .repeats import covariance_options, repeated
 
 
 def _residuals(result: Any) -> Floats:
     return result.model.endog - result.model.exog @ result.params
+
+
+def _repeat_gls(result: Any, x: Floats, held: Floats | None) -> Any:
+    return repeated(result, x, covariance_options(result))
+
+
+def _repeat_rlm(result: Any, x: Floats, held: Floats | None) -> Any:
+    return repeated(result, x, {k: result.fit_options[k] for k in ("cov", "scale_est", "conv")})
+
+
+def _huber_covariance(result: Any) -> Floats:
+    """Return an RLM's covariance, with the sample variance in Huber's correction, as in R."""
+    cov = np.asarray(result.bcov_scaled)
+    if result.fit_options["cov"].upper() != "H1":
+        return cov
+    slopes = np.asarray(result.model.M.psi_deriv(_residuals(result) / result.scale), dtype=float)
+    share = (1 - result.df_resid / len(slopes)) / slopes.mean() ** 2
+    return cov * ((1 + share * slopes.var(ddof=1)) / (1 + share * slopes.var())) ** 2
 
 
 class Generalised(Adapted):
@@ -22,11 +43,13 @@ class Generalised(Adapted):
     @classmethod
     def read(cls, result: Any) -> "Generalised":
         design, positions, _ = read_design(ModelRows(result.model), LEAST_SQUARES)
-        df = getattr(result, "df_resid_inference", None) or result.df_resid
-        return cls.of(result, reported_part(result, design, positions, df=df))
+        reading = Reading.of(result, design, positions, LEAST_SQUARES, _repeat_gls)
+        reading.report()
+        reading.part.fits.df_test = robust_df(result, reading.part.fits)
+        return cls.of(result, reading.part, reading.result)
 
     def summary(self) -> dict[str, Any]:
-        fits, result = self.fits, self.source
+        fits, result = self.fits, self.result
         return {
             "sigma": np.sqrt(result.scale),
             **criteria(result.llf, fits.rank[0] + 1, fits.nobs[0]),
@@ -40,25 +63,20 @@ class Robust(Adapted):
 
     @classmethod
     def read(cls, result: Any) -> "Robust":
-        model = result.model
-        design, positions, _ = read_design(ModelRows(model), LEAST_SQUARES)
-        cov = np.asarray(result.bcov_scaled)
-        scaled = _residuals(result) / result.scale
-        slopes = np.asarray(model.M.psi_deriv(scaled), dtype=float)
-        if result.fit_options["cov"].upper() == "H1":
-            # Huber's correction, with the sample variance as in R.
-            share = (1 - result.df_resid / len(slopes)) / slopes.mean() ** 2
-            cov = cov * ((1 + share * slopes.var(ddof=1)) / (1 + share * slopes.var())) ** 2
-        part = reported_part(result, design, positions, cov=cov)
-        check_settled(part, step=model.pinv_wexog @ model.M.psi(scaled) * result.scale)
-        return cls.of(result, part)
+        design, positions, _ = read_design(ModelRows(result.model), LEAST_SQUARES)
+        reading = Reading.of(result, design, positions, LEAST_SQUARES, _repeat_rlm)
+        reading.report(_huber_covariance)
+        own, model = reading.result, reading.result.model
+        step = model.pinv_wexog @ model.M.psi(_residuals(own) / own.scale) * own.scale
+        flag_unsettled(reading.part.fits, step=reading.basis @ step)
+        return cls.of(result, reading.part, own)
 
     def summary(self) -> dict[str, Any]:
         fits = self.fits
-        return {"sigma": self.source.scale, "df_residual": fits.df_residual, "nobs": fits.nobs}
+        return {"sigma": self.result.scale, "df_residual": fits.df_residual, "nobs": fits.nobs}
 
     def row_values(self, columns: dict[str, Any], new: Table | None) -> dict[str, Any]:
         if new is None:
-            weights = self.source.model.M.weights(_residuals(self.source) / self.source.scale)
+            weights = self.result.model.M.weights(_residuals(self.result) / self.result.scale)
             columns[".robust_weight"] = self.on_all_rows(weights)
         return columns

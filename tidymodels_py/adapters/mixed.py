@@ -1,72 +1,69 @@
 """The reader for linear mixed models."""
 
+import copy
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats
 from ..columns import make_table
 from ..design.table import Table
 from ..errors import ArgumentError, check_choice
 from ..families import LEAST_SQUARES
+from ..fits import Status
 from ..stats.coefficients import wald
-from .adapted import Adapted, check_settled, criteria, reported_part
+from .adapted import Adapted, criteria
 from .designs import ModelRows
+from .mixed_likelihood import Cluster, clusters, is_at_boundary, profile
 from .outcomes import read_design
+from .readings import Reading, flag_unsettled
+from .repeats import repeated
 from .specs import clean_name
 
 EFFECTS = ("fixed", "ran_pars", "ran_vals")
 _UNNAMED = "Group"
+_SINGULAR = "A singular fit, with a variance of 0 or a perfect correlation, is as good or better."
+_REPLACED = "statsmodels' fixed effects do not fit its variances; those that do are shown."
 
 
-class _Cluster(NamedTuple):
-    """One group's rows, its random columns, and their effects' conditional covariance / scale."""
-
-    rows: Ints
-    z: Floats
-    spread: Floats
-
-
-def _clusters(result: Any) -> Iterator[_Cluster]:
-    """Yield each group. No covariance is inverted, so a variance of zero does no harm."""
-    model, size = result.model, result.k_re
-    for position, label in enumerate(model.group_labels):
-        rows = np.asarray(model.row_indices[label])
-        blocks = [matrices[position] for matrices in model.exog_vc.mats]
-        blocks = [block.toarray() if hasattr(block, "toarray") else block for block in blocks]
-        z = np.hstack(([model.exog_re[rows]] if size else []) + blocks)
-        variances = np.repeat(result.vcomp, np.array([b.shape[1] for b in blocks], dtype=np.intp))
-        prior = np.diag(np.append(np.zeros(size), variances))
-        prior[:size, :size] = result.cov_re
-        prior /= result.scale
-        yield _Cluster(rows, z, np.linalg.solve(np.eye(len(prior)) + prior @ z.T @ z, prior))
-
-
-def _fixed_covariance(result: Any) -> Floats:
-    """Return lme4's covariance of the fixed effects, which takes the variances as known."""
-    norms = np.linalg.norm(result.model.exog, axis=0)
-    x = result.model.exog / np.where(norms > 0, norms, 1)
-    information = x.T @ x
-    for rows, z, spread in _clusters(result):
-        shared = z.T @ x[rows]
-        information -= shared.T @ spread @ shared
-    inverse = np.linalg.pinv(information, 1e-14, hermitian=True)
-    return result.scale * np.nan_to_num(inverse / np.outer(norms, norms), posinf=0, neginf=0)
+def _repeat(result: Any, x: Floats, held: Floats | None) -> Any:
+    free = copy.copy(result.freepat)
+    if free is not None:
+        free.fe_params, free.k_fe = np.ones(x.shape[1]), x.shape[1]
+    # What is not free stays where the fit starts.
+    start = None if free is None else result.params_object
+    return repeated(result, x, {"reml": result.reml, "free": free, "start_params": start})
 
 
 class Mixed(Adapted):
     """MixedLM, as broom.mixed shows lme4's ``lmer``, with z tests."""
 
+    log_lik: float
+
     @classmethod
     def read(cls, result: Any) -> "Mixed":
         design, positions, _ = read_design(ModelRows(result.model), LEAST_SQUARES)
-        part = reported_part(result, design, positions, cov=_fixed_covariance(result))
-        check_settled(part, bool(result.converged))
-        return cls.of(result, part)
+        reading = Reading.of(result, design, positions, LEAST_SQUARES, _repeat)
+        own, fits = reading.result, reading.part.fits
+        best = profile(own, own.cov_re, own.vcomp)
+        gap = np.abs(own.fe_params - best.coef) / np.sqrt(np.diag(best.cov))
+        if wrong := not (gap < 1e-2).all():
+            # statsmodels takes a variance of zero for an infinite one, and its estimates follow.
+            ratio, own = best.scale / own.scale, copy.copy(own)
+            own.params = own.fe_params = best.coef
+            own.scale, own.cov_re, own.vcomp = best.scale, own.cov_re * ratio, own.vcomp * ratio
+        replace(reading, result=own).report(lambda _: best.cov)
+        fits.flag(np.array([is_at_boundary(own, best.log_lik)]), Status.NOT_CONVERGED, _SINGULAR)
+        fits.flag(np.array([wrong]), Status.NOT_CONVERGED, _REPLACED)
+        flag_unsettled(fits, bool(own.converged))
+        model = cls.of(result, reading.part, own)
+        model.log_lik = best.log_lik
+        return model
 
     @cached_property
     def _names(self) -> tuple[str, list[str]]:
@@ -79,15 +76,15 @@ class Mixed(Adapted):
             terms.append("Intercept" if constant else clean_name(name))
         return group, terms
 
-    def _predicted(self) -> Iterator[tuple[_Cluster, Floats]]:
+    def _predicted(self) -> Iterator[tuple[Cluster, Floats]]:
         """Yield each group with its predicted random effects."""
-        model = self.source.model
-        residuals = model.endog - model.exog @ np.asarray(self.source.fe_params)
-        for own in _clusters(self.source):
+        result = self.result
+        residuals = result.model.endog - result.model.exog @ np.asarray(result.fe_params)
+        for own in clusters(result, result.cov_re, result.vcomp):
             yield own, own.spread @ (own.z.T @ residuals[own.rows])
 
     def _ran_pars(self) -> dict[str, Any]:
-        result, (group, terms) = self.source, self._names
+        result, (group, terms) = self.result, self._names
         cov = np.asarray(result.cov_re)
         sd, rows = np.sqrt(np.diag(cov)), []
         for i, j in itertools.combinations_with_replacement(range(len(terms)), 2):
@@ -106,7 +103,7 @@ class Mixed(Adapted):
         components = list(zip(model.exog_vc.names, model.exog_vc.colnames, strict=True))
         for position, (own, effects) in enumerate(self._predicted()):
             terms = shared + [f"{n}[{c}]" for n, columns in components for c in columns[position]]
-            errors = np.sqrt(np.diag(own.spread) * self.source.scale)
+            errors = np.sqrt(np.diag(own.spread) * self.result.scale)
             rows += zip(itertools.repeat(str(model.group_labels[position])), terms, effects, errors)
         levels, names, *numbers = zip(*rows, strict=True)
         values = wald(np.array(numbers[0]), np.array(numbers[1]), np.array(np.inf), level)
@@ -131,7 +128,7 @@ class Mixed(Adapted):
         return joined[front + [name for name in joined if name not in front]]
 
     def summary(self) -> dict[str, Any]:
-        fits, result, free = self.fits, self.source, self.source.freepat
+        fits, result, free = self.fits, self.result, self.result.freepat
         variances = result.k_re2 + result.k_vc
         if free is not None:
             variances = np.count_nonzero(np.tril(free.cov_re)) + np.count_nonzero(free.vcomp)
@@ -139,8 +136,8 @@ class Mixed(Adapted):
         return {
             "nobs": fits.nobs,
             "sigma": np.sqrt(result.scale),
-            **criteria(result.llf, parameters, fits.nobs[0]),
-            "reml_crit" if result.reml else "deviance": -2 * result.llf,
+            **criteria(self.log_lik, parameters, fits.nobs[0]),
+            "reml_crit" if result.reml else "deviance": -2 * self.log_lik,
             "df_residual": fits.nobs - parameters,
         }
 

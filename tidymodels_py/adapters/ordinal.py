@@ -11,9 +11,10 @@ from ..design.values import plain_levels
 from ..errors import UnsupportedModelError, listing
 from ..families import Ordinal
 from ..model import Model
+from .covariances import Estimates, covariance_of
 from .designs import ModelRows
 from .outcomes import class_design
-from .reconcile import Estimates, covariance_of, reconciled
+from .reconcile import reconciled
 
 #: The link that each of scipy's distributions gives.
 _LINKS = {
@@ -36,15 +37,15 @@ def read_ordered(result: Any) -> Model:
     levels = plain_levels(pd.Index(model.labels))
     design, positions = class_design(rows, model.endog, levels, implied_intercept=True)
 
-    # statsmodels keeps the first threshold, and then the logarithms of the differences.
     params, slopes = np.asarray(result.params, dtype=float), len(positions)
     order = np.append(positions, np.arange(slopes, len(params)))
-    steps = np.exp(params[slopes + 1 :])
-    coef = np.append(params[positions], params[slopes] + np.append(0, np.cumsum(steps)))
+    coef = np.append(params[positions], model.transform_threshold_params(params)[1:-1])
+    return reconciled(result, design, Ordinal(_LINKS[name]), Estimates(coef, order, _covariance))
 
-    def cov() -> Floats:
-        slope = np.eye(len(params))
-        slope[slopes:, slopes:] = np.tri(len(steps) + 1) * np.append(1, steps)
-        return slope @ covariance_of(result)[np.ix_(order, order)] @ slope.T
 
-    return reconciled(result, design, Ordinal(_LINKS[name]), Estimates(coef, cov, order))
+def _covariance(result: Any) -> Floats:
+    """statsmodels estimates the first threshold, and then the logarithms of the differences."""
+    params, slopes = np.asarray(result.params, dtype=float), result.model.exog.shape[1]
+    steps, slope = np.append(1, np.exp(params[slopes + 1 :])), np.eye(len(params))
+    slope[slopes:, slopes:] = np.tri(len(steps)) * steps
+    return slope @ covariance_of(result) @ slope.T

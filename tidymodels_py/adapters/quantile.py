@@ -7,9 +7,11 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..families import LEAST_SQUARES
-from .adapted import Adapted, check_settled, criteria, reported_part
+from .adapted import Adapted, criteria
 from .designs import ModelRows
 from .outcomes import read_design
+from .readings import Reading, flag_unsettled
+from .repeats import repeated
 
 # The most rows that the linear programme may hold.
 _MOST_ROWS = 20_000
@@ -48,38 +50,46 @@ def _step_to_optimum(x: Floats, residuals: Floats, tau: float) -> Floats:
     return np.zeros(x.shape[1])
 
 
+def _is_at_optimum(result: Any) -> bool:
+    """Return whether reweighting, which only approaches the solution, came close enough."""
+    x, tau = result.model.exog, result.q
+    residuals = result.model.endog - x @ result.params
+    gain = _loss(residuals, tau) - _loss(residuals - x @ _step_to_optimum(x, residuals, tau), tau)
+    # This is the gap in squared standard errors.
+    return not 2 * gain / (tau * (1 - tau) * result.sparsity) > 0.01
+
+
+def _repeat(result: Any, x: Floats, held: Floats | None) -> Any:
+    """The result does not keep its options, but its covariance shows which kind it is."""
+    own, tau = result.model.exog, result.q
+    pooled = x.shape[1] * tau * (1 - tau) * result.sparsity**2
+    iid = np.isclose(np.sum(own @ result.cov_params() * own), pooled, rtol=1e-6, atol=0)
+    return repeated(result, x, {"q": tau, "vcov": "iid" if iid else "robust"})
+
+
 class Quantile(Adapted):
     """QuantReg, as quantreg's ``rq``, with statsmodels' kernel covariance."""
 
     @classmethod
     def read(cls, result: Any) -> "Quantile":
-        model, tau, params = result.model, result.q, np.asarray(result.params)
-        design, positions, _ = read_design(ModelRows(model), LEAST_SQUARES)
-        # statsmodels only approaches the solution, by reweighting.
-        residuals, converged = model.endog - model.exog @ params, True
-        if np.isfinite(residuals).all():
-            step = _step_to_optimum(model.exog, residuals, tau)
-            gain = _loss(residuals, tau) - _loss(residuals - model.exog @ step, tau)
-            # This is the gap in squared standard errors. Where several solutions are as good,
-            # the step may be long without any gain, and the result's own stands.
-            converged = not 2 * gain / (tau * (1 - tau) * result.sparsity) > 0.01
-            if converged and (np.abs(step) <= 0.5 * np.asarray(result.bse)).all():
-                params = params + step
+        design, positions, _ = read_design(ModelRows(result.model), LEAST_SQUARES)
         # statsmodels inverts X'X here, which squares the condition.
-        part = reported_part(
-            result, design, positions, params=params, df=result.df_resid, worst_condition=3e7
-        )
-        check_settled(part, converged)
-        return cls.of(result, part)
+        reading = Reading.of(result, design, positions, LEAST_SQUARES, _repeat, worst_condition=3e7)
+        # The sparsity is all that the kernel and bandwidth contribute.
+        reading.report(lambda own: own.cov_params() * (result.sparsity / own.sparsity) ** 2)
+        fits = reading.part.fits
+        fits.df_test = fits.df_residual
+        flag_unsettled(fits, _is_at_optimum(reading.result))
+        return cls.of(result, reading.part, reading.result)
 
     def coefficient_table(self, table: pd.DataFrame, effects: Any, level: float) -> pd.DataFrame:
         return super().coefficient_table(table, effects, level).assign(tau=float(self.source.q))
 
     def summary(self) -> dict[str, Any]:
-        fits, tau, model = self.fits, self.source.q, self.source.model
-        coef, rows = np.nan_to_num(fits.coef[0, self.parts[0].order]), fits.nobs[0]
+        fits, result = self.fits, self.result
+        tau, rows = result.q, fits.nobs[0]
         # The likelihood of the asymmetric Laplace distribution, at its best scale.
-        loss = np.float64(_loss(model.endog - model.exog @ coef, tau))
+        loss = np.float64(_loss(result.model.endog - result.model.exog @ result.params, tau))
         log_lik = rows * (np.log(tau * (1 - tau) * rows / loss) - 1)
         return {
             "tau": tau,

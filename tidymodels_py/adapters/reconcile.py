@@ -5,43 +5,29 @@ columns and stops outside a family's range. The solvers start from its estimates
 result they only confirm them.
 """
 
-import warnings
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..arrays import Floats, Ints, dot, square_root
+from ..arrays import Floats, Ints
 from ..design.design import Design
 from ..design.grouping import Grouped
-from ..errors import FitError, FitWarning, warn
+from ..errors import FitWarning, warn
 from ..families import Family
 from ..fits import Fits, Status
 from ..model import Model, Part
 from ..solvers.solve import solve
-from ..stats.coefficients import standard_errors
+from ..stats.coefficients import dispersion
 from ..stats.summaries import log_lik
+from .covariances import Estimates, keep_robust, robust_df, set_covariance, their_root
+from .edits import glm_deviance, log_lik_of, was_edited
 
 M = TypeVar("M", bound=Model)
 
 
-class Estimates(NamedTuple):
-    """A result's estimates and covariance in the design's order, and their places in its own."""
-
-    coef: Floats
-    cov: Callable[[], Floats]
-    order: Ints
-
-
-def covariance_of(result: Any) -> Floats:
-    """Return a result's covariance; NaN if statsmodels could not invert the information."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            return np.asarray(result.cov_params())
-        except ValueError:
-            return np.full((np.size(result.params),) * 2, np.nan)
+class Unchecked(Part):
+    """A result's estimates and errors, whose rows were edited since. Only `tidy` can use it."""
 
 
 def estimates_of(result: Any, positions: Ints) -> Estimates:
@@ -49,9 +35,7 @@ def estimates_of(result: Any, positions: Ints) -> Estimates:
     params = np.asarray(result.params, dtype=float)
     equations = params.shape[1] if params.ndim > 1 else 1
     order = (np.arange(equations)[:, None] * len(positions) + positions).ravel()
-    return Estimates(
-        params.T.ravel()[order], lambda: covariance_of(result)[np.ix_(order, order)], order
-    )
+    return Estimates(params.T.ravel()[order], order)
 
 
 def _without_lost_baselines(design: Design) -> Design | None:
@@ -87,34 +71,18 @@ def solved(design: Design, family: Family, start: Floats | None = None) -> tuple
     return design, fits
 
 
-def to_estimable(design: Design, fits: Fits) -> Floats:
-    """Return the matrix that takes any solution of a singular design to the one that R picks."""
-    size, missing, cuts = len(design.columns), np.isnan(fits.coef[0]), fits.thresholds
-    if not missing.any():
-        return np.eye(len(missing))
-    kept = np.append(True, ~missing[:-cuts]) if cuts else ~missing[:size]
-    mapping = np.eye(size) * kept
-    x = design.rows.dense(design.sample.weighted.order)
-    scale = np.linalg.norm(x[:, kept], axis=0)
-    shares = np.linalg.lstsq(x[:, kept] / scale, x[:, ~kept], rcond=None)[0] / scale[:, None]
-    mapping[np.ix_(kept, ~kept)] = shares
-    if not cuts:
-        return np.kron(np.eye(len(missing) // size), mapping)
-    whole = np.eye(len(missing))  # what the intercept would take, the thresholds give up
-    whole[:-cuts, :-cuts], whole[-cuts:, :-cuts] = mapping[1:, 1:], -mapping[0, 1:]
-    return whole
-
-
 def _agrees(fits: Fits, theirs: Floats, tolerance: float) -> bool:
-    """Return whether their estimates are within a share of a standard error of ours."""
-    ours = fits.coef[0]
-    gap, allowed = np.abs(theirs - ours), 1e-7 * np.abs(ours)
-    if (gap <= allowed).all():
-        return True
-    allowed += tolerance * np.nan_to_num(standard_errors(fits)[0])
-    if fits.family.has_scale:  # an exact fit has no standard error to measure by
-        allowed += 1e-7 * np.sqrt(dot(fits.root[0], fits.root[0]) * fits.null_deviance[0]) + 1e-12
-    return bool((np.isnan(ours) | (gap <= allowed)).all())
+    """Return whether their estimates are within a share of a standard error of ours.
+
+    The gap is taken where the estimates are uncorrelated, so that it holds for predictions too.
+    """
+    ours, lengths = fits.coef[0], np.linalg.norm(fits.root[0], axis=1, keepdims=True)
+    both = np.column_stack([theirs - ours, ours])
+    gap, size = np.linalg.norm(np.linalg.solve(fits.root[0] / lengths, both / lengths), axis=0)
+    allowed = tolerance * np.sqrt(len(ours) * np.nan_to_num(dispersion(fits)[0]))
+    # An exact fit has no standard error to measure by, and huge counts have next to none.
+    rounding = 1e-12 * size + 1e-7 * np.sqrt(np.nan_to_num(fits.null_deviance[0], posinf=0))
+    return bool(gap <= allowed + rounding)
 
 
 def says_converged(result: Any) -> bool:
@@ -123,68 +91,65 @@ def says_converged(result: Any) -> bool:
     return bool(reported.get("converged", getattr(result, "converged", True)))
 
 
-def _keep_robust(result: Any, fits: Fits) -> None:
-    fits.cov_type, linear = result.cov_type, fits.family.kind == "linear"
-    df = getattr(result, "df_resid_inference", None) or fits.df_residual[0]
-    estimated = linear and not result.cov_type.startswith("fixed")  # a known scale needs no t
-    fits.df_test = np.array([df if estimated or result.use_t else np.inf], dtype=float)
-    if not linear and result.cov_type.upper() in ("HC1", "HC2", "HC3"):
-        warn(
-            FitWarning,
-            f"For this model statsmodels computes HC0 when asked for {result.cov_type}, and its "
-            f"covariance is kept. fit(..., cov_type={result.cov_type!r}) gives R's.",
-        )
-        fits.cov_type = "HC0"
-
-
-def _keep_unconverged(result: Any, fits: Fits, theirs: Floats) -> None:
-    if hasattr(result, "deviance"):
-        fits.deviance = np.array([result.deviance], dtype=float)
+def _keep_unconverged(result: Any, fits: Fits) -> None:
+    if type(result.model).__name__ == "GLM":
+        fits.deviance = np.array([glm_deviance(result.model, result.params)], dtype=float)
     else:
-        fits.deviance = fits.deviance + 2 * (log_lik(fits) - result.llf)
-    fits.coef = np.where(np.isnan(fits.coef), np.nan, theirs)
+        fits.deviance = fits.deviance + 2 * (log_lik(fits) - log_lik_of(result))
     message = "statsmodels stopped before converging; raise maxiter, or use fit()."
     fits.flag(np.ones(1, dtype=bool), Status.NOT_CONVERGED, message)
 
 
-def _adopt(result: Any, design: Design, fits: Fits, theirs: Estimates, observed: bool) -> bool:
-    """Return whether a result is sound, and if so keep what is its own."""
-    mapping, converged = to_estimable(design, fits), says_converged(result)
-    coef, regular = mapping @ theirs.coef, fits.status[0] <= Status.BASELINE_CHANGED
-    agrees = fits.status[0] == Status.SEPARATION or _agrees(fits, coef, 1e-2 if converged else 1e-4)
-    stopped = not agrees and not converged and fits.status[0] == Status.OK
-    stopped = stopped and bool(np.isfinite(coef).all())
-    if not agrees and not stopped:
+def _unchecked(result: Any, design: Design, fits: Fits, theirs: Estimates) -> Unchecked:
+    """Return what a result stored at the time of its fit, under the names that `fits` has."""
+    fits.coef, fits.cov_root = theirs.coef[None], theirs.root(result)[None]
+    fits.status[0], fits.message[0], fits.limit[0] = Status.OK, "", 0
+    fits.cov_type, fits.df_test = result.cov_type, robust_df(result, fits)
+    if fits.family.kind == "linear" and result.cov_type == "nonrobust":
+        fits.cov_root = np.full_like(fits.root, np.nan)  # statsmodels finds the scale when asked
+    return Unchecked(fits, design, np.argsort(theirs.order))
+
+
+def _has_unused_level(design: Design, family: Family, theirs: Estimates) -> bool:
+    """Return whether statsmodels fitted a level of the outcome that no row has."""
+    if (local := design.outcome.local) is None:
         return False
-    robust = result.cov_type != "nonrobust"
-    if stopped:
-        _keep_unconverged(result, fits, coef)
-    if robust or stopped or (observed and regular and not np.isnan(fits.coef).any()):
-        fits.cov_root = square_root(mapping @ theirs.cov() @ mapping.T)[None]
-    if robust:
-        _keep_robust(result, fits)
-    return True
+    columns, equations = len(design.columns), len(local.levels) - 1
+    size = columns - 1 + equations if family.kind == "ordinal" else columns * equations
+    return len(theirs.coef) != size
 
 
 def reconciled_part(
     result: Any, design: Design, family: Family, theirs: Estimates, observed: bool = False
 ) -> Part:
     """Return the checked fit. With `observed`, the result's classical covariance is kept."""
-    local = design.outcome.local
-    size = len(design.columns) * (1 if local is None else len(local.levels) - 1)
-    if local is not None and family.kind == "ordinal":
-        size = len(design.columns) + len(local.levels) - 2
-    comparable = len(theirs.coef) == size  # not if statsmodels fitted a level that no row has
-    design, fits = solved(design, family, theirs.coef if comparable else None)
-    if not fits.failed[0] and not (comparable and _adopt(result, design, fits, theirs, observed)):
-        problem = (
+    unused, converged = _has_unused_level(design, family, theirs), says_converged(result)
+    coded, fits = solved(design, family, None if unused else theirs.coef)
+    part = Part(fits, coded, np.argsort(theirs.order[: fits.coef.shape[1]]))
+    if fits.failed[0]:
+        return part
+    # Redundant columns and separation leave many solutions, so there is none to compare with.
+    unique = not (unused or np.isnan(fits.coef).any() or fits.status[0] == Status.SEPARATION)
+    sound = bool(unique and _agrees(fits, theirs.coef, 1e-2 if converged else 1e-4))
+    if not sound and not unused and was_edited(result):
+        return _unchecked(result, design, solve([design], family, progress=False)[0], theirs)
+    stopped = unique and not (sound or converged) and fits.status[0] == Status.OK
+    stopped = bool(stopped and np.isfinite(theirs.coef).all())
+    if result.cov_type != "nonrobust":
+        keep_robust(result, part, theirs, sound or stopped)
+    elif stopped or (observed and fits.status[0] <= Status.BASELINE_CHANGED):
+        set_covariance(fits, their_root(result, part, theirs, sound or stopped))
+    if stopped:
+        _keep_unconverged(result, fits)
+    if sound or stopped:
+        fits.coef = theirs.coef[None]
+    elif unique or unused:
+        warn(
+            FitWarning,
             "statsmodels' estimates are not the best fit to the model's data, as happens with "
-            "badly scaled columns, unused outcome levels or data edited after the fit"
+            "badly scaled columns or unused outcome levels. The best fit is reported instead.",
         )
-        if result.cov_type != "nonrobust":
-            raise FitError(f"{problem}, so its {result.cov_type} covariance is void. Use fit().")
-        warn(FitWarning, f"{problem}. The best fit is reported instead.")
-    return Part(fits, design, np.argsort(theirs.order[: fits.coef.shape[1]]))
+    return part
 
 
 def single_model(kind: type[M], result: Any, part: Part) -> M:

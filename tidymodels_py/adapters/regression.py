@@ -1,6 +1,5 @@
 """Readers for statsmodels' linear, generalised linear and multinomial results."""
 
-import copy
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -12,6 +11,7 @@ from ..errors import DataError, DataWarning, warn
 from ..families import FAMILIES, LEAST_SQUARES, MULTINOMIAL, Family
 from ..model import Model
 from .designs import ModelRows
+from .edits import glm_as_fitted
 from .families import read_family
 from .outcomes import class_design, read_design
 from .reconcile import estimates_of, reconciled, reconciled_part, single_model
@@ -49,10 +49,10 @@ def _scale_type(result: Any) -> Any:
     model = result.model
     if getattr(model, "scale", None) == result.scale or not np.isfinite(result.scale):
         return model.scaletype
-    model = copy.copy(model)
-    for model.scaletype in ("x2", "dev"):
-        if np.isclose(model.estimate_scale(result.mu), result.scale, rtol=1e-8, atol=0):
-            return model.scaletype
+    for scale_type in ("x2", "dev"):
+        scale = glm_as_fitted(model, scale_type).estimate_scale(result.mu)
+        if np.isclose(scale, result.scale, rtol=1e-8, atol=0):
+            return scale_type
     return float(result.scale)
 
 

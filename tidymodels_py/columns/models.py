@@ -23,6 +23,8 @@ COLUMNS = {
     "p_value_sc": Entry("float", "The p-value of `statistic_sc`."),
     "statistic_wald": Entry("float", "The Wald statistic against no predictors."),
     "p_value_wald": Entry("float", "The p-value of `statistic_wald`."),
+    "statistic_robust": Entry("float", "The score statistic with a clustered covariance."),
+    "p_value_robust": Entry("float", "The p-value of `statistic_robust`."),
     ".fixed": Entry("float", "A mixed model's prediction from the fixed effects alone."),
     ".robust_weight": Entry("float", "The weight that a robust fit gave the row."),
     "contrast": Entry("text", "The comparison that the row is about."),
