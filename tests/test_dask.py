@@ -148,7 +148,6 @@ def test_rows_that_a_term_loses_are_counted_at_once(data):
     [
         ("y ~ xx", {}, NotFoundError, "Did you mean 'x'"),
         ("y ~ x", {"by": "gg"}, NotFoundError, "Did you mean 'g'"),
-        ("y ~ x", {"by": "id"}, ArgumentError, "reset_index"),
         ("choice ~ x", {"family": "binomial"}, DataError, "two levels"),
         ("y ~ cut(x, 3)", {}, ArgumentError, "fixed bins"),
         ("y ~ x", {"model": smf.ols}, ArgumentError, "backend='dask'"),

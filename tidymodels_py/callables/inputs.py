@@ -166,6 +166,8 @@ def plain_frame(table: Table, requests: Sequence[Request], strict: bool) -> pd.D
     bare = {variable.columns[0] for variable in variables if variable.source is None}
     for name in {column for variable in variables for column in variable.columns}:
         series, values = table.series(name), table.values(name)
+        if table.names[name] not in frame.columns:  # a level of the index
+            frame[table.names[name]] = series.array
         dtype, native = series.dtype, isinstance(series.dtype, np.dtype)
         if isinstance(dtype, pd.CategoricalDtype):
             continue

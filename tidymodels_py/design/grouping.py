@@ -11,7 +11,8 @@ from pandas.api.typing import DataFrameGroupBy
 from ..arrays import Ints
 from ..errors import ArgumentError, DataError, DataWarning, NotFoundError, listing, suggestion, warn
 from ..groups import Groups
-from .table import Table, as_frame, snapshot
+from .table import Table, as_frame, decoded, index_levels, snapshot
+from .values import warn_of_twins
 
 
 @dataclass(eq=False)
@@ -86,7 +87,7 @@ def _key_values(frame: pd.DataFrame, name: Any, argument: str) -> pd.Series:
     if pd.api.types.is_hashable(name) and name in frame.columns:
         return Table(frame).series(str(name))
     if name is not None and name in list(frame.index.names):
-        return pd.Series(frame.index.get_level_values(name))
+        return decoded(pd.Series(frame.index.get_level_values(name)))
     raise NotFoundError(
         f"There is no column {name!r} to group {argument} by. {suggestion(name, frame.columns)}"
     )
@@ -131,7 +132,8 @@ def _by_counting(frame: pd.DataFrame, names: list[Any]) -> Grouped | None:
     return Grouped(table, Groups.of_sizes(codes, sizes[present]), keys, not_in_dot=tuple(names))
 
 
-def _by_columns(frame: pd.DataFrame, by: Any) -> Grouped:
+def by_columns(frame: pd.DataFrame, by: Any) -> Grouped:
+    """Group by the columns or index levels that `by` names."""
     names = list(by) if isinstance(by, list | tuple) else [by]
     if any(
         not pd.api.types.is_hashable(n) or callable(n) or isinstance(n, pd.Grouper) for n in names
@@ -147,6 +149,11 @@ def _by_columns(frame: pd.DataFrame, by: Any) -> Grouped:
     return Grouped(Table(frame), Groups(codes, count), keys, not_in_dot=tuple(map(str, names)))
 
 
+def _only_names(key: Any) -> bool:
+    """Return whether a key is a Grouper that only names a column."""
+    return isinstance(key, pd.Grouper) and key.freq is None and key.key is not None
+
+
 def _regrouped(data: Any) -> Any:
     """Return the same groups in a groupby whose size() and ngroup() list them in one order."""
     keys, options = data.keys, {"level": data.level, "sort": data.sort, "dropna": data.dropna}
@@ -155,20 +162,35 @@ def _regrouped(data: Any) -> Any:
         keys, options = keys.key, {"level": level, "sort": keys.sort, "dropna": keys.dropna}
     elif isinstance(keys, pd.Grouper):
         keys = [shallow_copy(keys)]
+    elif isinstance(keys, list) and any(map(_only_names, keys)):
+        # In a list, pandas pairs such a Grouper's sorted keys with the unsorted rows.
+        keys = [key.key if _only_names(key) else key for key in keys]
     elif data.observed and data.as_index:
         return data
     return data.obj.groupby(keys, observed=True, **options)
 
 
-def _original_order(data: Any) -> Ints | None:
-    """A lone Grouper sorts the frame. Return the positions that undo it."""
-    if not isinstance(data.keys, pd.Grouper):
+def _original_order(data: Any, codes: Ints) -> Ints | None:
+    """A lone Grouper sorts the frame. Return the positions that undo it, if they can be known.
+
+    pandas has no public record of the first order.
+    """
+    grouper, index = data.keys, data.obj.index
+    if not isinstance(grouper, pd.Grouper) or not grouper.sort:
         return None
-    if data.keys.freq is not None:
+    if grouper.freq is not None:
         sorter = data._grouper.indexer
-    else:
-        sorter = data.keys._indexer_deprecated if data.keys.sort else None
-    return None if sorter is None or len(sorter) != len(data.obj) else np.argsort(sorter)
+        return None if sorter is None or len(sorter) != len(index) else np.argsort(sorter)
+    # This one keeps only its latest sort. Once it has sorted another frame, the index is surer.
+    sorters = [grouper._indexer_deprecated]
+    if grouper._indexer is not None or index.is_monotonic_increasing:
+        sorters.insert(0, np.argsort(index.factorize(sort=True)[0], kind="stable").argsort())
+    for sorter in sorters:
+        # The sort is stable, so the rows of a group are still in their order.
+        fits = sorter is not None and len(sorter) == len(index)
+        if fits and (np.diff(sorter) > 0)[np.diff(codes) == 0].all():
+            return np.argsort(sorter)
+    return None
 
 
 def _is_column(frame: pd.DataFrame, name: Any, key: pd.Series, groups: Groups) -> bool:
@@ -194,7 +216,7 @@ def _by_groupby(data: Any) -> Grouped:
         place[codes] = data.ngroup().to_numpy(dtype=np.intp, na_value=-1)
         listed_as = np.argsort(place[:-1])
         index, codes = index[listed_as], np.append(np.argsort(listed_as), -1)[codes]
-    if (order := _original_order(data)) is not None:
+    if (order := _original_order(data, codes)) is not None:
         frame, codes = frame.take(order), codes[order]
     groups = Groups(codes, len(index))
     if not groups.complete:
@@ -231,7 +253,11 @@ def group(data: Any, by: Any = None, copy: bool = False) -> Grouped:
     elif by is None or (isinstance(by, list | tuple) and not by):
         grouped = Grouped.whole(Table(as_frame(data)))
     else:
-        grouped = _by_columns(as_frame(data), by)
+        grouped = by_columns(as_frame(data), by)
+    grouped.not_in_dot += tuple(index_levels(grouped.table.frame))
+    for name, key in grouped.keys.items():
+        if pd.api.types.infer_dtype(key) == "string":
+            warn_of_twins(str(name), key.dropna().unique().tolist(), "groups")
     if copy:
         grouped.table = Table(snapshot(grouped.table.frame))
     return grouped

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ..errors import NotFoundError
 from ..formula.expressions import Expression
 from ..formula.parser import Parser
 from ..formula.tokens import Token
@@ -34,8 +35,11 @@ def used_columns(
     # A wrong name is left for the usual check, which suggests the nearest of all the columns.
     if not used <= parser.columns.keys():
         return list(columns)
-    for formula in formulas:
-        parser.parse(formula)
+    try:
+        for formula in formulas:
+            parser.parse(formula)
+    except NotFoundError:  # it may be a level of the index
+        return list(columns)
     used |= parser.mentioned
     return [name for name in columns if str(name) in used]
 

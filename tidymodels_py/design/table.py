@@ -55,9 +55,10 @@ def _from_arrow(table: Any) -> pd.DataFrame:
     for name, column in zip(table.column_names, table.columns, strict=True):
         # A null turns integers into floats, which would merge identifiers beyond 2**53.
         if column.null_count and pa.types.is_integer(column.type):
-            exact = pd.arrays.ArrowExtensionArray(column)
-            if column.null_count < len(column) and max(exact.max(), -exact.min()) > 2**53:
-                frame[name] = exact
+            exact = pd.Series(pd.arrays.ArrowExtensionArray(column))
+            wide = column.null_count < len(column) and max(exact.max(), -exact.min()) > 2**53
+            if wide and name in frame.columns:
+                frame[name] = exact.array
     return frame
 
 
@@ -68,7 +69,9 @@ def _from_polars(data: Any) -> pd.DataFrame:
         raise MissingExtraError("Polars needs PyArrow to hand its data over: pip install pyarrow")
     data = data.lazy().collect()
     # Arrow has neither Python objects nor 128-bit integers.
-    foreign = [n for n, dtype in data.schema.items() if dtype in (pl.Object, pl.Int128)]
+    foreign = [
+        n for n, dtype in data.schema.items() if dtype == pl.Object or "Int128" in str(dtype)
+    ]
     frame = _from_arrow(data.drop(foreign).to_arrow())
     for position, (name, dtype) in enumerate(data.schema.items()):
         if name in foreign:
@@ -80,13 +83,34 @@ def _from_polars(data: Any) -> pd.DataFrame:
     return frame
 
 
+def decoded(series: pd.Series) -> pd.Series:
+    """Return an Arrow dictionary as a categorical if it is ordered, and else as its values."""
+    if not isinstance(series.dtype, pd.ArrowDtype):
+        return series
+    import pyarrow as pa
+
+    kind = series.dtype.pyarrow_dtype
+    if not pa.types.is_dictionary(kind):
+        return series
+    if not kind.ordered:
+        return series.astype(pd.ArrowDtype(kind.value_type))
+    return pd.Series(pa.array(series.array).to_pandas().array, series.index, name=series.name)
+
+
+def index_levels(frame: pd.DataFrame) -> dict[str, Any]:
+    """Return the index levels that serve as columns: those with a name that nothing else has."""
+    names = list(frame.index.names)
+    named = {str(name): name for name in names if name is not None and names.count(name) == 1}
+    return {text: name for text, name in named.items() if text not in map(str, frame.columns)}
+
+
 def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
     """Return a copy that later edits of the frame do not reach."""
     return frame.copy(deep=not _COPY_ON_WRITE)
 
 
 class Table:
-    """Named columns of equal length. A column whose name is not text goes by ``str(name)``.
+    """A frame's columns and named index levels. One whose name is not text goes by ``str(name)``.
 
     With `fixed`, the table is a share of a larger one: a level counts even if no row here has it.
     """
@@ -95,7 +119,7 @@ class Table:
         self._frame = frame
         self.fixed = fixed
         self.rows = len(frame)
-        self.names = {str(name): name for name in frame.columns.tolist()}
+        self.names = {str(name): name for name in frame.columns.tolist()} | index_levels(frame)
         self._read: dict[tuple[str, bool], Any] = {}
 
     @property
@@ -105,17 +129,18 @@ class Table:
 
     @cached_property
     def _repeated(self) -> set[str]:
-        if len(self.names) == self._frame.shape[1]:
-            return set()
         return {name for name, n in Counter(map(str, self._frame.columns)).items() if n > 1}
 
     def series(self, name: str) -> pd.Series:
-        """Return one column as it is."""
+        """Return one column, before it is read as numbers or levels."""
         if name not in self.names:
             raise missing_column(name, self.names)
         if name in self._repeated:
             raise DataError(f"More than one column is named {name!r}; rename or drop the others.")
-        return self._frame[self.names[name]]
+        frame, own = self._frame, self.names[name]
+        if own in frame.index.names and name in index_levels(frame):
+            return decoded(pd.Series(frame.index.get_level_values(own), frame.index))
+        return decoded(frame[own])
 
     def _convert(self, name: str, as_levels: bool) -> Values:
         return (factorized if as_levels else read)(self.series(name), name)

@@ -56,7 +56,8 @@ class Coded:
     label: str
     codes: Ints
     levels: list[Any]
-    #: "text", "bool", or "category" when the user said that it is categorical.
+    #: "text", "bool", or "category" when the user said that it is categorical. It is "labelled"
+    #: for measurements that Stata's or SPSS's reader made categorical to hold a value label.
     origin: str = "category"
     contrast: Any = None
     infinite = None
@@ -128,6 +129,16 @@ def factorized(series: pd.Series, label: str, origin: str = "category") -> Coded
     return Coded(label, codes, levels, origin).on_levels(ordered)
 
 
+def _is_labelled(levels: list[Any]) -> bool:
+    """Return whether levels are many numbers, or fractions, with a few words among them."""
+    words = sum(isinstance(level, str) for level in levels)
+    if not words:
+        return False
+    numbers = [level for level in levels if isinstance(level, int | float)]
+    fractions = sum(number % 1 != 0 for number in numbers)
+    return len(numbers) > words and (len(numbers) > _FEW_LEVELS or fractions > 1)
+
+
 def read(series: pd.Series, label: str) -> Values:
     """Read a column of any pandas dtype."""
     kind = series.dtype.kind
@@ -135,7 +146,8 @@ def read(series: pd.Series, label: str) -> Values:
     if kind == "c" or held == "complex":
         raise DataError(f"{label} holds complex numbers; use their real or imaginary part.")
     if isinstance(series.dtype, pd.CategoricalDtype):
-        return factorized(series, label)
+        coded = factorized(series, label)
+        return replace(coded, origin="labelled") if _is_labelled(coded.levels) else coded
     if kind == "b" or held == "boolean":
         truth = np.nan_to_num(as_number(series).to_numpy(), nan=-1)
         return Coded(label, truth.astype(np.intp), [False, True], "bool")
@@ -153,18 +165,34 @@ def unreadable(words: list[Any]) -> Any:
     return words[pd.to_numeric(pd.Series(words, dtype=object), errors="coerce").isna().argmax()]
 
 
-_MEASURE = re.compile(
-    r"[<>~]?\s*[-+\u2212(]?[$\u20ac\u00a3]?\s*(\d[\d.,' \u00a0]*|[.,]\d+)([eE][-+]?\d+)?\)?"
-    r"(\s*[%$\u20ac\u00a3]|\s+[^\W\d]{1,3})?"
+# A currency's sign or common name; or any three capitals, before an amount with cents.
+_CURRENCY = (
+    r"[A-Z]{0,3}[$\u00a2-\u00a5\u0e3f\u20a0-\u20c0]|[A-Z]{3}(?=\s*-?[\d.,' ]+[.,]\d\d$)"
+    r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|KRW|SGD|HKD"
+    r"|(?:[Kk]r|S?Fr|Rs|Rp|RM)\.?"
 )
-_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([T ].*)?|\d\d?:\d\d(:[\d.]+)?( ?[AaPp][Mm])?")
+_MEASURE = re.compile(
+    rf"[<>~]?\s*[-+\u2212(]?(?:{_CURRENCY})?\s*-?(\d[\d.,'\u2019 \u00a0]*|[.,]\d+)([eE][-+]?\d+)?"
+    rf"\)?(\s*(?:%|{_CURRENCY})|\s+[^\W\d]{{1,3}})?"
+)
+_MONTH = (
+    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+)
+_DATE = re.compile(
+    r"\d{1,4}([-/.])\d\d?\1\d{1,4}([T ].*)?|\d\d?:\d\d(:[\d.]+)?( ?[ap]m)?"
+    # A month's name with a day or a year, after any weekday and before any time.
+    r"|((mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+)?(\d{1,4}(st|nd|rd|th)?(\W*| of ))?"
+    rf"({_MONTH})(\W*\d{{1,4}}(st|nd|rd|th)?(\W+\d{{2,4}})?([T\W]+\d\d?:\d\d.*)?)?",
+    re.IGNORECASE,
+)
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*([^\W\d]{1,3})")
 _MISSING_MARKS = frozenset(["", ".", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null"])
 _FEW_LEVELS = 12
 
 
-def _warn_of_twins(label: str, words: list[str]) -> None:
-    """Warn of levels that differ only in spacing, case or the encoding of an accent."""
+def warn_of_twins(label: str, words: list[str], kind: str) -> None:
+    """Warn of levels or groups that differ only in spacing, case or the encoding of an accent."""
     seen: dict[str, str] = {}
     for word in words:
         key = " ".join(unicodedata.normalize("NFKC", word).split())
@@ -172,15 +200,15 @@ def _warn_of_twins(label: str, words: list[str]) -> None:
         if seen.setdefault(key, word) != word:
             warn(
                 DataWarning,
-                f"{label} has both {seen[key]!a} and {word!a}, which count as different levels. "
-                "Spell them alike, or say that they differ with C() or a category dtype.",
+                f"{label} has both {seen[key]!a} and {word!a}, which count as different {kind}. "
+                "Spell them alike, or say that they differ with a category dtype.",
             )
             return
 
 
 def _misread(words: list[str]) -> tuple[str, str, str] | None:
     """Return what the words look like, an example, and the function that would read them."""
-    dates = [word for word in words if _DATE.fullmatch(word.strip())]
+    dates = [word for word in words if _DATE.fullmatch(word.strip()) and re.search(r"\d", word)]
     if len(dates) > max(_FEW_LEVELS, len(words) / 2):
         return "dates or times", dates[0], "pd.to_datetime"
     units = [match for word in words if (match := _WITH_UNIT.fullmatch(word.strip()))]
@@ -198,6 +226,13 @@ def _misread(words: list[str]) -> tuple[str, str, str] | None:
 
 def check_not_measurements(values: Coded) -> None:
     """Raise if text looks like numbers or dates that were read as text; warn of misspelt levels."""
+    if values.origin == "labelled":
+        labels = [level for level in values.levels if isinstance(level, str)]
+        raise DataError(
+            f"{values.label} is categorical, but holds measurements beside {listing(labels, 3)}. "
+            "Convert it with pd.to_numeric(..., errors='coerce'), which makes such labels gaps, "
+            "or say that levels are meant with C()."
+        )
     if values.origin != "text":
         return
     words = [str(level) for level in values.levels[:: len(values.levels) // 2000 + 1]]
@@ -207,4 +242,4 @@ def check_not_measurements(values: Coded) -> None:
             f"{values.label} is text but looks like {kind}; it holds {example!r}. Convert "
             f"it with {reader}, or say that levels are meant with C() or a category dtype."
         )
-    _warn_of_twins(values.label, words)
+    warn_of_twins(values.label, words, "levels")

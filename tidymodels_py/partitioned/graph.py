@@ -1,5 +1,6 @@
 """Build the lazy table of a batch from a Dask frame."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -10,8 +11,9 @@ import pandas as pd
 from ..columns import GLOSSARY
 from ..design.grouping import group
 from ..design.narrowing import used_columns
-from ..design.table import Table, named_column
-from ..errors import ArgumentError, ArgumentTypeError, DataWarning, held_warnings, warn
+from ..design.table import Table, decoded, index_levels, named_column
+from ..design.values import Coded, Values
+from ..errors import ArgumentError, ArgumentTypeError, DataError, DataWarning, held_warnings, warn
 from ..fitting import Spec
 from ..formula.parser import Parser
 from ..model import Model
@@ -39,8 +41,21 @@ def _check_call(data: Any, for_verb: dict[str, Any], options: dict[str, Any]) ->
             raise ArgumentError(f"{name}= needs a pandas frame as the data; call .compute() first.")
 
 
-def _needs(table: Table, by: list[Any], formulas: list[str], spec: Spec) -> list[Needs]:
-    parser = Parser(table.names, tuple(map(str, by)))
+def _readable(frame: pd.DataFrame) -> pd.DataFrame:
+    """Copy a partition's index, which a shuffle loses, to a column; decode Arrow's dictionaries."""
+    frame = frame.copy(deep=False)
+    for name in index_levels(frame).values():
+        frame[name] = frame.index.get_level_values(name).array
+    for name, dtype in frame.dtypes.items():
+        if isinstance(dtype, pd.ArrowDtype):
+            frame[name] = decoded(frame[name]).array
+    return frame.rename_axis(index=[None] * frame.index.nlevels)
+
+
+def _needs(
+    table: Table, not_in_dot: tuple[str, ...], formulas: list[str], spec: Spec
+) -> list[Needs]:
+    parser = Parser(table.names, not_in_dot)
     weights, offset = (
         None if name is None else parser.column(named_column(table, argument, name))
         for argument, name in (("weights", spec.weights), ("offset", spec.offset))
@@ -67,13 +82,20 @@ def _surveyed(data: Any, needs: list[Needs], by: list[Any]) -> tuple[pd.DataFram
     found = tuple(each for each in found if each.rows)
     if not by or not found:
         return witnesses, witnesses[by].iloc[:0]
+    group(pd.concat([each.distinct_keys for each in found]), by)  # it warns of misspelt keys
     keys = pd.concat([survey.on_categories(each.keys, witnesses) for each in found])
     weights = np.concatenate([np.full(len(e.keys), e.rows / len(e.keys)) for e in found])
     return witnesses, survey.boundaries(keys, weights, data.npartitions)
 
 
+def _is_numerals(values: Values) -> bool:
+    if not isinstance(values, Coded) or values.origin != "text":
+        return False
+    return all(re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", str(level)) for level in values.levels)
+
+
 def _check_levels_are_known(model: Model) -> None:
-    """Raise for a factor whose levels only the fits of all the groups would reveal."""
+    """Raise for a factor whose levels only all the fits would reveal, or that may be numbers."""
     for part in model.parts:
         terms = getattr(part.design.encoder, "terms", ())
         for variable, coding in (use for uses in terms for use in uses):
@@ -81,6 +103,14 @@ def _check_levels_are_known(model: Model) -> None:
                 raise ArgumentError(
                     f"The levels of {variable.label} are learned in each group, so they cannot be "
                     "fixed over a Dask frame. Give it fixed bins, or make it a column first."
+                )
+            if variable.source is None and _is_numerals(
+                part.design.table.values(*variable.columns)
+            ):
+                raise DataError(
+                    f"{variable.label} is text that holds only numbers, and Dask makes such text "
+                    "of numbers held as objects. Convert it with .astype(float), or say that "
+                    "levels are meant with C()."
                 )
 
 
@@ -109,18 +139,30 @@ def lazy_table(
     p_adjust, adjust_by = for_verb.pop("p_adjust", None), for_verb.pop("p_adjust_by", None)
     check_method(p_adjust)
     empty = make_meta(data)
-    by = list(group(empty, by).keys.columns)
-    if indexed := [name for name in by if name not in empty.columns]:
-        raise ArgumentError(f"The key {indexed[0]!r} is the index; call .reset_index() first.")
-    needs = _needs(Table(empty), by, labels["formula"].tolist(), spec)
+    grouped = group(empty, by)
+    columns, by = grouped.table, list(grouped.keys.columns)
+    needs = _needs(columns, grouped.not_in_dot, labels["formula"].tolist(), spec)
     if verb != "augment":
-        data = data[used_columns(empty.columns.tolist(), labels["formula"], {**options, "by": by})]
+        used = used_columns(list(columns.names.values()), labels["formula"], {**options, "by": by})
+        data = data[[name for name in used if name in empty.columns]]
+    data = data.map_partitions(_readable, meta=_readable(make_meta(data)), enforce_metadata=False)
+    copied = [name for name in index_levels(empty).values() if name not in by]
 
     witnesses, starts = _surveyed(data, needs, by)
     groups = survey.witness_groups(witnesses, needs, spec.family)
     witnesses = numbered(witnesses, 0, verb == "augment")
     plan = Plan(
-        labels, spec, by, verb, for_verb, errors, witnesses, groups, data.npartitions, starts
+        labels,
+        spec,
+        by,
+        copied,
+        verb,
+        for_verb,
+        errors,
+        witnesses,
+        groups,
+        data.npartitions,
+        starts,
     )
     # Fitting the witnesses alone finds any mistake in the call, and gives the columns.
     with held_warnings():

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Ints
-from ..design.grouping import group
+from ..design.grouping import by_columns
 from ..design.outcomes import MOST_CLASSES
 from ..design.table import Table
 from ..design.values import Coded, Values
@@ -23,6 +23,8 @@ from ..formula.expressions import Expression
 #: Complete rows kept whatever their levels, so that splines and the like can be tried on them.
 _PLAIN_ROWS = 50
 _SAMPLED_KEYS = 256
+#: So many of a partition's keys are checked for spellings that nearly agree.
+_CHECKED_KEYS = 10_000
 
 
 class Needs(NamedTuple):
@@ -40,6 +42,7 @@ class Findings(NamedTuple):
 
     witnesses: pd.DataFrame
     keys: pd.DataFrame
+    distinct_keys: pd.DataFrame
     rows: int
     undefined: Counter[str]
 
@@ -142,7 +145,8 @@ def survey(frame: pd.DataFrame, needs: Sequence[Needs], by: list[Any]) -> Findin
         reader = _Reader(frame)
         found = _witnesses(reader, needs)
     sample = np.linspace(0, len(frame) - 1, min(len(frame), _SAMPLED_KEYS), dtype=np.intp)
-    return Findings(found, frame[by].take(sample), len(frame), reader.undefined())
+    distinct = frame[by].drop_duplicates().head(_CHECKED_KEYS)
+    return Findings(found, frame[by].take(sample), distinct, len(frame), reader.undefined())
 
 
 def on_categories(frame: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:
@@ -158,7 +162,7 @@ def on_categories(frame: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:
 
 def boundaries(keys: pd.DataFrame, weights: Any, count: int) -> pd.DataFrame:
     """Return the sorted keys that start each partition but the first, for about equal sizes."""
-    grouped = group(keys, list(keys.columns))
+    grouped = by_columns(keys, list(keys.columns))
     sizes = grouped.groups.sum(weights)
     share = np.floor((np.cumsum(sizes) - sizes / 2) / sizes.sum() * count)
     return grouped.keys.take(np.flatnonzero(np.diff(share)) + 1)
@@ -168,5 +172,5 @@ def destinations(keys: pd.DataFrame, starts: pd.DataFrame) -> Ints:
     """Return each row's partition. The keys are compared as `by=` sorts them."""
     if not len(starts) or not len(keys):
         return np.zeros(len(keys), dtype=np.intp)
-    codes = group(pd.concat([starts, keys], ignore_index=True), list(keys.columns)).groups.codes
+    codes = by_columns(pd.concat([starts, keys], ignore_index=True), list(keys)).groups.codes
     return np.searchsorted(codes[: len(starts)], codes[len(starts) :], side="right")

@@ -43,6 +43,8 @@ class Plan:
     labels: pd.DataFrame
     spec: Spec
     by: list[Any]
+    #: The columns, other than keys, that were copied from the index.
+    copied: list[Any]
     verb: str
     for_verb: dict[str, Any]
     errors: str
@@ -74,7 +76,7 @@ class Plan:
         keys = keys.reindex(pd.RangeIndex(count + spares)).assign(
             **{SPARE: np.arange(count + spares) >= count}
         )
-        skipped = (*map(str, self.by), ROW, INDEX)
+        skipped = (*map(str, self.by + self.copied), ROW, INDEX)
         return Grouped(Table(both), Groups(codes, count + spares), keys, not_in_dot=skipped)
 
     def model(self, frame: pd.DataFrame) -> Model:
@@ -91,6 +93,7 @@ class Plan:
         if self.verb == "augment":
             part = np.repeat(np.arange(len(model.parts)), model.data.table.rows)
             table[TO] = part * self.sources + (table[ROW].to_numpy() >> _ROW_BITS)
+            table = table.drop(columns=self.copied)
         table = table[~table.pop(SPARE).to_numpy(dtype=bool)].reset_index(drop=True)
         # A witness's missing value may have widened a column's dtype.
         for name in table.columns.difference([*self.witnesses.columns, *self.labels], sort=False):
