@@ -307,7 +307,8 @@ def test_a_callable_may_add_columns_and_edit_its_frame(cars):
         return smf.ols(formula, data)
 
     table = tm.batch_fit(cars, ["mpg ~ z", "mpg ~ z + wt"], by="am", model=model)
-    expected = tm.batch_fit(cars, ["mpg ~ hp", "mpg ~ hp + wt"], by="am")
+    with pytest.warns(tm.DataWarning, match="same rows"):
+        expected = tm.batch_fit(cars, ["mpg ~ hp", "mpg ~ hp + wt"], by="am")
     np.testing.assert_allclose(table.aic, expected.aic)
 
 
@@ -353,8 +354,9 @@ def test_a_batch_is_indexed_iterated_shown_and_pickled(cars):
 
 def test_new_rows_and_other_data_are_checked(cars):
     batch = tm.fit(cars, "mpg ~ hp", by="cyl", model=functools.partial(smf.ols, missing="drop"))
-    with pytest.raises(NotFoundError, match="no model was fitted"):
-        batch.predict(pd.DataFrame({"cyl": [5], "hp": [1]}))
+    with pytest.warns(tm.FitWarning, match="1 of the new rows are in no group"):
+        table = batch.predict(pd.DataFrame({"cyl": [5, 4], "hp": 1}))
+    assert table[".pred"].isna().tolist() == [True, False]
     with pytest.raises(tm.TidyModelsError, match="hp"):
         batch.predict(pd.DataFrame({"cyl": [4]}))
     with pytest.raises(ArgumentError, match="newdata"):

@@ -115,7 +115,9 @@ def test_new_rows(case):
     assert_columns(table, case["predicted"])
     assert_allclose(model.predict(new)[".pred"], case["predicted"][".fitted"], 1e-6)
     for kind in {"confidence", "prediction"} & case.keys():
-        table = model.augment(newdata=new, interval=kind, conf_level=0.9)
+        # R was not given the weights of the new rows, and took them to be 1.
+        rows = new.assign(**{case["weights"]: 1}) if case.get("weights") else new
+        table = model.augment(newdata=rows, interval=kind, conf_level=0.9)
         assert_allclose(table[[".lower", ".upper"]], case[kind], 1e-8)
 
 

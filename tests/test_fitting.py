@@ -123,8 +123,8 @@ def test_missing_and_unknown_keys():
     assert 0 not in batch
     with pytest.raises(KeyError, match="no fit 0; its keys are"):
         batch[0]
-    with pytest.raises(NotFoundError, match="no model was fitted to that group"):
-        batch.predict(CARS.assign(k=5))
+    with pytest.warns(tm.FitWarning, match="32 of the new rows are in no group"):
+        assert batch.predict(CARS.assign(k=5))[".pred"].isna().all()
 
 
 def test_the_repr_of_a_fit_says_what_was_fitted():

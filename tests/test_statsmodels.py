@@ -205,8 +205,8 @@ def test_only_new_rows_that_need_an_aliased_term_are_warned_of(d, by):
             tm.augment(model, newdata=d)[".fitted"], tm.augment(model)[".fitted"]
         )
     d.loc[[4, 9], "twice"] = 1.0
-    with pytest.warns(tm.FitWarning, match="2 of the new rows, the first at position 4"):
-        tm.augment(model, newdata=d)
+    with pytest.warns(tm.FitWarning, match="2 of the new rows get NaN.* position 4"):
+        assert np.flatnonzero(tm.augment(model, newdata=d)[".fitted"].isna()).tolist() == [4, 9]
 
 
 @pytest.mark.parametrize("make", [smf.ols, smf.glm, smf.rlm, smf.gls, smf.quantreg])

@@ -1,17 +1,42 @@
 """`fit` and `batch_fit`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
-from .design.grouping import group
+from .design.grouping import Grouped, group
 from .design.narrowing import narrowed
 from .design.table import library_of
 from .errors import ArgumentError, check_choice, check_options, public
-from .fitting import Spec, fit_parts, part_labels, read_formulas
+from .fitting import read_formulas
+from .model import outcomes_on_different_rows
 from .results import Batch, Fit
+from .specifications import OPTION_COLUMNS, Specifications, option_columns
 from .verbs.by_name import VERBS
 from .verbs.dispatch import options_of
+
+
+def built_in_model(
+    data: Grouped, models: Specifications, errors: str, several: bool, common_rows: bool = False
+) -> Fit | Batch:
+    """Fit the models, and report on them. With `common_rows`, on the rows complete for all."""
+    parts, spec = models.fit(data, common_rows), models.specs[0]
+    several = several or spec.one_vs_rest or bool(spec.outcomes)
+    kind, labels = (Batch, models.part_labels(parts)) if several else (Fit, None)
+    model = kind(parts, data, labels, spec.n_jobs, spec.progress, spec)
+    model.uneven = outcomes_on_different_rows(parts)
+    model.report(errors)
+    return model
+
+
+def _check_labels(labels: pd.DataFrame, data: Grouped) -> None:
+    """Raise if a frame of formulas gives options, which a callable model would ignore."""
+    if given := list(option_columns(labels, data)):
+        raise ArgumentError(
+            f"The column {given[0]!r} of formulas is an option of the built-in models, and a "
+            "callable model would ignore it. If it is only a label, rename it."
+        )
 
 
 def fit_model(
@@ -22,32 +47,21 @@ def fit_model(
     errors: str = "record",
     as_batch: bool = False,
     copy: bool = True,
-    common_rows: bool = False,
     **options: Any,
 ) -> Fit | Batch:
     """Do the work of `fit`, for callers inside the package.
 
-    `copy` can be False if the model is used at once. `common_rows` fits every formula on the
-    rows that are complete for all.
+    `copy` can be False if the model is used at once.
     """
     check_choice("errors", errors, ["record", "raise"])
+    labels, grouped = read_formulas(formulas), group(data, by, copy)
+    several = as_batch or grouped.has_keys or not isinstance(formulas, str)
     if callable(options.get("model")):
         from .callables.fitting import fit_callable
 
-        if common_rows:
-            raise ArgumentError("Models are compared on common rows only for the built-in models.")
-        labels, grouped = read_formulas(formulas), group(data, by, copy)
-        several = as_batch or grouped.has_keys or not isinstance(formulas, str)
+        _check_labels(labels, grouped)
         return fit_callable(grouped, labels, several, errors, **options)
-    spec, labels = Spec.from_options(**options), read_formulas(formulas)
-    grouped = group(data, by, copy)
-    parts = fit_parts(grouped, labels["formula"].tolist(), spec, common_rows)
-    labels = part_labels(labels, parts)
-    several = as_batch or grouped.has_keys or spec.one_vs_rest or not isinstance(formulas, str)
-    kind = Batch if several else Fit
-    model = kind(parts, grouped, labels if several else None, spec.n_jobs, spec.progress, spec)
-    model.report(errors)
-    return model
+    return built_in_model(grouped, Specifications.read(labels, grouped, **options), errors, several)
 
 
 @public
@@ -58,13 +72,16 @@ def fit(
     by: Any = None,
     model: Any = None,
     family: Any = None,
+    link: Any = None,
     weights: str | None = None,
     offset: str | None = None,
+    subset: str | None = None,
     reference: Any = None,
     cov_type: str | None = None,
     cluster: str | None = None,
     impute: Any = None,
     preprocess: Any = None,
+    env: Mapping[str, Any] | None = None,
     errors: str = "record",
     n_jobs: int | None = -1,
     progress: bool | None = None,
@@ -78,19 +95,26 @@ def fit(
         Polars frames and PyArrow tables serve too. A groupby's own ``sort`` and ``dropna`` hold.
     formulas : str, list, dict or DataFrame
         A dict's keys become a ``name`` column. A DataFrame needs a ``formula`` column, and its
-        other columns are carried along. A formula is code, and must be trusted.
+        other columns are carried along. Those named `model`, `family`, `link`, `weights`,
+        `offset`, `subset`, `cov_type` or `cluster` give that option row by row; a gap means the
+        call's own. A formula is code, and must be trusted.
     by : str or list of str, optional
         Columns to group by. Keys are sorted, and a missing key is a group.
     model : {"ols", "glm", "mnlogit", "one_vs_rest", "ordinal"} or callable, optional
         By default ``"ols"``, or ``"glm"`` if there is a `family`. ``"one_vs_rest"`` gives a batch
         of one binomial model a level, and ``"ordinal"`` proportional odds. A callable
         ``(formula, data)``, such as ``smf.quantreg``, returns a model to ``.fit()`` or a finished
-        result. It takes none of the options from `family` to `preprocess`.
+        result. It takes none of the options from `family` to `env`.
     family : str or statsmodels family, optional
         ``"gaussian"``, ``"binomial"``, ``"poisson"``, ``"gamma"``, ``"inverse_gaussian"``,
-        ``"quasibinomial"``, ``"quasipoisson"``, or a statsmodels family with any link.
+        ``"quasibinomial"``, ``"quasipoisson"``, or a statsmodels family.
+    link : str or statsmodels link, optional
+        For a `family` or an ordinal model: ``"logit"``, ``"probit"``, ``"cloglog"``, ``"loglog"``,
+        ``"cauchit"``, ``"log"``, ``"identity"``, ``"inverse"``, ``"sqrt"`` or ``"1/mu^2"``.
     weights, offset : str, optional
         Column names. Weights mean what they do in R.
+    subset : str, optional
+        A condition, such as ``"age >= 18"``. Only the rows that meet it are fitted.
     reference : optional
         The outcome's baseline level; by default the first.
     cov_type : {"HC0", "HC1", "HC2", "HC3"}, optional
@@ -102,6 +126,8 @@ def fit(
         applied to ``newdata`` too.
     preprocess : scikit-learn transformer, optional
         Learned and applied in the same way.
+    env : dict, optional
+        The functions and constants that formulas may name; by default those of the calling scope.
     errors : {"record", "raise"}
         Whether a fit of a batch that fails gets a status or stops the call.
     n_jobs : int
@@ -112,7 +138,7 @@ def fit(
     Returns
     -------
     Fit or Batch
-        A `Fit` for one formula on ungrouped data, else a `Batch`.
+        A `Fit` for one formula and outcome on ungrouped data, else a `Batch`.
 
     Examples
     --------
@@ -175,11 +201,13 @@ def batch_fit(data: Any, formulas: Any, *, output: str = "glance", **options: An
     if callable(options.get("model")):
         from .callables.fitting import callable_table
 
-        grouped = group(data, options.pop("by", None))
-        return callable_table(grouped, read_formulas(formulas), output, for_verb, **options)
+        labels, grouped = read_formulas(formulas), group(data, options.pop("by", None))
+        _check_labels(labels, grouped)
+        return callable_table(grouped, labels, output, for_verb, **options)
     if output != "augment" and library_of(data) != "pandas":
         formulas = read_formulas(formulas)
-        data = narrowed(data, formulas["formula"], options)
+        if not any(name in formulas for name in OPTION_COLUMNS):  # they are told by all columns
+            data = narrowed(data, formulas["formula"].tolist(), options)
     return VERBS[output](
         fit_model(data, formulas, as_batch=True, copy=False, **options), **for_verb
     )

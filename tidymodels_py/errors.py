@@ -10,12 +10,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral, Real
+from types import FrameType
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+#: How alike two of our own names must be for a hint. Any less, and they mean different things.
+MISSPELT = 0.8
 
 
 class TidyModelsError(Exception):
@@ -80,11 +84,24 @@ Notes = dict[type[TidyModelsWarning], list[str]]
 _notes: ContextVar[Notes | None] = ContextVar("notes", default=None)
 
 
+def _is_on_the_way(frame: FrameType) -> bool:
+    """Return whether a frame is this package's, or that of dispatch or of a frame's ``pipe``."""
+    library = frame.f_globals.get("__name__", "").partition(".")[0]
+    return library in (__package__, "functools", "pandas", "polars", "dask")
+
+
+def _frames() -> Iterator[FrameType]:
+    return (frame for frame, _ in traceback.walk_stack(sys._getframe(2)))
+
+
+def users_frames() -> Iterator[FrameType]:
+    """Yield the frame of the user's line, and then those that called it."""
+    return itertools.dropwhile(_is_on_the_way, _frames())
+
+
 def _users_level() -> int:
-    """Return the `stacklevel` of the user's line: past this package, dispatch and ``pipe``."""
-    modules = (f.f_globals.get("__name__", "") for f, _ in traceback.walk_stack(sys._getframe(1)))
-    passed = (__package__, "functools", "pandas")
-    return 1 + len(list(itertools.takewhile(lambda m: m.partition(".")[0] in passed, modules)))
+    """Return the `stacklevel` of the user's line."""
+    return 1 + len(list(itertools.takewhile(_is_on_the_way, _frames())))
 
 
 def warn(kind: type[TidyModelsWarning], message: str) -> None:
@@ -135,13 +152,13 @@ def listing(values: Iterable[Any], most: int = 8) -> str:
     return ", ".join(map(repr, items[:most])) + more
 
 
-def suggestion(name: Any, known: Iterable[Any]) -> str:
+def suggestion(name: Any, known: Iterable[Any], cutoff: float = 0.6) -> str:
     """Name the nearest of the known names, or list them."""
     names = [str(k) for k in known]
     folded = {n.lower(): n for n in names}
-    if near := difflib.get_close_matches(str(name).lower()[:200], folded, n=1):
+    if near := difflib.get_close_matches(str(name).lower()[:200], folded, 1, cutoff):
         return f"Did you mean {folded[near[0]]!r}?"
-    return f"The choices are {listing(names, 12) or 'none'}."
+    return f"The choices are {listing(names, 24) or 'none'}."
 
 
 def check_choice(argument: str, value: Any, choices: Iterable[Any]) -> None:
@@ -169,5 +186,5 @@ def check_options(function: str, given: Iterable[str], known: Iterable[str]) -> 
     for name in given:
         if name not in allowed:
             raise ArgumentTypeError(
-                f"{function}() has no option {name!r}. {suggestion(name, allowed)}"
+                f"{function}() has no option {name!r}. {suggestion(name, allowed, MISSPELT)}"
             )

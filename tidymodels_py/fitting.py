@@ -1,20 +1,22 @@
 """Read the options of `fit`, and run the steps from data and formulas to fitted parts."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
-from .adapters.families import read_family
-from .arrays import Floats
+from .adapters.families import read_family, with_link
+from .arrays import Bools, Floats
 from .design.design import Design
 from .design.designer import Designer, one_against_rest
 from .design.grouping import Grouped
 from .design.preparation import prepared_designs
+from .design.subsets import usable_rows
 from .design.table import DATA_FIRST, as_frame, is_frame, named_column
 from .errors import ArgumentError, ArgumentTypeError, FitError, check_choice
 from .families import LEAST_SQUARES, MULTINOMIAL, ORDINAL, Family
+from .formula.parser import Parser
 from .model import Part
 from .solvers.sandwich import COV_TYPES, add_sandwich
 from .solvers.solve import solve
@@ -22,15 +24,32 @@ from .solvers.solve import solve
 #: The family of each model that has only one.
 MODELS: dict[str, Family] = {"ols": LEAST_SQUARES, "mnlogit": MULTINOMIAL, "ordinal": ORDINAL}
 
+MODEL_NAMES = ("glm", "one_vs_rest", *MODELS)
+
 #: statsmodels' names for models that are families here.
-_AS_FAMILY = {
-    "logit": "'binomial'",
-    "probit": "sm.families.Binomial(sm.families.links.Probit())",
-    "poisson": "'poisson'",
-}
+AS_FAMILY = {"logit": "'binomial'", "probit": "'binomial', link='probit'", "poisson": "'poisson'"}
 
 
-@dataclass(frozen=True)
+def _family(model: Any, family: Any, link: Any) -> Family:
+    """Return the distribution and link that the three options stand for."""
+    if isinstance(model, str) and model in AS_FAMILY:
+        raise ArgumentError(f"For a {model} model, pass family={AS_FAMILY[model]} instead.")
+    check_choice("model", model, [None, *MODEL_NAMES])
+    if model in MODELS and family is not None:
+        raise ArgumentError(f"model={model!r} takes no family; leave one of them out.")
+    if family is None:
+        family = {"glm": "gaussian", "one_vs_rest": "binomial"}.get(model)
+    if family is None and model != "ordinal" and link is not None:
+        raise ArgumentError("link needs a family, such as family='gamma', or model='ordinal'.")
+    found = with_link(MODELS[model or "ols"] if family is None else read_family(family), link)
+    if model == "one_vs_rest" and found.name != "binomial":
+        raise ArgumentError(f"model='one_vs_rest' needs a binomial family; got a {found}.")
+    if model == "ordinal" and found.link.limits != (0, 1):
+        raise ArgumentError(f"An ordinal model needs a link such as 'probit'; got {link!r}.")
+    return found
+
+
+@dataclass(frozen=True, eq=False)
 class Spec:
     """How to fit, apart from the data and formulas."""
 
@@ -38,6 +57,7 @@ class Spec:
     one_vs_rest: bool = False
     weights: str | None = None
     offset: str | None = None
+    subset: str | None = None
     reference: Any = None
     cov_type: str | None = None
     cluster: str | None = None
@@ -45,24 +65,23 @@ class Spec:
     preprocess: Any = None
     n_jobs: int | None = -1
     progress: bool | None = None
+    #: The caller's own values that the formulas name.
+    env: Mapping[str, Any] | None = None
+    #: All the outcomes of ``cbind(a, b) ~ x``. The formula of each is fitted on the same rows.
+    outcomes: tuple[str, ...] = ()
 
     @classmethod
-    def from_options(cls, model: Any = None, family: Any = None, **options: Any) -> "Spec":
+    def from_options(
+        cls, model: Any = None, family: Any = None, link: Any = None, **options: Any
+    ) -> "Spec":
         """Check the options of `fit` that say how to fit."""
-        if isinstance(model, str) and model in _AS_FAMILY:
-            raise ArgumentError(f"For a {model} model, pass family={_AS_FAMILY[model]} instead.")
-        check_choice("model", model, [None, "glm", "one_vs_rest", *MODELS])
+        found = _family(model, family, link)
         check_choice("cov_type", options.get("cov_type"), [None, *COV_TYPES])
-        if model in MODELS and family is not None:
-            raise ArgumentError(f"model={model!r} takes no family; leave one of them out.")
-        if model == "one_vs_rest":
-            family = read_family("binomial" if family is None else family)
-            if family.name != "binomial":
-                raise ArgumentError(f"model='one_vs_rest' needs a binomial family; got a {family}.")
-            return cls(family, one_vs_rest=True, **options)
-        if model == "glm" or family is not None:
-            return cls(read_family("gaussian" if family is None else family), **options)
-        return cls(MODELS[model or "ols"], **options)
+        if not isinstance(subset := options.get("subset"), str | None):
+            raise ArgumentError(
+                f"subset must be text, such as 'age >= 18'; got {type(subset).__name__}."
+            )
+        return cls(found, model == "one_vs_rest", **options)
 
 
 def read_formulas(formulas: Any) -> pd.DataFrame:
@@ -94,20 +113,30 @@ def make_designs(
     spec: Spec,
     common_rows: bool = False,
     designer: Callable[..., Designer] = Designer,
+    usable: Bools | None = None,
 ) -> list[tuple[int, Design]]:
     """Return each design with its formula's position: one a formula, or one a level of it.
 
-    With `common_rows`, all are on the rows that are complete for every formula.
+    With `common_rows`, all are on the rows that are complete for every formula. `usable` marks the
+    rows that may serve, if the caller knows them already.
     """
+    if spec.subset is not None or spec.outcomes:
+        parser = Parser(data.table.names, env=spec.env)
+        outcomes = [parser.expression(text) for text in spec.outcomes]
+        skipped = [name for outcome in outcomes for name in outcome.columns]
+        data = replace(data, not_in_dot=(*data.not_in_dot, *skipped))
+        usable = usable_rows(data, parser, spec.subset, outcomes) if usable is None else usable
     coding = MULTINOMIAL if spec.one_vs_rest else spec.family
 
     def build(prepared: Grouped, texts: Sequence[str]) -> list[Design]:
-        own = designer(prepared, coding, spec.weights, spec.offset, spec.reference)
+        own = designer(
+            prepared, coding, spec.weights, spec.offset, spec.reference, spec.env, usable
+        )
         return own.designs(texts, common_rows)
 
     others = (spec.weights, spec.offset, spec.cluster)
     made = prepared_designs(
-        data, formulas, spec.impute, spec.preprocess, others, build, common_rows
+        data, formulas, spec.impute, spec.preprocess, others, build, common_rows, spec.env, usable
     )
     designs = list(enumerate(made))
     if spec.family.kind == "multinomial" and any(d.sample.offset is not None for _, d in designs):
@@ -139,19 +168,6 @@ def solve_parts(
     return parts
 
 
-def fit_parts(
-    data: Grouped, formulas: Sequence[str], spec: Spec, common_rows: bool = False
-) -> list[Part]:
-    """Fit every formula in every group. Nothing is raised or warned of for a single group."""
-    parts = solve_parts(make_designs(data, formulas, spec, common_rows), spec)
-    for part in parts:
-        part.check_counts()
-    return parts
-
-
-def part_labels(formulas: pd.DataFrame, parts: Sequence[Part]) -> pd.DataFrame:
-    """Return the table of `read_formulas` with one row a part: one-vs-rest adds ``y_level``."""
-    if parts[0].y_level is None:
-        return formulas
-    labels = formulas.take([part.formula_index for part in parts]).reset_index(drop=True)
-    return labels.assign(y_level=[part.y_level for part in parts])
+def fit_parts(data: Grouped, formulas: Sequence[str], spec: Spec) -> list[Part]:
+    """Fit formulas with the same options. Nothing is raised or warned of for a single group."""
+    return solve_parts(make_designs(data, formulas, spec), spec)

@@ -1,6 +1,7 @@
 """A fitted model, one or many, and how per-fit results become one table."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from .arrays import Ints, Objects
-from .columns import Labels, concatenated, make_table, taken
-from .design.design import Design
+from .columns import Labels, concatenated, make_table, taken, typed
+from .design.design import Design, Sample
 from .design.grouping import Grouped
 from .design.one_group import one_group
-from .design.table import TakenTable
-from .errors import DataWarning, FitError, FitWarning, warn
+from .design.table import GroupTable
+from .errors import DataWarning, FitError, FitWarning, listing, warn
 from .fits import STATUS_NAMES, Fits, Status
+from .groups import Groups
 
 
 @dataclass(eq=False)
@@ -34,7 +36,7 @@ class Part:
     #: The options of `fit` that made it; None for another library's result.
     spec: Any = None
 
-    def only(self, group: int, table: TakenTable) -> "Part":
+    def only(self, group: int, table: GroupTable) -> "Part":
         """Return one group's fit, given the table of that group's rows."""
         design = one_group(self.design, group, table)
         return replace(self, fits=self.fits.take(np.array([group])), design=design)
@@ -92,6 +94,8 @@ class Model:
     progress: bool | None = None
     #: What produced the fits: the options of `fit`, or a statsmodels result.
     source: Any = field(default=None, repr=False)
+    #: The outcomes that several formulas fit on different rows, so that AICs do not compare.
+    uneven: Sequence[str] = ()
 
     @property
     def is_batch(self) -> bool:
@@ -153,7 +157,16 @@ class Model:
             order = np.argsort(group * len(self.parts) + part, kind="stable")
             part, group = part[order], group[order]
             columns = {name: taken(column, order) for name, column in columns.items()}
-        return make_table(columns, self.front(part, group) if self.is_batch else None)
+        front = self.front(part, group) if self.is_batch else None
+        if front is not None and "y_level" in columns and self._has_binary_levels:
+            # One-vs-rest beside a multinomial model: the two share the column.
+            own = pd.Series(typed("y_level", columns.pop("y_level")), dtype=object)
+            front["y_level"] = front["y_level"].astype(object).where(own.isna(), own)
+        return make_table(columns, front)
+
+    @property
+    def _has_binary_levels(self) -> bool:
+        return any(part.y_level is not None for part in self.parts)
 
     def _status_columns(
         self, pieces: Sequence[Piece], part: Ints, group: Ints
@@ -195,6 +208,35 @@ class Model:
             FitWarning,
             f"{counts[1:].sum():,} of {status.size:,} fits are not ok ({listed}); "
             f"see fit_status and fit_message. For {gravest}",
+        )
+
+
+def outcomes_on_different_rows(parts: Sequence[Part]) -> list[str]:
+    """Return the outcomes for which, in some group, formulas of one subset use different rows."""
+    rivals: dict[tuple[str, Any], dict[Sample, None]] = {}
+    for part in parts:
+        if not part.fits.family.quasi:
+            key = part.design.outcome.label, part.spec.subset
+            rivals.setdefault(key, {})[part.design.sample] = None
+    return [outcome for (outcome, _), own in rivals.items() if len(own) > 1 and _differ(own)]
+
+
+def _differ(samples: Iterable[Sample]) -> bool:
+    """Return whether two samples have different rows in a group in which both have some."""
+    every = [sample.weighted for sample in samples]
+    codes = functools.reduce(np.maximum, (groups.codes for groups in every))
+    together = Groups(codes, every[0].count).sizes
+    return any(((own.sizes > 0) & (own.sizes < together)).any() for own in every)
+
+
+def warn_of_different_rows(outcomes: Sequence[str]) -> None:
+    """Say, as R's ``AIC`` does, that the criteria of these outcomes' formulas do not compare."""
+    if outcomes:
+        warn(
+            DataWarning,
+            f"The formulas for {listing(dict.fromkeys(outcomes))} are not all fitted to the same "
+            "rows, so their AIC, BIC and log-likelihood cannot be compared. compare_models() "
+            "fits them on the rows that are complete for all.",
         )
 
 

@@ -9,10 +9,11 @@ import pandas as pd
 
 from .adapters.export import to_statsmodels
 from .design.grouping import Grouped
-from .design.table import as_frame
-from .errors import NotFoundError, listing, public
+from .design.table import GroupTable, as_frame
+from .errors import NotFoundError, held_warnings, listing, public
 from .fits import STATUS_NAMES
 from .model import Model
+from .specifications import OPTION_COLUMNS
 from .verbs.augment import augment
 from .verbs.glance import glance
 from .verbs.tidy import tidy
@@ -127,7 +128,8 @@ class Batch(Fitted):
     """Fits of every formula in every group. It pickles, for the same version of the package only.
 
     ``batch[key]`` is one `Fit`. The key is the group's key values, then the formula or its name
-    if there are several. Iterating gives ``(key, fit)`` pairs in the tables' order.
+    if there are several, then any options and ``response`` that tell the fits apart. Iterating
+    gives ``(key, fit)`` pairs in the tables' order.
 
     Examples
     --------
@@ -150,17 +152,20 @@ class Batch(Fitted):
         named = [name for name in ("name", "formula") if name in self.labels][:1]
         if self.data.has_keys and self.labels[named[0]].nunique() == 1:
             named = []
-        named += ["y_level"] * ("y_level" in self.labels)
-        own = list(zip(*(self.labels[name].tolist() for name in named), strict=True))
+        level = ["y_level"] if "y_level" in self.labels else []
+        if _distinct(self.labels, named + level) < len(self.labels):
+            others = [n for n in ("formula", *OPTION_COLUMNS, "response") if n in self.labels]
+            named += [n for n in others if n not in named and _distinct(self.labels, [n]) > 1]
+        own = list(zip(*(_listed(self.labels[name]) for name in named + level), strict=True))
         own = own or [()] * len(self.labels)
         full = (group + part for group in (groups if self.data.has_keys else [()]) for part in own)
         return [key[0] if len(key) == 1 else key for key in full]
 
     def _fit(self, position: int) -> Fit:
         group, part = divmod(position, len(self.parts))
-        table = self.data.table.take(self.data.groups.rows(group))
+        table = GroupTable(self.data.table, self.data.groups.rows(group))
         parts = [self.parts[part].only(group, table)]
-        return Fit(parts, Grouped.whole(table), None, self.n_jobs, self.progress, self.source)
+        return Fit(parts, Grouped.whole(table), None, self.n_jobs, self.progress, parts[0].spec)
 
     def __iter__(self) -> Iterator[tuple[Any, Fit]]:
         return ((key, self._fit(position)) for position, key in enumerate(self.keys()))
@@ -183,7 +188,9 @@ class Batch(Fitted):
 
     def _overview(self) -> tuple[str, pd.DataFrame]:
         """Return the kind of model, and the table from which the repr picks its columns."""
-        return str(self.parts[0].fits.family), self.glance()
+        kinds = dict.fromkeys(str(part.fits.family) for part in self.parts)
+        with held_warnings():
+            return "; ".join(kinds), self.glance()
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
         counts = np.bincount(self.statuses()[0].ravel(), minlength=1)
@@ -196,6 +203,14 @@ class Batch(Fitted):
         ]
         lines = [f"Batch of {len(self):,} fits{by}: {kind}", statuses]
         return lines, table[[*front, *shown]]
+
+
+def _distinct(labels: pd.DataFrame, names: list[str]) -> int:
+    return len(labels[names].astype(str).drop_duplicates()) if names else 1
+
+
+def _listed(label: pd.Series) -> list[Any]:
+    return [None if pd.isna(value) is True else value for value in label.tolist()]
 
 
 def _comparable(key: Any) -> tuple[Any, ...]:

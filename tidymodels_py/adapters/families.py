@@ -1,9 +1,11 @@
 """Translate between statsmodels' families and links and ours."""
 
+import re
+from dataclasses import replace
 from typing import Any
 
 from .. import families, links
-from ..errors import ArgumentError, listing, suggestion
+from ..errors import MISSPELT, ArgumentError, listing, suggestion
 from ..families import FAMILIES, Family
 
 _LINKS: dict[str, links.Link] = {
@@ -20,6 +22,19 @@ _LINKS: dict[str, links.Link] = {
 }
 # statsmodels also has each of these under a lower-case name.
 _FOLDED = {name.lower(): link for name, link in _LINKS.items()}
+#: The links by R's names.
+LINKS: dict[str, links.Link] = {str(link): link for link in _LINKS.values()}
+#: What to pass for families that have no name here.
+OTHER_FAMILIES = {
+    "negative_binomial": "family=sm.families.NegativeBinomial(alpha=...)",
+    "tweedie": "family=sm.families.Tweedie(var_power=...)",
+    "multinomial": "model='mnlogit'",
+    "ordinal": "model='ordinal'",
+    "normal": "family='gaussian'",
+    "logistic": "family='binomial'",
+    "logit": "family='binomial'",
+    "probit": "family='binomial', link='probit'",
+}
 _FAMILIES = (
     "Gaussian",
     "Binomial",
@@ -41,12 +56,37 @@ def _read_link(link: Any) -> links.Link:
     return links.Borrowed(link)
 
 
+def read_link(link: Any) -> links.Link:
+    """Return the link for a name or a statsmodels link."""
+    if isinstance(link, str) and link.lower() in LINKS:
+        return LINKS[link.lower()]
+    if isinstance(link, type) or not hasattr(link, "inverse_deriv"):
+        raise ArgumentError(
+            f"link must be one of {listing(LINKS, 12)}, or a statsmodels link such as "
+            f"sm.families.links.Power(2); got {link!r}."
+        )
+    return _read_link(link)
+
+
+def with_link(family: Family, link: Any) -> Family:
+    """Return a family with the link that the user names, if any."""
+    return family if link is None else replace(family, link=read_link(link))
+
+
+def _family_hint(name: str) -> str:
+    if name in OTHER_FAMILIES:
+        return f"Pass {OTHER_FAMILIES[name]}."
+    if any(name.endswith(known) for known in FAMILIES):  # negbinomial is no kind of binomial
+        return f"The choices are {listing(FAMILIES)}."
+    return suggestion(name, FAMILIES, MISSPELT)
+
+
 def read_family(family: Any) -> Family:
     """Return the family for a name or a statsmodels family."""
     if isinstance(family, str):
-        name = family.lower().replace(".", "_")
+        name = re.sub("[. -]", "_", family.lower())
         if name not in FAMILIES:
-            raise ArgumentError(f"There is no family {family!r}. {suggestion(name, FAMILIES)}")
+            raise ArgumentError(f"There is no family {family!r}. {_family_hint(name)}")
         return FAMILIES[name]
     kind = family if isinstance(family, type) else type(family)
     if not kind.__module__.startswith("statsmodels.") or kind.__name__ not in _FAMILIES:

@@ -5,6 +5,7 @@ from .entry import Entry
 COLUMNS = {
     "name": Entry("value", "The formula's key, when the formulas are a dict."),
     "formula": Entry("text", "The formula, as given."),
+    "response": Entry("text", "The outcome, when `cbind` gives least squares several."),
     "y_level": Entry("value", "The outcome level that the row is about."),
     "term": Entry("text", "The coefficient or term, spelled as patsy spells it."),
     "estimate": Entry("float", "The estimated value; NaN for an aliased term."),

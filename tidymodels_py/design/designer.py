@@ -1,6 +1,6 @@
 """Build the designs of many formulas on one table, sharing all that they have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,11 +24,6 @@ from .values import Coded, Numbers, Values
 from .variables import Memory, any_gaps, evaluate, sources
 
 
-def _report_undefined(variable: Expression, rows: Bools) -> None:
-    if rows.any():
-        warn(DataWarning, f"{variable.label} is NaN in {rows.sum()} rows, which are left out.")
-
-
 def one_against_rest(design: Design) -> list[Design]:
     """Split a design of classes into one binary design a level."""
     local = design.outcome.local
@@ -46,7 +41,7 @@ class Designer:
     """Makes designs for one table, grouping and family.
 
     Variables, samples, codings and columns are each made once. The solvers tell by identity what
-    formulas share.
+    formulas share. Rows that are not `usable` count as incomplete.
     """
 
     def __init__(
@@ -56,10 +51,16 @@ class Designer:
         weights: str | None = None,
         offset: str | None = None,
         reference: Any = None,
+        env: Mapping[str, Any] | None = None,
+        usable: Bools | None = None,
     ) -> None:
         self.table, self.groups = data.table, data.groups
         self.family, self.reference = family, reference
-        self.parser = Parser(self.table.names, data.not_in_dot)
+        self.parser = Parser(self.table.names, data.not_in_dot, env)
+        self.usable = usable
+        self._subset = (
+            [] if usable is None else [Numbers("the subset", [np.where(usable, 0, np.nan)])]
+        )
         self._made = Made()
         self.weights = None
         if weights is not None:
@@ -90,18 +91,24 @@ class Designer:
     def _variables(self, formula: Formula) -> list[Expression]:
         return [formula.outcome, *formula.right.variables, *formula.right.offsets, *self.offsets]
 
+    def _report_undefined(self, variable: Expression, rows: Bools) -> None:
+        if count := (rows if self.usable is None else rows & self.usable).sum():
+            warn(DataWarning, f"{variable.label} is NaN in {count} rows, which are left out.")
+
     def _by_row(self, variable: Expression) -> Values:
         """Evaluate a variable that does not learn, and report rows where it is undefined."""
         if variable not in self._made:
             values = self._made[variable] = evaluate(variable, self.table)
             if variable.source is not None and values.gaps is not None:
                 known = any_gaps(self.table.values(name) for name in variable.columns)
-                _report_undefined(variable, values.gaps if known is None else values.gaps & ~known)
+                added = values.gaps if known is None else values.gaps & ~known
+                self._report_undefined(variable, added)
         return self._made[variable]
 
     def _needs(self, formula: Formula) -> frozenset[Values]:
         """Return what the formula reads that has gaps or infinite values."""
         read: list[Values] = [] if self.weights is None else [self.weights]
+        read += self._subset
         for variable in self._variables(formula):
             read += sources(variable, self.table) if variable.learns else [self._by_row(variable)]
         return frozenset(v for v in read if v.gaps is not None or v.infinite is not None)
@@ -125,7 +132,8 @@ class Designer:
                 added = values.gaps & groups.member
                 if not added.any():  # only gaps of its own should set this sample apart
                     values.__dict__["gaps"] = None
-                _report_undefined(variable, added & ~np.isin(groups.codes, list(memory.failures)))
+                failed = np.isin(groups.codes, list(memory.failures))
+                self._report_undefined(variable, added & ~failed)
             return values, memory
 
         return self._made.once((variable, needs), make)
@@ -159,12 +167,10 @@ class Designer:
             else:
                 values[variable] = self._by_row(variable)
         needs |= own_gaps
-        left, fixed = values[formula.outcome], self.table.fixed
+        left = values[formula.outcome]
         if self.family.kind == "ordinal":
             check_ordinal(left, formula, self.reference)
-        reply = self._made.once(
-            ("left", left), lambda: response(left, self.family, self.reference, fixed)
-        )
+        reply = self._made.once(("left", left), lambda: self._response(left))
         offsets = (*formula.right.offsets, *self.offsets)
         added = [values[offset] for offset in offsets]
         own_rows = reply.trials is not None or reply.invalid is not None
@@ -188,6 +194,11 @@ class Designer:
         )
         changed = layout.changed + (baseline_note(outcome.local) if outcome.local else [])
         return Design(formula.text, self.table, sample, outcome, *layout[:4], encoder, changed)
+
+    def _response(self, left: Values) -> Response:
+        if self.usable is not None:  # two of three classes make a binary outcome
+            left = left.take(np.where(self.usable, np.arange(self.table.rows), -1))
+        return response(left, self.family, self.reference, self.table.fixed)
 
     def _outcome(self, reply: Response, sample: Sample) -> Outcome:
         values = reply.values

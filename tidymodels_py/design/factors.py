@@ -106,7 +106,8 @@ class Coding:
 
     def __post_init__(self) -> None:
         levels, table = self.local.levels, self.local.table
-        self._matrices: Floats | None = None
+        #: The contrasts of each distinct set of levels; `pattern` says which set a group has.
+        self.matrices: Floats | None = None
         if self.full:
             self.suffixes, self.slots = [f"[{level}]" for level in levels], table
             return
@@ -122,7 +123,7 @@ class Coding:
     def _ask_patsy(self) -> None:
         from patsy.contrasts import code_contrast_matrix
 
-        patterns, self._pattern = distinct_rows(self.local.table)
+        patterns, self.pattern = distinct_rows(self.local.table)
         coded = {}
         for position, pattern in enumerate(patterns):
             if len(own := [self.local.levels[i] for i in pattern if i >= 0]) > 1:
@@ -134,19 +135,19 @@ class Coding:
                     message = f"Cannot apply the contrast of {self.local.label}: {error}."
                     raise FormulaError(message) from error
         width = max((contrast.matrix.shape[1] for contrast in coded.values()), default=1)
-        self._matrices = np.zeros((len(patterns), patterns.shape[1], width))
+        self.matrices = np.zeros((len(patterns), patterns.shape[1], width))
         slots, names = np.full((len(patterns), width), -1), dict[str, int]()
         for position, contrast in coded.items():
             rows, columns = contrast.matrix.shape
-            self._matrices[position, :rows, :columns] = contrast.matrix
+            self.matrices[position, :rows, :columns] = contrast.matrix
             suffixes = contrast.column_suffixes
             slots[position, :columns] = [names.setdefault(s, len(names)) for s in suffixes]
-        self.suffixes, self.slots = list(names), slots[self._pattern]
+        self.suffixes, self.slots = list(names), slots[self.pattern]
 
     def pieces(self, codes: Ints, groups: Groups) -> list[Piece]:
         """Return the columns for rows with these local level codes."""
         width = self.slots.shape[1]
-        if self._matrices is None:
+        if self.matrices is None:
             return [Piece(codes, level + (not self.full)) for level in range(width)]
-        pattern = self._pattern[groups.codes] if len(self._pattern) > 1 else 0
-        return [Piece(self._matrices[pattern, codes, column]) for column in range(width)]
+        pattern = self.pattern[groups.codes] if len(self.pattern) > 1 else 0
+        return [Piece(self.matrices[pattern, codes, column]) for column in range(width)]

@@ -9,7 +9,16 @@ import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
 
 from ..arrays import Ints
-from ..errors import ArgumentError, DataError, DataWarning, NotFoundError, listing, suggestion, warn
+from ..errors import (
+    ArgumentError,
+    DataError,
+    DataWarning,
+    FitWarning,
+    NotFoundError,
+    listing,
+    suggestion,
+    warn,
+)
 from ..groups import Groups
 from .table import Table, as_frame, decoded, index_levels, snapshot
 from .values import warn_of_twins
@@ -49,7 +58,7 @@ class Grouped:
         return cls(table, Groups.single(table.rows), _NO_KEYS, borrowed=borrowed)
 
     def route(self, frame: pd.DataFrame) -> Groups:
-        """Find the group of each new row from its key columns."""
+        """Find the group of each new row from its key columns. A new key is in no group."""
         if not self.has_keys:
             return Groups.single(len(frame))
         sources = [f"{name}_group" if name in self.computed else name for name in self.keys]
@@ -73,9 +82,10 @@ class Grouped:
         stray = ~groups.member & ~np.any([key.isna().to_numpy()[count:] for key in both], axis=0)
         if stray.any():
             key = [key.iloc[count + stray.argmax()] for key in both]
-            raise NotFoundError(
-                f"newdata has {listing(self.keys.columns)} = {listing(key)}, "
-                "but no model was fitted to that group."
+            warn(
+                FitWarning,
+                f"{stray.sum():,} of the new rows are in no group that was fitted, and get NaN. "
+                f"The first has {listing(self.keys.columns)} = {listing(key)}.",
             )
         return groups
 
@@ -257,7 +267,7 @@ def group(data: Any, by: Any = None, copy: bool = False) -> Grouped:
     grouped.not_in_dot += tuple(index_levels(grouped.table.frame))
     for name, key in grouped.keys.items():
         if pd.api.types.infer_dtype(key) == "string":
-            warn_of_twins(str(name), key.dropna().unique().tolist(), "groups")
+            warn_of_twins(str(name), list(dict.fromkeys(key.dropna().tolist())), "groups")
     if copy:
         grouped.table = Table(snapshot(grouped.table.frame))
     return grouped

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..errors import DataError, NotFoundError, TidyModelsError, TooLargeError, listing
 from ..formula.expressions import Expression
 from ..formula.parser import Product, RightSide
@@ -146,11 +146,10 @@ class FormulaEncoder:
                 result[name] = result.get(name, False) or as_levels
         return result
 
-    def _evaluate(self, variable: Expression, table: Table, groups: Groups) -> Values:
+    def _evaluate(self, variable: Expression, table: Table, groups: Groups, strict: bool) -> Values:
         try:
-            return evaluate(
-                variable, table, groups, self.memories.get(variable), trained=self.table
-            )
+            memory = self.memories.get(variable)
+            return evaluate(variable, table, groups, memory, trained=self.table, strict=strict)
         except NotFoundError as error:
             raise NotFoundError(f"The new data lack a column of the model. {error}") from None
 
@@ -161,9 +160,10 @@ class FormulaEncoder:
         for variable, coding in uses:
             if variable not in values:
                 as_levels = coding is not None and variable.source is None
-                value = self._evaluate(variable, table, groups)
+                value = self._evaluate(variable, table, groups, strict)
                 values[variable] = table.coded(variable.columns[0]) if as_levels else value
-        offsets = [self._evaluate(offset, table, groups) for offset in self.offsets]
+        offsets = [self._evaluate(offset, table, groups, strict) for offset in self.offsets]
+        reasons = {} if strict else _undefined(values, table, groups)
         if (gaps := any_gaps([*values.values(), *offsets])) is not None:
             groups = groups.keeping(~gaps)
         pieces, usable = {}, groups
@@ -179,18 +179,30 @@ class FormulaEncoder:
                     if strict:
                         raise _unseen_level(value, use.coding.local, groups, int(unseen.argmax()))
                     usable = usable.keeping(~unseen)
+                    reasons[f"The fit has not seen this row's level of {value.label}."] = unseen
                 pieces[use] = use.coding.pieces(codes, groups)
         columns = [INTERCEPT] * self.intercept
         for term in self.terms:
             columns += _products([pieces[use] for use in term])
-        return Rows(columns, usable, total_offset(offsets))
+        return Rows(columns, usable, total_offset(offsets), reasons)
 
     def outcome(self, table: Table, groups: Groups) -> Floats | None:
         """Return the numeric outcome of new rows, or None if the table lacks it."""
         try:
-            return as_numbers(self._evaluate(self.outcome_variable, table, groups)).arrays[0]
+            return as_numbers(self._evaluate(self.outcome_variable, table, groups, True)).arrays[0]
         except TidyModelsError:
             return None
+
+
+def _undefined(values: dict[Expression, Values], table: Table, groups: Groups) -> dict[str, Bools]:
+    """Return the rows in which a variable has no value, although its columns have theirs."""
+    reasons = {}
+    for variable, own in values.items():
+        if variable.source is not None and own.gaps is not None:
+            known = any_gaps(table.values(name) for name in variable.columns)
+            why = f"{variable.label} has no value in this row, or a level that is new to the fit."
+            reasons[why] = groups.member & (own.gaps if known is None else own.gaps & ~known)
+    return reasons
 
 
 def _unseen_level(value: Coded, local: LocalLevels, groups: Groups, row: int) -> DataError:

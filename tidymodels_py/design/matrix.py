@@ -1,11 +1,11 @@
 """A design matrix that is never built whole: each column is a recipe over the table's arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..groups import Groups
 
 
@@ -64,6 +64,8 @@ class Rows:
     columns: list[Column]
     groups: Groups
     offset: Floats | None = None
+    #: Why new rows without a gap were put in no group, and which rows.
+    reasons: dict[str, Bools] = field(default_factory=dict)
 
     def dense(self, rows: Ints) -> Floats:
         """Return the (rows, columns) matrix of some rows."""

@@ -79,7 +79,8 @@ def _counts(values: Numbers, family: Family) -> Response:
     if family.name != "binomial" or len(values.arrays) != 2:
         raise DataError(
             f"The outcome {values.label} has {len(values.arrays)} columns. Only a binomial model "
-            "takes two, as cbind(successes, failures); for several outcomes, list several formulas."
+            "takes two, as cbind(successes, failures), and only least squares takes several "
+            "outcomes, as cbind(a, b). Otherwise list several formulas."
         )
     successes, failures = values.arrays
     trials = successes + failures

@@ -1,15 +1,16 @@
 """Learn `impute` and `preprocess` in each group, and repeat them on new rows."""
 
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from keyword import iskeyword
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..errors import ArgumentError, NotFoundError, held_warnings, listing
+from ..formula.environment import Refused
 from ..formula.parser import Parser
 from ..formula.program import KNOWN_NAMES
 from ..formula.tokens import Token, tokenize
@@ -21,6 +22,7 @@ from .matrix import Rows
 from .preprocessing import Preprocessor, kinds_taken, picks_columns
 from .table import Table
 from .values import Coded, Numbers
+from .variables import any_gaps
 
 
 @dataclass
@@ -44,7 +46,8 @@ class _Roles:
                 formula = parser.parse(text)
             except NotFoundError:
                 made = [name for name in _names_of_values(tokens) if name not in names]
-                formula = Parser([*names, *made], [*data.not_in_dot, *made]).parse(text)
+                made = [name for name in made if not _is_own(name, parser.env)]
+                formula = Parser([*names, *made], [*data.not_in_dot, *made], parser.env).parse(text)
         reserved = reserved.union(*(offset.columns for offset in formula.right.offsets))
         # A column that the transformer is to make may come from any other.
         free = [n for n in names if n not in data.not_in_dot and n not in reserved] if made else []
@@ -66,6 +69,10 @@ class _Roles:
         sets = zip(*((own.outcomes, own.reserved, own.spelled) for own in roles), strict=True)
         outcomes, reserved, spelled = (frozenset[str]().union(*each) for each in sets)
         return cls(outcomes, predictors, reserved, spelled)
+
+
+def _is_own(name: str, env: Mapping[str, Any]) -> bool:
+    return name in env and not isinstance(env[name], Refused)
 
 
 def _names_of_values(tokens: list[Token]) -> Iterator[str]:
@@ -131,7 +138,13 @@ class PreparedEncoder:
 
     def encode(self, table: Table, groups: Groups, strict: bool) -> Rows:
         """Encode rows. An unseen level is an error if `strict`; else its row is in no group."""
-        return self.inner.encode(self.preparation.apply(table, groups, strict), groups, strict)
+        rows = self.inner.encode(self.preparation.apply(table, groups, strict), groups, strict)
+        if self.preparation.preprocessor is not None:
+            explained = [any_gaps(map(table.values, self.predictors)), *rows.reasons.values()]
+            masks = [rows.groups.member, *(own for own in explained if own is not None)]
+            refused = groups.member & ~np.logical_or.reduce(masks)
+            rows.reasons["preprocess gives no values for this row."] = refused
+        return rows
 
     def outcome(self, table: Table, groups: Groups) -> Floats | None:
         """Return the numeric outcome of new rows, or None if the table lacks it."""
@@ -248,18 +261,21 @@ def prepared_designs(
     others: Iterable[Any],
     build: Callable[[Grouped, Sequence[str]], list[Design]],
     common_rows: bool = False,
+    env: Mapping[str, Any] | None = None,
+    usable: Bools | None = None,
 ) -> list[Design]:
     """Return the design that `build` makes of each formula, on data that were prepared for it.
 
-    `others` names the weights, offset and cluster.
+    `others` names the weights, offset and cluster. Only the `usable` rows are learned from.
     """
     if impute is None and preprocess is None:
         return build(data, formulas)
     reserved = frozenset(str(name) for name in others if name is not None)
-    parser = Parser(data.table.names, data.not_in_dot)
+    parser = Parser(data.table.names, data.not_in_dot, env)
+    taught = data if usable is None else replace(data, groups=data.groups.keeping(usable))
     roles = [_Roles.read(data, parser, text, reserved) for text in formulas]
     shares = [
-        (share, _prepare(data, _Roles.joined([roles[i] for i in share]), impute, preprocess))
+        (share, _prepare(taught, _Roles.joined([roles[i] for i in share]), impute, preprocess))
         for share in _alike(roles, impute, preprocess)
     ]
 

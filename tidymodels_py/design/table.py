@@ -151,6 +151,10 @@ class Table:
             self._read[name, as_levels] = self._convert(name, as_levels)
         return self._read[name, as_levels]
 
+    def read_columns(self) -> list[tuple[tuple[str, bool], Values]]:
+        """Return what `values` has read so far, each after its arguments."""
+        return list(self._read.items())
+
     def coded(self, name: str) -> Coded:
         """Return one column as levels, whatever it holds."""
         values = self.values(name, as_levels=True)
@@ -183,6 +187,16 @@ class TakenTable(Table):
 
     def _convert(self, name: str, as_levels: bool) -> Values:
         return self.source.values(name, as_levels).take(self.positions)
+
+
+class GroupTable(TakenTable):
+    """The rows of one group. It pickles without the rest of the table."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The levels that were read are those of the whole table, and must stay so.
+        read = self.source.read_columns()
+        coded = {key: own.take(self.positions) for key, own in read if isinstance(own, Coded)}
+        return Table, (self.frame, True), {"_read": coded}
 
 
 def as_numbers(values: Values) -> Numbers:

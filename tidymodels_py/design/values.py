@@ -193,6 +193,10 @@ _FEW_LEVELS = 12
 
 def warn_of_twins(label: str, words: list[str], kind: str) -> None:
     """Warn of levels or groups that differ only in spacing, case or the encoding of an accent."""
+    # Nearly always there are none, and one pass over the joined text shows it.
+    bare = "".join(unicodedata.normalize("NFKC", "\0".join(words)).casefold().split())
+    if len(set(bare.replace(".", "").split("\0"))) == len(words):
+        return
     seen: dict[str, str] = {}
     for word in words:
         key = " ".join(unicodedata.normalize("NFKC", word).split())

@@ -38,13 +38,13 @@ def sources(expression: Expression, table: Table) -> list[Values]:
     return [table.values(expression.columns[i]) for i in expression.program.needs]
 
 
-def _as_trained(series: pd.Series, name: str, trained: Table | None) -> pd.Series:
+def _as_trained(series: pd.Series, name: str, trained: Table | None, strict: bool) -> pd.Series:
     """Give new rows the order of levels that the training column had."""
     dtype = None if trained is None else trained.series(name).dtype
     if not isinstance(dtype, pd.CategoricalDtype) or not dtype.ordered:
         return series
     codes = dtype.categories.get_indexer(series.astype(object))
-    if (unseen := (codes < 0) & series.notna().to_numpy()).any():
+    if strict and (unseen := (codes < 0) & series.notna().to_numpy()).any():
         raise DataError(
             f"{name} has the level {listing(series[unseen][:1])} in the new data, but the model "
             f"was fitted on {listing(dtype.categories)} only."
@@ -70,7 +70,7 @@ def _argument(table: Table, name: str) -> pd.Series:
 
 def _run(expression: Expression, columns: list[Any], scope: Scope | None = None) -> Any:
     try:
-        return expression.program.run(columns, scope)
+        return expression.program.run(columns, expression.own, scope)
     except Exception as error:
         cause = error if isinstance(error, TidyModelsError) else f"{type(error).__name__}: {error}"
         raise FormulaError(f"Cannot compute {expression.label}: {cause}.") from error
@@ -122,7 +122,7 @@ def _listed(values: Any, what: str) -> list[Any]:
     return plain_levels(values)
 
 
-def _on_listed_levels(coded: Coded, given: Any) -> Coded:
+def _on_listed_levels(coded: Coded, given: Any, strict: bool) -> Coded:
     """As in R, "4" lists the level 4, and 4 lists "4"."""
     own = {as_text(level): level for level in coded.levels} | {v: v for v in coded.levels}
     levels = [
@@ -131,16 +131,17 @@ def _on_listed_levels(coded: Coded, given: Any) -> Coded:
     ]
     if len(set(levels)) < len(levels):
         raise FormulaError(f"The levels of {coded.label} must be distinct.")
-    if unlisted := sorted(set(coded.used()).difference(levels), key=str):
+    if strict and (unlisted := sorted(set(coded.used()).difference(levels), key=str)):
         raise DataError(f"{coded.label} has {listing(unlisted)}, which its levels do not list.")
     return coded.on_levels(levels)
 
 
-def _with_options(coded: Coded, mark: Marked, label: str) -> Coded:
+def _with_options(coded: Coded, mark: Marked, label: str, strict: bool) -> Coded:
     """Apply the levels, labels and contrast of ``C`` or ``factor``."""
     coded = replace(coded, label=label, origin="category", contrast=mark.contrast)
+    gaps = coded.codes < 0  # before an unlisted level becomes one
     if mark.levels is not None:
-        coded = _on_listed_levels(coded, mark.levels)
+        coded = _on_listed_levels(coded, mark.levels, strict)
     if mark.labels is not None:
         labels = _listed(mark.labels, f"labels of {label}")
         # Without levels, a label would follow whichever values the rows at hand happen to have.
@@ -148,18 +149,18 @@ def _with_options(coded: Coded, mark: Marked, label: str) -> Coded:
             raise FormulaError(f"{label} needs levels=, and one label for each of them.")
         coded = replace(coded, levels=labels).on_levels(list(dict.fromkeys(labels)))
     if mark.gap_level:
-        codes = np.where(coded.codes < 0, len(coded.levels), coded.codes)
+        codes = np.where(gaps, len(coded.levels), coded.codes)
         coded = replace(coded, codes=codes, levels=[*coded.levels, "<NA>"])
     return coded
 
 
-def _as_values(expression: Expression, result: Any, rows: int) -> Values:
+def _as_values(expression: Expression, result: Any, rows: int, strict: bool) -> Values:
     label, data = expression.label, result.data if isinstance(result, Marked) else result
     _check_length(expression, data, rows)
     if np.ndim(data) == 1:
         series = pd.Series(data, copy=False)
         if isinstance(result, Marked):
-            return _with_options(factorized(series, label), result, label)
+            return _with_options(factorized(series, label), result, label, strict)
         return read(series, label)
     if isinstance(result, Marked) or np.asarray(data).dtype.kind not in "biuf":
         raise FormulaError(f"{label} gives several columns, so they must be numbers.")
@@ -173,11 +174,13 @@ def evaluate(
     memory: Memory | None = None,
     learning: bool = False,
     trained: Table | None = None,
+    strict: bool = True,
 ) -> Values:
     """Compute a variable. A row that lacks one of its columns is missing in the result.
 
     A variable that learns from the data needs `groups` and a `memory`, which is filled when
-    `learning` and read otherwise. For new rows, `trained` is the table of the fit.
+    `learning` and read otherwise. For new rows, `trained` is the table of the fit, and a
+    level that it lacks is a gap unless `strict`.
     """
     if expression.source is None:
         return table.values(expression.columns[0])
@@ -187,13 +190,15 @@ def evaluate(
         coded = table.coded(expression.columns[0])
         if mark.labels is not None and mark.levels is None:
             mark = mark._replace(levels=(trained or table).coded(expression.columns[0]).levels)
-        return _with_options(coded, mark, expression.label)
+        return _with_options(coded, mark, expression.label, strict)
 
     unwanted = any_gaps(sources(expression, table))
     if program.learns and groups is not None and not groups.complete:
         unwanted = ~groups.member if unwanted is None else unwanted | ~groups.member
     rows = None if unwanted is None else np.flatnonzero(~unwanted)
-    columns = [_as_trained(_argument(table, name), name, trained) for name in expression.columns]
+    columns = [
+        _as_trained(_argument(table, name), name, trained, strict) for name in expression.columns
+    ]
     if rows is not None:
         columns = [pd.Series(column.array.take(rows), copy=False) for column in columns]
     if not program.learns:
@@ -209,7 +214,7 @@ def evaluate(
                 expression, columns, Scope(own, memory.states.setdefault(0, {}), learning)
             )
     if rows is None:
-        return _as_values(expression, result, table.rows)
+        return _as_values(expression, result, table.rows, strict)
     source = np.full(table.rows, -1)
     source[rows] = np.arange(len(rows))
-    return _as_values(expression, result, len(rows)).take(source)
+    return _as_values(expression, result, len(rows), strict).take(source)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..errors import ArgumentError, ArgumentTypeError, TooLargeError
+from .environment import environment
 from .functions import R_SPELLINGS, is_numpy_row_function
 from .learned import SUMMARIES
 from .program import KNOWN_NAMES
@@ -16,12 +17,14 @@ MOST_NESTED_TERMS = 2000
 
 
 def _is_plain_term(text: str) -> bool:
-    """Return whether text is columns, brackets and our own functions, joined by ``:`` or ``*``."""
+    """Return whether text is columns, brackets and known functions, joined by ``:`` or ``*``."""
     tokens, depth, outline = split(text), 0, ""
     for token, following in zip(tokens, [*tokens[1:], None], strict=False):
         if token.kind == "name" and following and following.kind == "(":
             module, _, name = token.text.rpartition(".")
             ours = token.text in KNOWN_NAMES or token.text in R_SPELLINGS or token.text == "Q"
+            # A column of the same spelling comes first, so the caller's functions are safe too.
+            ours = ours or (not module and callable(environment([f"{name}()"], ()).get(name)))
             ours |= name in SUMMARIES and module not in ("", "np", "numpy", "pd")
             if not (ours or (module == "np" and is_numpy_row_function(name))):
                 return False

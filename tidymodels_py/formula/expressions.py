@@ -2,13 +2,17 @@
 
 import keyword
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
-from ..errors import FormulaError, NotFoundError, TooLargeError, suggestion
+import numpy as np
+
+from ..errors import MISSPELT, FormulaError, NotFoundError, TooLargeError, suggestion
+from .environment import Environment, Refused, is_sequence
 from .functions import R_SPELLINGS
-from .program import FUNCTION_NAMES, KNOWN_NAMES, Program, compiled
-from .tokens import CLOSERS, OPENERS, OPERANDS, Token, quote
+from .program import FUNCTION_NAMES, KNOWN_NAMES, MODULES, Program, compiled
+from .tokens import CLOSERS, OPENERS, OPERANDS, Token, column_prefix, quote
 
 #: Python's own compiler sets this limit.
 MOST_OPERATORS = 250
@@ -32,6 +36,8 @@ class Expression:
     label: str
     columns: tuple[str, ...]
     source: str | None = None
+    #: The caller's values that it uses, by their names in `source`.
+    own: Environment = field(default_factory=Environment)
 
     @classmethod
     def of_column(cls, name: str) -> "Expression":
@@ -60,17 +66,6 @@ def missing_column(name: str, columns: Collection[str]) -> NotFoundError:
     if unsplit and len(columns) == 1:
         hint = f"The only column is {unsplit[0][:80]!r}; was the file read with the right sep=?"
     return NotFoundError(f"There is no column {name!r}. {hint}")
-
-
-def _column_prefix(name: str, columns: Collection[str], called: bool) -> str | None:
-    """Return the longest column that starts a dotted name: ``Sepal.Length`` in its ``.mean``."""
-    if name in columns and not called:
-        return name
-    parts = name.split(".")
-    for count in range(min(len(parts) - called, 50), 0, -1):
-        if (prefix := ".".join(parts[:count])) in columns:
-            return prefix
-    return None
 
 
 def _spaced(tokens: list[Token], words: list[str]) -> str:
@@ -140,9 +135,10 @@ def _too_long() -> TooLargeError:
     )
 
 
-def translate(tokens: list[Token], columns: Collection[str]) -> Expression:
+def translate(tokens: list[Token], columns: Collection[str], env: Mapping[str, Any]) -> Expression:
     """Resolve the names among a variable's tokens, and compile it to find mistakes early."""
     used: dict[str, str] = {}
+    own = Environment()
     python, texts, labels = [], [], []
     for i, (kind, word, *_) in enumerate(tokens):
         following = tokens[i + 1].kind if i + 1 < len(tokens) else ""
@@ -156,10 +152,13 @@ def translate(tokens: list[Token], columns: Collection[str]) -> Expression:
             code = word.replace(".", "_") + "_" * keyword.iskeyword(word)
         elif kind == "name" and not (after_operand and (word[0] == "." or word in _WORDS)):
             head = word.partition(".")[0]
-            if not (called and (word in R_SPELLINGS or head in ("np", "numpy", "pd"))):
-                column = _column_prefix(word, columns, called)
+            if not (called and (word in R_SPELLINGS or head in MODULES)):
+                column = column_prefix(word, columns, called)
             if column is None:
-                code = _known_name(word, called, columns, alone=len(tokens) == 1)
+                alone = len(tokens) == 1
+                code = _own_name(word, called, columns, alone, env, own) or _known_name(
+                    word, called, columns, alone
+                )
         elif _picks_columns(tokens, i):
             code = "[ _all_rows"
         elif kind == "stray":
@@ -176,8 +175,13 @@ def translate(tokens: list[Token], columns: Collection[str]) -> Expression:
         texts.append(quote(word) if kind == "column" else labels[-1])
     text, label = _spaced(tokens, texts), _spaced(tokens, labels)
     if not used:
+        if constants := [t.text for t in tokens if t.text in env and not callable(env[t.text])]:
+            raise missing_column(constants[0], columns)
         raise FormulaError(f"{label} uses no column")
-    expression = Expression(text, label, tuple(used), _python_source(tokens, python))
+    return _checked(Expression(text, label, tuple(used), _python_source(tokens, python), own))
+
+
+def _checked(expression: Expression) -> Expression:
     try:
         compiled(expression.source)
     except FormulaError:
@@ -185,8 +189,38 @@ def translate(tokens: list[Token], columns: Collection[str]) -> Expression:
     except (RecursionError, MemoryError):
         raise _too_long() from None
     except (SyntaxError, ValueError) as error:
-        raise FormulaError(f"{label[:200]} is not a valid expression") from error
+        raise FormulaError(f"{expression.label[:200]} is not a valid expression") from error
     return expression
+
+
+def _own_name(
+    word: str,
+    called: bool,
+    columns: Collection[str],
+    alone: bool,
+    env: Mapping[str, Any],
+    own: Environment,
+) -> str | None:
+    """Return the code for a name of the caller's, and add its value to `own`."""
+    if word not in env or (called and word in KNOWN_NAMES and not callable(env[word])):
+        return None
+    if isinstance(value := env[word], Refused):
+        said = f"Your own {word} is not used: {value.reason}"
+        if called:
+            raise FormulaError(said)
+        raise NotFoundError(f"{missing_column(word, columns)} {said}.")
+    if alone or (called and not callable(value)):
+        return None
+    code = f"{'_list' if is_sequence(value) else '_own'}{len(own)}"
+    own[code] = value
+    return code
+
+
+def _function_hint(word: str) -> str:
+    if callable(vars(np).get(word)):
+        return f"Did you mean 'np.{word}'?"
+    hint = suggestion(word, FUNCTION_NAMES, MISSPELT)
+    return hint if hint.endswith("?") else "Define it before the call, or pass it in env="
 
 
 def _known_name(word: str, called: bool, columns: Collection[str], alone: bool) -> str:
@@ -197,8 +231,5 @@ def _known_name(word: str, called: bool, columns: Collection[str], alone: bool) 
     if not alone and (word.partition(".")[0] in KNOWN_NAMES or word in _WORDS):
         return word
     if called and ("." not in word or word[:3] in ("as.", "is.")) and not keyword.iskeyword(word):
-        raise FormulaError(
-            f"there is no function {word!r}. {suggestion(word, FUNCTION_NAMES)} "
-            "NumPy's are under np; for your own, make a column first"
-        )
+        raise FormulaError(f"there is no function {word!r}. {_function_hint(word)}")
     raise missing_column(word.rpartition(".")[0] if called and "." in word else word, columns)

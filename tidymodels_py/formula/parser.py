@@ -1,13 +1,15 @@
 """Read a formula into an outcome and a list of terms, by R's rules."""
 
 import itertools
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from ..errors import FormulaError, FormulaWarning, NotFoundError, TooLargeError, warn
 from .expressions import Expression, translate
-from .tokens import CLOSERS, OPENERS, OPERANDS, Token, tokenize
+from .tokens import CLOSERS, OPENERS, OPERANDS, Token, quote, tokenize
+
+T = TypeVar("T")
 
 MOST_TERMS = 10_000
 _MOST_PRODUCTS = 2_000_000
@@ -57,10 +59,17 @@ class _Sum:
 class Parser:
     """Parses formulas over one set of columns. Equal variables are the same object.
 
-    ``.`` stands for every column but the outcome's and those in `not_in_dot`.
+    ``.`` stands for every column but the outcome's and those in `not_in_dot`. `env` holds the
+    caller's own names, as `environment` finds them.
     """
 
-    def __init__(self, columns: Iterable[str], not_in_dot: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        columns: Iterable[str],
+        not_in_dot: Collection[str] = (),
+        env: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.env = env or {}
         self.columns = dict.fromkeys(columns)
         self.not_in_dot = not_in_dot
         self._by_tokens: dict[tuple[tuple[str, str], ...], Expression] = {}
@@ -69,21 +78,34 @@ class Parser:
 
     def parse(self, text: str) -> Formula:
         """Parse one formula. Errors quote it."""
-        shown = repr(text if len(text) < 200 else text[:200] + "...")
+        return self._quoting(self._parse, "formula", text)
+
+    def expression(self, text: str) -> Expression:
+        """Parse one value, such as the condition of a subset."""
+        return self._quoting(self._expression, "expression", text)
+
+    def _quoting(self, read: Callable[[str], T], kind: str, text: str) -> T:
+        shown = f"the {kind} {text if len(text) < 200 else text[:200] + '...'!r}"
         try:
-            return self._parse(text)
+            return read(text)
         except FormulaError as error:
-            odd = [c for c in self.columns if c and c in text and not c.isidentifier()]
+            odd = [c for c in self.columns if c and c in text and quote(c) not in text]
             hint = f" To use the column {odd[0]!r}, put its name in backticks." if odd else ""
-            raise FormulaError(f"Cannot read the formula {shown}: {error}.{hint}") from error
+            said = f"{error}.".replace("?.", "?")
+            raise FormulaError(f"Cannot read {shown}: {said}{hint}") from error
         except NotFoundError as error:
-            raise NotFoundError(f"In the formula {shown}: {error}") from None
+            raise NotFoundError(f"In {shown}: {error}") from None
+
+    def _expression(self, text: str) -> Expression:
+        if text in self.columns:
+            return self.column(text)
+        return self.variable(tokenize(f"({text})", self.columns)[:-1])
 
     def variable(self, tokens: list[Token]) -> Expression:
         """Return the variable that these tokens spell."""
         key = tuple([token[:2] for token in tokens])
         if key not in self._by_tokens:
-            expression = translate(tokens, self.columns)
+            expression = translate(tokens, self.columns, self.env)
             self._by_tokens[key] = self._by_text.setdefault(expression.text, expression)
         return self._by_tokens[key]
 
@@ -112,6 +134,30 @@ class Parser:
             used = tuple(v for v in right.variables if any(v in term for term in terms))
             right = right._replace(terms=terms, variables=used)
         return Formula(text, outcome, right)
+
+
+def bound_outcomes(text: str, columns: Collection[str]) -> tuple[list[tuple[str, str]], str]:
+    """Split ``cbind(a, b) ~ x`` into each outcome's name and text, and the text from the ``~`` on.
+
+    Any other formula has no such outcomes.
+    """
+    tokens, outcomes, depth, first = tokenize(text, columns), [], 0, 2
+    if [token.text for token in tokens[:2]] != ["cbind", "("]:
+        return [], text
+    for position, token in enumerate(tokens[1:-1], 1):
+        depth += (token.kind in OPENERS) - (token.kind in CLOSERS)
+        if depth == 0 or (depth == 1 and token.kind == ","):
+            own, first = tokens[first:position], position + 1
+            if not own:
+                break
+            named = len(own) > 2 and own[1].kind == "="
+            written = text[own[2 if named else 0].start : own[-1].end]
+            outcomes.append((own[0].text if named or len(own) == 1 else written, written))
+        if depth == 0:
+            return (
+                (outcomes, text[tokens[first].start :]) if tokens[first].kind == "~" else ([], text)
+            )
+    return [], text
 
 
 class _Reader:

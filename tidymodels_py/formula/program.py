@@ -16,11 +16,12 @@ from .bins import BINS
 from .learned import LEARNED, SUMMARIES, summary
 from .marks import MARKERS, unmarked
 from .operators import OPERATORS
+from .own_functions import call_own
 from .scope import Scope
 from .splines import SPLINES
 
 _COLUMN = re.compile(r"_\d+")
-_MODULES = ("np", "numpy", "pd")
+MODULES = ("np", "numpy", "pd")
 # R's short names of contrasts that are functions anywhere but in C().
 _CONTRASTS = ("sum", "poly")
 
@@ -49,6 +50,7 @@ NAMESPACE: dict[str, Any] = {
     **_ONE_GROUP,
     "_unmarked": unmarked,
     "_summary": summary,
+    "_call_own": call_own,
     "_columns": functions.pick_columns,
 }
 KNOWN_NAMES = frozenset({n for n in NAMESPACE if n[0] != "_"} | {*functions.CONTRASTS})
@@ -58,7 +60,10 @@ FUNCTION_NAMES = sorted(
 
 
 class Program(NamedTuple):
-    """Compiled code in which the columns are ``_0``, ``_1`` and so on."""
+    """Compiled code in which the columns are ``_0``, ``_1`` and so on.
+
+    The caller's own values are ``_own0`` and so on, or ``_list0`` if they are sequences.
+    """
 
     code: CodeType
     #: It only marks one column as categorical, so that column's values need not be passed.
@@ -71,10 +76,10 @@ class Program(NamedTuple):
     #: It reads neighbouring rows, so it must run before incomplete ones are left out.
     in_order: bool
 
-    def run(self, columns: list[Any], scope: Scope | None = None) -> Any:
+    def run(self, columns: list[Any], own: dict[str, Any], scope: Scope | None = None) -> Any:
         """Evaluate the code. Only the formula's own text is code; the columns are values."""
         names = {f"_{i}": column for i, column in enumerate(columns)}
-        names.update(NAMESPACE, _scope=scope)
+        names.update(NAMESPACE, _scope=scope, **own)
         if contrasts := set(self.code.co_names).intersection(functions.CONTRASTS):
             import patsy
 
@@ -98,8 +103,12 @@ def _name(node: ast.AST) -> str:
     return getattr(node, "id", None) or getattr(node, "attr", "")
 
 
+def _is_own_list(node: ast.AST) -> bool:
+    return isinstance(node, ast.Name) and node.id.startswith("_list")
+
+
 def _in_module(node: ast.AST) -> bool:
-    return isinstance(node, ast.Attribute) and getattr(node.value, "id", "") in _MODULES
+    return isinstance(node, ast.Attribute) and getattr(node.value, "id", "") in MODULES
 
 
 def _is_row_attribute(node: ast.AST) -> bool:
@@ -113,7 +122,7 @@ def _lists_breaks(call: ast.Call) -> bool:
     given = [*call.args[1:2], *(k.value for k in call.keywords if k.arg in ("bins", "breaks"))]
     parts = [part for argument in given for part in ast.walk(argument)]
     listed = any(isinstance(part, ast.List | ast.Tuple | ast.Call) for part in parts)
-    return listed and not any(map(_is_column, parts))
+    return (listed or any(map(_is_own_list, given))) and not any(map(_is_column, parts))
 
 
 def _needed(node: ast.AST, spared: bool = False) -> set[str]:
@@ -163,7 +172,19 @@ class _Rewriter(ast.NodeTransformer):
         compute = ast.Lambda(ast.arguments([], [], None, [], [], None, []), node)
         return ast.Call(ast.Attribute(self.scope(), "unknown", ast.Load()), [compute], [])
 
+    def own_call(self, node: ast.Call) -> ast.expr:
+        """Rewrite a call of one of the caller's functions."""
+        arguments = [*enumerate(node.args), *((k.arg, k.value) for k in node.keywords)]
+        of_rows: Any = tuple(key for key, value in arguments if _uses_column(value))
+        if of_rows:
+            self.per_group = True
+            node.args[:0] = [self.scope(), node.func, ast.Constant(of_rows)]
+            node.func = ast.Name("_call_own", ast.Load())
+        return node
+
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        if _uses_column(node) and (_is_own_list(node.left) or _is_own_list(node.right)):
+            raise FormulaError("a list of yours cannot be lined up with the rows; make it a column")
         left, right = (_call("_number", self.visit(side)) for side in (node.left, node.right))
         return ast.BinOp(left, node.op, right)
 
@@ -216,6 +237,8 @@ class _Rewriter(ast.NodeTransformer):
         node.args = [self.visit(arg) for arg in node.args]
         node.keywords = [self.visit(keyword) for keyword in node.keywords]
         summarised = None
+        if name.startswith("_own"):
+            return self.own_call(node)
         if name in ("cut", "qcut"):
             return self.binning(node, fixed_bins)
         if _in_module(function):

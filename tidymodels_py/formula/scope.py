@@ -10,7 +10,15 @@ from ..arrays import Floats
 from ..errors import FormulaError
 from ..groups import Groups
 
-_NEEDS_OTHER_ROWS = "needs other rows"
+NEEDS_OTHER_ROWS = "needs other rows"
+
+
+def other_rows_error() -> FormulaError:
+    """Return the error for a term that cannot be computed on new rows."""
+    return FormulaError(
+        "it may depend on the other rows, so it has no value for new data. "
+        "Make it a column before fitting"
+    )
 
 
 @dataclass
@@ -48,11 +56,8 @@ class Scope:
             # Five quantiles of five rows are told from the rows by their index.
             labelled = isinstance(value, pd.Series) and value.index.dtype.kind != "i"
             by_row = shape[:1] == self.groups.codes.shape and not labelled
-            self.memory[self.key] = _NEEDS_OTHER_ROWS if by_row else (value,)
+            self.memory[self.key] = NEEDS_OTHER_ROWS if by_row else (value,)
             return value
-        if self.memory[self.key] == _NEEDS_OTHER_ROWS:
-            raise FormulaError(
-                "it may depend on the other rows, so it has no value for new data. "
-                "Make it a column before fitting"
-            )
+        if self.memory[self.key] == NEEDS_OTHER_ROWS:
+            raise other_rows_error()
         return self.memory[self.key][0]

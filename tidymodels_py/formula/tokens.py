@@ -21,6 +21,11 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+_NAME_IN_USE = re.compile(
+    rf"""`(?:[^`\\]|\\.)*`|'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|\\[`'"]|[0-9][\w.]*
+    |({_NAME})\s*(\(|=(?!=)|)""",
+    re.VERBOSE | re.DOTALL,
+)
 _PLAIN_NAME = re.compile(_NAME)
 OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
 #: The kinds of token that end a value.
@@ -41,6 +46,23 @@ def quote(name: str) -> str:
     if _PLAIN_NAME.fullmatch(name):
         return name
     return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
+
+
+def column_prefix(name: str, columns: Container[str], called: bool) -> str | None:
+    """Return the longest column that starts a dotted name: ``Sepal.Length`` in its ``.mean``."""
+    if name in columns and not called:
+        return name
+    parts = name.split(".")
+    for count in range(min(len(parts) - called, 50), 0, -1):
+        if (prefix := ".".join(parts[:count])) in columns:
+            return prefix
+    return None
+
+
+def names_in(text: str) -> list[tuple[str, bool]]:
+    """Return the names of values and functions, and whether each is called. It makes no tokens."""
+    found = dict.fromkeys(_NAME_IN_USE.findall(text))
+    return [(name, after == "(") for name, after in found if name and after != "="]
 
 
 def split(text: str) -> list[Token]:

@@ -6,19 +6,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..batch import FIT_OPTIONS, fit_model
+from ..batch import FIT_OPTIONS, built_in_model
 from ..columns import free_name
 from ..design.design import Design
+from ..design.grouping import group
 from ..errors import (
     ArgumentError,
     FitWarning,
     UnsupportedModelError,
+    check_choice,
     check_options,
     public,
     warn,
 )
 from ..fits import Fits
+from ..fitting import Spec, read_formulas
 from ..model import Part
+from ..specifications import Specifications
 from ..verbs.glance import glance
 from .wald import is_robust
 
@@ -41,6 +45,34 @@ def warn_if_robust(fits: Fits) -> None:
             f"AIC and BIC come from the likelihood, so the {fits.cov_type} covariance plays no "
             "part in them. anova() and drop1() test with it.",
         )
+
+
+def _measure(spec: Spec) -> str:
+    """Say what a model's likelihood is a product of. Only those of one kind compare."""
+    if spec.one_vs_rest:
+        return "probabilities of one level against the rest"
+    if not spec.family.has_scale:
+        return "probabilities"
+    # The other densities count a weight as so many rows.
+    precisions = spec.weights is not None and spec.family.name == "gaussian"
+    return "densities with precision weights" if precisions else "densities"
+
+
+def _check_comparable(specs: list[Spec]) -> None:
+    """Raise if the options that a frame of formulas gives make its likelihoods unlike."""
+    first = specs[0]
+    for other in dict.fromkeys(specs):
+        for option in ("subset", "weights"):
+            if getattr(other, option) != getattr(first, option):
+                raise ArgumentError(
+                    f"The formulas differ in {option}, so their likelihoods cannot be compared. "
+                    f"Compare those of one {option} at a time."
+                )
+        if _measure(other) != _measure(first):
+            raise ArgumentError(
+                f"A {first.family} gives {_measure(first)} and a {other.family} "
+                f"{_measure(other)}, so their likelihoods cannot be compared."
+            )
 
 
 def _same_outcome(first: Design, second: Design) -> bool:
@@ -77,7 +109,8 @@ def compare_models(data: Any, formulas: Any, **options: Any) -> pd.DataFrame:
     Parameters
     ----------
     data, formulas
-        As in `fit`. The formulas need the same outcome, and need not be nested.
+        As in `fit`. The formulas need the same outcome, and need not be nested. A frame of them
+        may vary the model, family, link and offset.
     **options
         Those of `fit`, for a built-in model.
 
@@ -99,10 +132,16 @@ def compare_models(data: Any, formulas: Any, **options: Any) -> pd.DataFrame:
     1  Survived ~ Sex + Age   714       1.26        0.35
     """
     check_fit_options("compare_models", options)
-    model = fit_model(data, formulas, as_batch=True, copy=False, common_rows=True, **options)
+    errors = options.pop("errors", "record")
+    check_choice("errors", errors, ["record", "raise"])
+    labels, grouped = read_formulas(formulas), group(data, options.pop("by", None))
+    models = Specifications.read(labels, grouped, **options)
+    _check_comparable(models.specs)
+    model = built_in_model(grouped, models, errors, several=True, common_rows=True)
     parts, table = model.parts, glance(model)
     _check_outcomes(parts)
-    warn_if_robust(parts[0].fits)
+    for part in parts:
+        warn_if_robust(part.fits)
     # Rows go by group, then formula, then level.
     levels = sum(part.formula_index == 0 for part in parts)
     aic = table["aic"].to_numpy().reshape(model.data.groups.count, len(parts) // levels, levels)

@@ -17,6 +17,7 @@ from ..groups import Groups
 from ..model import Model
 from ..verbs.alignment import check_same_rows
 from ..verbs.dispatch import generic
+from ..verbs.new_rows import predictable, warn_of_lost_rows
 from .each_result import answered_by_row
 from .questions import Cases, Question, crossed
 from .responses import Response
@@ -107,10 +108,7 @@ def _routed(data: Grouped, newdata: Any) -> tuple[pd.DataFrame, Ints | None, lis
 class Predictions(Question):
     """The prediction for each row of `newdata`, or of the fitted data."""
 
-    why_missing = (
-        "the fit has no estimate for those rows. They have a level that its group lacks, or need "
-        "a term that is aliased, or lie outside the range of the link."
-    )
+    why_missing = "the fit has no estimate for those rows, which lie outside the range of the link."
 
     def __init__(self, model: Model, newdata: Any = None) -> None:
         super().__init__(model)
@@ -124,6 +122,7 @@ class Predictions(Question):
         else:
             cases = Cases(group, np.arange(len(frame)))
         self.rows, self.cases = Table(frame), [cases] * len(model.parts)
+        self.key_names = shown
         self.frame = frame.drop(columns=shown) if shown else frame
         self._arrange()
 
@@ -136,16 +135,18 @@ class Predictions(Question):
         part, own = response.part, origin is None
         groups = Groups(cases.group, len(part.fits))
         table = self.rows if own and self.routed else self.rows.take(cases.row)
-        if own and self.training:
+        if not own:
+            rows = part.design.encode(table, groups, strict=False)
+        elif self.training:
             rows = part.design.rows
         else:
-            rows = part.design.encode(table, groups, strict=own and self.routed)
+            rows = predictable(self.model, part, table, groups)
+            self.reasons[index] = rows.reasons
         expected = rows.groups.member
         if own and not self.routed and not expected.all():
-            # A level that only some groups lack is no mistake, but one that all lack is.
+            # In a grid for all groups, a level that all of them lack is a mistake.
             possible = Groups(cases.row, self.rows.rows).any(expected)[cases.row]
             part.design.encode(table, groups.keeping(~possible), strict=True)
-            expected = possible
         found = response.each(rows)
         if own:
             lacking = np.isnan(found["estimate"][:, 0]) & expected & ~part.fits.failed[cases.group]
@@ -157,6 +158,14 @@ class Predictions(Question):
     def table(self, conf_level: float) -> pd.DataFrame:
         """Return the predictions, with the index of their rows."""
         table = super().table(conf_level)
+        row = Groups(self.cases[0].row, self.rows.rows)
+        warn_of_lost_rows(
+            [{why: row.any(lost) for why, lost in own.items()} for own in self.reasons.values()]
+        )
+        if (self.group < 0).any():  # such a row still shows the key that it came with
+            for name in self.key_names:
+                place = list(self.model.data.keys).index(name)
+                table.isetitem(place, self.rows.frame[name].array.take(self._row))
         table.index = self.frame.index.take(self._row)
         return table
 
@@ -184,7 +193,7 @@ def predictions(model: Any, newdata: Any = None, *, conf_level: float = 0.95) ->
     DataFrame
         The columns and index of `newdata`, then ``[y_level] estimate std_error conf_low
         conf_high``. An outcome of classes has a row for each level. A row with a gap, or one that
-        an aliased fit cannot estimate, gets NaN.
+        its fit cannot estimate, gets NaN; a batch gives the reason in ``fit_message``.
 
     Examples
     --------

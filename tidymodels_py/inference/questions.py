@@ -11,6 +11,7 @@ from ..columns import Labels, free_name
 from ..errors import DataWarning, FitWarning, check_fraction, held_warnings, public, warn
 from ..fits import STATUS_NAMES, Status
 from ..model import Model, Part, Piece
+from ..verbs.new_rows import Reasons, row_statuses
 from .responses import Response
 
 
@@ -37,6 +38,8 @@ class Question:
 
     def __init__(self, model: Model) -> None:
         self.model = model
+        #: Why some of a part's cases have no answer, by the part's position.
+        self.reasons: dict[int, Reasons] = {}
 
     def _measure(
         self, index: int, response: Response, cases: Cases, origin: Ints | None
@@ -99,9 +102,11 @@ class Question:
             fill = 0 if name == "estimate" else np.nan
             columns[name] = response.on_all_levels(values, cases.group, fill).ravel()
         piece = Piece(index, np.repeat(cases.group, width), columns)
-        if cases.group.min(initial=0) < 0:
-            piece.status = np.append(part.fits.status, -1)[piece.group]
-            piece.message = np.append(part.fits.message, "The row is in no group.")[piece.group]
+        reasons = self.reasons.get(index, {})
+        if reasons or cases.group.min(initial=0) < 0:
+            status, texts = row_statuses(part.fits.status, part.fits.message, cases.group, reasons)
+            piece.status = status.repeat(width)
+            piece.message = np.array(texts.values, dtype=object)[texts.codes.repeat(width)]
         return piece
 
     def _report(self, lacking: int, part: Part) -> None:
@@ -118,7 +123,8 @@ class Question:
         check_fraction("conf_level", conf_level)
         model = self.model
         pieces = [self._piece(index, conf_level) for index in range(len(model.parts))]
-        table = model.table(pieces)
+        # The pieces with y_level go first, so that the column does.
+        table = model.table(sorted(pieces, key=lambda piece: "y_level" not in piece.columns))
         if self._from_table is not None:
             table = table.take(self._from_table).reset_index(drop=True)
         status = model.parts[0].fits.status[0] if not model.is_batch else Status.OK

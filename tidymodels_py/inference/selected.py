@@ -102,11 +102,14 @@ def _remade(full: Model, texts: list[str]) -> list[Design]:
     """Return each part's design for a formula of some of its terms, on the same rows."""
     if full.source.preprocess is not None:  # a transformer may mix its columns, so all stay
         return [replace(p.design, formula=text) for p, text in zip(full.parts, texts, strict=True)]
-    # A design made anew does not ask new rows for the columns that were dropped.
-    formulas = [*texts, full.parts[0].design.formula]
-    made = make_designs(full.data, formulas, full.source, common_rows=True)
-    # Each formula has a design for every outcome level.
-    return [made[i * len(texts) + i][1] for i in range(len(texts))]
+    designs = []
+    for part, text in zip(full.parts, texts, strict=True):
+        # A design made anew does not ask new rows for the columns that were dropped.
+        made = make_designs(full.data, [text, part.design.formula], full.source, common_rows=True)
+        # One-vs-rest gives a design for every outcome level.
+        levels = part.design.outcome.levels
+        designs.append(next(own for _, own in made if own.outcome.levels == levels))
+    return designs
 
 
 def final_model(full: Model, kept: Sequence[Bools]) -> Fit | Batch:

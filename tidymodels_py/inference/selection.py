@@ -178,10 +178,12 @@ def _select(model: Model, position: int, rule: _Rule, keep: Bools) -> tuple[Bool
     return present(full) & ~gone, [_no_steps(position, idle, part.fits, rule), *pieces]
 
 
-def _protected(design: Design, keep: Any) -> Bools:
+def _protected(part: Part, keep: Any) -> Bools:
     """Return the terms that `keep` names, by label or as the formula writes them."""
     names = list(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
-    result, parser = np.zeros(len(design.terms), dtype=bool), Parser(design.table.names)
+    design = part.design
+    parser = Parser(design.table.names, env=part.spec.env)
+    result = np.zeros(len(design.terms), dtype=bool)
     empty = formula_of(design, result)
     for name in map(str, names):
         found = [name == term.label for term in design.terms]
@@ -269,7 +271,7 @@ def select_terms(
     model = fit_model(data, formula, **options)
     how, protected = (
         _Rule(rule, alpha, max_change),
-        _protected(model.parts[0].design, () if keep is None else keep),
+        _protected(model.parts[0], () if keep is None else keep),
     )
     if rule != "change":
         _check_criterion(model, how)

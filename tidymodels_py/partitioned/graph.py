@@ -2,21 +2,20 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..columns import GLOSSARY
-from ..design.grouping import group
+from ..design.grouping import Grouped, group
 from ..design.narrowing import used_columns
-from ..design.table import Table, decoded, index_levels, named_column
+from ..design.table import decoded, index_levels, named_column
 from ..design.values import Coded, Values
 from ..errors import ArgumentError, ArgumentTypeError, DataError, DataWarning, held_warnings, warn
-from ..fitting import Spec
 from ..formula.parser import Parser
-from ..model import Model
+from ..model import Model, warn_of_different_rows
+from ..specifications import Specifications
 from ..stats.adjust import check_method
 from ..verbs.tidy import finish_coefficients
 from . import survey
@@ -52,23 +51,31 @@ def _readable(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.rename_axis(index=[None] * frame.index.nlevels)
 
 
-def _needs(
-    table: Table, not_in_dot: tuple[str, ...], formulas: list[str], spec: Spec
-) -> list[Needs]:
-    parser = Parser(table.names, not_in_dot)
-    weights, offset = (
-        None if name is None else parser.column(named_column(table, argument, name))
-        for argument, name in (("weights", spec.weights), ("offset", spec.offset))
-    )
-    classes = spec.family.has_classes or spec.one_vs_rest or spec.reference is not None
-    extra = () if offset is None else (offset,)
-    return [
-        Needs(f.outcome, (*f.right.variables, *f.right.offsets, *extra), weights, classes)
-        for f in map(parser.parse, formulas)
-    ]
+def _needs(data: Grouped, models: Specifications) -> list[Needs]:
+    table, needs = data.table, []
+    parser = Parser(table.names, data.not_in_dot, models.specs[0].env)
+    for text, spec in zip(models.formulas, models.specs, strict=True):
+        weights, offset = (
+            None if name is None else parser.column(named_column(table, argument, name))
+            for argument, name in (("weights", spec.weights), ("offset", spec.offset))
+        )
+        subset = None if spec.subset is None else parser.expression(spec.subset)
+        if subset is not None and subset.learns:
+            raise ArgumentError(
+                f"The subset {spec.subset!r} may depend on other rows, which a partition of a "
+                "Dask frame lacks. Make it a column first."
+            )
+        formula = parser.parse(text)
+        others = [*formula.right.variables, *formula.right.offsets]
+        others += [*map(parser.expression, spec.outcomes), *([] if offset is None else [offset])]
+        classes = spec.family.has_classes or spec.one_vs_rest or spec.reference is not None
+        needs.append(Needs(formula.outcome, tuple(others), weights, subset, classes, spec.family))
+    return needs
 
 
-def _surveyed(data: Any, needs: list[Needs], by: list[Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _surveyed(
+    data: Any, needs: list[Needs], by: list[Any], verb: str
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Read the data once. Return the witnesses, and the keys at which partitions will start."""
     import dask
     from dask.dataframe.dispatch import concat  # it joins categories as .compute() does
@@ -76,7 +83,9 @@ def _surveyed(data: Any, needs: list[Needs], by: list[Any]) -> tuple[pd.DataFram
     look = dask.delayed(survey.survey)
     shared = dask.delayed(needs, traverse=False)
     found = dask.compute(*(look(part, shared, by) for part in data.to_delayed()))
-    for label, count in sum((each.undefined for each in found), Counter[str]()).items():
+    if verb == "glance":
+        warn_of_different_rows([outcome for each in found for outcome in each.uneven])
+    for (label, _), count in sum((each.undefined for each in found), Counter[Any]()).items():
         warn(DataWarning, f"{label} is NaN in {count} rows, which are left out.")
     witnesses = survey.witnesses(concat([each.witnesses for each in found]), needs)
     found = tuple(each for each in found if each.rows)
@@ -135,34 +144,26 @@ def lazy_table(
 
     _check_call(data, for_verb, options)
     # Dask runs the partitions side by side, and has its own progress bars.
-    spec = replace(Spec.from_options(**{"n_jobs": 1, **options}), progress=False)
     p_adjust, adjust_by = for_verb.pop("p_adjust", None), for_verb.pop("p_adjust_by", None)
+    options = {"n_jobs": 1, **options, "progress": False}
     check_method(p_adjust)
     empty = make_meta(data)
     grouped = group(empty, by)
-    columns, by = grouped.table, list(grouped.keys.columns)
-    needs = _needs(columns, grouped.not_in_dot, labels["formula"].tolist(), spec)
+    by, models = list(grouped.keys.columns), Specifications.read(labels, grouped, **options)
+    needs = _needs(grouped, models)
     if verb != "augment":
-        used = used_columns(list(columns.names.values()), labels["formula"], {**options, "by": by})
+        named = [{"by": by}, *map(vars, dict.fromkeys(models.specs))]
+        columns = list(grouped.table.names.values())
+        used = used_columns(columns, models.formulas, named, models.specs[0].env)
         data = data[[name for name in used if name in empty.columns]]
     data = data.map_partitions(_readable, meta=_readable(make_meta(data)), enforce_metadata=False)
     copied = [name for name in index_levels(empty).values() if name not in by]
 
-    witnesses, starts = _surveyed(data, needs, by)
-    groups = survey.witness_groups(witnesses, needs, spec.family)
+    witnesses, starts = _surveyed(data, needs, by, verb)
+    groups = survey.witness_groups(witnesses, needs)
     witnesses = numbered(witnesses, 0, verb == "augment")
     plan = Plan(
-        labels,
-        spec,
-        by,
-        copied,
-        verb,
-        for_verb,
-        errors,
-        witnesses,
-        groups,
-        data.npartitions,
-        starts,
+        models, by, copied, verb, for_verb, errors, witnesses, groups, data.npartitions, starts
     )
     # Fitting the witnesses alone finds any mistake in the call, and gives the columns.
     with held_warnings():

@@ -5,15 +5,16 @@ the witnesses as spare groups, so its baselines, outcome coding and columns are 
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Ints
-from ..design.grouping import by_columns
+from ..design.grouping import Grouped, by_columns
 from ..design.outcomes import MOST_CLASSES
+from ..design.subsets import meeting
 from ..design.table import Table
 from ..design.values import Coded, Values
 from ..design.variables import any_gaps, evaluate, sources
@@ -28,23 +29,29 @@ _CHECKED_KEYS = 10_000
 
 
 class Needs(NamedTuple):
-    """The variables of one formula, with its weights and offset."""
+    """The variables of one formula, with its weights, offset and subset."""
 
     outcome: Expression
     others: tuple[Expression, ...]
     weights: Expression | None
+    subset: Expression | None
     #: The outcome's numbers are levels.
     classes: bool
+    family: Family
 
 
 class Findings(NamedTuple):
-    """What one partition holds: witnesses, sampled keys, and rows where a variable is undefined."""
+    """What one partition holds."""
 
     witnesses: pd.DataFrame
+    #: A sample of the rows' keys, and the distinct ones.
     keys: pd.DataFrame
     distinct_keys: pd.DataFrame
     rows: int
-    undefined: Counter[str]
+    #: The rows in which a variable is undefined, by its label and the subset's.
+    undefined: Counter[tuple[str, str]]
+    #: The outcomes that formulas fit on different rows.
+    uneven: list[str]
 
 
 class _Reader:
@@ -53,6 +60,7 @@ class _Reader:
     def __init__(self, frame: pd.DataFrame) -> None:
         self.table = Table(frame)
         self.read: dict[Expression, list[Values]] = {}
+        self.met: dict[Expression | None, Bools] = {None: np.ones(len(frame), dtype=bool)}
 
     def values(self, *variables: Expression | None) -> list[Values]:
         """A variable that learns from its group has no value yet; its columns stand for it."""
@@ -61,27 +69,59 @@ class _Reader:
                 self.read[v] = sources(v, self.table) if v.learns else [evaluate(v, self.table)]
         return [values for v in variables if v is not None for values in self.read[v]]
 
+    def within(self, subset: Expression | None) -> Bools:
+        """Return the rows of a subset."""
+        if subset is not None and subset not in self.met:
+            self.met[subset] = meeting(Grouped.whole(self.table), subset)
+        return self.met[subset]
+
+    def holed(self, need: Needs) -> frozenset[Values]:
+        """Return what a formula reads that has gaps."""
+        read = self.values(need.outcome, *need.others, need.weights)
+        return frozenset(values for values in read if values.gaps is not None)
+
+    def complete(self, need: Needs) -> Bools:
+        """Return the rows of a formula's subset that have all its variables."""
+        gaps, rows = any_gaps(self.holed(need)), self.within(need.subset)
+        return rows if gaps is None else rows & ~gaps
+
     def spoiled(self, needs: Sequence[Needs]) -> Bools:
         """Return the rows that would make their group fail in some formula."""
         rows = np.zeros(self.table.rows, dtype=bool)
-        for need in needs:
-            self.values(need.outcome, *need.others)
-        for values in self.values(*self.read, needs[0].weights):
-            if values.infinite is not None:
-                rows |= values.infinite
-        if needs[0].weights is not None:
-            rows |= self.table.numbers(needs[0].weights.columns[0]).arrays[0] < 0
+        for variable, subset in _in_subsets(needs):
+            for values in self.values(variable):
+                if values.infinite is not None:
+                    rows |= values.infinite & self.within(subset)
+        for weights, subset in dict.fromkeys((need.weights, need.subset) for need in needs):
+            if weights is not None:
+                rows |= (self.table.numbers(weights.columns[0]).arrays[0] < 0) & self.within(subset)
         return rows
 
-    def undefined(self) -> Counter[str]:
-        counts = Counter[str]()
-        for variable, (values, *_) in ((v, read) for v, read in self.read.items() if read):
-            if variable.source is not None and not variable.learns and values.gaps is not None:
+    def undefined(self, needs: Sequence[Needs]) -> Counter[tuple[str, str]]:
+        counts = Counter[tuple[str, str]]()
+        for variable, subset in _in_subsets(needs):
+            if variable.source is None or variable.learns:
+                continue
+            if (gaps := self.values(variable)[0].gaps) is not None:
                 known = any_gaps(self.table.values(name) for name in variable.columns)
-                counts[variable.label] = int(
-                    (values.gaps & (True if known is None else ~known)).sum()
-                )
+                rows = self.within(subset) & (gaps if known is None else gaps & ~known)
+                counts[variable.label, subset.label if subset else ""] = int(rows.sum())
         return +counts
+
+    def uneven(self, needs: Sequence[Needs]) -> list[str]:
+        kinds = {(n.outcome, n.subset, self.holed(n)): n for n in needs if not n.family.quasi}
+        first: dict[Any, Bools] = {}
+        return [
+            outcome.label
+            for (outcome, subset, _), need in kinds.items()
+            if (first.setdefault((outcome, subset), rows := self.complete(need)) != rows).any()
+        ]
+
+
+def _in_subsets(needs: Sequence[Needs]) -> Iterable[tuple[Expression, Expression | None]]:
+    """Return each variable with each subset in which it is used."""
+    pairs = ((v, need.subset) for need in needs for v in (need.outcome, *need.others, need.weights))
+    return dict.fromkeys((variable, subset) for variable, subset in pairs if variable is not None)
 
 
 def _firsts(codes: Any, among: Bools, most: int | None = None) -> Ints:
@@ -95,16 +135,15 @@ def _telling_rows(reader: _Reader, needs: Sequence[Needs]) -> Iterator[Ints]:
     seen: set[Any] = set()
     for need in needs:
         read = reader.values(need.outcome, *need.others, need.weights)
-        holed = frozenset(values for values in read if values.gaps is not None)
+        kind = reader.holed(need), need.weights, need.subset, need.classes
         outcome = [] if need.outcome.learns else reader.values(need.outcome)
-        new = [v for v in read if (isinstance(v, Coded) or v in outcome) and (v, holed) not in seen]
-        if not new and holed in seen:
+        new = [v for v in read if (isinstance(v, Coded) or v in outcome) and (v, kind) not in seen]
+        if not new and kind in seen:
             continue
-        seen.update([holed, *((values, holed) for values in new)])
-        gaps = any_gaps(holed)
-        complete = sound if gaps is None else sound & ~gaps
+        seen.update([kind, *((values, kind) for values in new)])
+        complete = sound & reader.complete(need)
         # A level counts in one way if any row has it, and in another if a fitted row does.
-        samples = [everything, complete]
+        samples = [everything, reader.within(need.subset), complete]
         if need.weights is not None:
             samples.append(complete & (reader.table.numbers(need.weights.columns[0]).arrays[0] > 0))
         yield np.flatnonzero(samples[-1])[:_PLAIN_ROWS]
@@ -114,7 +153,8 @@ def _telling_rows(reader: _Reader, needs: Sequence[Needs]) -> Iterator[Ints]:
             elif need.classes:
                 yield from (_firsts(values.arrays[0], among, MOST_CLASSES + 2) for among in samples)
             else:  # a fraction tells proportions from a binary outcome
-                yield np.flatnonzero((values.arrays[0] > 0) & (values.arrays[0] < 1))[:1]
+                fractions = (values.arrays[0] > 0) & (values.arrays[0] < 1)
+                yield np.flatnonzero(fractions & reader.within(need.subset))[:1]
 
 
 def witnesses(frame: pd.DataFrame, needs: Sequence[Needs]) -> pd.DataFrame:
@@ -127,15 +167,15 @@ def _witnesses(reader: _Reader, needs: Sequence[Needs]) -> pd.DataFrame:
     return frame.take(np.unique(np.concatenate(list(_telling_rows(reader, needs)))))
 
 
-def witness_groups(frame: pd.DataFrame, needs: Sequence[Needs], family: Family) -> Ints:
+def witness_groups(frame: pd.DataFrame, needs: Sequence[Needs]) -> Ints:
     """Put the witnesses in group 0, and those that would make it fail in group 1."""
     reader = _Reader(frame)
     spoiled = reader.spoiled(needs)
-    for values in reader.values(
-        *(n.outcome for n in needs if not n.classes and not n.outcome.learns)
-    ):
+    for need in (n for n in needs if not n.classes and not n.outcome.learns):
+        (values,) = reader.values(need.outcome)
         if not isinstance(values, Coded) and len(values.arrays) == 1:
-            spoiled |= ~(family.allows(values.arrays[0]) | np.isnan(values.arrays[0]))
+            allowed = need.family.allows(values.arrays[0]) | np.isnan(values.arrays[0])
+            spoiled |= ~allowed & reader.within(need.subset)
     return spoiled.astype(np.intp)
 
 
@@ -144,9 +184,10 @@ def survey(frame: pd.DataFrame, needs: Sequence[Needs], by: list[Any]) -> Findin
     with np.errstate(all="ignore"):
         reader = _Reader(frame)
         found = _witnesses(reader, needs)
+        noted = reader.undefined(needs), reader.uneven(needs)
     sample = np.linspace(0, len(frame) - 1, min(len(frame), _SAMPLED_KEYS), dtype=np.intp)
     distinct = frame[by].drop_duplicates().head(_CHECKED_KEYS)
-    return Findings(found, frame[by].take(sample), distinct, len(frame), reader.undefined())
+    return Findings(found, frame[by].take(sample), distinct, len(frame), *noted)
 
 
 def on_categories(frame: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:

@@ -12,9 +12,9 @@ from ..design.grouping import Grouped, group
 from ..design.table import Table
 from ..errors import FitError, held_warnings
 from ..fits import Status
-from ..fitting import Spec, fit_parts, part_labels
 from ..groups import Groups
 from ..model import Model
+from ..specifications import Specifications
 from ..verbs.by_name import VERBS
 from .survey import destinations, on_categories
 
@@ -40,8 +40,7 @@ def in_input_order(table: pd.DataFrame, index_name: Any) -> pd.DataFrame:
 class Plan:
     """All that a worker needs to fit a partition."""
 
-    labels: pd.DataFrame
-    spec: Spec
+    models: Specifications
     by: list[Any]
     #: The columns, other than keys, that were copied from the index.
     copied: list[Any]
@@ -82,10 +81,8 @@ class Plan:
     def model(self, frame: pd.DataFrame) -> Model:
         """Fit a partition with the witnesses."""
         data = self._with_witnesses(frame)
-        parts = fit_parts(data, self.labels["formula"].tolist(), self.spec)
-        return Model(
-            parts, data, part_labels(self.labels, parts), self.spec.n_jobs, False, self.spec
-        )
+        parts, spec = self.models.fit(data), self.models.specs[0]
+        return Model(parts, data, self.models.part_labels(parts), spec.n_jobs, False, spec)
 
     def table(self, model: Model) -> pd.DataFrame:
         """Apply the verb, and take the witnesses out."""
@@ -96,7 +93,9 @@ class Plan:
             table = table.drop(columns=self.copied)
         table = table[~table.pop(SPARE).to_numpy(dtype=bool)].reset_index(drop=True)
         # A witness's missing value may have widened a column's dtype.
-        for name in table.columns.difference([*self.witnesses.columns, *self.labels], sort=False):
+        for name in table.columns.difference(
+            [*self.witnesses.columns, *self.models.labels], sort=False
+        ):
             kind = GLOSSARY[name].dtype if name in GLOSSARY else None
             if kind in ("count", "value"):
                 column = table[name].infer_objects()

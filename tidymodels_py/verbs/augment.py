@@ -1,5 +1,6 @@
 """One row for each row of the data."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,35 +13,27 @@ from ..columns import Labels, concatenated, free_name, typed
 from ..design.grouping import Grouped
 from ..design.matrix import Rows
 from ..design.table import Table, as_frame
-from ..errors import ArgumentError, FitWarning, warn
+from ..errors import ArgumentError
 from ..fits import STATUS_NAMES
 from ..groups import Groups
-from ..model import Model, Part, message_labels
+from ..model import Model, Part
 from .alignment import check_same_rows, rows_of
 from .dispatch import generic
-from .estimability import Dependencies
+from .new_rows import Reasons, new_weights, predictable, row_statuses, warn_of_lost_rows
 from .row_columns import RowOptions, row_columns
 
 
-def _check_estimable(part: Part, rows: Rows, n_jobs: int | None) -> None:
-    """Warn of new rows whose predictions depend on which terms the fit left out as aliased."""
-    dependencies = Dependencies.of(part)
-    if dependencies is None or not (broken := dependencies.broken_rows(rows, n_jobs)).any():
-        return
-    warn(
-        FitWarning,
-        f"{part.design.formula!r} cannot estimate {broken.sum():,} of the new rows, the first at "
-        f"position {broken.argmax()}: they need an aliased term, which counts as 0, so their "
-        "values depend on the order of the terms. predictions() gives NaN for them.",
-    )
-
-
 def row_table(
-    model: Model, frame: pd.DataFrame, groups: Groups, added: list[dict[str, Any]]
+    model: Model,
+    frame: pd.DataFrame,
+    groups: Groups,
+    added: list[dict[str, Any]],
+    reasons: Sequence[Reasons] = (),
 ) -> pd.DataFrame:
     """Join each part's columns to the frame. A batch's rows are ordered by part, then by row.
 
     A column of the frame that is named like a result column comes back as ``<name>_data``.
+    `reasons` says why each part cannot predict some new rows.
     """
     rows = len(frame)
     names = dict.fromkeys(name for columns in added for name in columns)
@@ -51,11 +44,10 @@ def row_table(
     front = pd.DataFrame()
     if model.is_batch:
         part, group = np.repeat(np.arange(len(added)), rows), np.tile(groups.codes, len(added))
-        status, message = model.statuses()
-        fit = np.where(group < 0, -1, part * status.shape[1] + group)
-        labels = message_labels(np.append(message, "The row is in no group."))
-        columns["fit_status"] = Labels(np.append(status, -1)[fit], STATUS_NAMES)
-        columns["fit_message"] = Labels(labels.codes[fit], labels.values)
+        each = zip(*model.statuses(), reasons or [{}] * len(added), strict=True)
+        found = [row_statuses(status, text, groups.codes, own) for status, text, own in each]
+        columns["fit_status"] = Labels(np.concatenate([own for own, _ in found]), STATUS_NAMES)
+        columns["fit_message"] = concatenated([own for _, own in found])
         if len(added) > 1:
             frame = frame.take(np.tile(np.arange(rows), len(added)))
         front, frame = _keys_first(model.data, model.front(part, group), frame)
@@ -93,7 +85,10 @@ def _added(
 ) -> dict[str, Any]:
     """Return one part's columns; `y` is the outcome if it is known, and `new` any new rows."""
     if not isinstance(model, Adapted) or model.has_influence:
-        return row_columns(part, rows, options, new is None, y)
+        weight: Floats | float = 1.0
+        if new is not None and options.interval == "prediction":
+            weight = new_weights(part, new)
+        return row_columns(part, rows, options, new is None, y, weight)
     if options.interval == "prediction":
         raise ArgumentError(
             f"interval='prediction' is not defined for {part.fits.cov_type}; use 'confidence'."
@@ -123,7 +118,7 @@ def augment(
         The rows that the model was fitted to, in the same order, with any further columns.
     newdata : DataFrame, optional
         Other rows. They need the predictors only, and get no influence columns. A batch sends
-        each row to its group's model.
+        each row to its group's model. A row that its model cannot predict gets NaN.
     type_predict : {"link", "response"}
         The scale of ``.fitted``.
     type_residuals : {"deviance", "pearson", "response", "working"}
@@ -131,7 +126,7 @@ def augment(
     se_fit : bool
         Add ``.se_fit``.
     interval : {"confidence", "prediction"}, optional
-        Add ``.lower`` and ``.upper``.
+        Add ``.lower`` and ``.upper``. A prediction interval uses each row's weight.
     conf_level : float
         The interval's level.
 
@@ -156,14 +151,15 @@ def augment(
         if data is not None:
             raise ArgumentError("Pass data or newdata, not both.")
         table = Table(as_frame(newdata, "newdata"))
-        groups, added = model.data.route(table.frame), []
+        groups, added, reasons = model.data.route(table.frame), [], []
         for part in model.parts:
-            rows = part.design.encode(table, groups)
-            _check_estimable(part, rows, model.n_jobs)
+            rows = predictable(model, part, table, groups)
+            reasons.append(rows.reasons)
             linear = part.fits.family.kind == "linear"
             y = part.design.encoder.outcome(table, rows.groups) if linear else None
             added.append(_added(model, part, rows, options, y, table))
-        return row_table(model, table.frame, groups, added)
+        warn_of_lost_rows(reasons)
+        return row_table(model, table.frame, groups, added, reasons)
 
     frame = model.data.table.frame if data is None else as_frame(data)
     pick = rows_of(model, frame)

@@ -10,7 +10,7 @@ from ..adapters.adapted import Adapted
 from ..adapters.hypotheses import read_test, summarise_test
 from ..columns import make_table
 from ..columns.core import GLANCE
-from ..model import Model, Piece
+from ..model import Model, Piece, warn_of_different_rows
 from ..stats.summaries import summaries
 from .dispatch import generic
 
@@ -43,6 +43,7 @@ def glance(model: Any) -> pd.DataFrame:
     if isinstance(model, Adapted):
         own = {name: np.atleast_1d(value) for name, value in model.summary().items()}
         return model.table([Piece(0, np.zeros(1, dtype=np.intp), own)], with_status=True)
+    warn_of_different_rows(model.uneven)
     pieces = []
     for fits, part, group in model.stacks():
         values = summaries(fits)

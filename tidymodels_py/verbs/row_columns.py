@@ -90,9 +90,17 @@ def _fitted_columns(
 
 
 def row_columns(
-    part: Part, rows: Rows, options: RowOptions, training: bool, y: Floats | None = None
+    part: Part,
+    rows: Rows,
+    options: RowOptions,
+    training: bool,
+    y: Floats | None = None,
+    weight: Any = 1.0,
 ) -> dict[str, Any]:
-    """Return the columns for the training rows, or for new rows whose outcome `y` may be known."""
+    """Return the columns for the training rows, or for new rows and their `weight`.
+
+    `y` is the outcome of new rows, if it is known.
+    """
     fits, design, family = part.fits, part.design, part.fits.family
     if family.has_classes:
         return _class_columns(part, rows, options, training)
@@ -104,7 +112,8 @@ def row_columns(
         variance = spread * rows.groups.spread(dispersion(fits))
     elif uncertain:
         variance = linear_predictors(rows, fits, fits.cov_root, options.n_jobs)[1]
-    weight = design.sample.weights if training and design.sample.weights is not None else 1.0
+    if training and design.sample.weights is not None:
+        weight = design.sample.weights
     columns: dict[str, Any] = _fitted_columns(fits, rows, eta, variance, weight, options)
     mean, linear = family.link.inverse(eta), family.kind == "linear"
     if training:

@@ -1,0 +1,98 @@
+"""New rows as a fit reads them: which it cannot predict and why, and what each weighs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints, Objects
+from ..columns import Labels, taken
+from ..design.matrix import Rows
+from ..design.table import Table
+from ..errors import DataError, DataWarning, FitWarning, warn
+from ..fits import Status
+from ..groups import Groups
+from ..model import Model, Part, message_labels
+from .estimability import Dependencies
+
+#: Why some rows have no prediction, and which rows those are.
+Reasons = dict[str, Bools]
+
+_NOT_ESTIMABLE = (
+    "The fit cannot estimate this row, which needs an aliased term, as an empty cell does."
+)
+
+
+def predictable(model: Model, part: Part, table: Table, groups: Groups) -> Rows:
+    """Encode new rows. One that has no prediction is in no group, and `Rows.reasons` says why.
+
+    A level that a single fit has not seen is an error, but does not stop the rest of a batch.
+    """
+    rows = part.design.encode(table, groups, strict=not model.is_batch)
+    dependencies = Dependencies.of(part)
+    if dependencies is None:
+        return rows
+    broken = dependencies.broken_rows(rows, model.n_jobs)
+    reasons = rows.reasons | {_NOT_ESTIMABLE: broken}
+    return replace(rows, groups=rows.groups.keeping(~broken), reasons=reasons)
+
+
+def warn_of_lost_rows(reasons: Sequence[Reasons]) -> None:
+    """Count the rows that some part cannot predict."""
+    found = [(why, rows) for own in reasons for why, rows in own.items() if rows.any()]
+    if found:
+        count = np.logical_or.reduce([rows for _, rows in found]).sum()
+        why, rows = min(found, key=lambda pair: pair[1].argmax())
+        warn(
+            FitWarning,
+            f"{count:,} of the new rows get NaN. For the first, at position {rows.argmax()}: {why}",
+        )
+
+
+def row_statuses(
+    status: Ints, message: Objects, group: Ints, reasons: Reasons
+) -> tuple[Ints, Labels]:
+    """Give each row the status and message of its group's fit, or else the row's own reason."""
+    texts = message_labels(np.append(message, [*reasons, "The row is in no group."]))
+    status, position = np.append(status, -1)[group], group.copy()
+    for own, rows in enumerate(reasons.values(), len(message)):
+        status[rows], position[rows] = np.maximum(status[rows], Status.ALIASED), own
+    return status, taken(texts, position)
+
+
+def _weights_column(part: Part) -> str | None:
+    """Name the column of a fit's weights. statsmodels keeps only their values."""
+    if part.spec is not None:
+        return str(part.spec.weights)
+    table, sample = part.design.table, part.design.sample
+    assert sample.weights is not None
+    used = sample.groups.member
+    for name in table.names:
+        numeric = table.series(name).dtype.kind in "iuf"
+        if numeric and np.array_equal(table.numbers(name).arrays[0][used], sample.weights[used]):
+            return name
+    return None
+
+
+def new_weights(part: Part, table: Table) -> Floats | float:
+    """Return the precision of each new row, for its prediction interval."""
+    sample = part.design.sample
+    # Frequencies are no precisions, and statsmodels gives an unweighted model weights of 1.
+    counts = 1 if sample.counts is None else sample.counts
+    if sample.weights is None or (
+        part.spec is None and (sample.weights == counts)[sample.groups.member].all()
+    ):
+        return 1.0
+    name = _weights_column(part)
+    if name is None or name not in table.names:
+        remedy = "Make the weights a column" if name is None else f"Add the column {name!r}"
+        warn(
+            DataWarning,
+            f"The model has weights, but the prediction intervals take each new row's to be 1. "
+            f"{remedy} to give each its own.",
+        )
+        return 1.0
+    weights = table.numbers(name).arrays[0]
+    if (weights < 0).any():
+        raise DataError(f"The weights {name} must be 0 or more, but newdata has {weights.min():g}.")
+    return weights
