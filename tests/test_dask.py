@@ -32,7 +32,9 @@ def cluster():
 def client(cluster):
     import dask
 
-    with cluster.as_current(), dask.config.set(scheduler=cluster, dataframe__shuffle__method="p2p"):
+    # By name, because a worker that is restarted gets a pickle of the settings.
+    settings = {"scheduler": "distributed", "dataframe.shuffle.method": "p2p"}
+    with cluster.as_current(), dask.config.set(settings):
         yield cluster
 
 
