@@ -41,6 +41,9 @@ CALLS = {
     "compare": lambda f, **o: tm.compare_models(CARS, [f, "mpg ~ wt"], **o),
     "select": lambda f, **o: tm.select_terms(CARS, f + " + drat", rule="aic", **o).model.tidy(),
     "bootstrap": lambda f, **o: tm.bootstrap(CARS, f, times=20, seed=1, **o).tidy(),
+    "cross_validate": lambda f, **o: tm.cross_validate(CARS, f, folds=4, seed=1, **o).glance(),
+    "match": lambda f, **o: tm.match_propensity(CARS, f.replace("mpg", "I(qsec > 18)"), **o),
+    "balance": lambda f, **o: tm.balance(CARS, CARS[5:], f.replace("mpg", "am"), **o),
 }
 
 
@@ -159,6 +162,13 @@ def test_a_function_cannot_lag_or_edit_the_data():
     assert frame.hp.max() == 335
     with pytest.raises(FormulaError, match="order of the rows"):
         tm.fit(CARS, "mpg ~ lag(wt)", env={"lag": lambda v: v.shift()})
+
+
+def test_what_resampling_cannot_repeat_is_refused():
+    with pytest.raises(FormulaError, match="order of the rows"):
+        tm.bootstrap(CARS, "mpg ~ cube(wt) + cumsum(hp)")
+    with pytest.raises(FormulaError, match="a column first"):
+        tm.match_propensity(CARS, "cube(am) ~ wt")
 
 
 def test_lists_of_formulas_take_own_functions():

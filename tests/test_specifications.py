@@ -288,3 +288,41 @@ def test_one_vs_rest_beside_a_multinomial_model_shares_the_column_of_levels():
     shares = tm.average_predictions(batch)
     assert shares.y_level.tolist() == list("abcabc")
     assert_allclose(shares.estimate, shares.y_level.map(D.k.value_counts(normalize=True)))
+
+
+def test_a_bootstrap_gives_each_formula_its_options():
+    rows = [{"formula": "y ~ x", "weights": "w"}, *ROW_OPTIONS[6:8], *ROW_OPTIONS[9:]]
+    found = tm.bootstrap(D, pd.DataFrame(rows), times=99, seed=1)
+    expected = [tm.bootstrap(D, **row, times=99, seed=1) for row in rows]
+    assert_holds(found.tidy(), pd.concat(map(tm.tidy, expected)))
+    new = tm.grid(x=1, z=0)
+    bands = [tm.predictions(each, new) for each in expected]
+    assert_holds(tm.predictions(found, new), pd.concat(bands))
+
+
+def test_cross_validation_takes_options_that_all_formulas_share():
+    specs = pd.DataFrame({"formula": ["n ~ x", "n ~ z"], "family": "poisson"})
+    expected = tm.cross_validate(D, specs.formula, family="poisson", folds="k")
+    assert_holds(tm.cross_validate(D, specs, folds="k").glance(), expected.glance())
+    found = tm.cross_validate(D, "cbind(y, o) ~ x", folds="k").glance()
+    assert found.response.tolist() == ["y", "o"]
+    assert_holds(found, tm.cross_validate(D, ["y ~ x", "o ~ x"], folds="k").glance())
+
+
+@pytest.mark.parametrize(
+    ("call", "column", "said"),
+    [
+        (tm.bootstrap, {"cov_type": [None, "HC3"]}, "cov_type would change nothing"),
+        (tm.bootstrap, {"cluster": [None, "firm"]}, "give cluster= in the call"),
+        (tm.bootstrap, {"subset": [None, "x > 0"]}, "takes no subset"),
+        (tm.cross_validate, {"weights": [None, "w"]}, "needs the same options"),
+        (tm.cross_validate, {"cluster": ["firm"]}, "use groups="),
+        (tm.cross_validate, {"subset": ["x > 0"]}, "takes no subset"),
+    ],
+)
+def test_resampling_refuses_the_options_that_it_cannot_honour(call, column, said):
+    specs = pd.DataFrame({"formula": "y ~ x", **column})
+    with pytest.raises(ArgumentError, match=said):
+        call(D, specs)
+    with pytest.raises(ArgumentError, match="would ignore it"):
+        call(D, specs, model=smf.ols)

@@ -12,7 +12,7 @@ from .errors import ArgumentError, check_choice, check_options, public
 from .fitting import read_formulas
 from .model import outcomes_on_different_rows
 from .results import Batch, Fit
-from .specifications import OPTION_COLUMNS, Specifications, option_columns
+from .specifications import OPTION_COLUMNS, Specifications, refuse_option_columns
 from .verbs.by_name import VERBS
 from .verbs.dispatch import options_of
 
@@ -28,15 +28,6 @@ def built_in_model(
     model.uneven = outcomes_on_different_rows(parts)
     model.report(errors)
     return model
-
-
-def _check_labels(labels: pd.DataFrame, data: Grouped) -> None:
-    """Raise if a frame of formulas gives options, which a callable model would ignore."""
-    if given := list(option_columns(labels, data)):
-        raise ArgumentError(
-            f"The column {given[0]!r} of formulas is an option of the built-in models, and a "
-            "callable model would ignore it. If it is only a label, rename it."
-        )
 
 
 def fit_model(
@@ -59,7 +50,7 @@ def fit_model(
     if callable(options.get("model")):
         from .callables.fitting import fit_callable
 
-        _check_labels(labels, grouped)
+        refuse_option_columns(labels, grouped)
         return fit_callable(grouped, labels, several, errors, **options)
     return built_in_model(grouped, Specifications.read(labels, grouped, **options), errors, several)
 
@@ -202,7 +193,7 @@ def batch_fit(data: Any, formulas: Any, *, output: str = "glance", **options: An
         from .callables.fitting import callable_table
 
         labels, grouped = read_formulas(formulas), group(data, options.pop("by", None))
-        _check_labels(labels, grouped)
+        refuse_option_columns(labels, grouped)
         return callable_table(grouped, labels, output, for_verb, **options)
     if output != "augment" and library_of(data) != "pandas":
         formulas = read_formulas(formulas)

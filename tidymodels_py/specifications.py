@@ -89,6 +89,15 @@ def option_columns(labels: pd.DataFrame, data: Grouped, env: Any = None) -> dict
     return found
 
 
+def refuse_option_columns(labels: pd.DataFrame, data: Grouped) -> None:
+    """Raise if a frame of formulas gives options, which a callable model would ignore."""
+    if given := list(option_columns(labels, data)):
+        raise ArgumentError(
+            f"The column {given[0]!r} of formulas is an option of the built-in models, and a "
+            "callable model would ignore it. If it is only a label, rename it."
+        )
+
+
 def _row_spec(position: int, own: dict[str, Any], options: dict[str, Any]) -> Spec:
     """Return the call's options, with those that one row gives in their place."""
     try:

@@ -57,8 +57,8 @@ class Grouped:
         """Return a table that is not grouped."""
         return cls(table, Groups.single(table.rows), _NO_KEYS, borrowed=borrowed)
 
-    def route(self, frame: pd.DataFrame) -> Groups:
-        """Find the group of each new row from its key columns. A new key is in no group."""
+    def route(self, frame: pd.DataFrame, strict: bool = False) -> Groups:
+        """Find the group of each new row. A new key is in none, or if `strict` an error."""
         if not self.has_keys:
             return Groups.single(len(frame))
         sources = [f"{name}_group" if name in self.computed else name for name in self.keys]
@@ -82,10 +82,13 @@ class Grouped:
         stray = ~groups.member & ~np.any([key.isna().to_numpy()[count:] for key in both], axis=0)
         if stray.any():
             key = [key.iloc[count + stray.argmax()] for key in both]
+            shown = f"{listing(self.keys.columns)} = {listing(key)}"
+            if strict:
+                raise NotFoundError(f"The data have no group with {shown}.")
             warn(
                 FitWarning,
                 f"{stray.sum():,} of the new rows are in no group that was fitted, and get NaN. "
-                f"The first has {listing(self.keys.columns)} = {listing(key)}.",
+                f"The first has {shown}.",
             )
         return groups
 

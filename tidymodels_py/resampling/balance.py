@@ -17,17 +17,22 @@ from ..design.table import Table, as_frame, as_numbers
 from ..design.values import Coded, Values, check_not_measurements
 from ..design.variables import Memory, any_gaps, evaluate, sources
 from ..errors import ArgumentError, ArgumentTypeError, DataError, FormulaError, public
+from ..formula.environment import environment
 from ..formula.expressions import Expression
 from ..formula.parser import Formula, Parser
 from ..groups import Groups
 from .treatment import arms, treatment_levels
 
 
-def read_formula(data: Grouped, formula: Any) -> Formula:
+def read_formula(data: Grouped, formula: Any, env: Any) -> Formula:
     """Parse ``treatment ~ covariates``."""
     if not isinstance(formula, str):
         raise ArgumentTypeError(f"formula must be text, such as 'A ~ x1 + x2'; got {formula!r}.")
-    return Parser(data.table.names, data.not_in_dot).parse(formula)
+    env = environment([formula], data.table.names, env, data.table.rows)
+    parsed = Parser(data.table.names, data.not_in_dot, env).parse(formula)
+    if parsed.outcome.learns:
+        raise FormulaError(f"Make the treatment {parsed.outcome.label} a column first.")
+    return parsed
 
 
 class _Stage:
@@ -132,7 +137,7 @@ def _compare(x: Floats, matched: Floats, before: _Stage, after: _Stage) -> dict[
 
 @public
 def balance(
-    data: Any, matched: Any, formula: str, *, treated: Any = None, by: Any = None
+    data: Any, matched: Any, formula: str, *, treated: Any = None, by: Any = None, env: Any = None
 ) -> pd.DataFrame:
     """Compare the treated with the controls on each covariate, before and after matching.
 
@@ -147,7 +152,7 @@ def balance(
         The result of `match_propensity`. Its ``.weights``, if any, are used.
     formula : str
         ``"treatment ~ covariates"``; it may name covariates that were not matched on.
-    treated, by
+    treated, by, env
         As in `match_propensity`.
 
     Returns
@@ -171,7 +176,7 @@ def balance(
         if not grouped.has_keys:
             raise ArgumentError("matched is grouped, but data is not; group data in the same way.")
         matched = matched.obj
-    table, parsed = Table(as_frame(matched, "matched")), read_formula(grouped, formula)
+    table, parsed = Table(as_frame(matched, "matched")), read_formula(grouped, formula, env)
     if not parsed.right.terms:
         raise FormulaError(f"{formula!r} has no covariates to compare.")
     treatment = evaluate(parsed.outcome, grouped.table)
@@ -182,7 +187,7 @@ def balance(
         grouped.table, grouped.groups, arms(treatment, levels), memories, True, optional
     )
     arm = arms(evaluate(parsed.outcome, table), levels)
-    groups, weights = grouped.route(table.frame), np.ones(table.rows)
+    groups, weights = grouped.route(table.frame, strict=True), np.ones(table.rows)
     if ".weights" in table.names:
         weights = table.numbers(".weights").arrays[0]
         if not (np.isfinite(weights) & (weights >= 0)).all():

@@ -35,11 +35,20 @@ def _check(prepare: Any, options: dict[str, Any]) -> None:
         raise ArgumentTypeError(
             f"prepare must be a function from a DataFrame to one; got {type(prepare).__name__}."
         )
+    _check_spec(options)
+
+
+def _check_spec(options: dict[str, Any]) -> None:
+    """Refuse the options of `fit`, from the call or a row of formulas, that a bootstrap lacks."""
     if options.get("cov_type") is not None:
         raise ArgumentError(
             "A bootstrap's standard errors come from its replicates, so cov_type would change "
             "nothing; leave it out."
         )
+    if options.get("cluster") is not None:
+        raise ArgumentError("All formulas share the replicates, so give cluster= in the call.")
+    if options.get("subset") is not None:
+        raise ArgumentError("A bootstrap takes no subset; filter the data first.")
 
 
 def _fit_prepared(sampler: Sampler, formula: Any, options: dict[str, Any]) -> Model:
@@ -62,6 +71,8 @@ def _full_fit(
     else:
         units = Units.read(data, data.groups.member, *draws)
         full = _fit_prepared(Sampler(data, units, step, clustered), formula, options)
+    for part in () if isinstance(full, Called) else full.parts:
+        _check_spec(vars(part.spec))
     status, message = full.statuses()
     fitted = (status != Status.FAILED).any(axis=0)
     if not fitted.any():
@@ -130,9 +141,9 @@ def bootstrap(
     seed : int or numpy.random.Generator, optional
         The same seed gives the same result for any ``n_jobs``.
     **options
-        ``by``, ``model``, ``family``, ``weights``, ``offset``, ``reference``, ``impute``,
-        ``preprocess``, ``errors``, ``n_jobs`` and ``progress``, as in `fit`. `model` may be a
-        callable, such as ``smf.quantreg``.
+        ``by``, ``model``, ``family``, ``link``, ``weights``, ``offset``, ``reference``,
+        ``impute``, ``preprocess``, ``env``, ``errors``, ``n_jobs`` and ``progress``, as in `fit`.
+        `model` may be a callable, such as ``smf.quantreg``.
 
     Returns
     -------

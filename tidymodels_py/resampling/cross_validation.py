@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..arrays import Ints
 from ..batch import FIT_OPTIONS
@@ -25,6 +26,7 @@ from ..fitting import Spec, make_designs, read_formulas
 from ..groups import Groups
 from ..parallel import thread_map, worker_count
 from ..progress import progress_bar
+from ..specifications import Specifications, refuse_option_columns
 from ..verbs.dispatch import options_of
 from .called_refits import CalledRefitter, scoring_spec
 from .draws import chunks
@@ -41,12 +43,19 @@ _PYTHON_ROWS = 5_000
 _THREAD_CELLS = 10_000_000
 
 
-def _check_options(options: dict[str, Any]) -> None:
+def _check_spec(options: dict[str, Any]) -> None:
+    """Refuse the options of `fit`, from the call or a frame of formulas, that have no use here."""
+    if options.get("subset") is not None:
+        raise ArgumentError("cross_validate takes no subset; filter the data first.")
     for name in ("cluster", "cov_type"):
-        if options.pop(name, None) is not None:
+        if options.get(name) is not None:
             raise ArgumentError(
                 f"{name} changes no prediction. To hold out whole clusters, use groups=."
             )
+
+
+def _check_options(options: dict[str, Any]) -> None:
+    _check_spec(options)
     check_options("cross_validate", options, [*FIT_OPTIONS, *options_of(cross_validate)[1:-1]])
     check_choice("errors", options.get("errors", "record"), ["record", "raise"])
 
@@ -80,6 +89,25 @@ def _read_data(data: Any, by: Any, folds: Any, groups: Any) -> Grouped:
     own = {"folds": folds if isinstance(folds, str) else None, "groups": groups}
     names = [named_column(grouped.table, *pair) for pair in own.items() if pair[1] is not None]
     return replace(grouped, not_in_dot=(*grouped.not_in_dot, *names))
+
+
+def _read_models(
+    labels: pd.DataFrame, data: Grouped, options: dict[str, Any]
+) -> tuple[pd.DataFrame, list[str], Spec]:
+    """Return the labels and formulas, and the options that they must all share."""
+    if callable(options.get("model")):
+        refuse_option_columns(labels, data)
+        formulas = labels["formula"].tolist()
+        return labels, formulas, scoring_spec(data, formulas, **options)
+    models = Specifications.read(labels, data, **options)
+    spec, *others = dict.fromkeys(models.specs)
+    if others:
+        raise ArgumentError(
+            "cross_validate needs the same options, and outcomes of cbind, for all formulas. Call "
+            "it for each kind, with the same seed or column of folds."
+        )
+    _check_spec(vars(spec))
+    return models.labels, models.formulas, spec
 
 
 def _read_outcomes(
@@ -198,8 +226,8 @@ def cross_validate(
     seed : int or numpy.random.Generator, optional
         The same seed gives the same result for any ``n_jobs``.
     **options
-        ``by``, ``model``, ``family``, ``weights``, ``offset``, ``reference``, ``errors``,
-        ``n_jobs`` and ``progress``, as in `fit`. Weights count in the metrics too.
+        ``by``, ``model``, ``family``, ``link``, ``weights``, ``offset``, ``reference``, ``env``,
+        ``errors``, ``n_jobs`` and ``progress``, as in `fit`. Weights count in the metrics too.
 
     Returns
     -------
@@ -225,8 +253,8 @@ def cross_validate(
     by, errors = options.pop("by", None), options.pop("errors", "record")
     options |= {"impute": impute, "preprocess": preprocess}
     labels, grouped = read_formulas(formulas), _read_data(data, by, folds, groups)
-    texts, called = labels["formula"].tolist(), callable(options.get("model"))
-    spec = scoring_spec(grouped, texts, **options) if called else Spec.from_options(**options)
+    called = callable(options.get("model"))
+    labels, texts, spec = _read_models(labels, grouped, options)
     worker_count(spec.n_jobs)
 
     targets, complete, width = _read_outcomes(grouped, texts, spec, event)

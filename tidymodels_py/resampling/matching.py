@@ -13,6 +13,7 @@ from ..design.table import named_column
 from ..design.variables import evaluate
 from ..errors import ArgumentError, ArgumentTypeError, DataWarning, check_count, public, warn
 from ..fitting import Spec, fit_parts
+from ..formula.environment import environment
 from ..groups import Groups
 from ..model import Model
 from .balance import balance, read_formula
@@ -24,11 +25,12 @@ from .units import as_list
 __all__ = ["balance", "match_propensity"]
 
 
-def _scores(data: Grouped, formula: str, treated: Any) -> tuple[Floats, Bools, Groups]:
+def _scores(data: Grouped, formula: str, treated: Any, env: Any) -> tuple[Floats, Bools, Groups]:
     """Return each row's propensity score, whether it is treated, and the rows that have a score."""
-    treatment = evaluate(read_formula(data, formula).outcome, data.table)
+    treatment = evaluate(read_formula(data, formula, env).outcome, data.table)
     levels = treatment_levels(treatment, treated)
-    spec = Spec.from_options(family="binomial", reference=levels[0], progress=False)
+    env = environment([formula], data.table.names, env)
+    spec = Spec.from_options(family="binomial", reference=levels[0], progress=False, env=env)
     (part,) = fit_parts(data, [formula], spec)
     labels = (
         pd.DataFrame({"formula": [formula]}) if data.has_keys and part.fits.status.any() else None
@@ -104,6 +106,7 @@ def match_propensity(
     exact: Any = None,
     treated: Any = None,
     by: Any = None,
+    env: Any = None,
 ) -> pd.DataFrame:
     """Match each treated row to the controls with the nearest propensity score.
 
@@ -128,6 +131,8 @@ def match_propensity(
         The treated level; by default the last.
     by : str or list of str, optional
         Columns to group by.
+    env : dict, optional
+        As in `fit`.
 
     Returns
     -------
@@ -148,7 +153,7 @@ def match_propensity(
         raise ArgumentTypeError(f"replace must be True or False; got {replace!r}.")
     _check_caliper(caliper)
     grouped = group(data, by)
-    score, is_treated, groups = _scores(grouped, formula, treated)
+    score, is_treated, groups = _scores(grouped, formula, treated, env)
     reach = _reach(score, groups, caliper)
     cell = _cells(grouped, groups, exact)
     rows = np.flatnonzero(cell >= 0)

@@ -1,6 +1,7 @@
 """Fit one formula to samples so that each coefficient means what it does in the full fit."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,10 +17,10 @@ from .same_columns import fail_recoded, learned_categories, pinned
 from .same_levels import SameLevels
 
 
-def terms_learn(formula: str, data: Grouped) -> bool:
+def terms_learn(formula: str, data: Grouped, env: Any = None) -> bool:
     """Return whether a term learns from the rows, and refuse one that depends on their order."""
     try:
-        parsed = Parser(data.table.names, data.not_in_dot).parse(formula)
+        parsed = Parser(data.table.names, data.not_in_dot, env).parse(formula)
     except (FormulaError, NotFoundError):  # preprocess makes a column, or a callable reads it
         return True
     variables = [parsed.outcome, *parsed.right.variables, *parsed.right.offsets]
@@ -49,7 +50,7 @@ class Recipe:
         with held_warnings():
             make_designs(full.data, [design.formula], spec, designer=levels.designer)
             prepared = spec.impute is not None or spec.preprocess is not None
-            self.learns = terms_learn(design.formula, full.data) or prepared
+            self.learns = terms_learn(design.formula, full.data, spec.env) or prepared
         self.spec, self.known = spec, levels.known
 
     def _check(self, design: Design) -> None:
