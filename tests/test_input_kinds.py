@@ -164,7 +164,7 @@ def computed(table):
 @pytest.mark.parametrize("wrap", [pd.DataFrame, as_dask])
 @pytest.mark.parametrize("ordered", [True, False])
 def test_an_arrow_dictionary_keeps_its_order(cars, wrap, ordered):
-    pa, levels = pytest.importorskip("pyarrow"), ["low", "mid", "high"]
+    pa, levels = pytest.importorskip("pyarrow", exc_type=ImportError), ["low", "mid", "high"]
     k = pa.DictionaryArray.from_arrays(np.arange(32, dtype="int8") % 3, levels, ordered=ordered)
     frame = wrap(pa.table({"y": cars.mpg, "k": k}).to_pandas(types_mapper=pd.ArrowDtype))
     levels = levels if ordered else sorted(levels)
@@ -174,7 +174,7 @@ def test_an_arrow_dictionary_keeps_its_order(cars, wrap, ordered):
 
 
 def test_an_arrow_table_has_its_pandas_index_and_integers_with_gaps(cars):
-    pa = pytest.importorskip("pyarrow")
+    pa = pytest.importorskip("pyarrow", exc_type=ImportError)
     cars["hp"] = pd.array([None, *cars.hp[1:]], dtype="Int64")
     table = pa.Table.from_pandas(cars.set_index(["wt", "cyl"]))
     expected = tm.batch_fit(cars, "mpg ~ wt + hp", by="cyl")

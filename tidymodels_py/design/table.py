@@ -48,9 +48,20 @@ def as_frame(data: Any, argument: str = "data") -> pd.DataFrame:
     )
 
 
+def _signed(kind: Any) -> Any:
+    """Give a dictionary type signed codes. Polars' are not, and only recent PyArrow reads those."""
+    import pyarrow as pa
+
+    if not pa.types.is_dictionary(kind):
+        return kind
+    return pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+
+
 def _from_arrow(table: Any) -> pd.DataFrame:
     import pyarrow as pa
 
+    fields = [field.with_type(_signed(field.type)) for field in table.schema]
+    table = pa.table(table).cast(pa.schema(fields, table.schema.metadata))
     frame = table.to_pandas(date_as_object=False)
     for name, column in zip(table.column_names, table.columns, strict=True):
         # A null turns integers into floats, which would merge identifiers beyond 2**53.
@@ -94,7 +105,9 @@ def decoded(series: pd.Series) -> pd.Series:
         return series
     if not kind.ordered:
         return series.astype(pd.ArrowDtype(kind.value_type))
-    return pd.Series(pa.array(series.array).to_pandas().array, series.index, name=series.name)
+    return pd.Series(
+        pa.array(series.array).cast(_signed(kind)).to_pandas().array, series.index, name=series.name
+    )
 
 
 def index_levels(frame: pd.DataFrame) -> dict[str, Any]:
