@@ -9,10 +9,9 @@ from .design.grouping import Grouped, group
 from .design.narrowing import narrowed
 from .design.table import library_of
 from .errors import ArgumentError, check_choice, check_options, public
-from .fitting import read_formulas
 from .model import outcomes_on_different_rows
 from .results import Batch, Fit
-from .specifications import OPTION_COLUMNS, Specifications, refuse_option_columns
+from .specifications import OPTION_COLUMNS, Specifications, read_formulas, refuse_option_columns
 from .verbs.by_name import VERBS
 from .verbs.dispatch import options_of
 
@@ -21,10 +20,10 @@ def built_in_model(
     data: Grouped, models: Specifications, errors: str, several: bool, common_rows: bool = False
 ) -> Fit | Batch:
     """Fit the models, and report on them. With `common_rows`, on the rows complete for all."""
-    parts, spec = models.fit(data, common_rows), models.specs[0]
-    several = several or spec.one_vs_rest or bool(spec.outcomes)
+    parts, estimator = models.fit(data, common_rows), models.estimators[0]
+    several = several or estimator.model_type.splits_levels or bool(estimator.outcomes)
     kind, labels = (Batch, models.part_labels(parts)) if several else (Fit, None)
-    model = kind(parts, data, labels, spec.n_jobs, spec.progress, spec)
+    model = kind(parts, data, labels, estimator.n_jobs, estimator.progress)
     model.uneven = outcomes_on_different_rows(parts)
     model.report(errors)
     return model

@@ -23,7 +23,6 @@ from .errors import (
     held_warnings,
     suggestion,
 )
-from .families import Family
 from .model import Model
 from .resampling.bootstrapped import Bootstrap
 from .results import Batch
@@ -56,13 +55,6 @@ STATISTICS = {
     "fpr": "False positive rate",
     "fnr": "False negative rate",
     "brier": "Brier score",
-}
-#: What the exponential of a coefficient is under a log link, by family.
-_LOG_RATIOS = {
-    "binomial": "Risk ratio",
-    "poisson": "Rate ratio",
-    "negative_binomial": "Rate ratio",
-    "hazards": "Hazard ratio",
 }
 _ANY_RATIO = "Exponentiated estimate"
 
@@ -187,14 +179,8 @@ def ratio_name(models: Iterable[Any]) -> str:
     for model in map(full_fit, models):
         if not has_parts(model):
             return _ANY_RATIO
-        names |= {_ratio_name(family) for family in {part.fits.family for part in model.parts}}
+        names |= {part.fits.model_type.ratio_name or _ANY_RATIO for part in model.parts}
     return names.pop() if len(names) == 1 else _ANY_RATIO
-
-
-def _ratio_name(family: Family) -> str:
-    if family.kind == "multinomial" or str(family.link) == "logit":
-        return "Odds ratio"
-    return _LOG_RATIOS.get(family.name, _ANY_RATIO) if str(family.link) == "log" else _ANY_RATIO
 
 
 def against_rest(model: Model) -> bool:

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .arrays import Bools, Floats, Ints, Objects
-from .families import Family
+from .coefficient_layout import CoefficientLayout
+from .groups import Groups
+
+if TYPE_CHECKING:
+    from .models.base import ModelType
 
 
 class Status(IntEnum):
@@ -18,9 +22,10 @@ class Status(IntEnum):
     ALIASED = 1
     BASELINE_CHANGED = 2
     SATURATED = 3
-    NOT_CONVERGED = 4
-    SEPARATION = 5
-    FAILED = 6
+    SINGULAR = 4
+    NOT_CONVERGED = 5
+    SEPARATION = 6
+    FAILED = 7
 
 
 STATUS_NAMES = [status.name.lower() for status in Status]
@@ -31,8 +36,7 @@ class Fits:
     """Measurements of G fits with K coefficient slots each. Every array has G as its first axis.
 
     Each group is coded on its own levels, so a slot may hold different terms in different fits:
-    `term` says which. A multinomial fit has one run of slots for each level but its baseline.
-    An ordinal fit has its slopes, without the intercept, and then its `thresholds`.
+    `term` says which. The `layout` says what each slot multiplies.
     A failed fit is NaN throughout.
 
     Attributes
@@ -41,8 +45,6 @@ class Fits:
         The coefficient names, and (G, K) positions among them; -1 for a slot that a fit lacks.
     levels, level
         Outcome levels, and the (G, K) level that each coefficient models; None if not needed.
-    equations
-        The number of linear predictors: 1, or one fewer than the most levels that a fit has.
     coef
         (G, K), NaN where aliased or lacking.
     root
@@ -61,10 +63,11 @@ class Fits:
     null_rank
         The number of coefficients in the null model: 0 without an intercept.
     pearson, constant, weight
-        Row totals: squared Pearson residuals, `Family.constant`, and weights.
+        Row totals: squared Pearson residuals, `ModelType.row_constant`, and weights.
     """
 
-    family: Family
+    model_type: "ModelType"
+    layout: CoefficientLayout
     names: Sequence[str]
     term: Ints
     coef: Floats
@@ -84,7 +87,6 @@ class Fits:
     drift: Floats
     levels: Sequence[Any] = ()
     level: Ints | None = None
-    equations: int = 1
     cov_root: Floats | None = None
     cov_type: str = "classical"
     df_test: Floats | None = None
@@ -108,9 +110,13 @@ class Fits:
         return self.status == Status.FAILED
 
     @property
-    def thresholds(self) -> int:
-        """The number of slots, at the end, that hold an ordinal model's thresholds."""
-        return self.equations if self.family.kind == "ordinal" else 0
+    def is_robust(self) -> bool:
+        """Whether the covariance is one that a test of deviances would ignore."""
+        return self.cov_type != "classical"
+
+    def fitted(self, groups: Groups) -> Groups:
+        """Return the groups with those whose fit failed emptied."""
+        return groups.keeping_groups(~self.failed) if self.failed.any() else groups
 
     def fail(self, where: Bools, message: str) -> None:
         """Mark some fits as failed, and blank their numbers."""
@@ -143,12 +149,28 @@ class Fits:
         arrays: dict[str, Any] = {k: v[ids] for k, v in values.items() if isinstance(v, np.ndarray)}
         return replace(self, **arrays)
 
+    def replaced(self, where: Bools, new: "Fits") -> "Fits":
+        """Return the fits with some taken from another record of the same shape."""
+        if where.all() or not where.any():
+            return new if where.any() else self
+        return Fits.stack([self, new]).take(np.arange(len(self)) + len(self) * where)
+
+    @property
+    def aliased(self) -> Bools:
+        """The (G, K) slots that a fit has but did not estimate."""
+        return np.isnan(self.coef) & (self.term >= 0) & ~self.failed[:, None]
+
+    @property
+    def aliased_columns(self) -> Bools:
+        """The (G, columns) columns of the design that a fit has but did not estimate."""
+        return self.aliased[:, self.layout.first_of_column]
+
     @property
     def shape_key(self) -> tuple[Any, ...]:
         """Records with equal keys can be stacked."""
         optional = (self.level is None, self.cov_root is None, self.df_test is None)
-        sizes = (self.coef.shape[1], self.equations)
-        return (self.family, sizes, self.cov_type, tuple(self.levels), optional)
+        sizes = (self.coef.shape[1], self.layout.equations)
+        return (self.model_type, sizes, self.cov_type, tuple(self.levels), optional)
 
     @classmethod
     def stack(cls, records: Sequence["Fits"]) -> "Fits":

@@ -1,66 +1,48 @@
-"""Read the options of `fit`, and run the steps from data and formulas to fitted parts."""
+"""How a model is fitted: the one way from data and formulas to fits, and from fits to refits."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
-import pandas as pd
+import numpy as np
 
-from .adapters.families import read_family, with_link
 from .arrays import Bools, Floats
 from .design.design import Design
-from .design.designer import Designer, one_against_rest
+from .design.designer import Designer
 from .design.grouping import Grouped
 from .design.preparation import prepared_designs
 from .design.subsets import usable_rows
-from .design.table import DATA_FIRST, as_frame, is_frame, named_column
-from .errors import ArgumentError, ArgumentTypeError, FitError, check_choice
-from .families import LEAST_SQUARES, MULTINOMIAL, ORDINAL, Family
+from .errors import ArgumentError, check_choice
+from .fits import Fits, Status
 from .formula.parser import Parser
 from .model import Part
-from .solvers.sandwich import COV_TYPES, add_sandwich
+from .models import read_model_type
+from .models.base import ModelType
 from .solvers.solve import solve
-
-#: The family of each model that has only one.
-MODELS: dict[str, Family] = {"ols": LEAST_SQUARES, "mnlogit": MULTINOMIAL, "ordinal": ORDINAL}
-
-MODEL_NAMES = ("glm", "one_vs_rest", *MODELS)
-
-#: statsmodels' names for models that are families here.
-AS_FAMILY = {"logit": "'binomial'", "probit": "'binomial', link='probit'", "poisson": "'poisson'"}
+from .stats.sandwich import COV_TYPES, Sandwich
 
 
-def _family(model: Any, family: Any, link: Any) -> Family:
-    """Return the distribution and link that the three options stand for."""
-    if isinstance(model, str) and model in AS_FAMILY:
-        raise ArgumentError(f"For a {model} model, pass family={AS_FAMILY[model]} instead.")
-    check_choice("model", model, [None, *MODEL_NAMES])
-    if model in MODELS and family is not None:
-        raise ArgumentError(f"model={model!r} takes no family; leave one of them out.")
-    if family is None:
-        family = {"glm": "gaussian", "one_vs_rest": "binomial"}.get(model)
-    if family is None and model != "ordinal" and link is not None:
-        raise ArgumentError("link needs a family, such as family='gamma', or model='ordinal'.")
-    found = with_link(MODELS[model or "ols"] if family is None else read_family(family), link)
-    if model == "one_vs_rest" and found.name != "binomial":
-        raise ArgumentError(f"model='one_vs_rest' needs a binomial family; got a {found}.")
-    if model == "ordinal" and found.link.limits != (0, 1):
-        raise ArgumentError(f"An ordinal model needs a link such as 'probit'; got {link!r}.")
-    return found
+class Covariance(Protocol):
+    """A covariance other than the likelihood's own."""
+
+    @property
+    def cluster(self) -> Any:
+        """The column of clusters, if any."""
+
+    def apply(self, design: Design, fits: Fits, n_jobs: int | None) -> None:
+        """Give the fits this covariance."""
 
 
 @dataclass(frozen=True, eq=False)
-class Spec:
-    """How to fit, apart from the data and formulas."""
+class Estimator:
+    """All that it takes to fit, apart from the data and formulas. Every fit keeps its own."""
 
-    family: Family
-    one_vs_rest: bool = False
+    model_type: ModelType
+    covariance: Covariance | None = None
     weights: str | None = None
     offset: str | None = None
     subset: str | None = None
     reference: Any = None
-    cov_type: str | None = None
-    cluster: str | None = None
     impute: Any = None
     preprocess: Any = None
     n_jobs: int | None = -1
@@ -72,102 +54,103 @@ class Spec:
 
     @classmethod
     def from_options(
-        cls, model: Any = None, family: Any = None, link: Any = None, **options: Any
-    ) -> "Spec":
+        cls,
+        model: Any = None,
+        family: Any = None,
+        link: Any = None,
+        cov_type: str | None = None,
+        cluster: str | None = None,
+        **options: Any,
+    ) -> "Estimator":
         """Check the options of `fit` that say how to fit."""
-        found = _family(model, family, link)
-        check_choice("cov_type", options.get("cov_type"), [None, *COV_TYPES])
+        model_type = read_model_type(model, family, link)
+        check_choice("cov_type", cov_type, [None, *COV_TYPES])
         if not isinstance(subset := options.get("subset"), str | None):
             raise ArgumentError(
                 f"subset must be text, such as 'age >= 18'; got {type(subset).__name__}."
             )
-        return cls(found, model == "one_vs_rest", **options)
+        classical = cov_type is None and cluster is None
+        return cls(model_type, None if classical else Sandwich(cov_type, cluster), **options)
 
+    @property
+    def cluster(self) -> Any:
+        """The column of clusters, if any."""
+        return None if self.covariance is None else self.covariance.cluster
 
-def read_formulas(formulas: Any) -> pd.DataFrame:
-    """Return one row a formula: the columns that name it, with ``formula`` last."""
-    if is_frame(formulas):
-        formulas = as_frame(formulas, "formulas")
-        if list(formulas.columns).count("formula") != 1:
-            raise ArgumentError(
-                f"A DataFrame of formulas needs one column named 'formula'.{DATA_FIRST}"
-            )
-        columns = {name: formulas[name].array.copy() for name in formulas if name != "formula"}
-        texts = formulas["formula"].tolist()
-    elif isinstance(formulas, Mapping):
-        columns, texts = {"name": list(formulas)}, list(formulas.values())
-    else:
-        several = isinstance(formulas, Iterable) and not isinstance(formulas, str | bytes)
-        columns, texts = {}, list(formulas) if several else [formulas]
-    if not texts:
-        raise ArgumentError("formulas is empty; give at least one, such as 'y ~ x'.")
-    for text in texts:
-        if not isinstance(text, str):
-            raise ArgumentTypeError(f"Each formula must be text, such as 'y ~ x'; got {text!r}.")
-    return pd.DataFrame({**columns, "formula": [str(text) for text in texts]})
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options of `fit` that it was made with, but for those of the model's type."""
+        sandwich = self.covariance if isinstance(self.covariance, Sandwich) else Sandwich()
+        return vars(self) | {"cov_type": sandwich.kind, "cluster": sandwich.cluster}
 
+    def designs(
+        self,
+        data: Grouped,
+        formulas: Sequence[str],
+        common_rows: bool = False,
+        designer: Callable[..., Designer] = Designer,
+        usable: Bools | None = None,
+    ) -> list[tuple[int, Design]]:
+        """Return each design with its formula's position: one a formula, or one a level of it.
 
-def make_designs(
-    data: Grouped,
-    formulas: Sequence[str],
-    spec: Spec,
-    common_rows: bool = False,
-    designer: Callable[..., Designer] = Designer,
-    usable: Bools | None = None,
-) -> list[tuple[int, Design]]:
-    """Return each design with its formula's position: one a formula, or one a level of it.
+        With `common_rows`, all are on the rows that are complete for every formula. `usable` marks
+        the rows that may serve, if the caller knows them already.
+        """
+        if self.subset is not None or self.outcomes:
+            parser = Parser(data.table.names, env=self.env)
+            outcomes = [parser.expression(text) for text in self.outcomes]
+            skipped = [name for outcome in outcomes for name in outcome.columns]
+            data = replace(data, not_in_dot=(*data.not_in_dot, *skipped))
+            usable = usable_rows(data, parser, self.subset, outcomes) if usable is None else usable
 
-    With `common_rows`, all are on the rows that are complete for every formula. `usable` marks the
-    rows that may serve, if the caller knows them already.
-    """
-    if spec.subset is not None or spec.outcomes:
-        parser = Parser(data.table.names, env=spec.env)
-        outcomes = [parser.expression(text) for text in spec.outcomes]
-        skipped = [name for outcome in outcomes for name in outcome.columns]
-        data = replace(data, not_in_dot=(*data.not_in_dot, *skipped))
-        usable = usable_rows(data, parser, spec.subset, outcomes) if usable is None else usable
-    coding = MULTINOMIAL if spec.one_vs_rest else spec.family
+        def build(prepared: Grouped, texts: Sequence[str]) -> list[Design]:
+            how = self.model_type, self.weights, self.offset, self.reference, self.env, usable
+            return designer(prepared, *how).designs(texts, common_rows)
 
-    def build(prepared: Grouped, texts: Sequence[str]) -> list[Design]:
-        own = designer(
-            prepared, coding, spec.weights, spec.offset, spec.reference, spec.env, usable
+        steps = self.impute, self.preprocess, (self.weights, self.offset, self.cluster)
+        made = prepared_designs(data, formulas, *steps, build, common_rows, self.env, usable)
+        return [
+            (i, own) for i, design in enumerate(made) for own in self.model_type.designs(design)
+        ]
+
+    def fit(
+        self, designs: Sequence[tuple[int, Design]], start: Sequence[Floats] | None = None
+    ) -> list[Part]:
+        """Fit what `designs` made. Nothing is raised or warned of for a single group."""
+        parts, records = [], self._solve([design for _, design in designs], start)
+        for fits, (position, design) in zip(records, designs, strict=True):
+            self.add_covariance(design, fits)
+            level = design.outcome.levels[1] if self.model_type.splits_levels else None
+            parts.append(Part(fits, design, self, y_level=level, formula_index=position))
+        return parts
+
+    def refit(self, fits: Fits, designs: Sequence[Design], starts: Sequence[Floats]) -> list[Fits]:
+        """Fit variants of the design behind `fits` in one pass. `add_covariance` may follow."""
+        # The estimates of a fit that ran away are a worse start than none.
+        sound = (fits.status < Status.NOT_CONVERGED)[:, None]
+        starts = [np.where(sound, np.nan_to_num(start), 0.0) for start in starts]
+        # Where a start could lead to another peak than `fit` finds, it is only the second resort.
+        warm_first = self.model_type.is_concave
+        records, stalled = self._solve(designs, starts if warm_first else None), {}
+        for i, (design, new) in enumerate(zip(designs, records, strict=True)):
+            where = (new.status == Status.NOT_CONVERGED) | new.failed
+            if (where := where & (design.sample.weighted.sizes > 0)).any():
+                stalled[i] = where
+        again = [designs[i].in_groups(where) for i, where in stalled.items()]
+        others = self._solve(again, None if warm_first else [starts[i] for i in stalled])
+        for i, other in zip(stalled, others, strict=True):
+            better = (other.status < records[i].status) | (other.deviance < records[i].deviance)
+            records[i] = records[i].replaced(stalled[i] & better, other)
+        return records
+
+    def add_covariance(self, design: Design, fits: Fits) -> None:
+        """Give fits the covariance that was asked for, if that is not the classical one."""
+        if self.covariance is not None:
+            self.covariance.apply(design, fits, self.n_jobs)
+
+    def _solve(self, designs: Sequence[Design], start: Sequence[Floats] | None) -> list[Fits]:
+        if not designs:
+            return []
+        return solve(
+            designs, self.model_type, start=start, n_jobs=self.n_jobs, progress=self.progress
         )
-        return own.designs(texts, common_rows)
-
-    others = (spec.weights, spec.offset, spec.cluster)
-    made = prepared_designs(
-        data, formulas, spec.impute, spec.preprocess, others, build, common_rows, spec.env, usable
-    )
-    designs = list(enumerate(made))
-    if spec.family.kind == "multinomial" and any(d.sample.offset is not None for _, d in designs):
-        raise ArgumentError("A multinomial model takes no offset: it has one predictor a level.")
-    if spec.one_vs_rest:
-        for _, design in designs:
-            if not design.outcome.levels:
-                raise FitError(f"Cannot fit {design.formula!r}: there are no complete rows.")
-        return [(i, each) for i, design in designs for each in one_against_rest(design)]
-    return designs
-
-
-def solve_parts(
-    designs: Sequence[tuple[int, Design]], spec: Spec, start: Sequence[Floats] | None = None
-) -> list[Part]:
-    """Fit what `make_designs` made, with the covariance that the options ask for."""
-    cluster = None
-    if spec.cluster is not None:
-        table = designs[0][1].table
-        cluster = table.coded(named_column(table, "cluster", spec.cluster))
-    plain = [design for _, design in designs]
-    records = solve(plain, spec.family, start=start, n_jobs=spec.n_jobs, progress=spec.progress)
-    parts = []
-    for fits, (position, design) in zip(records, designs, strict=True):
-        if spec.cov_type is not None or cluster is not None:
-            add_sandwich(design, fits, spec.cov_type, cluster, spec.n_jobs)
-        level = design.outcome.levels[1] if spec.one_vs_rest else None
-        parts.append(Part(fits, design, y_level=level, formula_index=position, spec=spec))
-    return parts
-
-
-def fit_parts(data: Grouped, formulas: Sequence[str], spec: Spec) -> list[Part]:
-    """Fit formulas with the same options. Nothing is raised or warned of for a single group."""
-    return solve_parts(make_designs(data, formulas, spec), spec)

@@ -2,8 +2,8 @@
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,9 @@ from .errors import DataWarning, FitError, FitWarning, listing, warn
 from .fits import STATUS_NAMES, Fits, Status
 from .groups import Groups
 
+if TYPE_CHECKING:
+    from .fitting import Estimator
+
 
 @dataclass(eq=False)
 class Part:
@@ -29,40 +32,16 @@ class Part:
 
     fits: Fits
     design: Design
+    estimator: "Estimator"
     order: Ints | None = None
     y_level: Any = None
     #: The position of its formula among those given; one-vs-rest has several parts a formula.
     formula_index: int = 0
-    #: The options of `fit` that made it; None for another library's result.
-    spec: Any = None
 
     def only(self, group: int, table: GroupTable) -> "Part":
         """Return one group's fit, given the table of that group's rows."""
         design = one_group(self.design, group, table)
         return replace(self, fits=self.fits.take(np.array([group])), design=design)
-
-    def check_counts(self) -> None:
-        """Warn, as R does, if a count family is given fractions."""
-        design, name = self.design, self.fits.family.name
-        if name not in ("poisson", "binomial") or self.fits.family.quasi:
-            return
-        if name == "poisson":
-            fractions = np.isneginf(self.fits.constant).any()
-        elif design.outcome.levels:
-            return
-        else:
-            sample = design.sample
-            trials = sample.trials if sample.trials is not None else sample.weights
-            successes = (design.outcome.values * (1 if trials is None else trials))[
-                sample.groups.member
-            ]
-            fractions = (np.abs(successes - np.rint(successes)) > 1e-3).any()
-        if fractions:
-            warn(
-                DataWarning,
-                f"The outcome {design.outcome.label} does not give whole counts, so the {name} "
-                f"likelihood and AIC do not apply. Consider family='quasi{name}'.",
-            )
 
 
 @dataclass
@@ -92,8 +71,6 @@ class Model:
     labels: pd.DataFrame | None = None
     n_jobs: int | None = -1
     progress: bool | None = None
-    #: What produced the fits: the options of `fit`, or a statsmodels result.
-    source: Any = field(default=None, repr=False)
     #: The outcomes that several formulas fit on different rows, so that AICs do not compare.
     uneven: Sequence[str] = ()
 
@@ -215,8 +192,8 @@ def outcomes_on_different_rows(parts: Sequence[Part]) -> list[str]:
     """Return the outcomes for which, in some group, formulas of one subset use different rows."""
     rivals: dict[tuple[str, Any], dict[Sample, None]] = {}
     for part in parts:
-        if not part.fits.family.quasi:
-            key = part.design.outcome.label, part.spec.subset
+        if part.fits.model_type.has_likelihood:
+            key = part.design.outcome.label, part.estimator.subset
             rivals.setdefault(key, {})[part.design.sample] = None
     return [outcome for (outcome, _), own in rivals.items() if len(own) > 1 and _differ(own)]
 

@@ -112,16 +112,16 @@ class Fit(Fitted):
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
         fits, outcome = self.parts[0].fits, self.parts[0].design.outcome
         facts = [f"{fits.nobs[0]:,.0f} of {self.data.table.rows:,} rows"]
-        if fits.thresholds:
-            facts.append(f"levels {listing(outcome.levels)}")
-        elif outcome.local is not None:
-            facts.append(f"baseline {listing(outcome.levels[:1])}")
-        elif outcome.levels:
-            facts.append(f"event {listing(outcome.levels[1:])}")
+        if about := fits.model_type.describe_outcome(outcome):
+            facts.append(about)
         if fits.cov_type != "classical":
             facts.append(f"{fits.cov_type} standard errors")
         status = f"fit_status: {STATUS_NAMES[fits.status[0]]}. {fits.message[0]}".strip(". ")
-        return [f"Fit: {self.formula}", f"{fits.family}; {'; '.join(facts)}", status], self.tidy()
+        return [
+            f"Fit: {self.formula}",
+            f"{fits.model_type}; {'; '.join(facts)}",
+            status,
+        ], self.tidy()
 
 
 class Batch(Fitted):
@@ -165,7 +165,7 @@ class Batch(Fitted):
         group, part = divmod(position, len(self.parts))
         table = GroupTable(self.data.table, self.data.groups.rows(group))
         parts = [self.parts[part].only(group, table)]
-        return Fit(parts, Grouped.whole(table), None, self.n_jobs, self.progress, parts[0].spec)
+        return Fit(parts, Grouped.whole(table), None, self.n_jobs, self.progress)
 
     def __iter__(self) -> Iterator[tuple[Any, Fit]]:
         return ((key, self._fit(position)) for position, key in enumerate(self.keys()))
@@ -188,7 +188,7 @@ class Batch(Fitted):
 
     def _overview(self) -> tuple[str, pd.DataFrame]:
         """Return the kind of model, and the table from which the repr picks its columns."""
-        kinds = dict.fromkeys(str(part.fits.family) for part in self.parts)
+        kinds = dict.fromkeys(str(part.fits.model_type) for part in self.parts)
         with held_warnings():
             return "; ".join(kinds), self.glance()
 

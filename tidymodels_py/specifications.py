@@ -2,30 +2,55 @@
 
 import difflib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .adapters.families import LINKS, OTHER_FAMILIES, read_family, read_link
 from .arrays import Bools
 from .columns import free_name
 from .design.design import Design
 from .design.grouping import Grouped
 from .design.preparation import complete_for_all
 from .design.subsets import meeting
-from .errors import ArgumentError, DataWarning, TidyModelsError, warn
-from .families import FAMILIES
-from .fitting import AS_FAMILY, MODEL_NAMES, Spec, make_designs, solve_parts
+from .design.table import DATA_FIRST, as_frame, is_frame
+from .errors import ArgumentError, ArgumentTypeError, DataWarning, TidyModelsError, warn
+from .fitting import Estimator
 from .formula.environment import environment
 from .formula.parser import Parser, bound_outcomes
 from .model import Part
-from .solvers.sandwich import COV_TYPES
+from .models import AS_FAMILY, MODEL_TYPES
+from .models.families import FAMILIES
+from .models.family_names import LINKS, OTHER_FAMILIES, read_family, read_link
+from .stats.sandwich import COV_TYPES
 
 #: The options of `fit` that a frame of formulas may give row by row.
 OPTION_COLUMNS = ("model", "family", "link", "weights", "offset", "cov_type", "cluster", "subset")
+
+
+def read_formulas(formulas: Any) -> pd.DataFrame:
+    """Return one row a formula: the columns that name it, with ``formula`` last."""
+    if is_frame(formulas):
+        formulas = as_frame(formulas, "formulas")
+        if list(formulas.columns).count("formula") != 1:
+            raise ArgumentError(
+                f"A DataFrame of formulas needs one column named 'formula'.{DATA_FIRST}"
+            )
+        columns = {name: formulas[name].array.copy() for name in formulas if name != "formula"}
+        texts = formulas["formula"].tolist()
+    elif isinstance(formulas, Mapping):
+        columns, texts = {"name": list(formulas)}, list(formulas.values())
+    else:
+        several = isinstance(formulas, Iterable) and not isinstance(formulas, str | bytes)
+        columns, texts = {}, list(formulas) if several else [formulas]
+    if not texts:
+        raise ArgumentError("formulas is empty; give at least one, such as 'y ~ x'.")
+    for text in texts:
+        if not isinstance(text, str):
+            raise ArgumentTypeError(f"Each formula must be text, such as 'y ~ x'; got {text!r}.")
+    return pd.DataFrame({**columns, "formula": [str(text) for text in texts]})
 
 
 def _is_gap(value: Any) -> bool:
@@ -48,7 +73,7 @@ def _is_valid(option: str, value: Any, data: Grouped, env: Any) -> bool:
     if option == "model" and callable(value):
         return True
     if option in ("model", "cov_type"):
-        return isinstance(value, str) and value in (MODEL_NAMES if option == "model" else COV_TYPES)
+        return isinstance(value, str) and value in (MODEL_TYPES if option == "model" else COV_TYPES)
     if option != "subset":
         return isinstance(value, str | int) and str(value) in columns
     if not isinstance(value, str):
@@ -60,7 +85,7 @@ def _is_valid(option: str, value: Any, data: Grouped, env: Any) -> bool:
 def _looks_meant(option: str, value: Any, columns: Iterable[str]) -> bool:
     """Return whether a value that is not valid looks like a try at one."""
     choices = {
-        "model": [*MODEL_NAMES, *AS_FAMILY],
+        "model": [*MODEL_TYPES, *AS_FAMILY],
         "family": [*FAMILIES, *OTHER_FAMILIES],
         "link": LINKS,
         "cov_type": COV_TYPES,
@@ -98,27 +123,29 @@ def refuse_option_columns(labels: pd.DataFrame, data: Grouped) -> None:
         )
 
 
-def _row_spec(position: int, own: dict[str, Any], options: dict[str, Any]) -> Spec:
+def _row_estimator(position: int, own: dict[str, Any], options: dict[str, Any]) -> Estimator:
     """Return the call's options, with those that one row gives in their place."""
     try:
         if callable(own.get("model")):
             raise ArgumentError("A callable model must be the call's own model=.")
-        return Spec.from_options(**options | {k: v for k, v in own.items() if v is not None})
+        return Estimator.from_options(**options | {k: v for k, v in own.items() if v is not None})
     except ArgumentError as error:
         raise ArgumentError(f"In row {position} of formulas: {error}") from None
 
 
-def _row_specs(count: int, columns: dict[str, list[Any]], options: dict[str, Any]) -> list[Spec]:
-    """Return each formula's options. Formulas with equal options share one `Spec`."""
+def _row_estimators(
+    count: int, columns: dict[str, list[Any]], options: dict[str, Any]
+) -> list[Estimator]:
+    """Return each formula's options. Formulas with equal options share one `Estimator`."""
     if not columns:
-        return [Spec.from_options(**options)] * count
-    made: dict[str, Spec] = {}
-    specs = []
+        return [Estimator.from_options(**options)] * count
+    made: dict[str, Estimator] = {}
+    estimators = []
     for position, values in enumerate(zip(*columns.values(), strict=True)):
         if (key := repr(values)) not in made:
-            made[key] = _row_spec(position, dict(zip(columns, values, strict=True)), options)
-        specs.append(made[key])
-    return specs
+            made[key] = _row_estimator(position, dict(zip(columns, values, strict=True)), options)
+        estimators.append(made[key])
+    return estimators
 
 
 @dataclass
@@ -127,7 +154,7 @@ class Specifications:
 
     labels: pd.DataFrame
     formulas: list[str]
-    specs: list[Spec]
+    estimators: list[Estimator]
 
     @classmethod
     def read(
@@ -138,40 +165,42 @@ class Specifications:
         subsets = [options.get("subset"), *columns.get("subset", ())]
         texts = dict.fromkeys([*formulas, *(text for text in subsets if isinstance(text, str))])
         options["env"] = environment(texts, data.table.names, env, data.table.rows or None)
-        whole = cls(labels, formulas, _row_specs(len(labels), columns, options))
+        whole = cls(labels, formulas, _row_estimators(len(labels), columns, options))
         return whole._by_response(data) if any("cbind" in text for text in texts) else whole
 
     def _by_response(self, data: Grouped) -> "Specifications":
         """Give each outcome of ``cbind(a, b) ~ x`` in least squares a formula of its own."""
-        shared: dict[tuple[Spec, tuple[str, ...]], Spec] = {}
-        rows: list[tuple[int, str | None, str, Spec]] = []
-        for position, (text, spec) in enumerate(zip(self.formulas, self.specs, strict=True)):
+        shared: dict[tuple[Estimator, tuple[str, ...]], Estimator] = {}
+        rows: list[tuple[int, str | None, str, Estimator]] = []
+        for position, (text, estimator) in enumerate(
+            zip(self.formulas, self.estimators, strict=True)
+        ):
             outcomes, right = bound_outcomes(text, data.table.names)
-            if not outcomes or spec.family.kind != "linear":
-                rows.append((position, None, text, spec))
+            if not outcomes or not estimator.model_type.takes_several_outcomes:
+                rows.append((position, None, text, estimator))
                 continue
             lefts = tuple(left for _, left in outcomes)
-            spec = shared.setdefault((spec, lefts), replace(spec, outcomes=lefts))
-            rows += [(position, name, f"{left} {right}", spec) for name, left in outcomes]
+            estimator = shared.setdefault((estimator, lefts), replace(estimator, outcomes=lefts))
+            rows += [(position, name, f"{left} {right}", estimator) for name, left in outcomes]
         if not shared:
             return self
-        positions, responses, formulas, specs = map(list, zip(*rows, strict=True))
+        positions, responses, formulas, estimators = map(list, zip(*rows, strict=True))
         labels = self.labels.take(positions).reset_index(drop=True)
         labels = labels.rename(columns={"response": free_name("response", "_data", labels)})
-        return Specifications(labels.assign(response=responses), formulas, specs)
+        return Specifications(labels.assign(response=responses), formulas, estimators)
 
     def _designs(
         self, data: Grouped, common_rows: bool, usable: Bools | None = None
-    ) -> dict[Spec, list[tuple[int, Design]]]:
+    ) -> dict[Estimator, list[tuple[int, Design]]]:
         """Make the designs of formulas with the same options together, to share their work."""
-        alike: dict[Spec, list[int]] = {}
-        for position, spec in enumerate(self.specs):
-            alike.setdefault(spec, []).append(position)
+        alike: dict[Estimator, list[int]] = {}
+        for position, estimator in enumerate(self.estimators):
+            alike.setdefault(estimator, []).append(position)
         designs = {}
-        for spec, own in alike.items():
+        for estimator, own in alike.items():
             texts = [self.formulas[position] for position in own]
-            made = make_designs(data, texts, spec, common_rows, usable=usable)
-            designs[spec] = [(own[index], design) for index, design in made]
+            made = estimator.designs(data, texts, common_rows, usable=usable)
+            designs[estimator] = [(own[index], design) for index, design in made]
         return designs
 
     def fit(self, data: Grouped, common_rows: bool = False) -> list[Part]:
@@ -180,9 +209,9 @@ class Specifications:
         if common_rows and len(designs) > 1:
             every = [design for own in designs.values() for _, design in own]
             designs = self._designs(data, True, complete_for_all(every, data.groups).member)
-        parts = [part for spec, own in designs.items() for part in solve_parts(own, spec)]
+        parts = [part for estimator, own in designs.items() for part in estimator.fit(own)]
         for part in parts:
-            part.check_counts()
+            part.fits.model_type.check_fits(part.fits, part.design)
         return sorted(parts, key=lambda part: part.formula_index)
 
     def part_labels(self, parts: list[Part]) -> pd.DataFrame:

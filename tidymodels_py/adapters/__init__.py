@@ -5,30 +5,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..design.grouping import Grouped
 from ..errors import DataError, DataWarning, UnsupportedModelError, warn
-from ..model import Model
+from ..model import Model, Part
 from . import counts, gee, hazards, linear_kinds, mixed, ordinal, quantile, regression
 from .edits import EDITED
 from .reconcile import Unchecked
 
-#: The functions that need only coefficients and their covariance,
-_TABLES = ("tidy", "glance", "augment", "vif", "regression_table", "autoplot", "plot_coefficients")
-#: those that also need the link,
-_MEANS = (
-    *_TABLES,
-    *("predictions", "average_predictions", "average_effects"),
-    *("plot_predictions", "plot_roc", "plot_confusion"),
-)
-#: and those that also need residuals that are independent and average zero.
-_RESIDUALS = (*_MEANS, "binned_residuals", "plot_binned_residuals")
+#: What a function needs of a type of model, beyond coefficients and their covariance.
+NEEDS = {
+    **dict.fromkeys(["anova", "drop1", "sensitivity", "iia_test"], "can_refit"),
+    **dict.fromkeys(["predictions", "average_predictions", "average_effects"], "predicts_mean"),
+    **dict.fromkeys(["plot_predictions", "plot_roc", "plot_confusion"], "predicts_mean"),
+    **dict.fromkeys(["binned_residuals", "plot_binned_residuals"], "has_independent_residuals"),
+}
+_LACKING = {
+    "can_refit": "it cannot be fitted again on other terms or rows",
+    "predicts_mean": "it does not predict the outcome's mean",
+    "has_independent_residuals": "its residuals are not independent with a mean of zero",
+}
 
 
 class Reader(NamedTuple):
-    """A model class's results classes and reader, and its functions if not all have a meaning."""
+    """A model class's results classes, and their reader."""
 
     results: tuple[str, ...]
-    read: Callable[[Any], Model]
-    functions: tuple[str, ...] | None = None
+    read: Callable[[Any], Part]
 
 
 #: Classes match exactly, because a subclass may have other mathematics than its parent.
@@ -42,14 +44,14 @@ READERS = {
     "MNLogit": Reader(("MultinomialResults",), regression.read_multinomial),
     "OrderedModel": Reader(("OrderedResults",), ordinal.read_ordered),
     "NegativeBinomial": Reader(
-        ("NegativeBinomialResults", "CountResults"), counts.Overdispersed.read, _RESIDUALS
+        ("NegativeBinomialResults", "CountResults"), counts.Overdispersed.read
     ),
-    "GLS": Reader(("RegressionResults",), linear_kinds.Generalised.read, _MEANS),
-    "RLM": Reader(("RLMResults",), linear_kinds.Robust.read, _MEANS),
-    "QuantReg": Reader(("QuantRegResults",), quantile.Quantile.read, _MEANS),
-    "GEE": Reader(("GEEResults",), gee.Estimating.read, _MEANS),
-    "MixedLM": Reader(("MixedLMResults",), mixed.Mixed.read, _MEANS),
-    "PHReg": Reader(("PHRegResults",), hazards.Hazards.read, _TABLES),
+    "GLS": Reader(("RegressionResults",), linear_kinds.Generalised.read),
+    "RLM": Reader(("RLMResults",), linear_kinds.Robust.read),
+    "QuantReg": Reader(("QuantRegResults",), quantile.Quantile.read),
+    "GEE": Reader(("GEEResults",), gee.Estimating.read),
+    "MixedLM": Reader(("MixedLMResults",), mixed.Mixed.read),
+    "PHReg": Reader(("PHRegResults",), hazards.Hazards.read),
 }
 
 
@@ -71,17 +73,19 @@ def _is_altered(result: Any) -> bool:
     )
 
 
-def _check_meaning(name: str, verb: str) -> None:
-    functions = READERS[name].functions
-    if functions is not None and verb not in functions:
-        raise UnsupportedModelError(
-            f"{verb}() does not support {name}: it rests on the refits, deviance or residuals of a "
-            f"linear or generalised linear model. For {name} there are {', '.join(functions)}."
-        )
+def _checked(model: Model, verb: str) -> Model:
+    for model_type in {part.fits.model_type for part in model.parts} if verb in NEEDS else ():
+        if not getattr(model_type, NEEDS[verb]):
+            raise UnsupportedModelError(
+                f"{verb}() does not support {model_type}: {_LACKING[NEEDS[verb]]}."
+            )
+    return model
 
 
 def _read(name: str, result: Any, verb: str) -> Model:
-    model = READERS[name].read(result)
+    part = READERS[name].read(result)
+    model = _checked(Model([part], Grouped.whole(part.design.table, borrowed=True)), verb)
+    model.report()
     if isinstance(model.parts[0], Unchecked):
         if verb != "tidy":
             raise DataError(f"{EDITED}, but {verb}() needs the rows. Fit the model again.")
@@ -91,15 +95,14 @@ def _read(name: str, result: Any, verb: str) -> Model:
     return model
 
 
+@np.errstate(all="ignore")
 def as_model(value: Any, verb: str) -> Model:
     """Return what `fit` made as it is, and a statsmodels result as the same kind of object.
 
     `verb` is the name of the public function that asks, which must have a meaning for the type.
     """
     if isinstance(value, Model):
-        if name := _statsmodels_name(getattr(value.source, "model", None)):
-            _check_meaning(name, verb)
-        return value
+        return _checked(value, verb)
     what = type(value).__name__
     if _statsmodels_name(value):
         result = getattr(value, "_results", value)
@@ -108,7 +111,6 @@ def as_model(value: Any, verb: str) -> Model:
             if _is_altered(result) or what.count("(Regularized") + what.count("(L1"):
                 what = f"a regularised or constrained {what}"
             elif name in READERS and _statsmodels_name(result) in READERS[name].results:
-                _check_meaning(name, verb)
                 return _read(name, result, verb)
         elif hasattr(result, "fit"):
             what = f"{what}, which is not fitted yet: call its .fit() first"
@@ -118,8 +120,7 @@ def as_model(value: Any, verb: str) -> Model:
             f" To add a type:\n\n    @{verb}.register\n    def _(model: {type(value).__name__}, "
             "**options) -> pd.DataFrame: ..."
         )
-    supported = [n for n, reader in READERS.items() if verb in (reader.functions or [verb])]
     raise UnsupportedModelError(
         f"{verb}() does not support {what}. It supports what fit() returns, and the results of "
-        f"statsmodels' {', '.join(supported)}.{how}"
+        f"statsmodels' {', '.join(READERS)}.{how}"
     )

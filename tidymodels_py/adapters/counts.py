@@ -1,18 +1,20 @@
 """The reader for statsmodels' NegativeBinomial, which estimates the dispersion too."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..columns.core import GLANCE
 from ..design.design import Design
-from ..families import NegativeBinomial
-from ..fits import Status
-from ..links import Log, Mean
-from ..solvers.prediction import linear_predictors
-from ..stats.summaries import summaries
-from .adapted import Adapted, criteria
+from ..fits import Fits, Status
+from ..model import Part
+from ..models.families import NegativeBinomial
+from ..models.glm import Glm
+from ..models.links import Log, Mean
+from ..stats.fitted import linear_predictors
+from ..stats.summaries import criteria
+from .adapted import ResultType
 from .covariances import covariance_of, warn_of_hc0
 from .designs import ModelRows
 from .edits import log_lik_of
@@ -40,7 +42,7 @@ def _settled_family(design: Design, alpha: float, start: Floats) -> NegativeBino
     """Alternate between the coefficients and alpha; statsmodels' search often stops short."""
     rows, own = design.sample.groups.order, alpha
     for _ in range(25):
-        fits = solved(design, NegativeBinomial(Log(), alpha=alpha), start)[1]
+        fits = solved(design, Glm(NegativeBinomial(Log(), alpha=alpha)), start)[1]
         if fits.failed[0]:
             break
         mean = Log().inverse(linear_predictors(design.rows, fits)[0][rows, 0])
@@ -52,53 +54,61 @@ def _settled_family(design: Design, alpha: float, start: Floats) -> NegativeBino
     return NegativeBinomial(Log(), alpha=alpha)
 
 
-class Overdispersed(Adapted):
+@dataclass(frozen=True)
+class Overdispersed(Glm):
     """NB2 and its geometric case, as MASS's ``glm.nb``: inference holds alpha at its estimate."""
 
-    has_influence = True
+    family: NegativeBinomial
+    #: The result's own alpha, if it estimated one.
+    their_alpha: float | None = None
+
+    can_refit = False
 
     @classmethod
-    def read(cls, result: Any) -> Adapted:
-        family, method = NegativeBinomial(Log()), result.model.loglike_method
-        design, positions, _ = read_design(ModelRows(result.model), family)
+    def read(cls, result: Any) -> Part:
+        own, method = cls(NegativeBinomial(Log())), result.model.loglike_method
+        design, positions, _ = read_design(ModelRows(result.model), own)
         if method == "nb1":
             return LinearVariance.read(result, design, positions)
         theirs = estimates_of(result, positions)
         if method == "nb2":
             alpha = float(result.params[-1])
-            family = _settled_family(design, alpha if 0 < alpha < 1e6 else 1.0, theirs.coef)
-        return cls.of(result, reconciled_part(result, design, family, theirs))
+            own = cls(
+                _settled_family(design, alpha if 0 < alpha < 1e6 else 1.0, theirs.coef), alpha
+            )
+        return reconciled_part(result, design, own, theirs)
 
-    def summary(self) -> dict[str, Any]:
-        fits, values = self.fits, summaries(self.fits)
-        assert isinstance(fits.family, NegativeBinomial)
-        alpha, estimated = fits.family.alpha, self.source.model.loglike_method == "nb2"
-        if estimated and fits.status[0] == Status.NOT_CONVERGED:
-            alpha = self.source.params[-1]
-        values.update(criteria(values["log_lik"], fits.rank + estimated, fits.nobs))
-        return {**{n: values[n] for n in GLANCE["glm"].split()}, "alpha": alpha, "theta": 1 / alpha}
+    def glance(self, fits: Fits) -> dict[str, Any]:
+        alpha, parameters = self.family.alpha, fits.rank + (self.their_alpha is not None)
+        if self.their_alpha is not None and fits.status[0] == Status.NOT_CONVERGED:
+            alpha = self.their_alpha
+        values = super().glance(fits) | criteria(self.log_lik(fits), parameters, fits.nobs)
+        return {**values, "alpha": alpha, "theta": 1 / alpha}
 
 
 def _repeat(result: Any, x: Floats, held: Floats | None) -> Any:
     return repeated(result, x, {**covariance_options(result), "maxiter": 500, "disp": False}, held)
 
 
-class LinearVariance(Adapted):
+class LinearVariance(ResultType):
     """NB1, whose variance is ``mean * (1 + alpha)``. It is not a GLM, so it has no deviance."""
 
+    has_independent_residuals = True
+
     @classmethod
-    def read(cls, result: Any, design: Design, positions: Ints) -> Adapted:
-        reading = Reading.of(result, design, positions, NegativeBinomial(Log()), _repeat)
+    def read(cls, result: Any, design: Design, positions: Ints) -> Part:
+        reading = Reading.of(result, design, positions, Glm(NegativeBinomial(Log())), _repeat)
         fits, kind = reading.part.fits, result.cov_type.upper()
         if kind in ("HC2", "HC3"):
             warn_of_hc0(kind)
         correction = fits.nobs[0] / fits.df_residual[0] if kind == "HC1" else 1
         reading.report(lambda own: covariance_of(own) * correction)
         flag_unsettled(fits, says_converged(reading.result))
-        return cls.of(result, reading.part, reading.result)
+        cls.take_over(result, reading.result, reading.part)
+        return reading.part
 
-    def summary(self) -> dict[str, Any]:
-        fits, result = self.fits, self.result
+    def glance(self, fits: Fits) -> dict[str, Any]:
+        result = self.result
         return {
             **criteria(log_lik_of(result), fits.rank[0] + 1, fits.nobs[0]),
             "df_residual": fits.df_residual,

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +11,11 @@ import pandas as pd
 from ..arrays import Floats, Ints, square_root
 from ..design.design import Design
 from ..design.values import Coded
-from ..errors import FitWarning, warn
+from ..errors import FitWarning, UnsupportedModelError, warn
 from ..fits import Fits
-from ..groups import Groups
 from ..model import Part
-from ..solvers.prediction import linear_predictors
-from ..solvers.sandwich import COV_TYPES, add_sandwich, influences
-from ..stats.coefficients import dispersion, standard_errors
-from ..stats.influence import leverage
+from ..stats.coefficients import covariance_root, dispersion, standard_errors, test_df
+from ..stats.sandwich import COV_TYPES, Sandwich
 from .repeats import better_basis, covariance_options, repeated
 
 #: Outside least squares, statsmodels computes HC0 when it is asked for one of these.
@@ -51,63 +48,84 @@ class Estimates(NamedTuple):
         return square_root(self.cov(result)[np.ix_(self.order, self.order)])
 
 
-def sandwich_of(result: Any, part: Part) -> tuple[str, Coded | None] | None:
-    """Return the type and clusters of the nearest sandwich, or None if there is none."""
+def sandwich_of(result: Any, design: Design, fits: Fits) -> Sandwich | None:
+    """Return the nearest sandwich, or None if there is none."""
     kind = str(result.cov_type).upper()
     if kind in COV_TYPES:
-        return ("HC0" if part.fits.family.has_classes and kind != "HC1" else kind), None
+        return Sandwich(kind if fits.model_type.has_leverage or kind == "HC1" else "HC0")
     if kind != "CLUSTER" or np.ndim(labels := result.cov_kwds["groups"]) != 1:
         return None
-    groups = part.design.sample.groups
+    groups = design.sample.groups
     codes = np.full(len(groups.codes), -1)
     codes[groups.order], levels = pd.factorize(np.asarray(labels))
-    return "HC1", Coded("of the model", codes, list(levels))
+    return Sandwich("HC1", Coded("of the model", codes, list(levels)))
 
 
-def _of_repeated_rows(design: Design, fits: Fits, kind: str) -> Floats:
-    """Return the factor of a GLM's HC1 to HC3 where each row stands for several."""
-    sample, rows = design.sample, design.sample.weighted.order
-    assert sample.counts is not None and sample.weights is not None
-    codes = np.full(len(sample.counts), -1)
-    codes[rows] = np.arange(len(rows))
-    moves = influences(design, fits, Groups(codes, len(rows)), np.zeros_like(rows), -1)
-    eta, spread = linear_predictors(design.rows, fits, fits.root)
-    mean = fits.family.link.inverse(eta[:, 0])
-    rest = 1 - leverage(fits.family, mean, sample.weights / sample.counts, spread)
-    shrinkage = {"HC1": fits.df_residual / fits.nobs, "HC2": rest, "HC3": rest**2}[kind]
-    moves /= np.sqrt(sample.counts * shrinkage)[rows, None]
-    return moves.T
-
-
-def _our_sandwich(result: Any, part: Part) -> Floats | None:
+def _our_sandwich(result: Any, design: Design, fits: Fits) -> Floats | None:
     """Return the factor of the solvers' sandwich that is nearest to a result's, if there is one."""
-    if (sandwich := sandwich_of(result, part)) is None:
+    if (sandwich := sandwich_of(result, design, fits)) is None:
         return None
-    if part.design.sample.counts is not None and sandwich[0] in _CORRECTED and not sandwich[1]:
-        return _of_repeated_rows(part.design, part.fits, sandwich[0])
-    fits = part.fits.take(np.zeros(1, dtype=np.intp))
-    add_sandwich(part.design, fits, *sandwich)
-    assert fits.cov_root is not None
-    return fits.cov_root[0]
+    own = fits.take(np.zeros(1, dtype=np.intp))
+    sandwich.apply(design, own)
+    return covariance_root(own)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class ResultCovariance:
+    """A result's robust covariance, for refits. It must be one that the solvers reproduce."""
+
+    result: Any
+    design: Design
+    fits: Fits
+    cluster = None
+
+    def apply(self, design: Design, fits: Fits, n_jobs: int | None) -> None:
+        """Give a refit the covariance, with the result's own choice between t and z."""
+        theirs, sandwich = self.fits, sandwich_of(self.result, self.design, self.fits)
+        ours = _our_sandwich(self.result, self.design, theirs)
+        if (
+            sandwich is None
+            or ours is None
+            or not _is_same(theirs, ours, covariance_root(theirs)[0], 1e-4)
+        ):
+            raise UnsupportedModelError(
+                f"This result's {theirs.cov_type} covariance cannot be repeated on fewer rows. Use "
+                "fit() with cov_type= or cluster=, or a result with the classical covariance."
+            )
+        sandwich.apply(design, fits, n_jobs)
+        fits.cov_type = theirs.cov_type
+        if not fits.model_type.estimates_scale:
+            lost = theirs.nobs - fits.nobs if sandwich.cluster is None else 0
+            fits.df_test = test_df(theirs) - lost
+
+
+class DevianceScale:
+    """statsmodels' ``scale="dev"``: the dispersion comes from the deviance."""
+
+    cluster = None
+
+    def apply(self, design: Design, fits: Fits, n_jobs: int | None = None) -> None:
+        """Give the fits that dispersion."""
+        fits.pearson = fits.deviance
 
 
 def _from_repeat(result: Any, part: Part, theirs: Estimates, basis: Floats) -> Floats:
     """Return the factor of the covariance that statsmodels gives on the columns of a basis."""
     design, fits, name = part.design, part.fits, type(result.model).__name__
-    rows, cuts = design.sample.groups.order, fits.thresholds
+    rows, cuts = design.sample.groups.order, int(fits.layout.auxiliary.sum())
     x, options = design.rows.dense(rows) @ basis, covariance_options(result)
     if cuts:  # what the intercept would take, the thresholds give up
         x, shift = x[:, 1:], np.tile(-basis[0, 1:], (cuts, 1))
         basis = np.block([[basis[1:, 1:], np.zeros((len(basis) - 1, cuts))], [shift, np.eye(cuts)]])
     else:
-        basis = np.kron(np.eye(fits.equations), basis)
-    if fits.family.kind != "linear":
+        basis = np.kron(np.eye(fits.layout.equations), basis)
+    if not fits.model_type.has_quadratic_deviance:
         estimated = ~np.isnan(fits.coef[0])
         start = np.linalg.solve(basis[estimated], fits.coef[0, estimated])
         if cuts:
             start[len(start) - cuts + 1 :] = np.log(np.diff(start[-cuts:]))
         if getattr(result.model, "loglike_method", None) == "nb2":
-            start = np.append(start, fits.family.alpha)  # type: ignore[attr-defined]
+            start = np.append(start, fits.model_type.family.alpha)  # type: ignore[attr-defined]
         options.update(start_params=start, method="newton", maxiter=0, disp=False)
     if name == "GLM":
         options["scale"] = dispersion(fits)[0]
@@ -121,16 +139,16 @@ def their_root(result: Any, part: Part, theirs: Estimates, sound: bool) -> Float
     """Return the factor of statsmodels' covariance: the result's own, if that can be trusted."""
     fits, size = part.fits, len(part.design.columns)
     estimated = ~np.isnan(fits.coef[0])
-    kept = np.append(True, estimated[: size - 1]) if fits.thresholds else estimated[:size]
+    kept = estimated[fits.layout.first_of_column]
     basis = better_basis(part.design, kept)
     if basis is None and sound:
         return theirs.root(result)
     return _from_repeat(result, part, theirs, np.eye(size) if basis is None else basis)
 
 
-def _is_same(fits: Fits, ours: Floats, theirs: Floats) -> bool:
+def _is_same(fits: Fits, ours: Floats, theirs: Floats, tolerance: float = 1e-6) -> bool:
     one, other = (standard_errors(replace(fits, cov_root=root[None])) for root in (ours, theirs))
-    return np.allclose(one, other, rtol=1e-6, atol=0, equal_nan=True)
+    return np.allclose(one, other, rtol=tolerance, atol=0, equal_nan=True)
 
 
 def warn_of_hc0(kind: str) -> None:
@@ -141,13 +159,13 @@ def warn_of_hc0(kind: str) -> None:
 def keep_robust(result: Any, part: Part, theirs: Estimates, sound: bool) -> None:
     """Give the fit a result's robust covariance. `sound` says that its estimates are the fit's."""
     fits, kind = part.fits, result.cov_type.upper()
-    root = _our_sandwich(result, part)
+    root = _our_sandwich(result, part.design, fits)
     # The solvers' factor keeps more digits, so it serves wherever it is the same covariance.
-    mended = kind in _CORRECTED and fits.family.kind != "linear"
+    mended = kind in _CORRECTED and not fits.model_type.has_quadratic_deviance
     if root is None or not (mended or (sound and _is_same(fits, root, theirs.root(result)))):
         root = their_root(result, part, theirs, sound)
     fits.cov_type = result.cov_type
-    if fits.family.has_classes and kind in ("HC2", "HC3"):
+    if fits.model_type.predicts_levels and kind in ("HC2", "HC3"):
         warn_of_hc0(kind)
         fits.cov_type = "HC0"
     set_covariance(fits, root)
@@ -166,6 +184,6 @@ def set_covariance(fits: Fits, root: Floats) -> None:
 
 def robust_df(result: Any, fits: Fits) -> Floats:
     """Return the degrees of freedom of the tests under a result's robust covariance."""
-    estimated = fits.family.estimates_scale and not result.cov_type.startswith("fixed")
+    estimated = fits.model_type.estimates_scale and not result.cov_type.startswith("fixed")
     df = getattr(result, "df_resid_inference", None) or fits.df_residual[0]
     return np.array([df if estimated or result.use_t else np.inf], dtype=float)

@@ -1,7 +1,6 @@
 """Turn one of our fits into a statsmodels result."""
 
 import functools
-import warnings
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from ..design.design import Factor
 from ..errors import FitError, UnsupportedModelError, check_choice
 from ..model import Part
 from ..stats.coefficients import covariance_root, test_df
-from .families import statsmodels_family
 
 
 def to_statsmodels(part: Part) -> Any:
@@ -24,51 +22,27 @@ def to_statsmodels(part: Part) -> Any:
     model, options = _model(part, rows)
     if fits.cov_type != "classical":
         options["cov_type"] = fits.cov_type
-        if part.spec.cluster is not None:
-            clusters = design.table.coded(str(part.spec.cluster)).codes[rows]
+        if part.estimator.cluster is not None:
+            clusters = design.table.coded(str(part.estimator.cluster)).codes[rows]
             options.update(cov_type="cluster", cov_kwds={"groups": pd.factorize(clusters)[0]})
     result = model.fit(use_t=bool(np.isfinite(test_df(fits)[0])), **options)
     if fits.cov_type != "classical":  # statsmodels has other corrections for small samples
         root = covariance_root(fits)[0, estimated]
         result.cov_params_default[:] = root @ root.T
-    if not fits.family.has_classes:
+    if not fits.model_type.predicts_levels:
         result.t_test_pairwise = functools.partial(_pairwise, result, design.encoder.factors)
     return result
 
 
 def _model(part: Part, rows: Ints) -> tuple[Any, dict[str, Any]]:
     """Return the statsmodels model of some rows, and the options that fit it."""
-    import statsmodels.api as sm
-
-    fits, design, family, sample = part.fits, part.design, part.fits.family, part.design.sample
-    kept = np.flatnonzero(~np.isnan(fits.coef[0, : len(design.columns)]))
-    index, start = design.table.frame.index[rows], fits.coef[~np.isnan(fits.coef)]
-    x = pd.DataFrame(
-        design.rows.dense(rows)[:, kept], index, [fits.names[i] for i in fits.term[0, kept]]
-    )
+    fits, design = part.fits, part.design
+    slots = fits.layout.first_of_column
+    kept, index = ~np.isnan(fits.coef[0, slots]), design.table.frame.index[rows]
+    names = [fits.names[i] for i in fits.term[0, slots[kept]]]
+    x = pd.DataFrame(design.rows.dense(rows)[:, kept], index, names)
     y = pd.Series(design.outcome.values[rows], index, name=design.outcome.label)
-    weights, offset = (None if a is None else a[rows] for a in (sample.weights, sample.offset))
-    if family.kind == "linear":
-        y = y if offset is None else y - offset
-        if weights is None:
-            return sm.OLS(y, x, hasconst=design.intercept), {}
-        return sm.WLS(y, x, weights, hasconst=design.intercept), {}
-    if family.kind == "glm":
-        if sample.trials is not None and weights is not None:
-            trials = sample.trials[rows]
-            y = pd.DataFrame({"successes": y * trials, "failures": (1 - y) * trials})
-            weights = weights / trials
-        with warnings.catch_warnings():  # of links that can leave the range, which ours did not
-            warnings.simplefilter("ignore", sm.tools.sm_exceptions.DomainWarning)
-            model = sm.GLM(y, x, statsmodels_family(family), offset, var_weights=weights)
-        return model, {"start_params": start, "scale": "X2" if family.quasi else None}
-    if family.kind != "multinomial" or weights is not None:
-        weighted = "" if weights is None else "weighted "
-        raise UnsupportedModelError(f"statsmodels has no counterpart of this {weighted}{family}.")
-    assert design.outcome.local is not None
-    levels = [fits.levels[i] for i in design.outcome.local.table[0] if i >= 0]
-    classes = pd.Series(pd.Categorical.from_codes(y, levels), index, name=y.name)
-    return sm.MNLogit(classes, x), {"start_params": start, "disp": 0}
+    return fits.model_type.statsmodels_model(fits, design, y, x)
 
 
 def _pairwise(

@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..solvers.prediction import linear_predictors
-from .adapted import Adapted
+from ..fits import Fits
+from ..model import Part
+from ..models.family_names import read_family
+from ..models.glm import Glm
+from ..stats.fitted import linear_predictors
+from .adapted import ResultType
 from .designs import ModelRows
-from .families import read_family
 from .outcomes import read_design
 from .readings import Reading, flag_unsettled
 from .repeats import repeated
@@ -41,30 +44,32 @@ def _repeat(result: Any, x: Floats, held: Floats | None) -> Any:
     return repeated(result, x, options, held, time=time, cov_struct=structure)
 
 
-class Estimating(Adapted):
+class Estimating(ResultType):
     """GEE, as geepack's ``geeglm``. It has no likelihood."""
 
     @classmethod
-    def read(cls, result: Any) -> "Estimating":
+    def read(cls, result: Any) -> Part:
         model = result.model
-        family = read_family(model.family)
+        family = Glm(read_family(model.family))
         design, positions, y_level = read_design(ModelRows(model), family, model.weights)
         reading = Reading.of(result, design, positions, family, _repeat)
         reading.report()
         reading.part.y_level = y_level
         flag_unsettled(reading.part.fits, bool(reading.result.converged))
-        return cls.of(result, reading.part, reading.result)
+        cls.take_over(result, reading.result, reading.part)
+        return reading.part
 
-    def coefficient_table(self, table: pd.DataFrame, effects: Any, level: float) -> pd.DataFrame:
-        table = super().coefficient_table(table, effects, level)
+    def finish_tidy(self, table: pd.DataFrame, effects: Any, level: float) -> pd.DataFrame:
+        table = super().finish_tidy(table, effects, level)
         return table.assign(statistic=table["statistic"] ** 2)  # geepack gives Wald's chi-squared
 
-    def summary(self) -> dict[str, Any]:
-        fits, design, model = self.fits, self.parts[0].design, self.source.model
+    def glance(self, fits: Fits) -> dict[str, Any]:
+        design, model = self.design, self.source.model
         weights, dependence = model.weights, _dependence(self.result)
         eta = linear_predictors(design.rows, fits)[0][design.sample.groups.order, 0]
-        mean = fits.family.link.inverse(eta)
-        squares = fits.family.residual(model.endog, mean) ** 2 / fits.family.variance(mean)
+        family = read_family(model.family)
+        mean = self.link.inverse(eta)
+        squares = family.residual(model.endog, mean) ** 2 / family.variance(mean)
         return {
             "df_residual": fits.df_residual,
             "n_clusters": model.num_group,

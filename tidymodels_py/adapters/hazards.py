@@ -12,14 +12,17 @@ from ..design.design import Outcome, Sample
 from ..design.matrix import column_of
 from ..design.table import Table
 from ..errors import DataError, FitError, FitWarning, listing, warn
-from ..families import FAMILIES, Gaussian
 from ..fits import Fits, Status
 from ..groups import Groups
-from ..links import Log
 from ..model import Part
+from ..models.base import ModelType
+from ..models.families import FAMILIES
+from ..models.glm import Glm
+from ..models.links import Log
 from ..solvers.solve import solve
 from ..stats.distributions import chi_squared_p
-from .adapted import Adapted, criteria
+from ..stats.summaries import criteria
+from .adapted import ResultType
 from .covariances import covariance_of, set_covariance
 from .designs import ModelRows
 from .outcomes import read_design
@@ -28,10 +31,12 @@ from .readings import flag_unsettled, named_part
 from .repeats import orthonormal
 
 
-class _RelativeRisk(Gaussian):
-    """Only the link is used: it takes the linear predictor to the relative risk."""
+class _RelativeRisk(ModelType):
+    """The link takes the linear predictor to the relative risk."""
 
-    name = "hazards"
+    link = Log()
+    ratio_name = "Hazard ratio"
+    plotted_residuals = "martingale"
 
     def __str__(self) -> str:
         return "proportional hazards model"
@@ -122,7 +127,7 @@ def _compared(part: Part, likelihood: PartialLikelihood, every: bool) -> Fits:
         slots=np.where(np.isnan(part.fits.coef), -1, design.slots)[:, 1:],
         changed=[],
     )
-    return solve([pairs], FAMILIES["binomial"], progress=False)[0]
+    return solve([pairs], Glm(FAMILIES["binomial"]), progress=False)[0]
 
 
 def _mark_inestimable(part: Part, likelihood: PartialLikelihood) -> None:
@@ -164,14 +169,15 @@ class _Solution(NamedTuple):
         return root if self.clusters is None else root @ (self.cluster_scores(self.terms) @ root).T
 
 
-class Hazards(Adapted):
+class Hazards(ResultType):
     """PHReg, as survival's ``coxph``. The hidden intercept centres the linear predictor."""
 
     result: _Solution
+    predicts_mean = False
 
     @classmethod
-    def read(cls, result: Any) -> "Hazards":
-        model, family = result.model, _RelativeRisk(Log())
+    def read(cls, result: Any) -> Part:
+        model, family = result.model, _RelativeRisk()
         design, positions, _ = read_design(ModelRows(model), family, implied_intercept=True)
         part = named_part(result, design, positions, family)
         fits, (likelihood, reasons) = part.fits, _as_in_r(model)
@@ -200,13 +206,14 @@ class Hazards(Adapted):
         set_covariance(fits, slots @ basis @ solution.root)
         distance = terms.scores.sum(axis=0) @ terms.root  # to the best fit, in standard errors
         flag_unsettled(fits, bool((np.abs(distance) < 1e-2).all()))
-        return cls.of(result, part, solution)
+        cls.take_over(result, solution, part)
+        return part
 
-    def summary(self) -> dict[str, Any]:
+    def glance(self, fits: Fits) -> dict[str, Any]:
         solution, df = self.result, len(self.result.coef)
         null = solution.likelihood.at(solution.x, np.zeros(df))
         score, events = null.scores.sum(axis=0), len(solution.likelihood.dead)
-        runs_away = self.fits.status[0] == Status.SEPARATION
+        runs_away = fits.status[0] == Status.SEPARATION
         tests = {
             "log": 2 * (solution.terms.log_lik - null.log_lik),
             "sc": np.sum((score @ null.root) ** 2),
@@ -223,7 +230,7 @@ class Hazards(Adapted):
             **values,
             "df": df,
             **criteria(solution.terms.log_lik, df, events),
-            "nobs": self.fits.nobs,
+            "nobs": fits.nobs,
         }
 
     def row_values(self, columns: dict[str, Any], new: Table | None) -> dict[str, Any]:

@@ -6,8 +6,11 @@ import numpy as np
 
 from ..arrays import Floats
 from ..design.table import Table
-from ..families import LEAST_SQUARES
-from .adapted import Adapted, criteria
+from ..fits import Fits
+from ..model import Part
+from ..models.linear import LINEAR
+from ..stats.summaries import criteria
+from .adapted import ResultType
 from .covariances import robust_df
 from .designs import ModelRows
 from .outcomes import read_design
@@ -37,19 +40,20 @@ def _huber_covariance(result: Any) -> Floats:
     return cov * ((1 + share * slopes.var(ddof=1)) / (1 + share * slopes.var())) ** 2
 
 
-class Generalised(Adapted):
+class Generalised(ResultType):
     """GLS, as nlme's ``gls`` with a fixed structure. The likelihood is the full one, not REML."""
 
     @classmethod
-    def read(cls, result: Any) -> "Generalised":
-        design, positions, _ = read_design(ModelRows(result.model), LEAST_SQUARES)
-        reading = Reading.of(result, design, positions, LEAST_SQUARES, _repeat_gls)
+    def read(cls, result: Any) -> Part:
+        design, positions, _ = read_design(ModelRows(result.model), LINEAR)
+        reading = Reading.of(result, design, positions, LINEAR, _repeat_gls)
         reading.report()
         reading.part.fits.df_test = robust_df(result, reading.part.fits)
-        return cls.of(result, reading.part, reading.result)
+        cls.take_over(result, reading.result, reading.part)
+        return reading.part
 
-    def summary(self) -> dict[str, Any]:
-        fits, result = self.fits, self.result
+    def glance(self, fits: Fits) -> dict[str, Any]:
+        result = self.result
         return {
             "sigma": np.sqrt(result.scale),
             **criteria(result.llf, fits.rank[0] + 1, fits.nobs[0]),
@@ -58,21 +62,21 @@ class Generalised(Adapted):
         }
 
 
-class Robust(Adapted):
+class Robust(ResultType):
     """RLM, as MASS's ``rlm``. It has no likelihood."""
 
     @classmethod
-    def read(cls, result: Any) -> "Robust":
-        design, positions, _ = read_design(ModelRows(result.model), LEAST_SQUARES)
-        reading = Reading.of(result, design, positions, LEAST_SQUARES, _repeat_rlm)
+    def read(cls, result: Any) -> Part:
+        design, positions, _ = read_design(ModelRows(result.model), LINEAR)
+        reading = Reading.of(result, design, positions, LINEAR, _repeat_rlm)
         reading.report(_huber_covariance)
         own, model = reading.result, reading.result.model
         step = model.pinv_wexog @ model.M.psi(_residuals(own) / own.scale) * own.scale
         flag_unsettled(reading.part.fits, step=reading.basis @ step)
-        return cls.of(result, reading.part, own)
+        cls.take_over(result, own, reading.part)
+        return reading.part
 
-    def summary(self) -> dict[str, Any]:
-        fits = self.fits
+    def glance(self, fits: Fits) -> dict[str, Any]:
         return {"sigma": self.result.scale, "df_residual": fits.df_residual, "nobs": fits.nobs}
 
     def row_values(self, columns: dict[str, Any], new: Table | None) -> dict[str, Any]:

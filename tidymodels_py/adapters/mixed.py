@@ -14,10 +14,12 @@ from ..arrays import Floats
 from ..columns import make_table
 from ..design.table import Table
 from ..errors import ArgumentError, check_choice
-from ..families import LEAST_SQUARES
-from ..fits import Status
+from ..fits import Fits, Status
+from ..model import Part
+from ..models.linear import LINEAR
 from ..stats.coefficients import wald
-from .adapted import Adapted, criteria
+from ..stats.summaries import criteria
+from .adapted import ResultType
 from .designs import ModelRows
 from .mixed_likelihood import Cluster, clusters, is_at_boundary, profile
 from .outcomes import read_design
@@ -40,15 +42,16 @@ def _repeat(result: Any, x: Floats, held: Floats | None) -> Any:
     return repeated(result, x, {"reml": result.reml, "free": free, "start_params": start})
 
 
-class Mixed(Adapted):
+class Mixed(ResultType):
     """MixedLM, as broom.mixed shows lme4's ``lmer``, with z tests."""
 
-    log_lik: float
+    #: The log-likelihood, restricted or not.
+    maximum: float
 
     @classmethod
-    def read(cls, result: Any) -> "Mixed":
-        design, positions, _ = read_design(ModelRows(result.model), LEAST_SQUARES)
-        reading = Reading.of(result, design, positions, LEAST_SQUARES, _repeat)
+    def read(cls, result: Any) -> Part:
+        design, positions, _ = read_design(ModelRows(result.model), LINEAR)
+        reading = Reading.of(result, design, positions, LINEAR, _repeat)
         own, fits = reading.result, reading.part.fits
         best = profile(own, own.cov_re, own.vcomp)
         gap = np.abs(own.fe_params - best.coef) / np.sqrt(np.diag(best.cov))
@@ -58,12 +61,11 @@ class Mixed(Adapted):
             own.params = own.fe_params = best.coef
             own.scale, own.cov_re, own.vcomp = best.scale, own.cov_re * ratio, own.vcomp * ratio
         replace(reading, result=own).report(lambda _: best.cov)
-        fits.flag(np.array([is_at_boundary(own, best.log_lik)]), Status.NOT_CONVERGED, _SINGULAR)
+        fits.flag(np.array([is_at_boundary(own, best.log_lik)]), Status.SINGULAR, _SINGULAR)
         fits.flag(np.array([wrong]), Status.NOT_CONVERGED, _REPLACED)
         flag_unsettled(fits, bool(own.converged))
-        model = cls.of(result, reading.part, own)
-        model.log_lik = best.log_lik
-        return model
+        cls.take_over(result, own, reading.part).maximum = best.log_lik
+        return reading.part
 
     @cached_property
     def _names(self) -> tuple[str, list[str]]:
@@ -76,7 +78,7 @@ class Mixed(Adapted):
             terms.append("Intercept" if constant else clean_name(name))
         return group, terms
 
-    def _predicted(self) -> Iterator[tuple[Cluster, Floats]]:
+    def _modes(self) -> Iterator[tuple[Cluster, Floats]]:
         """Yield each group with its predicted random effects."""
         result = self.result
         residuals = result.model.endog - result.model.exog @ np.asarray(result.fe_params)
@@ -101,7 +103,7 @@ class Mixed(Adapted):
         model, (group, shared) = self.source.model, self._names
         rows: list[tuple[Any, ...]] = []
         components = list(zip(model.exog_vc.names, model.exog_vc.colnames, strict=True))
-        for position, (own, effects) in enumerate(self._predicted()):
+        for position, (own, effects) in enumerate(self._modes()):
             terms = shared + [f"{n}[{c}]" for n, columns in components for c in columns[position]]
             errors = np.sqrt(np.diag(own.spread) * self.result.scale)
             rows += zip(itertools.repeat(str(model.group_labels[position])), terms, effects, errors)
@@ -110,7 +112,7 @@ class Mixed(Adapted):
         del values["statistic"], values["p_value"]  # a prediction is not a parameter to test
         return {"group": [group] * len(rows), "level": levels, "term": names, **values}
 
-    def coefficient_table(self, table: pd.DataFrame, effects: Any, level: float) -> pd.DataFrame:
+    def finish_tidy(self, table: pd.DataFrame, effects: Any, level: float) -> pd.DataFrame:
         wanted = EFFECTS[:2] if effects is None else effects
         wanted = list(wanted) if isinstance(wanted, list | tuple) and wanted else [wanted]
         for effect in wanted:
@@ -127,8 +129,8 @@ class Mixed(Adapted):
         front = [name for name in front if name in joined]
         return joined[front + [name for name in joined if name not in front]]
 
-    def summary(self) -> dict[str, Any]:
-        fits, result, free = self.fits, self.result, self.result.freepat
+    def glance(self, fits: Fits) -> dict[str, Any]:
+        result, free = self.result, self.result.freepat
         variances = result.k_re2 + result.k_vc
         if free is not None:
             variances = np.count_nonzero(np.tril(free.cov_re)) + np.count_nonzero(free.vcomp)
@@ -136,8 +138,8 @@ class Mixed(Adapted):
         return {
             "nobs": fits.nobs,
             "sigma": np.sqrt(result.scale),
-            **criteria(self.log_lik, parameters, fits.nobs[0]),
-            "reml_crit" if result.reml else "deviance": -2 * self.log_lik,
+            **criteria(self.maximum, parameters, fits.nobs[0]),
+            "reml_crit" if result.reml else "deviance": -2 * self.maximum,
             "df_residual": fits.nobs - parameters,
         }
 
@@ -146,8 +148,8 @@ class Mixed(Adapted):
 
         statsmodels keeps the values of the groups and random terms, but not how they were made.
         """
-        model, own, (group, terms) = self.source.model, self.data.table, self._names
-        used = self.parts[0].design.sample.groups.order
+        model, own, (group, terms) = self.source.model, self.design.table, self._names
+        used = self.design.sample.groups.order
 
         def holds(name: str, values: Any) -> bool:
             return name in own.names and own.series(name).take(used).tolist() == values.tolist()
@@ -164,7 +166,7 @@ class Mixed(Adapted):
             z[:, j] = new.numbers(name).arrays[0]
         key = new.series(next(name for name in keys if name in new.names))
         # The best prediction for a group that the fit has not seen is an effect of zero.
-        effects = np.array([*(b for _, b in self._predicted()), np.zeros(len(terms))])
+        effects = np.array([*(b for _, b in self._modes()), np.zeros(len(terms))])
         random = (z * effects[pd.Index(model.group_labels).get_indexer(key)]).sum(axis=1)
         return np.where(key.isna(), np.nan, random)
 
@@ -178,7 +180,7 @@ class Mixed(Adapted):
         random: Floats | None
         if new is None:
             fitted = np.zeros(len(self.source.model.endog))
-            for own, effects in self._predicted():
+            for own, effects in self._modes():
                 fitted[own.rows] = own.z @ effects
             random = self.on_all_rows(fitted)
         elif (random := self._random_part(new)) is None:

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import links
 from ..arrays import Floats
 from ..design.values import plain_levels
 from ..errors import UnsupportedModelError, listing
-from ..families import Ordinal
-from ..model import Model
+from ..model import Part
+from ..models import links
+from ..models.ordinal import Ordinal
 from .covariances import Estimates, covariance_of
 from .designs import ModelRows
 from .outcomes import class_design
-from .reconcile import reconciled
+from .reconcile import reconciled_part
 
 #: The link that each of scipy's distributions gives.
 _LINKS = {
@@ -25,7 +25,7 @@ _LINKS = {
 }
 
 
-def read_ordered(result: Any) -> Model:
+def read_ordered(result: Any) -> Part:
     """Read an OrderedModel result, with the thresholds on their own scale."""
     model, rows = result.model, ModelRows(result.model)
     name = getattr(model.distr, "name", None)
@@ -40,7 +40,9 @@ def read_ordered(result: Any) -> Model:
     params, slopes = np.asarray(result.params, dtype=float), len(positions)
     order = np.append(positions, np.arange(slopes, len(params)))
     coef = np.append(params[positions], model.transform_threshold_params(params)[1:-1])
-    return reconciled(result, design, Ordinal(_LINKS[name]), Estimates(coef, order, _covariance))
+    return reconciled_part(
+        result, design, Ordinal(_LINKS[name]), Estimates(coef, order, _covariance)
+    )
 
 
 def _covariance(result: Any) -> Floats:

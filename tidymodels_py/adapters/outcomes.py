@@ -7,11 +7,11 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..design.design import Design, Outcome
 from ..design.factors import LocalLevels
-from ..design.outcomes import Response, response
+from ..design.outcomes import Response
 from ..design.samples import choose_sample
 from ..design.values import Coded, Numbers, Values
 from ..errors import DataError, FitWarning, warn
-from ..families import Family
+from ..models.base import ModelType
 from .designs import ModelRows
 from .specs import level_named
 
@@ -30,7 +30,7 @@ def _offsets(rows: ModelRows) -> list[Floats]:
 
 
 def read_design(
-    rows: ModelRows, family: Family, weights: Any = None, implied_intercept: bool = False
+    rows: ModelRows, model_type: ModelType, weights: Any = None, implied_intercept: bool = False
 ) -> tuple[Design, Ints, Any]:
     """Return a numeric outcome's design, its columns' positions, and any level that it models."""
     model, label = rows.model, rows.outcome_name
@@ -42,20 +42,22 @@ def read_design(
             f"The outcome {label} has missing values, so statsmodels' estimates are NaN. "
             "Fit it with missing='drop'."
         )
-    reply = response(y, family, None, fixed=False)
+    reply = model_type.read_outcome(y, None, fixed=False)
     reply.trials = _varying(rows, getattr(model, "n_trials", None))
     y_level = None
     if reply.trials is not None:
         reply.levels = ()
-    elif family.name == "binomial" and rows.coded_levels:
+    elif model_type.predicts_probability and rows.coded_levels:
         reply.levels = tuple(rows.coded_levels)
-    elif family.name == "binomial" and rows.outcome_levels:
+    elif model_type.predicts_probability and rows.outcome_levels:
         y_level = _first_level(rows.outcome_levels, reply)
 
     counts, each = _varying(rows, getattr(model, "freq_weights", None)), _varying(rows, weights)
     if counts is not None:
         each = counts if each is None else each * counts
-    offsets = [] if family.kind == "linear" else _offsets(rows)  # statsmodels' OLS ignores one
+    offsets = (
+        [] if model_type.has_quadratic_deviance else _offsets(rows)
+    )  # statsmodels' OLS ignores one
     prior = None if each is None else Numbers("of the model", [each])
     sample = choose_sample(
         rows.groups, reply, prior, [Numbers("offset", [o]) for o in offsets], [y]

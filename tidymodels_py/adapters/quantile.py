@@ -6,8 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..families import LEAST_SQUARES
-from .adapted import Adapted, criteria
+from ..fits import Fits
+from ..model import Part
+from ..models.linear import LINEAR
+from ..stats.summaries import criteria
+from .adapted import ResultType
 from .designs import ModelRows
 from .outcomes import read_design
 from .readings import Reading, flag_unsettled
@@ -67,26 +70,27 @@ def _repeat(result: Any, x: Floats, held: Floats | None) -> Any:
     return repeated(result, x, {"q": tau, "vcov": "iid" if iid else "robust"})
 
 
-class Quantile(Adapted):
+class Quantile(ResultType):
     """QuantReg, as quantreg's ``rq``, with statsmodels' kernel covariance."""
 
     @classmethod
-    def read(cls, result: Any) -> "Quantile":
-        design, positions, _ = read_design(ModelRows(result.model), LEAST_SQUARES)
+    def read(cls, result: Any) -> Part:
+        design, positions, _ = read_design(ModelRows(result.model), LINEAR)
         # statsmodels inverts X'X here, which squares the condition.
-        reading = Reading.of(result, design, positions, LEAST_SQUARES, _repeat, worst_condition=3e7)
+        reading = Reading.of(result, design, positions, LINEAR, _repeat, worst_condition=3e7)
         # The sparsity is all that the kernel and bandwidth contribute.
         reading.report(lambda own: own.cov_params() * (result.sparsity / own.sparsity) ** 2)
         fits = reading.part.fits
         fits.df_test = fits.df_residual
         flag_unsettled(fits, _is_at_optimum(reading.result))
-        return cls.of(result, reading.part, reading.result)
+        cls.take_over(result, reading.result, reading.part)
+        return reading.part
 
-    def coefficient_table(self, table: pd.DataFrame, effects: Any, level: float) -> pd.DataFrame:
-        return super().coefficient_table(table, effects, level).assign(tau=float(self.source.q))
+    def finish_tidy(self, table: pd.DataFrame, effects: Any, level: float) -> pd.DataFrame:
+        return super().finish_tidy(table, effects, level).assign(tau=float(self.source.q))
 
-    def summary(self) -> dict[str, Any]:
-        fits, result = self.fits, self.result
+    def glance(self, fits: Fits) -> dict[str, Any]:
+        result = self.result
         tau, rows = result.q, fits.nobs[0]
         # The likelihood of the asymmetric Laplace distribution, at its best scale.
         loss = np.float64(_loss(result.model.endog - result.model.exog @ result.params, tau))

@@ -9,9 +9,11 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, square_root
 from ..design.design import Design
 from ..errors import DataError, FitError
-from ..families import LEAST_SQUARES, Family
 from ..fits import Fits, Status
+from ..fitting import Estimator
 from ..model import Part
+from ..models.base import ModelType
+from ..models.linear import LINEAR
 from ..solvers.solve import solve
 from ..stats.coefficients import standard_errors
 from .covariances import covariance_of, set_covariance
@@ -20,17 +22,22 @@ from .reconcile import solved
 from .repeats import better_basis
 
 
-def named_part(result: Any, design: Design, positions: Ints, family: Family) -> Part:
+def named_part(result: Any, design: Design, positions: Ints, model_type: ModelType) -> Part:
     """Return a part with the names, the rank and the aliased terms, for estimates to be put in."""
     if was_edited(result):
         raise DataError(f"{EDITED}. Fit the model again.")
-    design, fits = solved(design, LEAST_SQUARES)
+    design, fits = solved(design, LINEAR)
     if fits.failed[0]:
         raise FitError(f"Cannot read {design.formula!r}: {fits.message[0]}")
-    fits.family, fits.cov_type = family, type(result.model).__name__
+    fits.model_type, fits.cov_type = model_type, type(result.model).__name__
     fits.df_test = np.array([np.inf])
     fits.deviance = fits.pearson = np.full(1, np.nan)  # least squares' are not this model's
-    return Part(fits, design, np.argsort(positions) + len(design.columns) - len(positions))
+    return Part(
+        fits,
+        design,
+        Estimator(model_type),
+        np.argsort(positions) + len(design.columns) - len(positions),
+    )
 
 
 def flag_unsettled(fits: Fits, converged: bool = True, step: Floats | None = None) -> None:
@@ -44,10 +51,10 @@ def flag_unsettled(fits: Fits, converged: bool = True, step: Floats | None = Non
 def _separated(part: Part) -> Floats | None:
     """If the outcome is separated, flag the fit and return coefficients that fit its limit."""
     fits = part.fits
-    if not np.isfinite(fits.family.bounds()).any():
+    if not fits.model_type.can_separate:
         return None
     # Which rows can be predicted perfectly does not depend on their variances or correlations.
-    plain = solve([part.design], fits.family, progress=False)[0]
+    plain = solve([part.design], fits.model_type, progress=False)[0]
     if plain.status[0] != Status.SEPARATION:
         return None
     fits.status, fits.message = plain.status, plain.message
@@ -60,7 +67,7 @@ def _still_estimable(part: Part) -> Bools:
     design, groups = part.design, part.design.sample.groups
     moved = design.rows.dense(np.arange(len(groups.codes))) @ part.fits.drift[0]
     sample = replace(design.sample, groups=groups.keeping(np.abs(moved) < 1))
-    return ~np.isnan(solve([replace(design, sample=sample)], LEAST_SQUARES)[0].coef[0])
+    return ~np.isnan(solve([replace(design, sample=sample)], LINEAR)[0].coef[0])
 
 
 def _check_scales(part: Part, worst_condition: float) -> None:
@@ -91,7 +98,7 @@ class Reading:
         result: Any,
         design: Design,
         positions: Ints,
-        family: Family,
+        model_type: ModelType,
         repeat: Callable[[Any, Floats, Floats | None], Any],
         worst_condition: float = 1e14,
     ) -> "Reading":
@@ -99,7 +106,7 @@ class Reading:
 
         statsmodels' inverse drops directions without a sign past a condition of `worst_condition`.
         """
-        part = named_part(result, design, positions, family)
+        part = named_part(result, design, positions, model_type)
         _check_scales(part, worst_condition)
         size, kept = len(positions), ~np.isnan(part.fits.coef[0])
         own = cls(result, part, np.eye(size)[positions], np.zeros(size))

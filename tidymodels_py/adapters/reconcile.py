@@ -6,24 +6,28 @@ result they only confirm them.
 """
 
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats, Ints
 from ..design.design import Design
-from ..design.grouping import Grouped
 from ..errors import FitWarning, warn
-from ..families import Family
 from ..fits import Fits, Status
-from ..model import Model, Part
+from ..fitting import Estimator
+from ..model import Part
+from ..models.base import ModelType
 from ..solvers.solve import solve
 from ..stats.coefficients import dispersion
-from ..stats.summaries import log_lik
-from .covariances import Estimates, keep_robust, robust_df, set_covariance, their_root
+from .covariances import (
+    Estimates,
+    ResultCovariance,
+    keep_robust,
+    robust_df,
+    set_covariance,
+    their_root,
+)
 from .edits import glm_deviance, log_lik_of, was_edited
-
-M = TypeVar("M", bound=Model)
 
 
 class Unchecked(Part):
@@ -57,17 +61,19 @@ def _without_lost_baselines(design: Design) -> Design | None:
     return replace(design, slots=np.where(gone, -1, design.slots), changed=notes, encoder=encoder)
 
 
-def solved(design: Design, family: Family, start: Floats | None = None) -> tuple[Design, Fits]:
+def solved(
+    design: Design, model_type: ModelType, start: Floats | None = None
+) -> tuple[Design, Fits]:
     """Fit a result's design, and return it as R would have coded it."""
-    if start is not None and family.kind != "linear" and np.isfinite(start).all():
-        fits = solve([design], family, start=[start[None]], progress=False)[0]
+    if start is not None and not model_type.has_quadratic_deviance and np.isfinite(start).all():
+        fits = solve([design], model_type, start=[start[None]], progress=False)[0]
         if fits.status[0] == Status.OK:
             return design, fits
-    fits = solve([design], family, progress=False)[0]
+    fits = solve([design], model_type, progress=False)[0]
     if not fits.failed[0] and np.isnan(fits.coef).any():
         rebased = _without_lost_baselines(design)
         if rebased is not None:
-            return rebased, solve([rebased], family, progress=False)[0]
+            return rebased, solve([rebased], model_type, progress=False)[0]
     return design, fits
 
 
@@ -95,7 +101,7 @@ def _keep_unconverged(result: Any, fits: Fits) -> None:
     if type(result.model).__name__ == "GLM":
         fits.deviance = np.array([glm_deviance(result.model, result.params)], dtype=float)
     else:
-        fits.deviance = fits.deviance + 2 * (log_lik(fits) - log_lik_of(result))
+        fits.deviance = fits.deviance + 2 * (fits.model_type.log_lik(fits) - log_lik_of(result))
     message = "statsmodels stopped before converging; raise maxiter, or use fit()."
     fits.flag(np.ones(1, dtype=bool), Status.NOT_CONVERGED, message)
 
@@ -105,38 +111,37 @@ def _unchecked(result: Any, design: Design, fits: Fits, theirs: Estimates) -> Un
     fits.coef, fits.cov_root = theirs.coef[None], theirs.root(result)[None]
     fits.status[0], fits.message[0], fits.limit[0] = Status.OK, "", 0
     fits.cov_type, fits.df_test = result.cov_type, robust_df(result, fits)
-    if fits.family.kind == "linear" and result.cov_type == "nonrobust":
+    if fits.model_type.has_quadratic_deviance and result.cov_type == "nonrobust":
         fits.cov_root = np.full_like(fits.root, np.nan)  # statsmodels finds the scale when asked
-    return Unchecked(fits, design, np.argsort(theirs.order))
+    return Unchecked(fits, design, Estimator(fits.model_type), np.argsort(theirs.order))
 
 
-def _has_unused_level(design: Design, family: Family, theirs: Estimates) -> bool:
+def _has_unused_level(design: Design, model_type: ModelType, theirs: Estimates) -> bool:
     """Return whether statsmodels fitted a level of the outcome that no row has."""
     if (local := design.outcome.local) is None:
         return False
-    columns, equations = len(design.columns), len(local.levels) - 1
-    size = columns - 1 + equations if family.kind == "ordinal" else columns * equations
-    return len(theirs.coef) != size
+    return len(theirs.coef) != model_type.layout(len(design.columns), len(local.levels) - 1).size
 
 
 def reconciled_part(
-    result: Any, design: Design, family: Family, theirs: Estimates, observed: bool = False
+    result: Any, design: Design, model_type: ModelType, theirs: Estimates, observed: bool = False
 ) -> Part:
     """Return the checked fit. With `observed`, the result's classical covariance is kept."""
-    unused, converged = _has_unused_level(design, family, theirs), says_converged(result)
-    coded, fits = solved(design, family, None if unused else theirs.coef)
-    part = Part(fits, coded, np.argsort(theirs.order[: fits.coef.shape[1]]))
+    unused, converged = _has_unused_level(design, model_type, theirs), says_converged(result)
+    coded, fits = solved(design, model_type, None if unused else theirs.coef)
+    part = Part(fits, coded, Estimator(model_type), np.argsort(theirs.order[: fits.coef.shape[1]]))
     if fits.failed[0]:
         return part
     # Redundant columns and separation leave many solutions, so there is none to compare with.
     unique = not (unused or np.isnan(fits.coef).any() or fits.status[0] == Status.SEPARATION)
     sound = bool(unique and _agrees(fits, theirs.coef, 1e-2 if converged else 1e-4))
     if not sound and not unused and was_edited(result):
-        return _unchecked(result, design, solve([design], family, progress=False)[0], theirs)
+        return _unchecked(result, design, solve([design], model_type, progress=False)[0], theirs)
     stopped = unique and not (sound or converged) and fits.status[0] == Status.OK
     stopped = bool(stopped and np.isfinite(theirs.coef).all())
     if result.cov_type != "nonrobust":
         keep_robust(result, part, theirs, sound or stopped)
+        part.estimator = Estimator(model_type, ResultCovariance(result, design=coded, fits=fits))
     elif stopped or (observed and fits.status[0] <= Status.BASELINE_CHANGED):
         set_covariance(fits, their_root(result, part, theirs, sound or stopped))
     if stopped:
@@ -150,15 +155,3 @@ def reconciled_part(
             "badly scaled columns or unused outcome levels. The best fit is reported instead.",
         )
     return part
-
-
-def single_model(kind: type[M], result: Any, part: Part) -> M:
-    """Return the model of a result's one part, and report its status."""
-    model = kind([part], Grouped.whole(part.design.table, borrowed=True), source=result)
-    model.report()
-    return model
-
-
-def reconciled(result: Any, design: Design, family: Family, theirs: Estimates) -> Model:
-    """Return the model of a result that the solvers can check."""
-    return single_model(Model, result, reconciled_part(result, design, family, theirs))

@@ -6,15 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from .. import families, links
 from ..errors import DataError, DataWarning, warn
-from ..families import FAMILIES, LEAST_SQUARES, MULTINOMIAL, Family
-from ..model import Model
+from ..model import Part
+from ..models import families, links
+from ..models.families import FAMILIES
+from ..models.family_names import read_family
+from ..models.glm import Glm
+from ..models.linear import LINEAR
+from ..models.multinomial import Multinomial
+from .covariances import DevianceScale
 from .designs import ModelRows
 from .edits import glm_as_fitted
-from .families import read_family
 from .outcomes import class_design, read_design
-from .reconcile import estimates_of, reconciled, reconciled_part, single_model
+from .reconcile import estimates_of, reconciled_part
 from .specs import level_named
 
 _DISCRETE = {
@@ -24,24 +28,24 @@ _DISCRETE = {
 }
 
 
-def _read(result: Any, rows: ModelRows, family: Family, weights: Any = None) -> Model:
-    design, positions, y_level = read_design(rows, family, weights)
+def _read(result: Any, rows: ModelRows, model_type: Glm, weights: Any = None) -> Part:
+    design, positions, y_level = read_design(rows, model_type, weights)
     # Probit, and a GLM fitted by Newton's method, use the observed information.
-    observed = family.link != family.canonical_link and hasattr(result, "mle_retvals")
-    part = reconciled_part(result, design, family, estimates_of(result, positions), observed)
+    observed = not model_type.has_exact_curvature and hasattr(result, "mle_retvals")
+    part = reconciled_part(result, design, model_type, estimates_of(result, positions), observed)
     part.y_level = y_level
-    part.check_counts()
-    return single_model(Model, result, part)
+    model_type.check_fits(part.fits, part.design)
+    return part
 
 
-def read_linear(result: Any) -> Model:
+def read_linear(result: Any) -> Part:
     """Read an OLS or WLS result."""
-    return _read(result, ModelRows(result.model), LEAST_SQUARES, result.model.weights)
+    return _read(result, ModelRows(result.model), LINEAR, result.model.weights)
 
 
-def read_discrete(result: Any) -> Model:
+def read_discrete(result: Any) -> Part:
     """Read a Logit, Probit or Poisson result."""
-    return _read(result, ModelRows(result.model), _DISCRETE[type(result.model).__name__])
+    return _read(result, ModelRows(result.model), Glm(_DISCRETE[type(result.model).__name__]))
 
 
 def _scale_type(result: Any) -> Any:
@@ -56,7 +60,7 @@ def _scale_type(result: Any) -> Any:
     return float(result.scale)
 
 
-def read_glm(result: Any) -> Model:
+def read_glm(result: Any) -> Part:
     """Read a GLM result. ``scale="X2"`` or ``"dev"`` makes a count family a quasi one."""
     rows, model = ModelRows(result.model), result.model
     family = read_family(model.family)
@@ -65,13 +69,16 @@ def read_glm(result: Any) -> Model:
         if isinstance(scale_type := _scale_type(result), Real):
             family = replace(family, dispersion=float(result.scale))
         family = replace(family, quasi=not family.has_scale)
-    read = _read(result, rows, family, model.var_weights)
+    read = _read(result, rows, Glm(family), model.var_weights)
     if str(scale_type).lower() == "dev":
-        read.parts[0].fits.pearson = read.parts[0].fits.deviance
+        DevianceScale().apply(read.design, read.fits)
+        read.estimator = replace(
+            read.estimator, covariance=read.estimator.covariance or DevianceScale()
+        )
     return read
 
 
-def read_multinomial(result: Any) -> Model:
+def read_multinomial(result: Any) -> Part:
     """Read an MNLogit result."""
     rows, model = ModelRows(result.model), result.model
     label, indicators = rows.outcome_name, np.asarray(model.wendog)
@@ -88,4 +95,4 @@ def read_multinomial(result: Any) -> Model:
     if len(levels) > 2 and levels == list(range(-1, len(levels) - 1)):
         warn(DataWarning, f"The baseline of {label} is -1, which is pandas' code for missing.")
     design, positions = class_design(rows, indicators.argmax(axis=1), levels)
-    return reconciled(result, design, MULTINOMIAL, estimates_of(result, positions))
+    return reconciled_part(result, design, Multinomial(), estimates_of(result, positions))

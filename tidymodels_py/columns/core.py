@@ -49,14 +49,3 @@ COLUMNS = {
     ".pred_<level>": Entry("float", "The predicted probability of an outcome level."),
     ".resid_<level>": Entry("float", "1 or 0 for having the level, minus its probability."),
 }
-
-#: The columns of glance, in order, for each kind of model.
-GLANCE = {
-    "linear": "r_squared adj_r_squared sigma statistic p_value df log_lik aic bic deviance "
-    "df_residual nobs",
-    "glm": "null_deviance df_null log_lik aic bic deviance df_residual nobs pseudo_r_squared",
-    "multinomial": "edf deviance aic nobs log_lik bic null_deviance pseudo_r_squared statistic "
-    "df p_value",
-    "ordinal": "edf log_lik aic bic deviance df_residual nobs null_deviance pseudo_r_squared "
-    "statistic df p_value",
-}

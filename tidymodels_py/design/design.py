@@ -58,6 +58,12 @@ class Outcome:
     levels: Sequence[Any] = ()
     local: LocalLevels | None = None
 
+    def observed(self, groups: Groups) -> Ints:
+        """Return the position of each row's class among all `levels`, or -1."""
+        assert self.local is not None
+        own = self.local.table[groups.codes * (len(self.local.table) > 1), self.values]
+        return np.where(self.values < 0, -1, own)
+
 
 class Term(NamedTuple):
     """A main effect or interaction: its label, formula text, variables and number of columns."""
@@ -152,6 +158,14 @@ class Design:
         if self.kept is None:
             return rows
         return replace(rows, columns=[rows.columns[i] for i in self.kept])
+
+    def on_rows(self, groups: Groups) -> "Design":
+        """Return the design on some of its rows, with the same coding."""
+        return replace(self, sample=replace(self.sample, groups=groups))
+
+    def in_groups(self, groups: Bools) -> "Design":
+        """Return the design with all but some groups emptied, so that they cost nothing."""
+        return self if groups.all() else self.on_rows(self.sample.groups.keeping_groups(groups))
 
     def keeping(self, terms: Collection[int]) -> "Design":
         """Return the design of some terms, by position, with the same rows and coding."""

@@ -1,14 +1,12 @@
 """Build the designs of many formulas on one table, sharing all that they have in common."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..arrays import Bools
 from ..errors import DataWarning, warn
-from ..families import Family
 from ..formula.expressions import Expression
 from ..formula.parser import Formula, Parser
 from ..groups import Groups
@@ -17,28 +15,18 @@ from .design import Design, Outcome, Sample
 from .factors import LocalLevels
 from .grouping import Grouped
 from .layout import FormulaEncoder
-from .outcomes import Response, check_ordinal, response
+from .outcomes import Response
 from .samples import choose_sample
 from .table import named_column
 from .values import Coded, Numbers, Values
 from .variables import Memory, any_gaps, evaluate, sources
 
-
-def one_against_rest(design: Design) -> list[Design]:
-    """Split a design of classes into one binary design a level."""
-    local = design.outcome.local
-    assert local is not None
-    own = local.table[design.sample.groups.codes * (len(local.table) > 1), design.outcome.values]
-    changed = design.changed[: len(design.changed) - len(baseline_note(local))]
-    outcomes = (
-        Outcome(local.label, (own == position).astype(float), (f"not {level}", level))
-        for position, level in enumerate(local.levels)
-    )
-    return [replace(design, outcome=outcome, changed=changed) for outcome in outcomes]
+if TYPE_CHECKING:
+    from ..models.base import ModelType
 
 
 class Designer:
-    """Makes designs for one table, grouping and family.
+    """Makes designs for one table, grouping and type of model.
 
     Variables, samples, codings and columns are each made once. The solvers tell by identity what
     formulas share. Rows that are not `usable` count as incomplete.
@@ -47,7 +35,7 @@ class Designer:
     def __init__(
         self,
         data: Grouped,
-        family: Family,
+        model_type: "ModelType",
         weights: str | None = None,
         offset: str | None = None,
         reference: Any = None,
@@ -55,7 +43,7 @@ class Designer:
         usable: Bools | None = None,
     ) -> None:
         self.table, self.groups = data.table, data.groups
-        self.family, self.reference = family, reference
+        self.model_type, self.reference = model_type, reference
         self.parser = Parser(self.table.names, data.not_in_dot, env)
         self.usable = usable
         self._subset = (
@@ -168,8 +156,7 @@ class Designer:
                 values[variable] = self._by_row(variable)
         needs |= own_gaps
         left = values[formula.outcome]
-        if self.family.kind == "ordinal":
-            check_ordinal(left, formula, self.reference)
+        self.model_type.check_formula(formula, bool(formula.right.offsets or self.offsets))
         reply = self._made.once(("left", left), lambda: self._response(left))
         offsets = (*formula.right.offsets, *self.offsets)
         added = [values[offset] for offset in offsets]
@@ -198,7 +185,7 @@ class Designer:
     def _response(self, left: Values) -> Response:
         if self.usable is not None:  # two of three classes make a binary outcome
             left = left.take(np.where(self.usable, np.arange(self.table.rows), -1))
-        return response(left, self.family, self.reference, self.table.fixed)
+        return self.model_type.read_outcome(left, self.reference, self.table.fixed)
 
     def _outcome(self, reply: Response, sample: Sample) -> Outcome:
         values = reply.values

@@ -1,4 +1,4 @@
-"""Code a formula's left side for a family, once, on the whole data."""
+"""Code a formula's left side once, on the whole data."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,9 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats
-from ..errors import ArgumentError, DataError, FormulaError, listing
-from ..families import Family
-from ..formula.parser import Formula
+from ..errors import ArgumentError, DataError, listing
 from .factors import with_reference
 from .table import as_numbers
 from .values import Coded, Numbers, Values, check_not_measurements, factorized
@@ -40,7 +38,18 @@ def _levels(values: Values, reference: Any, fixed: bool) -> Coded:
     return values if reference is None else values.with_baseline(reference)
 
 
-def _classes(values: Values, reference: Any, fixed: bool) -> Response:
+def _one_column(values: Values) -> None:
+    if isinstance(values, Numbers) and len(values.arrays) > 1:
+        raise DataError(
+            f"The outcome {values.label} has {len(values.arrays)} columns. Only a binomial model "
+            "takes two, as cbind(successes, failures), and only least squares takes several "
+            "outcomes, as cbind(a, b). Otherwise list several formulas."
+        )
+
+
+def class_outcome(values: Values, reference: Any, fixed: bool) -> Response:
+    """Read an outcome of two or more levels."""
+    _one_column(values)
     coded = replace(_levels(values, reference, fixed), origin="category")
     fractions = any(isinstance(level, float) for level in coded.levels)
     if len(coded.levels) > MOST_CLASSES or (isinstance(values, Numbers) and fractions):
@@ -75,13 +84,7 @@ def _read_numerals(values: Coded) -> Values:
     return Numbers(values.label, [np.append(numbers.to_numpy(dtype=float), np.nan)[codes]])
 
 
-def _counts(values: Numbers, family: Family) -> Response:
-    if family.name != "binomial" or len(values.arrays) != 2:
-        raise DataError(
-            f"The outcome {values.label} has {len(values.arrays)} columns. Only a binomial model "
-            "takes two, as cbind(successes, failures), and only least squares takes several "
-            "outcomes, as cbind(a, b). Otherwise list several formulas."
-        )
+def _counts(values: Numbers) -> Response:
     successes, failures = values.arrays
     trials = successes + failures
     share = np.where(np.isinf(trials), np.inf, successes / np.where(trials == 0, 1, trials))
@@ -91,45 +94,25 @@ def _counts(values: Numbers, family: Family) -> Response:
     return Response(Numbers(values.label, [share]), (), trials, found, "counts of 0 or more")
 
 
-def check_ordinal(outcome: Values, formula: Formula, reference: Any) -> None:
-    """Raise if an ordinal model cannot take this outcome, formula or reference."""
-    if isinstance(outcome, Coded) and outcome.origin == "text":
-        raise DataError(
-            f"The outcome {outcome.label} is text, so the order of {listing(outcome.levels)} is "
-            "unknown. Make it a pd.Categorical with the levels from lowest to highest."
-        )
+def numeric_outcome(values: Values, reference: Any, fixed: bool) -> Response:
+    """Read an outcome as numbers. Two levels count as 0 and 1."""
+    _one_column(values)
+    values = _read_numerals(values) if isinstance(values, Coded) else values
+    if isinstance(values, Coded):
+        return _binary(values, reference, fixed)
     if reference is not None:
-        raise ArgumentError("An ordinal model has no reference: its levels have an order.")
-    if not formula.right.intercept:
-        raise FormulaError(f"The thresholds are the intercept, so {formula.text!r} must keep it.")
+        raise ArgumentError(f"reference needs an outcome with levels; {values.label} is numeric.")
+    return Response(values)
 
 
-def response(values: Values, family: Family, reference: Any, fixed: bool) -> Response:
-    """Read an outcome as the family needs it."""
-    if isinstance(values, Numbers) and len(values.arrays) > 1:
+def binomial_outcome(values: Values, reference: Any, fixed: bool) -> Response:
+    """Read two levels, shares, or the counts of successes and failures."""
+    if isinstance(values, Numbers) and len(values.arrays) == 2:
         if reference is not None:
             raise ArgumentError(f"reference has no meaning for the counts {values.label}.")
-        return _counts(values, family)
-    if family.has_classes:
-        return _classes(values, reference, fixed)
-    binomial = family.name == "binomial"
-    if isinstance(values, Coded) and not binomial:
-        values = _read_numerals(values)
-    if isinstance(values, Coded) or (binomial and reference is not None):
-        result = _binary(values, reference, fixed)
-    elif reference is not None:
-        raise ArgumentError(f"reference needs an outcome with levels; {values.label} is numeric.")
-    else:
-        result = Response(values)
-    if family.name == "gaussian":
-        return result
-    y = as_numbers(result.values).arrays[0]
-    if binomial and not result.levels and not ((y > 0) & (y < 1)).any():
-        result.levels = (0, 1)
-    invalid = ~(family.allows(y) | np.isnan(y))
-    if invalid.any():
-        result.invalid = invalid
-        result.rule = f"{family.outcome_range} for the {family.name} family"
-        if binomial:
-            result.rule += " (write factor(y) for two levels, or cbind(yes, no) for counts)"
-    return result
+        return _counts(values)
+    _one_column(values)
+    if isinstance(values, Coded) or reference is not None:
+        return _binary(values, reference, fixed)
+    y = values.arrays[0]
+    return Response(values, () if ((y > 0) & (y < 1)).any() else (0, 1))

@@ -24,7 +24,6 @@ from .term_tests import (
     deviance_test,
     doubting_peaks,
     in_sequence,
-    residual_df,
     wald_test,
     without_each,
 )
@@ -95,7 +94,7 @@ def _robust_test(
     pair: Pair, shares: Floats, df: Floats, caveat: Caveat, n_jobs: int | None
 ) -> Tests:
     fits = pair.second.fits
-    if not wald.is_robust(fits):
+    if not fits.is_robust:
         raise ArgumentError(
             f"Of {pair.names()}, only the smaller has a {pair.first.fits.cov_type} covariance. "
             "A robust test uses that of the larger: fit both with it, or neither."
@@ -109,10 +108,10 @@ def _pair_test(model: Model, before: Part, part: Part, largest: Fits) -> Tests:
     """Test a part against the one before it. As in R, an F test has the largest model's scale."""
     pair, shares = nested(paired(model, before, part), model.n_jobs)
     small, large, caveat = pair.first.fits, pair.second.fits, Caveat.of(part.fits)
-    robust = wald.is_robust(small) or wald.is_robust(large)
+    robust = small.is_robust or large.is_robust
     for other in pair[:2]:
         caveat = caveat.adding(other.fits, f"In {other.design.formula[:200]!r}: ")
-    if largest.family.estimates_scale and not robust:
+    if largest.model_type.estimates_scale and not robust:
         caveat = caveat.adding(largest, "In the largest model: ")
     df, gain = (large.rank - small.rank)[:, None], (small.deviance - large.deviance)[:, None]
     caveat = doubting_peaks(Caveat.side_by_side([caveat]), large, gain)
@@ -161,7 +160,10 @@ def _comparison(models: Sequence[Model]) -> pd.DataFrame:
     for start in range(0, len(joined.parts), len(models)):
         parts = joined.parts[start : start + len(models)]
         for i, (part, tests) in enumerate(zip(parts, _chain(joined, parts), strict=True)):
-            own = {"df_residual": residual_df(part), "deviance": part.fits.deviance}
+            own = {
+                "df_residual": part.fits.model_type.anova_df(part.fits, part.design.outcome),
+                "deviance": part.fits.deviance,
+            }
             columns = {**{n: values[:, None] for n, values in own.items()}, **tests.columns}
             pieces.append(listed_piece(joined, start + i, every, columns, tests.caveat))
     return finished(joined, pieces)

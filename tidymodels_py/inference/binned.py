@@ -12,7 +12,7 @@ from ..design.values import Coded, Values
 from ..errors import ArgumentError, DataError, DataWarning, check_count, public, warn
 from ..groups import Groups
 from ..model import Model, Part, Piece
-from ..solvers.prediction import class_probabilities, linear_predictors
+from ..stats.fitted import class_probabilities, linear_predictors
 from ..verbs.alignment import check_same_rows
 from .each_result import answered
 
@@ -38,8 +38,8 @@ def _counts(part: Part, groups: Groups) -> Floats | None:
     The whole weights of a model of classes or of a binomial count observations, unless a robust
     covariance says that they are of another kind.
     """
-    sample, family = part.design.sample, part.fits.family
-    discrete = family.has_classes or (family.name == "binomial" and not family.quasi)
+    sample = part.design.sample
+    discrete = part.fits.model_type.weight_means in ("frequency", "trials")
     if sample.weights is None or not discrete:
         return sample.counts
     plain = sample.counts if sample.trials is None else sample.trials
@@ -91,7 +91,7 @@ def _summary(
     squares, n = (resid - np.repeat(mean, sizes)) ** 2, sizes
     if counts is not None:
         n = cut.sum(counts[rows])
-        if part.fits.family.name == "binomial":  # the spread among a row's own trials
+        if part.fits.model_type.predicts_probability:  # the spread among a row's own trials
             squares += y * (1 - y) * (counts[rows] > 1)
         squares /= counts[rows]
     return {
@@ -112,9 +112,9 @@ def _outcomes(part: Part, n_jobs: int | None) -> list[tuple[Floats, Floats]]:
     y, local = design.outcome.values, design.outcome.local
     if local is None:
         eta = linear_predictors(design.rows, fits, n_jobs=n_jobs)[0][:, 0]
-        return [(y, fits.family.link.inverse(eta).value)]
-    fitted = class_probabilities(design.rows, fits, local.table, n_jobs).T
-    observed = local.table[design.sample.groups.codes * (len(local.table) > 1), y]
+        return [(y, fits.model_type.link.inverse(eta).value)]
+    fitted = class_probabilities(design.rows, fits, design.outcome, n_jobs).T
+    observed = design.outcome.observed(design.sample.groups)
     return [(observed == level, np.ascontiguousarray(own)) for level, own in enumerate(fitted)]
 
 
@@ -132,7 +132,7 @@ def _column(model: Model, part: Part, name: Any) -> tuple[Values, Values]:
 def _pieces(model: Model, index: int, name: Any, bins: int | None) -> list[Piece]:
     part = model.parts[index]
     fits, groups = part.fits, part.design.sample.weighted
-    groups = groups.keeping_groups(~fits.failed) if fits.failed.any() else groups
+    groups = fits.fitted(groups)
     counts, cut, x, coded = _counts(part, groups), None, np.empty(0), None
     if name is not None:
         values, used = _column(model, part, name)

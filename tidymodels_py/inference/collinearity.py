@@ -6,23 +6,21 @@ import numpy as np
 import pandas as pd
 
 from ..adapters import as_model
-from ..adapters.adapted import Adapted
 from ..arrays import Bools, Floats, diagonal, transposed
 from ..errors import FitWarning, public, warn
 from ..model import Model, Part
 from ..solvers.newton import solve
 from ..stats.coefficients import covariance_root
 from .evidence import Caveat, finished, listed_piece
-from .spans import aliased_columns, dependencies
-from .terms import present, slopes, term_labels, term_of_slot
+from .spans import dependencies
+from .terms import present, term_labels, term_of_slot
 
 
-def _correlation(model: Model, part: Part, slots: Bools) -> Floats:
+def _correlation(part: Part, slots: Bools) -> Floats:
     """Return the correlations of some estimates; one that is missing is correlated with none."""
     fits = part.fits
-    root = fits.root
-    if isinstance(model, Adapted) and not model.has_influence:  # only the result knows its own
-        root = covariance_root(fits)
+    # Only another library's result knows its own information.
+    root = fits.root if fits.model_type.has_information else covariance_root(fits)
     cov = root[:, slots] @ transposed(root[:, slots])
     scale = diagonal(cov) ** -0.5
     correlation = np.nan_to_num(cov * scale[:, None] * scale[..., None], posinf=0, neginf=0)
@@ -32,7 +30,7 @@ def _correlation(model: Model, part: Part, slots: Bools) -> Floats:
 
 def _exactly_collinear(model: Model, part: Part) -> Bools:
     """Return the (G, terms) terms that share a direction with other terms, or are constant."""
-    design, aliased = part.design, aliased_columns(part)
+    design, aliased = part.design, part.fits.aliased_columns
     owner = design.term_of_column[:, None] == np.arange(len(design.terms))
     needs = dependencies(part, model.n_jobs)
     needs[:, : int(design.intercept)] = False
@@ -44,9 +42,9 @@ def _exactly_collinear(model: Model, part: Part) -> Bools:
 def _inflation(model: Model, part: Part) -> dict[str, Floats]:
     """Return (G, terms) columns, by Fox and Monette's (1992) ratio of determinants."""
     design, fits = part.design, part.fits
-    slots = slopes(design, fits)
+    slots = fits.layout.slopes(design.intercept)
     term, estimated = term_of_slot(design, fits)[slots], ~np.isnan(fits.coef[:, slots])
-    correlation = _correlation(model, part, slots)
+    correlation = _correlation(part, slots)
     inverse = solve(correlation, np.broadcast_to(np.eye(len(term)), correlation.shape))
     df, gvif = np.ones((2, len(fits), len(design.terms)))
     for t in range(design.intercept, len(design.terms)):
@@ -54,7 +52,7 @@ def _inflation(model: Model, part: Part) -> dict[str, Floats]:
         logs = (np.linalg.slogdet(m[:, own[:, None], own])[1] for m in (correlation, inverse))
         df[:, t], gvif[:, t] = estimated[:, own].sum(axis=1), np.exp(sum(logs))
     gvif = np.maximum(gvif, 1)
-    if aliased_columns(part).any():
+    if part.fits.aliased_columns.any():
         gvif[_exactly_collinear(model, part)] = np.inf
     return {"df": df, "gvif": gvif, "gvif_adjusted": gvif ** (0.5 / df)}
 

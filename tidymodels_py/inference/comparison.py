@@ -20,11 +20,10 @@ from ..errors import (
     warn,
 )
 from ..fits import Fits
-from ..fitting import Spec, read_formulas
+from ..fitting import Estimator
 from ..model import Part
-from ..specifications import Specifications
+from ..specifications import Specifications, read_formulas
 from ..verbs.glance import glance
-from .wald import is_robust
 
 
 def check_fit_options(function: str, options: dict[str, Any]) -> None:
@@ -39,7 +38,7 @@ def check_fit_options(function: str, options: dict[str, Any]) -> None:
 
 def warn_if_robust(fits: Fits) -> None:
     """Say that a criterion takes no account of a covariance that the user asked for."""
-    if is_robust(fits):
+    if fits.is_robust:
         warn(
             FitWarning,
             f"AIC and BIC come from the likelihood, so the {fits.cov_type} covariance plays no "
@@ -47,21 +46,21 @@ def warn_if_robust(fits: Fits) -> None:
         )
 
 
-def _measure(spec: Spec) -> str:
+def _measure(estimator: Estimator) -> str:
     """Say what a model's likelihood is a product of. Only those of one kind compare."""
-    if spec.one_vs_rest:
+    if estimator.model_type.splits_levels:
         return "probabilities of one level against the rest"
-    if not spec.family.has_scale:
+    if not (estimator.model_type.has_scale or estimator.model_type.auxiliary_terms):
         return "probabilities"
     # The other densities count a weight as so many rows.
-    precisions = spec.weights is not None and spec.family.name == "gaussian"
+    precisions = estimator.weights is not None and estimator.model_type.weight_means == "precision"
     return "densities with precision weights" if precisions else "densities"
 
 
-def _check_comparable(specs: list[Spec]) -> None:
+def _check_comparable(estimators: list[Estimator]) -> None:
     """Raise if the options that a frame of formulas gives make its likelihoods unlike."""
-    first = specs[0]
-    for other in dict.fromkeys(specs):
+    first = estimators[0]
+    for other in dict.fromkeys(estimators):
         for option in ("subset", "weights"):
             if getattr(other, option) != getattr(first, option):
                 raise ArgumentError(
@@ -70,7 +69,7 @@ def _check_comparable(specs: list[Spec]) -> None:
                 )
         if _measure(other) != _measure(first):
             raise ArgumentError(
-                f"A {first.family} gives {_measure(first)} and a {other.family} "
+                f"A {first.model_type} gives {_measure(first)} and a {other.model_type} "
                 f"{_measure(other)}, so their likelihoods cannot be compared."
             )
 
@@ -136,7 +135,7 @@ def compare_models(data: Any, formulas: Any, **options: Any) -> pd.DataFrame:
     check_choice("errors", errors, ["record", "raise"])
     labels, grouped = read_formulas(formulas), group(data, options.pop("by", None))
     models = Specifications.read(labels, grouped, **options)
-    _check_comparable(models.specs)
+    _check_comparable(models.estimators)
     model = built_in_model(grouped, models, errors, several=True, common_rows=True)
     parts, table = model.parts, glance(model)
     _check_outcomes(parts)
@@ -149,8 +148,8 @@ def compare_models(data: Any, formulas: Any, **options: Any) -> pd.DataFrame:
     if np.isnan(aic).all() and not model.parts[0].fits.failed.all():
         warn(
             FitWarning,
-            f"This {parts[0].fits.family} has no finite AIC, so delta_aic and aic_weight are NaN. "
-            "anova() compares nested models without one.",
+            f"This {parts[0].fits.model_type} has no finite AIC, so delta_aic and aic_weight "
+            "are NaN. anova() compares nested models without one.",
         )
     delta = aic - np.fmin.reduce(aic, axis=1, keepdims=True)
     support = np.exp(-delta / 2)

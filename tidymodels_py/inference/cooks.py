@@ -5,9 +5,8 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..design.blocks import Span, scan
 from ..model import Part
-from ..solvers.prediction import equation_map
 from ..solvers.problems import pairs
-from ..verbs.row_columns import RowOptions, row_columns
+from ..stats.fitted import RowOptions
 from .row_terms import row_terms
 
 
@@ -21,12 +20,11 @@ def _solve_by_row(matrix: Floats, right: Floats) -> Floats:
     return table[:, :, -1]
 
 
-def _of_classes(part: Part, n_jobs: int | None) -> Floats:
+def _by_one_step(part: Part, n_jobs: int | None) -> Floats:
     """Measure one Newton step away from each row in the information, as R does for a GLM."""
     design, fits, sample = part.design, part.fits, part.design.sample
-    each, width, size = fits.equations, len(design.columns), fits.coef.shape[1]
-    coef, mapping = np.nan_to_num(fits.coef)[:, None], equation_map(fits)
-    root = fits.root if mapping is None else mapping @ fits.root
+    each, width, size = fits.layout.equations, len(design.columns), fits.coef.shape[1]
+    coef, root = np.nan_to_num(fits.coef)[:, None], fits.layout.in_runs(fits.root)
     root = root.reshape(len(fits), each, width, size).swapaxes(2, 3)
     result = np.full(len(sample.groups.codes), np.nan)
 
@@ -40,13 +38,15 @@ def _of_classes(part: Part, n_jobs: int | None) -> Floats:
         distance = np.einsum("far,fabr,fbr->fr", pull, spread, pull)
         span.put(result, distance / fits.rank[ids, None])
 
-    groups = sample.groups.keeping_groups(~fits.failed) if fits.failed.any() else sample.groups
+    groups = fits.fitted(sample.groups)
     scan(groups, width + each * (size + 4 * each + 4), visit, n_jobs)
     return result
 
 
 def cooks_distance(part: Part, n_jobs: int | None) -> Floats:
     """Return the distance of each row of the table; NaN where the fit did not use it."""
-    if part.fits.family.has_classes:
-        return _of_classes(part, n_jobs)
-    return row_columns(part, part.design.rows, RowOptions(n_jobs=n_jobs), training=True)[".cooksd"]
+    if not part.fits.model_type.has_leverage:
+        return _by_one_step(part, n_jobs)
+    return part.fits.model_type.augment(
+        part.fits, part.design, part.design.rows, RowOptions(n_jobs=n_jobs), None
+    )[".cooksd"]

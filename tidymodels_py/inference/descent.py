@@ -10,12 +10,10 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints, dot, transposed
 from ..design.blocks import Span, totals
-from ..families import ORDINAL
 from ..fits import Status
 from ..model import Part
-from ..solvers.prediction import equation_map
 from .refits import held_at_zero
-from .row_terms import row_terms
+from .row_terms import likelihood_model, row_terms
 
 # Up to this many coefficients, Newton's fewer steps make up for their cost.
 _NARROW = 12
@@ -23,16 +21,17 @@ _MOST_STEPS = 20
 
 
 def suits(part: Part) -> bool:
-    """Return whether the fits are wide and regular, with a canonical link."""
-    fits, family = part.fits, part.fits.family
-    canonical = family.link == (ORDINAL.link if family.has_classes else family.canonical_link)
+    """Return whether the fits are wide and regular, and steps on their information converge."""
+    fits, own = part.fits, likelihood_model(part)
     regular = ((fits.status < Status.SATURATED) | fits.failed).all()
-    return bool(fits.coef.shape[1] > _NARROW and canonical and regular)
+    return bool(
+        fits.coef.shape[1] > _NARROW and own.is_concave and own.has_exact_curvature and regular
+    )
 
 
 def _evaluate(part: Part, coef: Floats, n_jobs: int | None) -> tuple[Floats, Floats]:
     """Return the deviance, up to a constant, and the score at (G, tasks, K) coefficients."""
-    sample, mapping = part.design.sample, equation_map(part.fits)
+    sample, mapping = part.design.sample, part.fits.layout.mapping
     _, tasks, size = coef.shape
 
     def of_span(ids: Ints, span: Span) -> Floats:
@@ -41,7 +40,7 @@ def _evaluate(part: Part, coef: Floats, n_jobs: int | None) -> tuple[Floats, Flo
         score = score.reshape(len(ids), tasks, -1)
         return np.dstack([deviance, score if mapping is None else score @ mapping])
 
-    cells = len(part.design.columns) + tasks * (part.fits.equations + 2) ** 2
+    cells = len(part.design.columns) + tasks * (part.fits.layout.equations + 2) ** 2
     groups = sample.weighted.keeping_groups(~part.fits.failed)
     found = totals(groups, cells, (tasks, size + 1), of_span, n_jobs)
     return found[..., 0], found[..., 1:]

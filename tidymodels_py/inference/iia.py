@@ -15,8 +15,7 @@ from ..fits import Fits, Status
 from ..model import Model, Part, Piece
 from ..stats.distributions import chi_squared_p
 from .evidence import Caveat, finished, listed_piece
-from .refits import on_rows, refit
-from .wald import is_robust, whitening_of
+from .wald import whitening_of
 
 # Of a variance. Below this share, the two fits' variances differ only by where they stopped.
 _NOISE = 1e-7
@@ -33,13 +32,13 @@ def _without_level(design: Design, level: int) -> Design:
         values=outcome.values - (outcome.values > level),
         local=replace(local, table=np.delete(local.table, level, axis=1)),
     )
-    return replace(on_rows(design, groups.keeping(rows)), outcome=fewer, changed=[])
+    return replace(design.on_rows(groups.keeping(rows)), outcome=fewer, changed=[])
 
 
 def _remaining(fits: Fits, level: int) -> tuple[Floats, Floats]:
     """Return the coefficients and root for the odds of the other levels against their first."""
-    rest = np.delete(np.eye(fits.equations + 1)[:, 1:], level, axis=0)
-    odds = np.kron(rest[1:] - rest[0], np.eye(fits.coef.shape[1] // fits.equations))
+    rest = np.delete(np.eye(fits.layout.equations + 1)[:, 1:], level, axis=0)
+    odds = np.kron(rest[1:] - rest[0], np.eye(fits.coef.shape[1] // fits.layout.equations))
     return np.nan_to_num(fits.coef) @ odds.T, odds @ fits.root
 
 
@@ -57,17 +56,17 @@ def _hausman(coef: Floats, root: Floats, fewer: Fits) -> tuple[Floats, Floats]:
 
 def _check(model: Model, part: Part) -> None:
     fits = part.fits
-    if fits.family.kind != "multinomial":
+    if not fits.model_type.has_independent_alternatives:
         raise UnsupportedModelError(
             f"iia_test() needs a multinomial logit model, as from model='mnlogit'; got a "
-            f"{fits.family}."
+            f"{fits.model_type}."
         )
-    if is_robust(fits):
+    if fits.is_robust:
         raise UnsupportedModelError(
             f"Hausman's test holds only if the likelihood's own covariance is right, which a "
             f"{fits.cov_type} covariance denies. Fit the model without it."
         )
-    if fits.equations < 2 and not model.is_batch:
+    if fits.layout.equations < 2 and not model.is_batch:
         raise UnsupportedModelError(
             f"iia_test() needs an outcome with three levels or more; {part.design.outcome.label} "
             "has two."
@@ -86,7 +85,9 @@ def _piece(model: Model, position: int) -> Piece:
     if not few.all():
         designs = [_without_level(part.design, level) for level in levels]
         whole = [_remaining(fits, level) for level in levels]
-        for level, fewer in enumerate(refit(model, fits, designs, [coef for coef, _ in whole])):
+        for level, fewer in enumerate(
+            part.estimator.refit(fits, designs, [coef for coef, _ in whole])
+        ):
             statistic[:, level], df[:, level] = _hausman(*whole[level], fewer)
             caveats[level] = caveats[level].adding(fewer, "Without this level: ")
     columns = {
@@ -126,5 +127,6 @@ def iia_test(model: Any) -> pd.DataFrame:
     3        4      -0.05   6      1.0
     """
     model = as_model(model, "iia_test")
-    _check(model, model.parts[0])
+    for part in model.parts:
+        _check(model, part)
     return finished(model, [_piece(model, position) for position in range(len(model.parts))])

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Bools, Ints
+from ..arrays import Bools
 from ..design.design import Design
-from ..fits import Fits
 
 
 def levels_left(design: Design) -> Bools:
@@ -29,15 +28,3 @@ def on_levels(design: Design, left: Bools) -> Design:
     return replace(
         design, outcome=replace(outcome, values=values, local=replace(local, table=table))
     )
-
-
-def same_slots(fits: Fits, left: Bools) -> Ints:
-    """Return each coefficient's (G, K) slot in a fit on the levels `left`, or -1 if it has none."""
-    size, equation = fits.coef.shape[1], left.cumsum(axis=1)[:, 1:] - 2
-    if fits.thresholds:  # a threshold needs the levels on both its sides
-        slopes = size - fits.thresholds
-        cuts = np.where(left[:, :-1] & left[:, 1:], slopes + equation, -1)
-        return np.hstack([np.tile(np.arange(slopes), (len(left), 1)), cuts])
-    width = size // fits.equations
-    slots = equation[..., None] * width + np.arange(width)
-    return np.where((left[:, :1] & left[:, 1:])[..., None], slots, -1).reshape(len(left), size)

@@ -1,6 +1,6 @@
 """Decide whether one model is a special case of another, from their numbers and not their names."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from ..arrays import Bools, Floats, Ints
 from ..design.design import Design
 from ..design.matrix import gather
 from ..errors import ArgumentError, DataError
-from ..families import Family
 from ..model import Model, Part
 from .spans import coordinates
 
@@ -31,11 +30,6 @@ class Pair(NamedTuple):
         return " and ".join(repr(part.design.formula[:200]) for part in self[:2])
 
 
-def _likelihood(family: Family) -> tuple[Any, ...]:
-    """Return what tells families apart. A linear model is a Gaussian GLM."""
-    return family.name, vars(family)
-
-
 def _same_values(pair: Pair, first: Floats | None, second: Floats | None) -> bool:
     one = 1.0 if first is None else first[pair.first_rows]
     other = 1.0 if second is None else second[pair.second_rows]
@@ -44,20 +38,18 @@ def _same_values(pair: Pair, first: Floats | None, second: Floats | None) -> boo
 
 def _either_event(part: Part) -> bool:
     """Return whether modelling a binomial outcome's other level would only change signs."""
-    family = part.fits.family
-    symmetric = family.name == "binomial" and str(family.link) in ("logit", "probit", "cauchit")
-    return symmetric and part.design.sample.offset is None
+    return part.fits.model_type.is_symmetric and part.design.sample.offset is None
 
 
 def _same_outcome(pair: Pair) -> bool:
     one, other = (part.design.outcome.values for part in pair[:2])
-    if pair.first.fits.family.kind != "multinomial":
+    if pair.first.fits.level is None:
         either = _either_event(pair.first) and _either_event(pair.second)
         return _same_values(pair, one, other) or (either and _same_values(pair, one, 1 - other))
     # The baseline may differ: it is enough that the levels split each group's rows alike.
     group = pair.first.design.sample.groups.codes[pair.first_rows]
     one, other = one[pair.first_rows], other[pair.second_rows]
-    size = max(part.fits.equations for part in pair[:2]) + 1
+    size = max(part.fits.layout.equations for part in pair[:2]) + 1
     for a, b in ((one, other), (other, one)):
         seen = np.empty((len(pair.usable), size), dtype=b.dtype)
         seen[group, a] = b
@@ -72,10 +64,10 @@ def paired(model: Model, first: Part, second: Part) -> Pair:
     groups = [part.design.sample.weighted for part in (first, second)]
     rows = [(own if usable.all() else own.keeping_groups(usable)).order for own in groups]
     pair = Pair(first, second, usable, *rows)
-    if _likelihood(first.fits.family) != _likelihood(second.fits.family):
+    if first.fits.model_type.likelihood_key != second.fits.model_type.likelihood_key:
         raise ArgumentError(
             f"{pair.names()} are not nested: they need the same family, link and dispersion; got "
-            f"{first.fits.family} against {second.fits.family}."
+            f"{first.fits.model_type} against {second.fits.model_type}."
         )
     remedy = "Drop the rows with gaps before fitting both, or use compare_models()."
     differ = (first.fits.nobs != second.fits.nobs) | (groups[0].sizes != groups[1].sizes)

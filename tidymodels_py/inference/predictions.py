@@ -140,7 +140,7 @@ class Predictions(Question):
         elif self.training:
             rows = part.design.rows
         else:
-            rows = predictable(self.model, part, table, groups)
+            rows = predictable(part, table, groups, strict=not self.model.is_batch)
             self.reasons[index] = rows.reasons
         expected = rows.groups.member
         if own and not self.routed and not expected.all():

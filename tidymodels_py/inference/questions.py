@@ -53,8 +53,10 @@ class Question:
         """Return the table's columns of numbers."""
         low, high = response.limits(found, response.critical(level, self.cases[index].group))
         if response.is_probability and ((found["estimate"] < 0) | (found["estimate"] > 1)).any():
-            family = response.family
-            warn(DataWarning, f"The {family} predicts probabilities outside [0, 1] here.")
+            warn(
+                DataWarning,
+                f"The {response.model_type} predicts probabilities outside [0, 1] here.",
+            )
         shown = {name: found[name] for name in ("estimate", "std_error")}
         return {**shown, "conf_low": low, "conf_high": high}
 
@@ -92,7 +94,7 @@ class Question:
         numbers = self._columns(index, response, found, conf_level)
         levels, count = response.levels, len(cases.row)
         width, columns = max(len(levels), 1), dict[str, Any]()
-        if part.fits.family.has_classes:
+        if part.fits.model_type.predicts_levels:
             columns["y_level"] = Labels(np.tile(np.arange(width) - (not levels), count), levels)
         elif part.y_level is not None and not self.model.is_batch:
             columns["y_level"] = Labels(np.zeros(count, dtype=np.intp), [part.y_level])
@@ -175,7 +177,7 @@ class Question:
 
 
 def _levels(part: Part) -> Sequence[Any]:
-    return part.fits.levels if part.fits.family.has_classes else ()
+    return part.fits.levels if part.fits.model_type.predicts_levels else ()
 
 
 def _ordered(keys: tuple[Ints, ...]) -> Ints:

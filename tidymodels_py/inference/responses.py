@@ -9,13 +9,10 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, dot, transposed
 from ..design.blocks import Span, scan, totals
 from ..design.matrix import Column, Piece, Rows
-from ..families import Classes
-from ..groups import Groups
-from ..links import Logit
 from ..model import Part
-from ..solvers.prediction import equation_coefficients, equation_map
 from ..stats.coefficients import covariance_root, test_df
 from ..stats.distributions import critical_value
+from ..stats.fitted import equation_coefficients
 from ..verbs.estimability import Dependencies, Positions
 
 #: A column of zeros, which an average skips. Under one level, most of a factor's columns are this.
@@ -40,10 +37,10 @@ class Response:
 
     def __init__(self, part: Part, n_jobs: int | None = -1, uncertain: bool = True) -> None:
         self.part, self.n_jobs, self.uncertain = part, n_jobs, uncertain
-        self.fits, self.family = part.fits, part.fits.family
+        self.fits, self.model_type = part.fits, part.fits.model_type
         self.coef = equation_coefficients(self.fits)
         self.dependencies = Dependencies.of(part)
-        self.width = self.fits.equations + 1 if self.family.has_classes else 1
+        self.width = self.fits.layout.equations + 1 if self.model_type.predicts_levels else 1
         #: (G, L) positions of each fit's own levels among all, -1 past its last.
         self.own = np.zeros((len(self.fits), 1), dtype=np.intp)
         if (local := part.design.outcome.local) is not None:
@@ -54,18 +51,17 @@ class Response:
     @property
     def levels(self) -> Sequence[Any]:
         """The outcome levels that each get a result; none for a mean."""
-        return self.fits.levels if self.family.has_classes else ()
+        return self.fits.levels if self.model_type.predicts_levels else ()
 
     @property
     def is_probability(self) -> bool:
         """Whether predictions lie between 0 and 1."""
-        return self.family.has_classes or self.family.name == "binomial"
+        return self.model_type.predicts_probability
 
     @cached_property
     def factor(self) -> Floats:
         """The (G, M * columns, K) square root of the covariance of `coef`."""
-        factor, mapping = covariance_root(self.fits), equation_map(self.fits)
-        return factor if mapping is None else mapping @ factor
+        return self.fits.layout.in_runs(covariance_root(self.fits))
 
     def _read(
         self, rows: Rows, ids: Ints, span: Span, positions: Positions = slice(None)
@@ -77,39 +73,20 @@ class Response:
         x = span.gather(rows.columns).transpose(1, 0, 2)
         eta = self.coef[ids][..., positions] @ x
         if rows.offset is not None:
-            eta += self.family.offset_sign * span.take(rows.offset)[:, None]
-        if isinstance(self.family, Classes) and self.lacking[ids].any():
-            eta = np.where(self.lacking[ids] & ~np.isnan(eta), self.family.absent, eta)
+            eta += self.fits.layout.offset * span.take(rows.offset)[:, None]
+        if self.lacking[ids].any():
+            eta = np.where(self.lacking[ids] & ~np.isnan(eta), self.model_type.absent, eta)
         if self.dependencies is not None:
             eta = np.where(self.dependencies.broken(ids, x, positions)[:, None], np.nan, eta)
         return x, eta
 
     def _values(self, eta: Floats, slopes: bool) -> tuple[Floats, Any]:
         """Return (fits, L, rows) predictions, and their (fits, L, M, rows) derivatives if asked."""
-        if isinstance(self.family, Classes):
-            return self.family.probabilities(eta), self.family.slopes(eta) if slopes else None
-        mean = self.family.link.inverse(eta)
-        return mean.value, mean.slope[:, None]
-
-    def _bend(self, eta: Floats, value: Floats, slope: Floats, change: Floats) -> Floats:
-        """Return the derivative of `slope` along (fits, V, M, rows) changes of the predictors."""
-        if self.family.kind != "multinomial":
-            bend = np.where(np.isinf(eta), 0, self.family.link.bend(eta))
-            return (slope * bend[:, None])[:, None] * change[:, :, None]
-        value, slope = value[:, None], slope[:, None]
-        relative = np.pad(change, ((0, 0), (0, 0), (1, 0), (0, 0)))
-        relative = relative - (value * relative).sum(axis=2, keepdims=True)
-        return (
-            slope * relative[:, :, :, None]
-            - value[:, :, :, None] * (value * relative)[:, :, None, 1:]
-        )
+        return self.model_type.mean(eta), self.model_type.mean_slopes(eta) if slopes else None
 
     def _cells(self, columns: int, extra: int = 1) -> int:
         """Return about how many numbers are held for each row."""
-        return 2 * columns + 4 * extra * self.width * self.fits.equations
-
-    def _fitted(self, groups: Groups) -> Groups:
-        return groups.keeping_groups(~self.fits.failed) if self.fits.failed.any() else groups
+        return 2 * columns + 4 * extra * self.width * self.fits.layout.equations
 
     def each(self, rows: Rows) -> dict[str, Floats]:
         """Return each row's (rows, L) ``estimate`` and ``std_error``.
@@ -123,30 +100,25 @@ class Response:
 
         def visit(ids: Ints, span: Span) -> None:
             x, eta = self._read(rows, ids, span)
-            value, slope = self._values(eta, False)
-            found = [value]
+            found = [self.model_type.mean(eta)]
             if factor is not None:
                 own = factor[ids].reshape(len(ids), equations, size, factor.shape[-1])
-                if isinstance(self.family, Classes):
-                    eta, error = self.family.logit_errors(eta, x, own)
-                    error[np.isnan(own).any(axis=(1, 2, 3))] = np.nan
-                    scale = Logit().inverse(eta).slope
-                else:
-                    error = np.linalg.norm(transposed(own[:, 0]) @ x, axis=1, keepdims=True)
-                    scale = np.abs(slope[:, 0])
+                eta, error = self.model_type.link_errors(eta, x, own)
+                error[np.isnan(own).any(axis=(1, 2, 3))] = np.nan
+                scale = np.abs(self.model_type.interval_link.inverse(eta).slope)
                 found += [error * scale, eta, error]
             for name, values in zip(names, found, strict=True):
                 span.put(result[name], transposed(values))
 
         cells = 2 * size + 8 * self.width + (4 * equations * size if self.uncertain else 0)
-        scan(self._fitted(rows.groups), cells, visit, self.n_jobs)
+        scan(self.fits.fitted(rows.groups), cells, visit, self.n_jobs)
         return result
 
     def _average(self, rows: Rows, count: int, function: Any) -> Floats:
         """Average ``function(ids, span, weights)`` over each fit's sample, by its weights."""
         sample = self.part.design.sample
-        groups, size = self._fitted(sample.weighted), len(rows.columns)
-        shape = (count, self.width, 1 + self.uncertain * self.fits.equations * size)
+        groups, size = self.fits.fitted(sample.weighted), len(rows.columns)
+        shape = (count, self.width, 1 + self.uncertain * self.fits.layout.equations * size)
 
         def add(ids: Ints, span: Span) -> Floats:
             return function(ids, span, span.weights(sample.weights)).reshape(len(ids), *shape)
@@ -190,14 +162,14 @@ class Response:
 
         def add(ids: Ints, span: Span, weights: Floats | None) -> Floats:
             x, eta = self._read(rows, ids, span)
-            value, slope = self._values(eta, True)
+            slope = self.model_type.mean_slopes(eta)
             coef, moves = self.coef[ids], []
             change = np.empty((len(ids), len(derivatives), *eta.shape[1:]))
             for i, (positions, columns, offset) in enumerate(derivatives):
                 moves.append(span.gather(columns).transpose(1, 0, 2))
                 np.einsum("fmc,fcr->fmr", coef[..., positions], moves[i], out=change[:, i])
                 if offset is not None:
-                    change[:, i] += self.family.offset_sign * span.take(offset)[:, None]
+                    change[:, i] += self.fits.layout.offset * span.take(offset)[:, None]
                 if self.dependencies is not None:
                     broken = self.dependencies.broken(ids, moves[i], positions, slopes=True)
                     change[broken.any(axis=1), i] = np.nan
@@ -206,7 +178,7 @@ class Response:
             estimate = (change.reshape(*change.shape[:2], -1) @ transposed(flat))[..., None]
             if not self.uncertain:
                 return estimate
-            gradient = _against(self._bend(eta, value, slope, change), weights, x)
+            gradient = _against(self.model_type.mean_bends(eta, slope, change), weights, x)
             for i, derivative in enumerate(derivatives):
                 gradient[:, i][..., derivative.positions] += _against(weighted, None, moves[i])
             return np.append(estimate, gradient.reshape(*estimate.shape[:3], -1), -1)
@@ -228,7 +200,7 @@ class Response:
 
     def limits(self, found: dict[str, Floats], multiplier: Floats) -> tuple[Floats, Floats]:
         """Return the intervals of predictions: symmetric on the link scale, or a level's logit."""
-        link, estimate = Logit() if self.family.has_classes else self.family.link, found["estimate"]
+        link, estimate = self.model_type.interval_link, found["estimate"]
         if "eta" in found:
             eta, margin = found["eta"], multiplier * found["eta_error"]
         else:
@@ -241,7 +213,7 @@ class Response:
 
     def on_all_levels(self, values: Floats, group: Ints, fill: float = 0) -> Floats:
         """Take (rows, L) values from each row's fit's own levels to (rows, all levels)."""
-        if not self.family.has_classes:
+        if not self.model_type.predicts_levels:
             return values
         result = np.full((len(values), max(len(self.levels), 1) + 1), float(fill))
         if (self.own == np.arange(self.width)).all() and self.width == result.shape[1] - 1:

@@ -10,7 +10,6 @@ import pandas as pd
 from ..arrays import Bools, Ints, Objects, distinct_rows
 from ..design.design import Design
 from ..design.layout import FormulaEncoder
-from ..fitting import make_designs, solve_parts
 from ..model import Model, Piece
 from ..results import Batch, Fit
 from .terms import margins, present, without
@@ -100,12 +99,14 @@ def _masked(design: Design, gone: Bools) -> Design:
 
 def _remade(full: Model, texts: list[str]) -> list[Design]:
     """Return each part's design for a formula of some of its terms, on the same rows."""
-    if full.source.preprocess is not None:  # a transformer may mix its columns, so all stay
+    if (
+        full.parts[0].estimator.preprocess is not None
+    ):  # a transformer may mix its columns, so all stay
         return [replace(p.design, formula=text) for p, text in zip(full.parts, texts, strict=True)]
     designs = []
     for part, text in zip(full.parts, texts, strict=True):
         # A design made anew does not ask new rows for the columns that were dropped.
-        made = make_designs(full.data, [text, part.design.formula], full.source, common_rows=True)
+        made = part.estimator.designs(full.data, [text, part.design.formula], common_rows=True)
         # One-vs-rest gives a design for every outcome level.
         levels = part.design.outcome.levels
         designs.append(next(own for _, own in made if own.outcome.levels == levels))
@@ -114,17 +115,17 @@ def _remade(full: Model, texts: list[str]) -> list[Design]:
 
 def final_model(full: Model, kept: Sequence[Bools]) -> Fit | Batch:
     """Fit each part's (G, terms) kept terms on the full model's rows."""
-    spec, designs = full.source, []
+    estimator, designs = full.parts[0].estimator, []
     unions = [np.asarray(terms.any(axis=0)) for terms in kept]
     texts = [formula_of(part.design, own) for part, own in zip(full.parts, unions, strict=True)]
     for part, terms, design in zip(full.parts, kept, _remade(full, texts), strict=True):
         names = [term.variables for term in part.design.terms]
         gone = present(design) & ~terms[:, [names.index(term.variables) for term in design.terms]]
         designs.append((0, _masked(design, gone) if gone.any() else design))
-    parts = solve_parts(designs, spec)
+    parts = estimator.fit(designs)
     if not full.is_batch:
-        return Fit(parts, full.data, None, full.n_jobs, full.progress, spec)
-    batch = SelectedBatch(parts, full.data, full.labels, full.n_jobs, full.progress, spec)
+        return Fit(parts, full.data, None, full.n_jobs, full.progress)
+    batch = SelectedBatch(parts, full.data, full.labels, full.n_jobs, full.progress)
     pairs = zip(full.parts, kept, strict=True)
     batch.formulas = np.array([_formulas(part.design, terms) for part, terms in pairs])
     return batch

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -29,18 +29,10 @@ from ..stats.coefficients import dispersion
 from ..stats.summaries import likelihood
 from .comparison import check_fit_options, warn_if_robust
 from .evidence import Caveat, finished
-from .refits import (
-    chosen,
-    held_at_zero,
-    in_groups,
-    least_squares_without,
-    refit,
-    relative_change,
-    restore_covariance,
-)
+from .refits import held_at_zero, least_squares_without, relative_change
 from .selected import Selection, final_model, formula_of, supports
 from .term_tests import deviance_test, doubting_peaks, without_each
-from .terms import droppable, present, slopes, term_labels, term_of_slot, without
+from .terms import droppable, present, term_labels, term_of_slot, without
 from .wald import p_values
 
 
@@ -105,7 +97,7 @@ def _at(values: Any, positions: Ints) -> Any:
 
 def _largest_move(design: Design, fits: Fits, trial: Fits, leaving: Bools) -> dict[str, Any]:
     """Return the columns on the slope, outside the leaving term, that moves most."""
-    others = slopes(design, fits) & ~leaving[:, term_of_slot(design, fits)]
+    others = fits.layout.slopes(design.intercept) & ~leaving[:, term_of_slot(design, fits)]
     moves = relative_change(fits, trial.estimates)
     moves[np.isnan(fits.coef) & ~np.isnan(trial.coef)] = np.inf  # it takes the term's place
     moves = np.where(others & ~np.isnan(moves), moves, -1)
@@ -148,18 +140,25 @@ def _select(model: Model, position: int, rule: _Rule, keep: Bools) -> tuple[Bool
         candidates = droppable(design, needed) & ~tried & ~keep & going[:, None]
         if not candidates.any():
             break
-        term, p_value = rule.pick(model, Part(fits, in_groups(design, going)), candidates)
+        term, p_value = rule.pick(
+            model, replace(part, fits=fits, design=design.in_groups(going)), candidates
+        )
         if not (going := term >= 0).any():
             break
         leaving = term[:, None] == np.arange(len(full.terms))
-        smaller = in_groups(without(design, leaving), going)
+        smaller = without(design, leaving).in_groups(going)
         slots = leaving[:, term_of_slot(full, fits)]
-        if fits.family.kind == "linear" and (fits.status[~fits.failed] == Status.OK).all():
+        if (
+            fits.model_type.has_quadratic_deviance
+            and (fits.status[~fits.failed] == Status.OK).all()
+        ):
             trial = least_squares_without(fits, slots)
             trial.fail(~going, "")
         else:
-            trial = refit(model, fits, [smaller], [held_at_zero(fits, slots, fits.coef)[0]])[0]
-        restore_covariance(part, smaller, trial)
+            trial = part.estimator.refit(
+                fits, [smaller], [held_at_zero(fits, slots, fits.coef)[0]]
+            )[0]
+        part.estimator.add_covariance(smaller, trial)
         move = _largest_move(full, fits, trial, leaving)
         drop, p_value = rule.judge(fits, trial, p_value, move["change"])
         columns = {
@@ -173,7 +172,7 @@ def _select(model: Model, position: int, rule: _Rule, keep: Bools) -> tuple[Bool
         caveat = doubting_peaks(caveat, fits, trial.deviance - fits.deviance)
         pieces.append(_step_piece(position, going, columns, caveat))
         tried, gone = tried | leaving, gone | (leaving & drop[:, None])
-        fits = chosen(drop, trial, fits)
+        fits = fits.replaced(drop, trial)
     idle = np.asarray(~tried.any(axis=1) & model.is_batch)
     return present(full) & ~gone, [_no_steps(position, idle, part.fits, rule), *pieces]
 
@@ -182,7 +181,7 @@ def _protected(part: Part, keep: Any) -> Bools:
     """Return the terms that `keep` names, by label or as the formula writes them."""
     names = list(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
     design = part.design
-    parser = Parser(design.table.names, env=part.spec.env)
+    parser = Parser(design.table.names, env=part.estimator.env)
     result = np.zeros(len(design.terms), dtype=bool)
     empty = formula_of(design, result)
     for name in map(str, names):
@@ -205,7 +204,7 @@ def _check_criterion(model: Model, rule: _Rule) -> None:
     fitted = fits.status < Status.SATURATED
     if fitted.any() and not np.isfinite(likelihood(fits)["aic"][fitted]).any():
         raise ArgumentError(
-            f"rule={rule.name!r} needs a finite likelihood, which this {fits.family} lacks. "
+            f"rule={rule.name!r} needs a finite likelihood, which this {fits.model_type} lacks. "
             "Use rule='change'."
         )
 

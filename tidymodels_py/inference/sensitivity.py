@@ -2,69 +2,43 @@
 
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from ..adapters import as_model
-from ..adapters.covariances import sandwich_of
 from ..arrays import Floats
 from ..columns import Labels
 from ..design.design import Design
-from ..errors import ArgumentError, UnsupportedModelError, public
+from ..errors import ArgumentError, public
 from ..fits import Fits, Status
 from ..groups import Groups
 from ..model import Model, Part, Piece
-from ..solvers.sandwich import add_sandwich
-from ..stats.coefficients import standard_errors, test_df
+from ..models.classes import Classes
 from ..verbs.tidy import coefficient_piece
 from .cooks import cooks_distance
 from .evidence import Caveat, finished
-from .lost_levels import levels_left, on_levels, same_slots
+from .lost_levels import levels_left, on_levels
 from .picking import picked, row_names
-from .refits import chosen, on_rows, refit, relative_change, restore_covariance
-from .spans import aliased_columns, dependencies
-from .terms import column_of_slot
-from .wald import is_robust, p_values
-
-
-def _repeat_covariance(model: Model, part: Part, design: Design, fits: Fits) -> None:
-    """Give a refit a statsmodels result's robust covariance, if that can be reproduced."""
-    theirs, ours = part.fits, part.fits.take(np.zeros(1, dtype=np.intp))
-    if (sandwich := sandwich_of(model.source, part)) is not None:
-        add_sandwich(part.design, ours, *sandwich, model.n_jobs)
-    if sandwich is None or not np.allclose(
-        standard_errors(ours), standard_errors(theirs), rtol=1e-4, atol=0, equal_nan=True
-    ):
-        raise UnsupportedModelError(
-            f"sensitivity() cannot repeat this result's {theirs.cov_type} covariance on fewer "
-            "rows. Use fit() with cov_type= or cluster=, or a result with the classical covariance."
-        )
-    add_sandwich(design, fits, *sandwich, model.n_jobs)
-    fits.cov_type = theirs.cov_type
-    if np.isinf(test_df(theirs)).all():
-        fits.df_test = theirs.df_test
-    elif fits.family.kind != "linear":  # use_t was asked for
-        fits.df_test = test_df(theirs) - (theirs.nobs - fits.nobs) * (sandwich[1] is None)
+from .refits import relative_change
+from .spans import dependencies
+from .wald import p_values
 
 
 def _refitted(model: Model, part: Part, design: Design, start: Floats) -> Fits:
     """Fit a part on a design of fewer rows, with the same kind of covariance."""
     fits = part.fits
-    new = refit(model, fits, [design], [start])[0]
+    new = part.estimator.refit(fits, [design], [start])[0]
     new.message[design.sample.weighted.sizes == 0] = "No rows are left."
-    if part.spec is not None:
-        restore_covariance(part, design, new)
-    elif is_robust(fits):
-        _repeat_covariance(model, part, design, new)
-    elif np.array_equal(fits.pearson, fits.deviance):  # statsmodels' scale="dev"
-        new.pearson = new.deviance
-    lost = aliased_columns(Part(new, design)) & ~aliased_columns(part)
+    part.estimator.add_covariance(design, new)
+    lost = new.aliased_columns & ~fits.aliased_columns
     if lost.any():
         # Estimates that absorb a lost column, as when a baseline level goes, mean something else.
-        mixed = (dependencies(Part(new, design), model.n_jobs) @ lost[..., None])[..., 0]
-        new.coef = np.where(mixed[:, column_of_slot(design, new)], np.nan, new.coef)
+        mixed = (
+            dependencies(replace(part, fits=new, design=design), model.n_jobs) @ lost[..., None]
+        )[..., 0]
+        new.coef = np.where(mixed[:, new.layout.column], np.nan, new.coef)
     return new
 
 
@@ -73,15 +47,18 @@ def _without(model: Model, part: Part, dropped: Groups) -> tuple[Floats, Floats,
     fits, groups, touched = part.fits, part.design.sample.groups, dropped.sizes > 0
     if not touched.any():
         return fits.estimates, p_values(fits), fits
-    design = on_rows(part.design, groups.keeping(~dropped.member & touched[groups.codes]))
+    design = part.design.on_rows(groups.keeping(~dropped.member & touched[groups.codes]))
     if (local := design.outcome.local) is None:
-        new = chosen(touched, _refitted(model, part, design, fits.coef), fits)
+        new = fits.replaced(touched, _refitted(model, part, design, fits.coef))
         return new.estimates, p_values(new), new
     left = levels_left(design)
     fewer = left.sum(axis=1) < local.counts
     new = _refitted(model, part, on_levels(design, left), fits.coef * ~fewer[:, None])
     new.flag(fewer, Status.ALIASED, "A level of the outcome has no rows left.")
-    new, slots = chosen(touched, new, fits), same_slots(fits, left)
+    new, slots = (
+        fits.replaced(touched, new),
+        cast(Classes, fits.model_type).slots_on_levels(fits.layout, left),
+    )
     coef, p_value = (
         np.where(slots < 0, np.nan, np.take_along_axis(values, slots, axis=1))
         for values in (new.estimates, p_values(new))
@@ -91,7 +68,7 @@ def _without(model: Model, part: Part, dropped: Groups) -> tuple[Floats, Floats,
 
 def _piece(model: Model, position: int, rows: Any, cooksd: float) -> Piece:
     part = model.parts[position]
-    if not is_robust(part.fits):  # both sides use the expected information, as R does
+    if not part.fits.is_robust:  # both sides use the expected information, as R does
         part = replace(part, fits=replace(part.fits, cov_root=None))
     fits, design = part.fits, part.design
     out = cooks_distance(part, model.n_jobs) > cooksd if rows is None else rows

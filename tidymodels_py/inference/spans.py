@@ -9,10 +9,9 @@ import numpy as np
 from ..arrays import Bools, Floats, dot
 from ..design.design import Design, Outcome
 from ..design.matrix import gather
-from ..families import LEAST_SQUARES
 from ..model import Part
+from ..models.linear import LINEAR
 from ..solvers.solve import solve
-from .terms import column_of_slot
 
 
 class Coordinates(NamedTuple):
@@ -32,7 +31,7 @@ def coordinates(design: Design, targets: Sequence[Floats], n_jobs: int | None) -
         changed=[],
     )
     regressions = [replace(plain, outcome=Outcome("", values)) for values in targets]
-    records = solve(regressions, LEAST_SQUARES, n_jobs=n_jobs, progress=False)
+    records = solve(regressions, LINEAR, n_jobs=n_jobs, progress=False)
     inside = []
     for values, fits in zip(targets, records, strict=True):
         # What is left is measured against the spread, with room for the rounding of a large mean.
@@ -42,19 +41,9 @@ def coordinates(design: Design, targets: Sequence[Floats], n_jobs: int | None) -
     return Coordinates(shares, np.stack(inside, axis=-1))
 
 
-def aliased_columns(part: Part) -> Bools:
-    """Return the (G, columns) columns that a fit has but did not estimate."""
-    design, fits = part.design, part.fits
-    result = np.zeros((len(fits), len(design.columns)), dtype=bool)
-    first = len(design.columns) - bool(fits.thresholds)  # one equation's slots tell
-    lost = np.isnan(fits.coef) & (fits.term >= 0) & ~fits.failed[:, None]
-    result[:, column_of_slot(design, fits)[:first]] = lost[:, :first]
-    return result
-
-
 def own_coordinates(part: Part, n_jobs: int | None) -> Floats:
     """Return (G, columns, columns): each column of a fit in terms of those that it estimated."""
-    design, aliased = part.design, aliased_columns(part)
+    design, aliased = part.design, part.fits.aliased_columns
     result = np.eye(aliased.shape[1]) * ((design.slots >= 0) & ~aliased)[:, None]
     if (which := np.flatnonzero(aliased.any(axis=0))).size:
         columns = [design.columns[j] for j in which]
@@ -67,8 +56,8 @@ def own_coordinates(part: Part, n_jobs: int | None) -> Floats:
 def dependencies(part: Part, n_jobs: int | None) -> Bools:
     """Return [g, k, j]: whether column j is aliased, and is made in part of column k."""
     fits = part.fits
-    first = np.unique(column_of_slot(part.design, fits), return_index=True)[1]
+    first = fits.layout.first_of_column
     # A share over its column's standard error is free of that column's units.
     precision = np.nan_to_num(dot(fits.root, fits.root)[:, first] ** -0.5, posinf=0)
     sizes = np.abs(own_coordinates(part, n_jobs)) * precision[..., None]
-    return (sizes > 1e-7 * sizes.max(axis=1, keepdims=True)) & aliased_columns(part)[:, None]
+    return (sizes > 1e-7 * sizes.max(axis=1, keepdims=True)) & part.fits.aliased_columns[:, None]

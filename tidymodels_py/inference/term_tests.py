@@ -16,8 +16,8 @@ from ..stats.joint import all_zero
 from ..stats.summaries import likelihood
 from . import descent, wald
 from .evidence import Caveat
-from .refits import has_one_peak, held_at_zero, refit
-from .spans import aliased_columns, own_coordinates
+from .refits import held_at_zero
+from .spans import own_coordinates
 from .terms import term_of_slot, without
 
 
@@ -28,25 +28,17 @@ class Tests(NamedTuple):
     caveat: Caveat
 
 
-def residual_df(part: Part) -> Floats:
-    """Return the residual degrees of freedom as R's ``anova`` counts them."""
-    fits, local = part.fits, part.design.outcome.local
-    if local is None:
-        return fits.df_residual
-    return (fits.weight if fits.thresholds else fits.nobs * (local.counts - 1)) - fits.rank
-
-
 def deviance_test(fits: Fits, gain: Floats, df: Floats, scale: Floats) -> dict[str, Any]:
     """Test (G, tests) gains in deviance: by F if `fits` estimate their scale, else chi-squared."""
     statistic = np.where(df > 0, np.maximum(gain, 0), np.nan) / scale[:, None]
-    if fits.family.estimates_scale:
+    if fits.model_type.estimates_scale:
         return _f_test(statistic, df, fits.df_residual, "F")
     return _chi_squared_test(statistic, df, "likelihood ratio")
 
 
 def doubting_peaks(caveat: Caveat, fits: Fits, gain: Floats) -> Caveat:
     """Mark the tests whose smaller model fits better, so that the larger missed its best."""
-    if has_one_peak(fits.family):
+    if fits.model_type.is_concave:
         return caveat
     reason = "The smaller model fits better, so the larger stopped at a local optimum."
     beaten = (gain.T / fits.deviance).T < -1e-6
@@ -95,9 +87,9 @@ def _smaller_fits(
     """
     fits = part.fits
     gone = removals[:, term_of_slot(part.design, fits)]
-    if aliased_columns(part).any():  # another column may take a term's place
+    if part.fits.aliased_columns.any():  # another column may take a term's place
         rises = np.full_like(rises, np.nan)
-    elif fits.family.kind != "linear":
+    elif not fits.model_type.has_quadratic_deviance:
         rises = np.full_like(rises, np.nan)
         if descent.suits(part):
             rises = descent.rises(part, gone, list(map(start, range(len(gone)))), model.n_jobs)
@@ -106,7 +98,9 @@ def _smaller_fits(
     result = _Smaller(fits.deviance[:, None] + rises, rank, Caveat(status, message))
     hard = np.flatnonzero(np.isnan(rises[~fits.failed]).any(axis=0)).tolist()
     designs = [without(part.design, removals[[i]]) for i in hard]
-    for i, own in zip(hard, refit(model, fits, designs, list(map(start, hard))), strict=True):
+    for i, own in zip(
+        hard, part.estimator.refit(fits, designs, list(map(start, hard))), strict=True
+    ):
         result.deviance[:, i], rank[:, i] = own.deviance, own.rank
         status[:, i], message[:, i] = own.status, own.message
     return result
@@ -124,7 +118,7 @@ def _rises_without(fits: Fits, term: Ints, terms: Sequence[int]) -> Floats:
 
 def _wald_without(model: Model, part: Part, terms: Sequence[int], df: Floats) -> Floats:
     fits, design = part.fits, part.design
-    if aliased_columns(part).any():  # then a term's own coefficients are not what it adds
+    if part.fits.aliased_columns.any():  # then a term's own coefficients are not what it adds
         shares = own_coordinates(part, model.n_jobs)
         smaller = (shares[..., design.term_of_column != t] for t in terms)
         tests = [wald.of_span(fits, own, None, df[:, i]) for i, own in enumerate(smaller)]
@@ -148,7 +142,7 @@ def without_each(model: Model, part: Part, terms: Sequence[int]) -> Tests:
     caveat = Caveat.side_by_side([Caveat.of(fits)]).adding(smaller.caveat, prefixes)
     gain = deviance - fits.deviance[:, None]
     caveat = doubting_peaks(caveat, fits, gain)
-    if wald.is_robust(fits):
+    if fits.is_robust:
         test, caveat = wald_test(fits, _wald_without(model, part, terms, df), df, caveat)
     else:
         # R's drop1 scales by the deviance where its anova scales by Pearson's statistic.
@@ -175,14 +169,16 @@ def in_sequence(model: Model, part: Part, terms: Sequence[int]) -> Tests:
     prefixes = np.array([f"Before {design.terms[t].label}: " for t in terms], dtype=object)
     caveat = after.adding(before.caveat, prefixes)
     # An estimated scale or a covariance comes from the whole model.
-    if fits.family.estimates_scale or wald.is_robust(fits):
+    if fits.model_type.estimates_scale or fits.is_robust:
         caveat = Caveat.side_by_side([Caveat.of(fits)]).adding(caveat)
     caveat = doubting_peaks(caveat, fits, gain)
-    if wald.is_robust(fits):
+    if fits.is_robust:
         test, caveat = wald_test(fits, wald.in_sequence(fits, effects, terms, df), df, caveat)
     else:
         test = deviance_test(fits, gain, df, dispersion(fits))
-    df_residual = (residual_df(part) + fits.rank)[:, None] - rank[:, 1:]
+    df_residual = (fits.model_type.anova_df(fits, design.outcome) + fits.rank)[:, None] - rank[
+        :, 1:
+    ]
     totals = {
         "deviance_change": np.maximum(gain, 0),
         "deviance": deviance[:, 1:],

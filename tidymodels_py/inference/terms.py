@@ -10,22 +10,9 @@ from ..design.design import Design
 from ..fits import Fits
 
 
-def column_of_slot(design: Design, fits: Fits) -> Ints:
-    """Return the design's column for each coefficient slot; a threshold's is the intercept."""
-    columns = np.arange(len(design.columns))
-    if fits.thresholds:
-        return np.append(columns[1:], np.zeros(fits.thresholds, dtype=np.intp))
-    return np.tile(columns, fits.equations)
-
-
 def term_of_slot(design: Design, fits: Fits) -> Ints:
     """Return the position in the design's terms for each coefficient slot."""
-    return design.term_of_column[column_of_slot(design, fits)]
-
-
-def slopes(design: Design, fits: Fits) -> Bools:
-    """Return which coefficient slots are neither intercepts nor thresholds."""
-    return term_of_slot(design, fits) >= design.intercept
+    return design.term_of_column[fits.layout.column]
 
 
 def present(design: Design) -> Bools:

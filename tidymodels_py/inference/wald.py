@@ -14,11 +14,6 @@ from ..stats.joint import chi_squared, estimated_root
 from .terms import term_of_slot
 
 
-def is_robust(fits: Fits) -> bool:
-    """Return whether the fits have a covariance that a test of deviances would ignore."""
-    return fits.cov_type != "classical"
-
-
 def p_values(fits: Fits) -> Floats:
     """Return the (G, K) p-values of the single coefficients."""
     return wald(fits.estimates, standard_errors(fits), test_df(fits)[:, None])["p_value"]
@@ -71,14 +66,9 @@ def in_sequence(fits: Fits, effects: Effects, terms: Sequence[int], df: Floats) 
     return np.stack(tests, axis=1)
 
 
-def _for_slots(fits: Fits, shares: Floats) -> Floats:
-    """Turn combinations of columns into combinations of coefficient slots."""
-    if not fits.thresholds:
-        return np.kron(np.eye(fits.equations)[None], shares)
-    cuts = fits.thresholds
-    result = np.zeros((len(fits), fits.coef.shape[1], shares.shape[2] + cuts))
-    result[:, :-cuts, :-cuts], result[:, -cuts:, -cuts:] = shares[:, 1:], np.eye(cuts)
-    return result
+def _for_slots(fits: Fits, shares: Floats, equations: Floats) -> Floats:
+    """Turn combinations of columns, in (M, any) combinations of equations, into those of slots."""
+    return fits.layout.from_runs(np.kron(equations[None], shares))
 
 
 def of_span(fits: Fits, shares: Floats, shift: Floats | None, df: Floats) -> Floats:
@@ -88,10 +78,16 @@ def of_span(fits: Fits, shares: Floats, shift: Floats | None, df: Floats) -> Flo
     extra offset of the (G, columns) combination `shift`.
     """
     coef, size = np.nan_to_num(fits.coef), fits.coef.shape[1]
+    each = np.eye(fits.layout.equations)
     if shift is not None:
-        coef = coef - _for_slots(fits, shift[..., None])[..., 0]
+        coef = (
+            coef
+            - _for_slots(
+                fits, shift[..., None], fits.layout.offset * each.sum(axis=1, keepdims=True)
+            )[..., 0]
+        )
     whitening, missing = whitening_of(fits), np.isnan(fits.coef)
-    allowed = whitening @ _for_slots(fits, shares)
+    allowed = whitening @ _for_slots(fits, shares, each)
     allowed = np.nan_to_num(allowed / np.linalg.norm(allowed, axis=1, keepdims=True))
     # The directions to test are those that neither the smaller model nor a missing slot reaches.
     taken = np.concatenate([allowed, np.eye(size) * missing[:, None]], axis=2)

@@ -53,23 +53,32 @@ def _readable(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _needs(data: Grouped, models: Specifications) -> list[Needs]:
     table, needs = data.table, []
-    parser = Parser(table.names, data.not_in_dot, models.specs[0].env)
-    for text, spec in zip(models.formulas, models.specs, strict=True):
+    parser = Parser(table.names, data.not_in_dot, models.estimators[0].env)
+    for text, estimator in zip(models.formulas, models.estimators, strict=True):
         weights, offset = (
             None if name is None else parser.column(named_column(table, argument, name))
-            for argument, name in (("weights", spec.weights), ("offset", spec.offset))
+            for argument, name in (("weights", estimator.weights), ("offset", estimator.offset))
         )
-        subset = None if spec.subset is None else parser.expression(spec.subset)
+        subset = None if estimator.subset is None else parser.expression(estimator.subset)
         if subset is not None and subset.learns:
             raise ArgumentError(
-                f"The subset {spec.subset!r} may depend on other rows, which a partition of a "
+                f"The subset {estimator.subset!r} may depend on other rows, which a partition of a "
                 "Dask frame lacks. Make it a column first."
             )
         formula = parser.parse(text)
         others = [*formula.right.variables, *formula.right.offsets]
-        others += [*map(parser.expression, spec.outcomes), *([] if offset is None else [offset])]
-        classes = spec.family.has_classes or spec.one_vs_rest or spec.reference is not None
-        needs.append(Needs(formula.outcome, tuple(others), weights, subset, classes, spec.family))
+        others += [
+            *map(parser.expression, estimator.outcomes),
+            *([] if offset is None else [offset]),
+        ]
+        classes = (
+            estimator.model_type.predicts_levels
+            or estimator.model_type.splits_levels
+            or estimator.reference is not None
+        )
+        needs.append(
+            Needs(formula.outcome, tuple(others), weights, subset, classes, estimator.model_type)
+        )
     return needs
 
 
@@ -152,9 +161,9 @@ def lazy_table(
     by, models = list(grouped.keys.columns), Specifications.read(labels, grouped, **options)
     needs = _needs(grouped, models)
     if verb != "augment":
-        named = [{"by": by}, *map(vars, dict.fromkeys(models.specs))]
+        named = [{"by": by}, *(own.options for own in dict.fromkeys(models.estimators))]
         columns = list(grouped.table.names.values())
-        used = used_columns(columns, models.formulas, named, models.specs[0].env)
+        used = used_columns(columns, models.formulas, named, models.estimators[0].env)
         data = data[[name for name in used if name in empty.columns]]
     data = data.map_partitions(_readable, meta=_readable(make_meta(data)), enforce_metadata=False)
     copied = [name for name in index_levels(empty).values() if name not in by]

@@ -18,8 +18,8 @@ from ..design.subsets import meeting
 from ..design.table import Table
 from ..design.values import Coded, Values
 from ..design.variables import any_gaps, evaluate, sources
-from ..families import Family
 from ..formula.expressions import Expression
+from ..models.base import ModelType
 
 #: Complete rows kept whatever their levels, so that splines and the like can be tried on them.
 _PLAIN_ROWS = 50
@@ -37,7 +37,7 @@ class Needs(NamedTuple):
     subset: Expression | None
     #: The outcome's numbers are levels.
     classes: bool
-    family: Family
+    model_type: ModelType
 
 
 class Findings(NamedTuple):
@@ -109,7 +109,9 @@ class _Reader:
         return +counts
 
     def uneven(self, needs: Sequence[Needs]) -> list[str]:
-        kinds = {(n.outcome, n.subset, self.holed(n)): n for n in needs if not n.family.quasi}
+        kinds = {
+            (n.outcome, n.subset, self.holed(n)): n for n in needs if n.model_type.has_likelihood
+        }
         first: dict[Any, Bools] = {}
         return [
             outcome.label
@@ -174,7 +176,7 @@ def witness_groups(frame: pd.DataFrame, needs: Sequence[Needs]) -> Ints:
     for need in (n for n in needs if not n.classes and not n.outcome.learns):
         (values,) = reader.values(need.outcome)
         if not isinstance(values, Coded) and len(values.arrays) == 1:
-            allowed = need.family.allows(values.arrays[0]) | np.isnan(values.arrays[0])
+            allowed = need.model_type.allows(values.arrays[0]) | np.isnan(values.arrays[0])
             spoiled |= ~allowed & reader.within(need.subset)
     return spoiled.astype(np.intp)
 

@@ -81,8 +81,8 @@ class Plan:
     def model(self, frame: pd.DataFrame) -> Model:
         """Fit a partition with the witnesses."""
         data = self._with_witnesses(frame)
-        parts, spec = self.models.fit(data), self.models.specs[0]
-        return Model(parts, data, self.models.part_labels(parts), spec.n_jobs, False, spec)
+        parts, estimator = self.models.fit(data), self.models.estimators[0]
+        return Model(parts, data, self.models.part_labels(parts), estimator.n_jobs, False)
 
     def table(self, model: Model) -> pd.DataFrame:
         """Apply the verb, and take the witnesses out."""

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from ..adapters.gee import Estimating
 from ..captions import read_once, split, value_text
 from ..errors import check_count, public
 from ..inference.binned import binned_residuals
@@ -58,7 +57,7 @@ def autoplot(model: Any, *, label: Any = None, n_labels: int = 3) -> Any:
     if isinstance(model, Bootstrap):
         return plot_coefficients(model).figure
     # A GEE's rows are not independent, so bands for its binned residuals would be too narrow.
-    if has_classes(model) and not isinstance(model, Estimating):
+    if has_classes(model) and all(p.fits.model_type.has_independent_residuals for p in model.parts):
         return _class_panels(model)
     return residual_panels(model, label, n_labels)
 

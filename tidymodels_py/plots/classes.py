@@ -15,7 +15,7 @@ from ..evaluation import confusion_matrix, roc_curve
 from ..model import Model, Part
 from ..resampling.targets import BinaryTarget, Target
 from ..resampling.validated import CrossValidation
-from ..solvers.prediction import class_probabilities, linear_predictors
+from ..stats.fitted import class_probabilities, linear_predictors
 
 #: The classes of a trial, where the outcome counts successes or is their share.
 _TRIALS = ("failure", "success")
@@ -23,14 +23,14 @@ _TRIALS = ("failure", "success")
 
 def is_binomial(model: Any) -> bool:
     """Return whether a model predicts the chance of a success, in one trial a row or in several."""
-    return has_parts(model) and all(part.fits.family.name == "binomial" for part in model.parts)
+    return has_parts(model) and all(_is_binary(part) for part in model.parts)
 
 
 def has_classes(model: Any) -> bool:
     """Return whether a model's outcome is a class, binary or not."""
     return has_parts(model) and all(
-        part.fits.family.has_classes
-        or (part.fits.family.name == "binomial" and len(part.design.outcome.levels) == 2)
+        part.fits.model_type.predicts_levels
+        or (_is_binary(part) and len(part.design.outcome.levels) == 2)
         for part in model.parts
     )
 
@@ -48,16 +48,20 @@ class _Scored(NamedTuple):
     weights: Floats | None
 
 
+def _is_binary(part: Part) -> bool:
+    return part.fits.model_type.predicts_probability and not part.fits.model_type.predicts_levels
+
+
 def _fitted(part: Part, n_jobs: int | None) -> _Scored:
     rows, outcome = part.design.rows, part.design.outcome
     if outcome.local is None:
         eta = linear_predictors(rows, part.fits, n_jobs=n_jobs)[0]
         truth = outcome.values == 1 if outcome.levels else outcome.values
-        scores = part.fits.family.link.inverse(eta.T).value
+        scores = part.fits.model_type.link.inverse(eta.T).value
     else:
         table = outcome.local.table
         truth = table[rows.groups.codes if len(table) > 1 else 0, outcome.values]
-        scores = class_probabilities(rows, part.fits, table, n_jobs).T
+        scores = class_probabilities(rows, part.fits, outcome, n_jobs).T
     return _Scored(outcome.label, list(outcome.levels), truth, scores, part.design.sample.weights)
 
 

@@ -60,7 +60,7 @@ def _checksums(model: Model | None, reml: bool) -> Floats:
     found = np.full((model.data.groups.count, len(model.parts), 3), np.nan)
     known = {}  # thousands of formulas may share their rows and outcome
     for position, part in enumerate(model.parts):
-        design, gaussian = part.design, part.fits.family.name == "gaussian"
+        design, gaussian = part.design, part.fits.model_type.weight_means == "precision"
         key = design.sample, id(design.outcome.values), gaussian
         if key not in known and design.sample.weighted.sizes.any():
             known[key] = np.c_[_rows(model, design.sample.weighted), _outcome(design, gaussian)]

@@ -8,7 +8,6 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..captions import each_fit
-from ..families import LEAST_SQUARES
 from ..verbs.augment import augment
 from .callouts import call_out, largest
 from .canvas import GREY, Canvas, canvas, describe, legend, rule, swatch
@@ -24,9 +23,8 @@ MOST_PREDICTORS = 8
 def residual_panels(model: Any, label: Any, n_labels: int) -> Any:
     """Draw the diagnostics that a model's residuals allow, and return the Figure."""
     first = next((fit for fit in each_fit(model) if fit is not None), None)
-    family = LEAST_SQUARES if first is None else first.parts[0].fits.family
-    cox = family.name == "hazards"
-    glm = family.kind == "glm" and not cox
+    kind = "normal" if first is None else first.parts[0].fits.model_type.plotted_residuals
+    cox, glm = kind == "martingale", kind == "pearson"
     table = augment(model, type_residuals="pearson") if glm else augment(model)
     rows = Augmented.read(checked(table, [".fitted", ".resid"], "augment"), model, label)
     made = _cox_panels(model, rows, n_labels) if cox else _usual_panels(model, rows, glm, n_labels)

@@ -64,28 +64,26 @@ def _facts(model: Model, position: int) -> dict[str, str]:
     about = outcome.label
     if len(outcome.levels) == 2 and outcome.local is None and not against_rest(model):
         about += f" = {value_text(outcome.levels[1])}"
-    kind, errors = str(part.fits.family).replace(" model", ""), part.fits.cov_type
-    if errors == type(getattr(model.source, "model", None)).__name__:
-        # A further statsmodels type, with its own estimator and covariance.
-        kind, errors = errors if part.fits.family.kind == "linear" else f"{kind} ({errors})", ""
+    kind = str(part.fits.model_type).replace(" model", "")
+    errors = part.fits.cov_type if part.fits.model_type.has_information else ""
     return {"Outcome": about, "Model": kind, "Standard errors": errors}
 
 
 def _sizes(part: Part, group: int) -> dict[str, float]:
     """Return a fit's observations, and its rows if weights count as frequencies, as in its BIC."""
-    if not part.fits.family.has_classes or part.fits.failed[group]:
+    if not part.fits.model_type.predicts_levels or part.fits.failed[group]:
         return {}
     return {"nobs": part.fits.weight[group], "rows": part.design.sample.weighted.sizes[group]}
 
 
 def _imputed(model: Model, part: Part) -> dict[str, Ints]:
     """Count, for each predictor and group, the gaps that `impute` or `preprocess` filled."""
-    spec, table = part.spec, model.data.table
-    if spec is None or (spec.impute is None and spec.preprocess is None):
+    estimator, table = part.estimator, model.data.table
+    if estimator is None or (estimator.impute is None and estimator.preprocess is None):
         return {}
     names = list(part.design.encoder.predictors)
-    if spec.preprocess is None and isinstance(spec.impute, Mapping):
-        names = [name for name in names if name in map(str, spec.impute)]
+    if estimator.preprocess is None and isinstance(estimator.impute, Mapping):
+        names = [name for name in names if name in map(str, estimator.impute)]
     gaps = {name: table.values(name).gaps for name in names}
     rows = part.design.sample.weighted
     return {name: rows.keeping(own).sizes for name, own in gaps.items() if own is not None}

@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Floats
 from ..groups import Groups
 from ..model import Part
-from ..solvers.sandwich import influences
+from ..stats.sandwich import influences
 from .replicate_values import Reader
 from .replication import Replication, Run
 from .units import Units

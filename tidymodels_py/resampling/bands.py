@@ -87,16 +87,15 @@ class _Asker:
         step = np.abs(far - near)
         endless = (step > np.abs(near - found) / 2) & (step > 1e-4 * self.unit)
         limit = np.where(endless, (far - near) * np.inf, far)
-        if not isinstance(self.question, AverageEffects) and _gives_probabilities(parts[0]):
+        if (
+            not isinstance(self.question, AverageEffects)
+            and parts[0].fits.model_type.predicts_probability
+        ):
             limit = np.where(endless, limit > 0, limit)
         return np.where(np.isnan(limit), found, limit)
 
     def __call__(self, run: Run) -> Floats:
         return self.answers(run.parts)
-
-
-def _gives_probabilities(part: Part) -> bool:
-    return part.fits.family.has_classes or part.fits.family.name == "binomial"
 
 
 def _draws(boot: SolvedBootstrap, question: Question, unit: Floats) -> Floats:

@@ -35,10 +35,10 @@ def _check(prepare: Any, options: dict[str, Any]) -> None:
         raise ArgumentTypeError(
             f"prepare must be a function from a DataFrame to one; got {type(prepare).__name__}."
         )
-    _check_spec(options)
+    _check_estimator(options)
 
 
-def _check_spec(options: dict[str, Any]) -> None:
+def _check_estimator(options: dict[str, Any]) -> None:
     """Refuse the options of `fit`, from the call or a row of formulas, that a bootstrap lacks."""
     if options.get("cov_type") is not None:
         raise ArgumentError(
@@ -72,7 +72,7 @@ def _full_fit(
         units = Units.read(data, data.groups.member, *draws)
         full = _fit_prepared(Sampler(data, units, step, clustered), formula, options)
     for part in () if isinstance(full, Called) else full.parts:
-        _check_spec(vars(part.spec))
+        _check_estimator(part.estimator.options)
     status, message = full.statuses()
     fitted = (status != Status.FAILED).any(axis=0)
     if not fitted.any():

@@ -15,7 +15,7 @@ from ..design.table import Table
 from ..errors import DataError, FormulaError, UnsupportedModelError, held_warnings
 from ..evaluation.augmented import other_scale, scored_class
 from ..fits import Status
-from ..fitting import Spec
+from ..fitting import Estimator
 from ..formula.parser import Formula, Parser
 from .refits import UNSCORED, Refitter
 from .targets import ClassTarget, Target
@@ -33,7 +33,7 @@ def _check_terms(formula: Formula) -> None:
         )
 
 
-def scoring_spec(data: Grouped, formulas: Sequence[str], **options: Any) -> Spec:
+def scoring_estimator(data: Grouped, formulas: Sequence[str], **options: Any) -> Estimator:
     """Return the built-in model that is scored as the callable is, judging by one fit of it."""
     parsed = list(map(Parser(data.table.names, data.not_in_dot).parse, formulas))
     for formula in parsed:
@@ -43,7 +43,7 @@ def scoring_spec(data: Grouped, formulas: Sequence[str], **options: Any) -> Spec
     shared = {name: options[name] for name in ("n_jobs", "progress") if name in options}
     if ".pred_class" in table.names:
         kind = {"family": "binomial"} if ".pred" in table.names else {"model": "mnlogit"}
-        return Spec.from_options(**kind, **shared)
+        return Estimator.from_options(**kind, **shared)
     outcome, guess = parsed[0].outcome.label, ".pred" if ".pred" in table.names else ".fitted"
     if guess not in table.names or (
         outcome in table.names and other_scale(table, table.numbers(outcome), table.numbers(guess))
@@ -51,7 +51,7 @@ def scoring_spec(data: Grouped, formulas: Sequence[str], **options: Any) -> Spec
         raise UnsupportedModelError(
             f"cross_validate needs a model that predicts {outcome} itself, and not, say, a hazard."
         )
-    return Spec.from_options(**shared)
+    return Estimator.from_options(**shared)
 
 
 def _predictions(fit: Any, target: Target, rows: pd.DataFrame) -> Floats:
@@ -88,7 +88,7 @@ class CalledRefitter(Refitter):
         groups = training.groups.keeping(np.resize(self.complete, training.table.rows))
         keys = pd.DataFrame({"split": np.arange(groups.count)})
         data = replace(training, table=Table(training.table.frame), groups=groups, keys=keys)
-        options = {"model": self.model, "n_jobs": self.spec.n_jobs, "progress": False}
+        options = {"model": self.model, "n_jobs": self.estimator.n_jobs, "progress": False}
         return {
             target.key: fit_model(data, formula, **options)
             for target, formula in zip(self.targets, self.formulas, strict=True)

@@ -22,13 +22,13 @@ from ..errors import (
     check_options,
     public,
 )
-from ..fitting import Spec, make_designs, read_formulas
+from ..fitting import Estimator
 from ..groups import Groups
 from ..parallel import thread_map, worker_count
 from ..progress import progress_bar
-from ..specifications import Specifications, refuse_option_columns
+from ..specifications import Specifications, read_formulas, refuse_option_columns
 from ..verbs.dispatch import options_of
-from .called_refits import CalledRefitter, scoring_spec
+from .called_refits import CalledRefitter, scoring_estimator
 from .draws import chunks
 from .folds import given_folds, random_folds
 from .limits import check_memory, check_samples
@@ -43,7 +43,7 @@ _PYTHON_ROWS = 5_000
 _THREAD_CELLS = 10_000_000
 
 
-def _check_spec(options: dict[str, Any]) -> None:
+def _check_estimator(options: dict[str, Any]) -> None:
     """Refuse the options of `fit`, from the call or a frame of formulas, that have no use here."""
     if options.get("subset") is not None:
         raise ArgumentError("cross_validate takes no subset; filter the data first.")
@@ -55,7 +55,7 @@ def _check_spec(options: dict[str, Any]) -> None:
 
 
 def _check_options(options: dict[str, Any]) -> None:
-    _check_spec(options)
+    _check_estimator(options)
     check_options("cross_validate", options, [*FIT_OPTIONS, *options_of(cross_validate)[1:-1]])
     check_choice("errors", options.get("errors", "record"), ["record", "raise"])
 
@@ -93,37 +93,37 @@ def _read_data(data: Any, by: Any, folds: Any, groups: Any) -> Grouped:
 
 def _read_models(
     labels: pd.DataFrame, data: Grouped, options: dict[str, Any]
-) -> tuple[pd.DataFrame, list[str], Spec]:
+) -> tuple[pd.DataFrame, list[str], Estimator]:
     """Return the labels and formulas, and the options that they must all share."""
     if callable(options.get("model")):
         refuse_option_columns(labels, data)
         formulas = labels["formula"].tolist()
-        return labels, formulas, scoring_spec(data, formulas, **options)
+        return labels, formulas, scoring_estimator(data, formulas, **options)
     models = Specifications.read(labels, data, **options)
-    spec, *others = dict.fromkeys(models.specs)
+    estimator, *others = dict.fromkeys(models.estimators)
     if others:
         raise ArgumentError(
             "cross_validate needs the same options, and outcomes of cbind, for all formulas. Call "
             "it for each kind, with the same seed or column of folds."
         )
-    _check_spec(vars(spec))
-    return models.labels, models.formulas, spec
+    _check_estimator(estimator.options)
+    return models.labels, models.formulas, estimator
 
 
 def _read_outcomes(
-    data: Grouped, formulas: list[str], spec: Spec, event: Any
+    data: Grouped, formulas: list[str], estimator: Estimator, event: Any
 ) -> tuple[list[Target], Groups, int]:
     """Return each formula's outcome, the rows complete for all, and the widest design's columns.
 
     The whole data decide which rows are complete and how the outcome is coded, and no more.
     """
-    designs = make_designs(data, formulas, spec, common_rows=True)
+    designs = estimator.designs(data, formulas, common_rows=True)
     complete = complete_for_all([design for _, design in designs], data.groups)
     if not any(design.sample.groups.member.any() for _, design in designs):
         first = designs[0][1]
-        if not data.has_keys or spec.family.has_classes:
+        if not data.has_keys or estimator.model_type.predicts_levels:
             raise FitError(f"Cannot fit {first.formula!r}: {first.sample.failure[0]}")  # type: ignore[index]
-    targets = [read_target(position, design, spec, event) for position, design in designs]
+    targets = [read_target(position, design, estimator, event) for position, design in designs]
     return targets, complete, max(len(design.columns) for _, design in designs)
 
 
@@ -164,7 +164,7 @@ def _run(refitter: Refitter, width: int) -> tuple[list[Any], dict[str, Any]]:
 
     `width` is the most columns that a design has.
     """
-    spec, folds, targets = refitter.spec, refitter.folds, refitter.targets
+    estimator, folds, targets = refitter.estimator, refitter.folds, refitter.targets
     repeats, rows = folds.of_row.shape
     cost = rows * -(-len(targets) // 16)
     if refitter.in_python:
@@ -172,13 +172,13 @@ def _run(refitter: Refitter, width: int) -> tuple[list[Any], dict[str, Any]]:
     runs = chunks(repeats * int(folds.counts.max()), cost)
     # Threads take a run each where memory allows; else they share the work of one fit.
     across = rows * (width + 4) <= _THREAD_CELLS and len(runs) > 1 and not refitter.in_python
-    inner = replace(spec, n_jobs=1 if across else spec.n_jobs, progress=False)
-    work = replace(refitter, spec=inner)
+    inner = replace(estimator, n_jobs=1 if across else estimator.n_jobs, progress=False)
+    work = replace(refitter, estimator=inner)
     shape = len(targets), repeats, int(folds.counts.sum())
     predicted = [np.full((repeats, rows, target.width), np.nan) for target in targets]
     columns: dict[str, Any] = {}
-    with progress_bar(int(np.prod(shape)), spec.progress) as advance:
-        for result in thread_map(work, runs, spec.n_jobs) if across else map(work, runs):
+    with progress_bar(int(np.prod(shape)), estimator.progress) as advance:
+        for result in thread_map(work, runs, estimator.n_jobs) if across else map(work, runs):
             for position, scored in enumerate(result.scored):
                 predicted[position][result.rows] = scored.predicted
                 for name, values in scored.columns.items():
@@ -254,11 +254,11 @@ def cross_validate(
     options |= {"impute": impute, "preprocess": preprocess}
     labels, grouped = read_formulas(formulas), _read_data(data, by, folds, groups)
     called = callable(options.get("model"))
-    labels, texts, spec = _read_models(labels, grouped, options)
-    worker_count(spec.n_jobs)
+    labels, texts, estimator = _read_models(labels, grouped, options)
+    worker_count(estimator.n_jobs)
 
-    targets, complete, width = _read_outcomes(grouped, texts, spec, event)
-    if spec.one_vs_rest:
+    targets, complete, width = _read_outcomes(grouped, texts, estimator, event)
+    if estimator.model_type.splits_levels:
         positions, levels = zip(*(target.key for target in targets), strict=True)
         labels = labels.take(list(positions)).reset_index(drop=True).assign(y_level=levels)
 
@@ -274,12 +274,12 @@ def cross_validate(
         strata = _default_strata(grouped, folds, targets[0]) if strata is None else strata
         plan = split_folds(grouped, folds, strata, groups, None if seed is None else random, check)
     if seed is not None and hasattr(preprocess, "set_params"):
-        spec = replace(spec, preprocess=_seeded(preprocess, random))
-    job = grouped, texts, spec, targets, plan, complete.member
+        estimator = replace(estimator, preprocess=_seeded(preprocess, random))
+    job = grouped, texts, estimator, targets, plan, complete.member
     refitter = CalledRefitter(*job, options["model"]) if called else Refitter(*job)
     predicted, columns = _run(refitter, width)
     rest = [columns.pop(name) for name in ("n", "n_unscored", "fit_status", "fit_message")]
-    model = "a callable model" if called else str(spec.family)
+    model = "a callable model" if called else str(estimator.model_type)
     result = CrossValidation(
         grouped, labels, targets, plan, model, complete.member, predicted, columns, *rest
     )

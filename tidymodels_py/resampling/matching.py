@@ -12,7 +12,7 @@ from ..design.grouping import Grouped, group
 from ..design.table import named_column
 from ..design.variables import evaluate
 from ..errors import ArgumentError, ArgumentTypeError, DataWarning, check_count, public, warn
-from ..fitting import Spec, fit_parts
+from ..fitting import Estimator
 from ..formula.environment import environment
 from ..groups import Groups
 from ..model import Model
@@ -30,8 +30,10 @@ def _scores(data: Grouped, formula: str, treated: Any, env: Any) -> tuple[Floats
     treatment = evaluate(read_formula(data, formula, env).outcome, data.table)
     levels = treatment_levels(treatment, treated)
     env = environment([formula], data.table.names, env)
-    spec = Spec.from_options(family="binomial", reference=levels[0], progress=False, env=env)
-    (part,) = fit_parts(data, [formula], spec)
+    estimator = Estimator.from_options(
+        family="binomial", reference=levels[0], progress=False, env=env
+    )
+    (part,) = estimator.fit(estimator.designs(data, [formula]))
     labels = (
         pd.DataFrame({"formula": [formula]}) if data.has_keys and part.fits.status.any() else None
     )
@@ -47,7 +49,7 @@ def _scores(data: Grouped, formula: str, treated: Any, env: Any) -> tuple[Floats
     x = rows.dense(np.arange(data.table.rows))
     for column, coef in zip(x.T, np.nan_to_num(part.fits.coef).T, strict=True):
         eta += column * coef[groups.codes]
-    return spec.family.link.inverse(eta).value, part.design.outcome.values == 1, groups
+    return estimator.model_type.link.inverse(eta).value, part.design.outcome.values == 1, groups
 
 
 def _check_caliper(caliper: Any) -> None:

@@ -10,7 +10,6 @@ from ..design.design import Design
 from ..design.grouping import Grouped
 from ..errors import DataError, FormulaError, NotFoundError, held_warnings, listing
 from ..fits import Status
-from ..fitting import make_designs, solve_parts
 from ..formula.parser import Parser
 from ..model import Model, Part
 from .same_columns import fail_recoded, learned_categories, pinned
@@ -38,20 +37,24 @@ class Recipe:
 
     def __init__(self, full: Model, index: int) -> None:
         self.parts = [part for part in full.parts if part.formula_index == index]
-        design, spec = self.parts[0].design, replace(self.parts[0].spec, n_jobs=1, progress=False)
+        design, estimator = (
+            self.parts[0].design,
+            replace(self.parts[0].estimator, n_jobs=1, progress=False),
+        )
         self.categories = learned_categories(design)
-        if spec.preprocess is not None:
+        if estimator.preprocess is not None:
             encoder = design.encoder
             used = not encoder.inner.predictors.keys().isdisjoint(encoder.transformed)  # type: ignore[attr-defined]
-            spec = replace(
-                spec, preprocess=pinned(spec.preprocess, self.categories) if used else None
+            estimator = replace(
+                estimator,
+                preprocess=pinned(estimator.preprocess, self.categories) if used else None,
             )
         levels = SameLevels()
         with held_warnings():
-            make_designs(full.data, [design.formula], spec, designer=levels.designer)
-            prepared = spec.impute is not None or spec.preprocess is not None
-            self.learns = terms_learn(design.formula, full.data, spec.env) or prepared
-        self.spec, self.known = spec, levels.known
+            estimator.designs(full.data, [design.formula], designer=levels.designer)
+            prepared = estimator.impute is not None or estimator.preprocess is not None
+            self.learns = terms_learn(design.formula, full.data, estimator.env) or prepared
+        self.estimator, self.known = estimator, levels.known
 
     def _check(self, design: Design) -> None:
         full = self.parts[0].design
@@ -65,7 +68,7 @@ class Recipe:
     def fit(self, data: Grouped, repeats: Floats | None) -> list[Part]:
         """Fit stacked samples, in which each row counts `repeats` times."""
         full, levels = self.parts[0], SameLevels(dict(self.known))
-        made = make_designs(data, [full.design.formula], self.spec, designer=levels.designer)
+        made = self.estimator.designs(data, [full.design.formula], designer=levels.designer)
         designs, size = [design for _, design in made], len(full.fits)
         self._check(designs[0])
         if repeats is not None:
@@ -78,7 +81,7 @@ class Recipe:
         unsettled = np.isin(statuses, [Status.NOT_CONVERGED, Status.SEPARATION]).any()
         start = [np.tile(part.fits.coef, (data.groups.count // size, 1)) for part in self.parts]
         numbered = [(full.formula_index, design) for design in designs]
-        parts = solve_parts(numbered, self.spec, None if unsettled else start)
+        parts = self.estimator.fit(numbered, None if unsettled else start)
         for part in parts:
             fail_recoded(part.fits, part.design, self.categories, size)
             levels.explain(part.fits)

@@ -21,9 +21,10 @@ from ..errors import (
     listing,
 )
 from ..fits import Fits, Status
-from ..fitting import Spec, make_designs, solve_parts
+from ..fitting import Estimator
 from ..groups import Groups
 from ..model import Part
+from ..verbs.new_rows import predictable
 from .draws import stacked
 from .folds import Folds
 from .targets import ClassTarget, Target
@@ -80,7 +81,7 @@ class Refitter:
 
     data: Grouped
     formulas: Sequence[str]
-    spec: Spec
+    estimator: Estimator
     targets: Sequence[Target]
     folds: Folds
     complete: Bools
@@ -88,7 +89,7 @@ class Refitter:
     @property
     def in_python(self) -> bool:
         """Whether each fit runs Python code of its own, which threads cannot share."""
-        return self.spec.preprocess is not None
+        return self.estimator.preprocess is not None
 
     def __call__(self, splits: range) -> Refitted:
         # What is worth a warning was given for the whole data; these would count stacked rows.
@@ -98,11 +99,11 @@ class Refitter:
     def _fit(self, training: Grouped) -> tuple[dict[object, Part], str]:
         """Return the parts by their targets' keys, and why any is lacking."""
         try:
-            designs = make_designs(training, self.formulas, self.spec, common_rows=True)
+            designs = self.estimator.designs(training, self.formulas, common_rows=True)
         except (ArgumentError, DataError, FitError, FormulaError, NotFoundError) as error:
             # The whole data gave a design, so the fault lies with these folds.
             return {}, str(error)
-        parts = solve_parts(designs, self.spec)
+        parts = self.estimator.fit(designs)
         return {(p.formula_index, p.y_level): p for p in parts}, "No training row has this level."
 
     def _run(self, splits: range) -> Refitted:
@@ -152,8 +153,8 @@ class Refitter:
         if part is not None:
             fits = part.fits
             if len(rows) and not fits.failed.all():
-                encoded = part.design.encode(held.table, groups, strict=False)
-                predicted = target.predict(part, encoded, self.spec.n_jobs)
+                encoded = predictable(part, held.table, groups, strict=False)
+                predicted = target.predict(part, encoded, self.estimator.n_jobs)
                 predicted[np.isnan(truth)] = np.nan
                 _explain(target, part, groups, np.isnan(predicted[:, 0]), truth, at)
             status, message = fits.status, fits.message

@@ -11,17 +11,6 @@ from ..verbs.estimability import Dependencies
 from .same_columns import signs
 
 
-def _by_slot(fits: Fits, by_column: Floats) -> Floats:
-    """Spread a value of each column over the coefficients. Thresholds take the intercept's."""
-    if fits.thresholds:
-        return np.hstack([by_column[:, 1:], by_column[:, :1].repeat(fits.thresholds, axis=1)])
-    return np.tile(by_column, fits.equations)
-
-
-def _by_column(fits: Fits, by_slot: Bools, width: int) -> Bools:
-    return np.pad(by_slot, ((0, 0), (bool(fits.thresholds), 0)))[:, :width]
-
-
 @dataclass(eq=False)
 class Reader:
     """Reads the samples of one part of the full fit."""
@@ -33,11 +22,13 @@ class Reader:
 
     def _confounded(self, part: Part) -> Bools:
         """Return the coefficients that take up the effect of a term that a sample aliases."""
-        fits, width = part.fits, len(part.design.columns)
-        aliased = _by_column(fits, np.isnan(fits.coef) & (fits.term >= 0), width)
-        expected = self._tiled(_by_column(fits, np.isnan(self.full.fits.coef), width), fits)
+        fits, first = part.fits, part.fits.layout.first_of_column
+        aliased, expected = (
+            fits.aliased_columns,
+            self._tiled(np.isnan(self.full.fits.coef[:, first]), fits),
+        )
         tied = np.zeros(aliased.shape, dtype=bool)
-        new = aliased & ~expected & ~fits.failed[:, None]
+        new = aliased & ~expected
         if new.any() and (found := Dependencies.of(part)) is not None:
             ids = np.flatnonzero(found.place >= 0)
             # There is one combination for each aliased column, in their order.
@@ -45,8 +36,8 @@ class Reader:
             counts = np.take_along_axis(new[ids], column, axis=1)
             tied[ids] = ((found.null != 0) & counts[..., None]).any(axis=1)
         # A prepared sample may estimate more than the full fit does, which is another model.
-        more = expected & _by_column(fits, ~np.isnan(fits.coef), width)
-        return _by_slot(fits, tied | more.any(axis=1, keepdims=True))
+        more = expected & ~np.isnan(fits.coef[:, first])
+        return (tied | more.any(axis=1, keepdims=True))[:, fits.layout.column]
 
     def _on_full_slots(self, part: Part, values: Floats) -> Floats:
         """Move the values of samples that lack an outcome level to the full fit's slots."""
@@ -75,5 +66,5 @@ class Reader:
         if not fits.coef.size:
             return fits.coef.reshape(len(fits) // len(full), *full.coef.shape)
         values = np.where(self._confounded(part), np.nan, fits.estimates)
-        values *= _by_slot(fits, signs(part.design, self.full.design))
+        values *= signs(part.design, self.full.design)[:, fits.layout.column]
         return self._on_full_slots(part, values).reshape(-1, *full.coef.shape)

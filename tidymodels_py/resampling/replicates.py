@@ -97,7 +97,7 @@ class Replicates(Batch):
         if labels is None:
             labels = pd.DataFrame({"formula": [full.parts[0].design.formula]})
         data = _later(_LaterData, rows.data, **known)
-        batch = cls(parts, data, labels, full.n_jobs, full.progress, full.source)
+        batch = cls(parts, data, labels, full.n_jobs, full.progress)
         batch._rows = rows
         return batch
 
@@ -111,4 +111,4 @@ class Replicates(Batch):
             data, parts = full.data, [replace(p, fits=own.fits.take(ids)) for p, own in pairs]
         else:
             data, parts, _ = self._rows.again(range(number, number + 1))
-        return Batch(parts, data, self.labels, self.n_jobs, self.progress, self.source)._fit(within)
+        return Batch(parts, data, self.labels, self.n_jobs, self.progress)._fit(within)

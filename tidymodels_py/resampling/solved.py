@@ -81,7 +81,7 @@ class SolvedBootstrap(Bootstrap):
         self.fits = [own.fits for own in self.kept]
         status = np.array([fits.status for fits in self.fits])
         message = np.array([fits.message for fits in self.fits])
-        super().__init__(replication.full, str(self.fits[0].family), status, message, scheme)
+        super().__init__(replication.full, str(self.fits[0].model_type), status, message, scheme)
         if replication.sampler.step is not None:
             replication.sampler.step = frozen(replication.sampler.step)
 
@@ -92,7 +92,10 @@ class SolvedBootstrap(Bootstrap):
 
     def check_unchanged(self) -> None:
         """Check that replicates which are made again come from the same process."""
-        if self.replication.sampler.step is None and self.model.source.preprocess is None:
+        if (
+            self.replication.sampler.step is None
+            and self.model.parts[0].estimator.preprocess is None
+        ):
             return
         numbers = range(min(CHECKED, self.times))
         size = len(numbers) * self.model.data.groups.count

@@ -14,10 +14,10 @@ from ..design.matrix import Rows
 from ..errors import ArgumentError, FormulaError
 from ..evaluation import scores
 from ..evaluation.inputs import event_position
-from ..fitting import Spec
+from ..fitting import Estimator
 from ..groups import Groups
 from ..model import Part
-from ..solvers.prediction import class_probabilities, linear_predictors
+from ..stats.fitted import class_probabilities, linear_predictors
 
 
 @dataclass(eq=False)
@@ -34,7 +34,7 @@ class Target:
         For each group, why its data cannot be fitted at all, or "".
     """
 
-    spec: Spec
+    estimator: Estimator
     key: tuple[int, Any]
     label: str
     truth: Floats | None
@@ -49,7 +49,7 @@ class Target:
         return 1
 
     def _mean(self, predicted: Floats) -> Floats:
-        return self.spec.family.link.inverse(predicted[:, 0]).value
+        return self.estimator.model_type.link.inverse(predicted[:, 0]).value
 
     def held_truth(self, part: Part | None, held: Grouped, positions: Ints) -> Floats:
         """Return the outcome of held-out rows, which stand at these positions in the data."""
@@ -64,7 +64,7 @@ class Target:
 
     def predict(self, part: Part, rows: Rows, n_jobs: int | None) -> Floats:
         """Return the (rows, width) predictions; NaN where there is none."""
-        eta = linear_predictors(rows, part.fits, n_jobs=n_jobs)[0]
+        eta = linear_predictors(rows, part.fits, n_jobs=n_jobs)[0][:, :1]
         eta[np.isnan(self._mean(eta))] = np.nan
         return eta
 
@@ -75,7 +75,7 @@ class Target:
     def columns(self, predicted: Floats) -> dict[str, Any]:
         """Return the columns of augment, for the predictions of one repeat."""
         columns = {".fitted": predicted[:, 0]}
-        if self.spec.family.kind == "linear" and self.truth is not None:
+        if not self.estimator.model_type.has_own_scale and self.truth is not None:
             columns[".resid"] = self.truth - predicted[:, 0]
         return {**columns, ".pred": self._mean(predicted)}
 
@@ -122,9 +122,7 @@ class ClassTarget(Target):
         return ~known[groups.codes * (len(known) > 1), truth]
 
     def predict(self, part: Part, rows: Rows, n_jobs: int | None) -> Floats:
-        local = part.design.outcome.local
-        assert local is not None
-        own = class_probabilities(rows, part.fits, local.table, n_jobs)
+        own = class_probabilities(rows, part.fits, part.design.outcome, n_jobs)
         result = np.zeros((len(own), self.width + 1))
         result[:, self._places(part)[:-1]] = own
         result[np.isnan(own).any(axis=1) | ~rows.groups.member] = np.nan
@@ -150,26 +148,32 @@ def _learned_outcome(label: str) -> FormulaError:
     )
 
 
-def read_target(position: int, design: Design, spec: Spec, event: Any) -> Target:
+def read_target(position: int, design: Design, estimator: Estimator, event: Any) -> Target:
     """Return the target of a formula, given its design on all the data."""
     outcome, sample, local = design.outcome, design.sample, design.outcome.local
-    binary = spec.family.name == "binomial"
-    if event is not None and (spec.one_vs_rest or not (binary or local)):
+    binary = estimator.model_type.predicts_probability
+    if event is not None and (estimator.model_type.splits_levels or not (binary or local)):
         raise ArgumentError(
             "event needs a binomial family, model='mnlogit' or model='ordinal'; leave it out."
         )
     truth: Floats | None = outcome.values
     if getattr(design.encoder, "inner", design.encoder).outcome_variable.learns:  # type: ignore[union-attr]
-        if local or spec.one_vs_rest or spec.reference is not None or sample.trials is not None:
+        if (
+            local
+            or estimator.model_type.splits_levels
+            or estimator.reference is not None
+            or sample.trials is not None
+        ):
             raise _learned_outcome(outcome.label)
         truth = None
     kind, levels, chosen = Target, outcome.levels, None
     if local is not None:
-        own = local.table[sample.groups.codes * (len(local.table) > 1), outcome.values]
-        kind, truth = ClassTarget, np.maximum(own, 0)
+        kind, truth = ClassTarget, np.maximum(outcome.observed(sample.groups), 0)
         chosen = event_position(levels, event, outcome.label)
         chosen = None if event is None and len(levels) > 2 else chosen
     elif binary:
         kind, chosen = BinaryTarget, event_position(levels or (0, 1), event, outcome.label)
-    key = position, levels[1] if spec.one_vs_rest else None
-    return kind(spec, key, outcome.label, truth, sample.weights, sample.failure, levels, chosen)
+    key = position, levels[1] if estimator.model_type.splits_levels else None
+    return kind(
+        estimator, key, outcome.label, truth, sample.weights, sample.failure, levels, chosen
+    )

@@ -3,27 +3,29 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
+from ..coefficient_layout import CoefficientLayout
 from ..design.design import Design, Outcome, Sample
 from ..design.matrix import INTERCEPT, Column
-from ..families import Family
+
+if TYPE_CHECKING:
+    from ..models.base import ModelType
 
 _MOST_OUTCOMES = 64
-_MOST_TASKS = {"linear": 1024}
-_MOST_ITERATED_TASKS = 32
-# A bundle may be this wide, or half as wide again as its widest design.
-_FREE_WIDTH = {"linear": 32}
-_FREE_ITERATED_WIDTH = 12
+# The most tasks of a bundle, and the width that it may have if half as wide again as its widest
+# design is less. A task costs next to nothing if its deviance is a quadratic.
+_ROOM_QUADRATIC, _ROOM_ITERATED = (1024, 32), (32, 12)
 
 
 @dataclass(eq=False)
 class Bundle:
     """Designs, here called tasks, as subsets of one list of columns that starts with ones."""
 
-    family: Family
+    model_type: "ModelType"
     sample: Sample
     designs: list[Design] = field(default_factory=list)
     #: Where each design stands among those that the caller passed.
@@ -34,14 +36,14 @@ class Bundle:
 
     def has_room_for(self, design: Design) -> bool:
         """Return whether sharing with this design would still save work."""
-        kind = self.family.kind
+        tasks, width = _ROOM_QUADRATIC if self.model_type.has_quadratic_deviance else _ROOM_ITERATED
         union = len(self.column_index) + sum(c not in self.column_index for c in design.columns)
         widest = max(self.width, len(design.columns))
-        outcomes = 1 if self.family.has_classes else _MOST_OUTCOMES
+        outcomes = 1 if self.model_type.predicts_levels else _MOST_OUTCOMES
         return (
-            len(self.designs) < _MOST_TASKS.get(kind, _MOST_ITERATED_TASKS)
+            len(self.designs) < tasks
             and len(self.designs) * widest**2 < 1_000_000
-            and union <= max(_FREE_WIDTH.get(kind, _FREE_ITERATED_WIDTH), 1.5 * widest)
+            and union <= max(width, 1.5 * widest)
             and (design.outcome in self.outcome_index or len(self.outcome_index) < outcomes)
         )
 
@@ -89,31 +91,25 @@ class Bundle:
 
     @cached_property
     def predictors(self) -> int:
-        """The number of linear predictors: one for each class but the first."""
-        local = self.outcomes[0].local
-        return 1 if local is None else max(local.table.shape[1] - 1, 1)
+        """The number of linear predictors."""
+        return self.model_type.equations(self.outcomes[0])
 
     @cached_property
     def _with_absent_columns(self) -> list[int]:
         return [i for i, design in enumerate(self.designs) if design.slots.min(initial=0) < 0]
 
     @cached_property
-    def size(self) -> int:
-        """K: the number of coefficient slots of the widest task."""
-        if self.family.kind == "ordinal":
-            return self.width - 1 + self.predictors
-        return self.width * self.predictors
+    def layout(self) -> CoefficientLayout:
+        """That of the widest task's K coefficients."""
+        return self.model_type.layout(self.width, self.predictors)
 
     def slots_of(self, task: int) -> Ints:
         """Return the positions of a task's own coefficients among the K."""
-        width, slot = len(self.designs[task].columns), np.arange(self.size)
-        if self.family.kind == "ordinal":
-            return np.flatnonzero((slot < width - 1) | (slot >= self.width - 1))
-        return np.flatnonzero(slot % self.width < width)
+        return np.flatnonzero(self.layout.column < len(self.designs[task].columns))
 
     def padded(self, coefs: Sequence[Floats]) -> Floats:
         """Lay the tasks' own (groups, coefficients) arrays out as (groups, tasks, K)."""
-        result = np.zeros((self.sample.groups.count, len(self.designs), self.size))
+        result = np.zeros((self.sample.groups.count, len(self.designs), self.layout.size))
         for task, position in enumerate(self.positions):
             result[:, task, self.slots_of(task)] = coefs[position]
         return result
@@ -127,7 +123,7 @@ class Bundle:
         return active
 
 
-def bundles(designs: Sequence[Design], family: Family) -> list[Bundle]:
+def bundles(designs: Sequence[Design], model_type: "ModelType") -> list[Bundle]:
     """Pack the designs. Each joins the last bundle with its columns, or the last on its rows."""
     made: list[Bundle] = []
     latest: dict[Hashable, Bundle] = {}
@@ -136,6 +132,6 @@ def bundles(designs: Sequence[Design], family: Family) -> list[Bundle]:
         candidates = (latest[key] for key in keys if key in latest)
         bundle = next((b for b in candidates if b.has_room_for(design)), None)
         if bundle is None:
-            made.append(bundle := Bundle(family, design.sample))
+            made.append(bundle := Bundle(model_type, design.sample))
         latest.update(dict.fromkeys(keys, bundle.add(design, position)))
     return made

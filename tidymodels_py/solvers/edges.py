@@ -19,8 +19,12 @@ _SHARES = (1e-1, 1e-2, 1e-3, 1e-5, 1e-7, 1e-9)
 
 def eased(problem: Problem, weight: Floats) -> Iterator[Problem]:
     """Yield the problem with the outcomes at an edge moved inward, by less each time."""
-    edges = problem.family.edges()
-    middle = problem.total(lambda c: c.total(problem.family.start(c.y, np.ones(1)))) / weight
+    edges = problem.model_type.edges()
+
+    def inside(y: Floats) -> Floats:
+        return (y + 0.5) / 2 if problem.model_type.predicts_probability else y + 0.1
+
+    middle = problem.total(lambda c: c.total(inside(c.y))) / weight
 
     def moved(chunk: Chunk, share: float) -> Chunk:
         inward = np.isin(chunk.y, edges) * (middle[..., None, None] - chunk.y)
@@ -32,7 +36,10 @@ def eased(problem: Problem, weight: Floats) -> Iterator[Problem]:
 
 def _gaps(problem: Problem, chunk: Chunk, coef: Floats) -> Floats:
     """Return the distance from each row's linear predictor to the nearest edge."""
-    eta, edges = problem.eta(chunk, coef), problem.family.link(np.array(problem.family.edges()))
+    eta, edges = (
+        problem.eta(chunk, coef),
+        problem.model_type.link(np.array(problem.model_type.edges())),
+    )
     return np.min([np.abs(eta - edge) for edge in edges], axis=0)
 
 

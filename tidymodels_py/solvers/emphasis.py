@@ -59,7 +59,7 @@ class Emphasis(NamedTuple):
         weights = []
         for chunk, reach in zip(problem.chunks, self.reach, strict=True):
             real = 1 if chunk.weight is None else chunk.weight[:, 0, 0] > 0
-            least = floor * real / reach**2 if problem.can_separate else 0
+            least = floor * real / reach**2 if problem.model_type.can_separate else 0
             weights.append(problem.working_weights(chunk, coef) + least)
         return self._replace(weights=weights)
 

@@ -22,6 +22,10 @@ class LeastSquaresSolver:
         outcomes = [o.values if offset is None else o.values - offset for o in bundle.outcomes]
         self.columns = bundle.columns + [column_of(values) for values in outcomes]
 
+    def working_cells(self) -> int:
+        """Return about how many numbers the solver holds at a time."""
+        return 12 * self.bundle.width**2
+
     def blocks(self) -> list[Block]:
         """Return the blocks to solve."""
         bundle, cells = self.bundle, len(self.columns)
@@ -41,7 +45,7 @@ class LeastSquaresSolver:
         left = qty - (transposed(q) @ along)[..., 0]
         deviance = rss + dot(left, left)
         centred = rss + dot(qty[..., 1:], qty[..., 1:])
-        totals = [row_totals(bundle.family, sample, span, None) for span in spans]
+        totals = [row_totals(bundle, span, None) for span in spans]
         nobs, weight, constant = np.sum(totals, axis=0)
         deviance = np.where(kept.sum(axis=-1) == nobs, 0 * deviance, deviance)
         return Measures(

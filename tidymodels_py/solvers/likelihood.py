@@ -1,7 +1,7 @@
 """Maximum likelihood for a block of fits: set the problem up, solve it, and measure the result."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from .newton import Scale, Solution, inverse_root, invertible, maximise
 from .problems import Chunk, Problem
 from .separation import has_separating_direction, limits
 from .triangles import Shifted, Triangle, basis, compress, loader
+
+if TYPE_CHECKING:
+    from ..models.likelihood import LikelihoodModel
 
 # With this much less information in some direction than in others, a fit is solved a second time.
 _UNEVEN = 1e4
@@ -38,6 +41,8 @@ class Setup(NamedTuple):
         (fits, tasks, width): which columns are not aliased.
     ones
         (fits, tasks, width): the coefficients of one predictor that come closest to a constant 1.
+    bundle, has_start
+        The tasks, and whether the caller has given them starting values.
     nobs, weight, constant
         Row totals.
     """
@@ -47,6 +52,8 @@ class Setup(NamedTuple):
     kept: Bools
     columns: Bools
     ones: Floats
+    bundle: Bundle
+    has_start: bool
     nobs: Floats
     weight: Floats
     constant: Floats
@@ -58,6 +65,37 @@ class Setup(NamedTuple):
             ..., 0
         ]
 
+    @property
+    def intercepts(self) -> Bools:
+        """Whether each task has an intercept."""
+        return self.bundle.intercepts
+
+    @property
+    def has_offset(self) -> bool:
+        """Whether the rows have an offset."""
+        return self.bundle.sample.offset is not None
+
+    def mean_offset(self) -> Floats:
+        """Return each fit's mean offset, as (fits, 1)."""
+        if not self.has_offset:
+            return np.zeros((len(self.nobs), 1))
+        total = self.problem.total(lambda chunk: chunk.total(np.asarray(chunk.offset)))
+        return total / self.weight[:, :1] / self.bundle.layout.offset[0]
+
+    def constant_predictors(self, eta: Floats) -> Floats:
+        """Return the problem's coefficients that come closest to (fits, tasks, M) predictors."""
+        runs = eta[..., None] * self.ones[..., None, :]
+        return self.bundle.layout.from_runs(runs.reshape(*runs.shape[:2], -1, 1))[..., 0]
+
+    def null_fit(self, start: Floats) -> Solution:
+        """Fit the intercepts and auxiliary parameters alone."""
+        problem, size = self.problem, self.bundle.layout.size
+        span = np.eye(size)[None, None] if problem.span is None else problem.span
+        free = (self.bundle.layout.column == 0) & self.intercepts[:, None]
+        span = np.broadcast_to(span * free[..., None], (len(start), *free.shape, span.shape[-1]))
+        scale = Scale.of(0 * self.nobs, self.weight / self.nobs, self.nobs, self.weight)
+        return maximise(replace(problem, span=span), start * free, scale)
+
     def least_weight(self) -> Floats:
         """Return each fit's smallest positive weight, as (fits, 1)."""
         weights = [chunk.weight for chunk in self.problem.chunks if chunk.weight is not None]
@@ -67,9 +105,9 @@ class Setup(NamedTuple):
     def typical_deviance(self, null_deviance: Floats) -> Floats:
         """Return a row's share of the null deviance, or else its weight."""
         # Only an outcome with a scale can be measured in units that make it tiny.
-        rounding = 0 if self.problem.family.has_scale else 1e-12 * self.weight
-        usable = np.isfinite(null_deviance) & (null_deviance > rounding)
-        return np.where(usable, null_deviance, self.weight) / self.nobs
+        rounding = 0 if self.problem.model_type.has_scale else 1e-12 * self.weight
+        size = np.abs(null_deviance)
+        return np.where(np.isfinite(size) & (size > rounding), size, self.weight) / self.nobs
 
 
 class Beginning(NamedTuple):
@@ -93,12 +131,14 @@ def _on_diagonal(matrices: Floats, copies: int) -> Floats:
 class LikelihoodSolver:
     """Solves the blocks of one bundle. `start` is the user's (groups, tasks, K) coefficients."""
 
-    problem_type: type[Problem]
-    #: A column is aliased if less than this share of its length is its own.
-    tolerance = 1e-7
-
     def __init__(self, bundle: Bundle, start: Floats | None = None) -> None:
         self.bundle, self.start = bundle, start
+        self.model_type = cast("LikelihoodModel", bundle.model_type)
+
+    def working_cells(self) -> int:
+        """Return about how many numbers the solver holds at a time."""
+        bundle, rows = self.bundle, int(self.bundle.sample.groups.sizes.max(initial=0))
+        return rows * (len(bundle.columns) + 2 * bundle.predictors) + 12 * bundle.layout.size**2
 
     def blocks(self, tasks: int | None = None) -> list[Block]:
         """Return the blocks to solve, sized for this many tasks."""
@@ -112,17 +152,10 @@ class LikelihoodSolver:
             groups = groups.keeping_groups(np.broadcast_to(local.counts > 1, groups.count))
         return plan(groups, per_row, per_fit, least_rows=max(2 * size, 256))
 
-    def outcome(self, span: Span) -> Floats:
-        """Return a span's outcome in the form of `Chunk.y`."""
-        raise NotImplementedError
-
-    def begin(self, setup: Setup) -> Beginning:
-        """Return starting values and the null model's deviance."""
-        raise NotImplementedError
-
-    def pearson(self, problem: Problem, solution: Solution) -> Floats:
-        """Return the sum of squared Pearson residuals, where the dispersion needs it."""
-        return np.full_like(solution.deviance, np.nan)
+    def _outcomes(self, span: Span) -> Floats:
+        """Return a span's (fits, 1 or tasks, rows) outcomes."""
+        y = np.stack([span.take(outcome.values) for outcome in self.bundle.outcomes], axis=1)
+        return y if y.shape[1] == 1 else y[:, self.bundle.outcome_of]
 
     def setup(self, block: Block, emphasis: Emphasis | None = None) -> Setup:
         """Read a block's rows, and make its columns orthonormal under the weights or `emphasis`."""
@@ -131,7 +164,7 @@ class LikelihoodSolver:
         centre = None if emphasis is None else emphasis.centre
         load, shift = loader(block, bundle.columns, sample.weights, centre)
         loaded = dict(zip(map(id, spans), block.map(load, spans), strict=True))
-        active, tolerance, reach = bundle.active(block.ids), self.tolerance, {}
+        active, tolerance, reach = bundle.active(block.ids), self.model_type.aliasing_tolerance, {}
         if emphasis is not None:
             active, tolerance = emphasis.columns, 0.0  # what is aliased was settled before
             for key, far, weights in zip(loaded, emphasis.reach, emphasis.weights, strict=True):
@@ -157,16 +190,18 @@ class LikelihoodSolver:
 
         def chunk(rows: Span) -> tuple[Chunk, Floats]:
             data: Shifted = loaded.pop(id(rows))  # freed as soon as z replaces it
-            y = self.outcome(rows)
+            y = self._outcomes(rows)
             weight = data.weights if emphasis is None else rows.weights(sample.weights)
             made = Chunk(
                 z=mixing @ data.values.transpose(1, 0, 2),
-                y=y,
+                y=self.model_type.coded(y[:, :, None], each),
                 weight=None if weight is None else weight[:, None, None],
-                offset=None if sample.offset is None else rows.take(sample.offset)[:, None, None],
+                offset=None
+                if sample.offset is None
+                else rows.take(sample.offset)[:, None, None] * bundle.layout.offset,
                 reach=reach.get(id(rows)),
             )
-            return made, row_totals(bundle.family, sample, rows, y[:, :, 0])
+            return made, row_totals(bundle, rows, y)
 
         chunks, totals = zip(*block.map(chunk, spans), strict=True)
         classes, columns, kept = None, kept, np.tile(kept, each)
@@ -175,13 +210,20 @@ class LikelihoodSolver:
             classes = local.counts[block.ids * (len(local.table) > 1)]
             kept = kept & (np.arange(kept.shape[-1]) // bundle.width < classes[:, None, None] - 1)
             transform = transform * kept[..., None, :]
-        problem = self.problem_type(bundle.family, list(chunks), each, span, classes, block.n_jobs)
-        return Setup(problem, transform, kept, columns, ones, *np.sum(totals, axis=0))
+        if (mapping := bundle.layout.mapping) is not None:
+            # So far each predictor has its own run of coefficients; these directions tie them.
+            tie = mapping / np.linalg.norm(mapping, axis=0)
+            span = np.tile(tie.T, (len(block.ids), 1, 1, 1)) if span is None else tie.T @ span
+            transform = bundle.layout.from_runs(transform @ tie)
+            kept = bundle.layout.from_runs(kept[..., None])[..., 0] != 0
+        problem = Problem(self.model_type, list(chunks), each, span, classes, block.n_jobs)
+        given = bundle, self.start is not None
+        return Setup(problem, transform, kept, columns, ones, *given, *np.sum(totals, axis=0))
 
     def __call__(self, block: Block) -> Measures:
         setup = self.setup(block)
         problem, shape = setup.problem, (len(block.ids), len(self.bundle.designs))
-        start, fallback, least, null_deviance = self.begin(setup)
+        start, fallback, least, null_deviance = self.model_type.begin(setup)
         if self.start is not None:
             start = setup.own_coefficients(self.start[block.ids])
         start = np.broadcast_to(start, (*shape, start.shape[-1]))
@@ -189,20 +231,26 @@ class LikelihoodSolver:
         unit = setup.typical_deviance(null_deviance)
         scale = Scale.of(least, unit, setup.nobs, setup.weight)
         # With an intercept and no offset, the fallback is the null model: no start need be worse.
-        plain = self.bundle.intercepts & (self.bundle.sample.offset is None) & problem.quadratic
+        plain = (
+            self.bundle.intercepts
+            & (self.bundle.sample.offset is None)
+            & problem.model_type.has_exact_curvature
+        )
         ceiling = np.where(plain, null_deviance + unit, np.inf)
         solution = maximise(problem, start, scale, fallback, ceiling)
-        if problem.family.edges():
+        if problem.model_type.edges():
             solution = freed(problem, solution, fallback, scale, setup.weight)
 
-        inverse = inverse_root(problem.final_information(solution.coef, solution.information))
+        inverse = inverse_root(
+            self.model_type.final_information(problem, solution.coef, solution.information)
+        )
         measures = self._measures(setup, solution, inverse, null_deviance)
         delicate = _is_delicate(setup, solution, inverse, scale)
         del setup, problem  # their rows are read again
         for task in np.flatnonzero(delicate.any(axis=0)).tolist():
             fits = np.flatnonzero(delicate[:, task])
             design, slots = self.bundle.designs[task], self.bundle.slots_of(task)
-            alone = type(self)(Bundle(self.bundle.family, design.sample).add(design))
+            alone = type(self)(Bundle(self.model_type, design.sample).add(design))
             rough = measures.cells(fits, task, slots)
             own = replace(block, ids=block.ids[fits])
             scales = Scale(*(np.broadcast_to(size, shape)[fits, task, None] for size in scale))
@@ -214,12 +262,14 @@ class LikelihoodSolver:
     ) -> Measures:
         status = np.where(solution.converged, Status.OK, Status.NOT_CONVERGED)
         coef = (setup.transform @ solution.coef[..., None])[..., 0]
+        # Only a deviance that is minus twice a log-density can be truly negative.
+        rounded = (solution.deviance < 0) & (solution.deviance > -1e-9 * setup.weight)
         return Measures(
             coef=np.where(setup.kept, coef, np.nan),
             root=setup.transform @ (inverse * setup.kept[..., None, :]),
-            deviance=np.maximum(solution.deviance, 0),
+            deviance=np.where(rounded, 0, solution.deviance),
             null_deviance=null_deviance,
-            pearson=self.pearson(setup.problem, solution),
+            pearson=self.model_type.pearson(setup.problem, solution.coef),
             nobs=setup.nobs,
             weight=setup.weight,
             constant=setup.constant,
@@ -250,14 +300,14 @@ class LikelihoodSolver:
             solution = maximise(problem, start, scale, row_by_row=True, separated=separated)
             coef = (setup.transform @ solution.coef[..., None])[..., 0]
             separated, lasting = solution.separated, solution.converged
-            if problem.can_separate:
+            if problem.model_type.can_separate:
                 # A separating direction leaves next to no information, whatever the steps showed.
                 lasting = lasting & (
                     np.square(inverse_root(solution.information)).sum((2, 3)) < 1e6
                 )
             if not emphasis.differs(emphasis.at(problem, solution.coef, floor), problem).any():
                 doubtful = np.flatnonzero(~lasting & ~separated & (floor > 0))
-                if not problem.can_separate or not len(doubtful):
+                if not problem.model_type.can_separate or not len(doubtful):
                     break
                 for fit in doubtful:
                     one = problem.subset(np.array([fit]), np.zeros(1, dtype=np.intp))
@@ -265,7 +315,9 @@ class LikelihoodSolver:
                     floor[fit] *= separated[fit]  # else the best fit is finite, however flat
             emphasis = emphasis.at(problem, solution.coef, floor)
 
-        information = problem.final_information(solution.coef, solution.information)
+        information = self.model_type.final_information(
+            problem, solution.coef, solution.information
+        )
         diagonal(information)[...] += 1e-15 * setup.kept  # far out, it underflows to nothing
         solution = solution._replace(converged=lasting, separated=separated)
         measures = self._measures(setup, solution, inverse_root(information), rough.null_deviance)
@@ -282,10 +334,10 @@ def _is_delicate(setup: Setup, solution: Solution, inverse: Floats, scale: Scale
     """Return the fits in which a test of the total deviance says too little of some coefficient."""
     variance = (dot(inverse, inverse) * setup.kept).max(axis=-1, initial=0)
     information = (diagonal(solution.information) * setup.kept).max(axis=-1, initial=0)
-    if setup.problem.can_separate:
+    if setup.problem.model_type.can_separate:
         information = np.maximum(information, scale.information)
     unevenness = variance * information * setup.weight / setup.nobs / setup.least_weight()
     doubtful = (unevenness > _UNEVEN) | solution.separated | ~solution.converged
-    if setup.problem.family.edges():  # one that ended on an edge has been solved again already
+    if setup.problem.model_type.edges():  # one that ended on an edge has been solved again already
         doubtful &= solution.converged | solution.separated
     return doubtful & np.isfinite(solution.deviance) & np.isfinite(solution.coef).all(axis=-1)

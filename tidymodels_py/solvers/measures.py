@@ -6,10 +6,8 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints, Objects, distinct_rows
 from ..design.blocks import Span
-from ..design.design import Design, Sample
-from ..design.factors import LocalLevels
+from ..design.design import Design
 from ..errors import listing
-from ..families import Family
 from ..fits import Fits, Status
 from .bundles import Bundle
 
@@ -45,7 +43,7 @@ class Measures:
     def failed(cls, bundle: Bundle) -> "Measures":
         """Return the measures of a bundle with every fit failed, to be filled block by block."""
         shape = (bundle.sample.groups.count, len(bundle.designs))
-        size = bundle.size
+        size = bundle.layout.size
         scalars = np.full((6, *shape), np.nan)
         coef, root = np.full((*shape, size), np.nan), np.zeros((*shape, size, size))
         status = np.full(shape, Status.FAILED, dtype=np.int8)
@@ -87,19 +85,24 @@ class Measures:
 _FIELDS = [field.name for field in fields(Measures)]
 
 
-def row_totals(family: Family, sample: Sample, span: Span, y: Floats | None) -> Floats:
-    """Return a span's rows, weight and `Family.constant` for y (fits, outcomes, rows), stacked."""
+def row_totals(bundle: Bundle, span: Span, y: Floats | None) -> Floats:
+    """Return a span's rows, weight and `row_constant` for y (fits, outcomes, rows), stacked."""
+    sample = bundle.sample
     counts, weight = span.weights(sample.counts), span.weights(sample.weights)
     totals = np.zeros((3, span.shape[0], 1 if y is None else y.shape[1]))
     totals[0] = span.shape[1] if counts is None else counts.sum(axis=-1, keepdims=True)
     totals[1] = span.shape[1] if weight is None else weight.sum(axis=-1, keepdims=True)
-    if family.quasi or (y is None and sample.weights is None):
+    if y is None and sample.weights is None:
         return totals
     each = np.ones(span.shape) if sample.weights is None else span.take(sample.weights)
     if sample.counts is not None:
         each = each / span.take(sample.counts)
     trials = None if sample.trials is None else span.take(sample.trials)[:, None]
-    constant = family.constant(each[:, None] if y is None else y, each[:, None], trials)
+    constant = bundle.model_type.row_constant(
+        each[:, None] if y is None else y, each[:, None], trials
+    )
+    if constant is None:
+        return totals
     if counts is not None:
         constant = np.where(counts[:, None] > 0, constant * counts[:, None], 0)
     totals[2] = constant.sum(axis=-1)
@@ -129,46 +132,31 @@ def _each_group(table: Ints, count: int) -> Ints:
     return table if len(table) == count else np.broadcast_to(table, (count, *table.shape[1:]))
 
 
-def _threshold_names(local: LocalLevels, above: Ints, names: list[str]) -> tuple[Ints, list[str]]:
-    """Name each threshold by the levels on its two sides, after the other names."""
-    sides = np.stack([local.table[:, : above.shape[1]], above], axis=-1).reshape(-1, 2)
-    distinct, which = distinct_rows(sides)
-    own = [f"{local.levels[a]}|{local.levels[b]}" if b >= 0 else "" for a, b in distinct]
-    return np.where(above < 0, -1, which.reshape(above.shape) + len(names)), names + own
-
-
 def record(bundle: Bundle, measures: Measures, task: int) -> Fits:
     """Return one task's fits, with their statuses and messages."""
-    design, sample, family = bundle.designs[task], bundle.sample, bundle.family
-    count, width, predictors = sample.groups.count, len(design.columns), bundle.predictors
+    design, sample, model_type = bundle.designs[task], bundle.sample, bundle.model_type
+    count, width = sample.groups.count, len(design.columns)
+    layout = model_type.layout(width, bundle.predictors)
     coef, root = measures.coef[:, task], measures.root[:, task]
     limit, drift = measures.limit[:, task], measures.drift[:, task]
     if width < bundle.width:
         own = bundle.slots_of(task)
         coef, root = coef[:, own], root[:, own[:, None], own]
         limit, drift = limit[:, own], drift[:, own]
-    term, level, equations = _each_group(design.slots, count), None, np.ones(count)
-    names = design.names
-    if (local := design.outcome.local) is not None:
-        modelled = np.pad(local.table[:, 1:], ((0, 0), (0, 1)), constant_values=-1)[:, :predictors]
-        if family.kind == "ordinal":
-            cuts, names = _threshold_names(local, modelled, names)
-            term = np.concatenate([term[:, 1:], _each_group(cuts, count)], axis=1)
-        else:
-            level = _each_group(np.repeat(modelled, width, axis=1), count)
-            term = np.where(level < 0, -1, np.tile(term, predictors))
-        equations = equations * (modelled >= 0).sum(axis=1)
+    names, term, level = model_type.coefficient_names(design, layout)
+    constants = (term[:, ~layout.slopes(design.intercept)] >= 0).sum(axis=1)
     status, nobs = measures.status[:, task].copy(), measures.nobs[:, task]
     blank = nobs * 0  # NaN for a failed fit
     missing = np.isnan(coef)
     fits = Fits(
-        family=family,
+        model_type=model_type,
+        layout=layout,
         names=names,
-        term=term,
+        term=_each_group(term, count),
         coef=coef,
         root=root,
         rank=coef.shape[1] - missing.sum(axis=1) + blank,
-        null_rank=equations * design.intercept + blank,
+        null_rank=constants + blank,
         nobs=nobs,
         unweighted=sample.groups.sizes - sample.weighted.sizes + blank,
         deviance=measures.deviance[:, task],
@@ -178,9 +166,8 @@ def record(bundle: Bundle, measures: Measures, task: int) -> Fits:
         weight=measures.weight[:, task],
         status=status,
         message=np.full(count, "", dtype=object),
-        levels=() if local is None else local.levels,
-        level=level,
-        equations=predictors,
+        levels=design.outcome.levels if model_type.predicts_levels else (),
+        level=None if level is None else _each_group(level, count),
         limit=limit,
         drift=drift,
     )
@@ -199,9 +186,9 @@ def _explain(fits: Fits, design: Design, missing: Bools) -> None:
             fits.message[alone] = f"The outcome {design.outcome.label} has only one level."
         if (failure := design.sample.failure) is not None:
             fits.message[failure != ""] = failure[failure != ""]
-    if not fits.family.has_classes:
+    if not fits.model_type.predicts_levels:
         fits.flag(fits.df_residual == 0, Status.SATURATED, "No residual degrees of freedom.")
-    if fits.family.estimates_scale:
+    if fits.model_type.estimates_scale:
         constant = (fits.null_deviance == 0) & (fits.df_residual > 0)
         fits.flag(constant, Status.SATURATED, "The outcome is constant, so there is no inference.")
         exact = (fits.pearson < _EXACT * fits.null_deviance) & (fits.df_residual > 0)

@@ -147,7 +147,7 @@ class _Step(NamedTuple):
 
 def _next_step(state: State, scale: Scale) -> _Step:
     move = newton_step(state)
-    per_row = np.maximum((state.deviance - scale.least) / scale.rows, 1e-8 * scale.unit)
+    per_row = np.maximum(np.abs(state.deviance - scale.least) / scale.rows, 1e-8 * scale.unit)
     return _Step(move, dot(move, state.score), per_row)
 
 
@@ -155,7 +155,7 @@ def _at_top(problem: Problem, coef: Floats, step: _Step, row_by_row: bool) -> Bo
     """Return whether the step is too small to matter: in total, or in every single row."""
     if row_by_row:
         return problem.relative_move(coef, step.move) <= _STEADY
-    enough = _GAIN_QUADRATIC if problem.quadratic else _GAIN_LINEAR
+    enough = _GAIN_QUADRATIC if problem.model_type.has_exact_curvature else _GAIN_LINEAR
     rounding = dot(step.move, step.move) <= 1e-26 * dot(coef, coef)
     return (step.gain <= enough * step.per_row) | rounding
 
@@ -192,13 +192,13 @@ def maximise(
     live.close(~np.isfinite(state.deviance))
     scales = np.stack(np.broadcast_arrays(*scale, deviance)[:-1], axis=-1)
     length, separated = np.ones(shape), no | separated
-    most = MOST_NEAR_EDGES if problem.family.edges() else MOST_EVALUATIONS
+    most = MOST_NEAR_EDGES if problem.model_type.edges() else MOST_EVALUATIONS
     for evaluation in range(most):
         scale = Scale(*np.moveaxis(scales, -1, 0))
         step = _next_step(state, scale)
         done = at_top = _at_top(live.problem, coef, step, row_by_row)
         flat = live.open & (step.gain < _FLAT * scale.information * dot(step.move, step.move))
-        if problem.can_separate and flat.any():
+        if problem.model_type.can_separate and flat.any():
             proven, likely = runs_away(live.problem, coef, step.move, flat)
             separated |= proven
             settled = np.where(separated, _SETTLED, _GAIN_QUADRATIC) * scale.lightest

@@ -7,13 +7,15 @@ user's columns are scaled or correlated costs no accuracy.
 import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from ..arrays import MANY_ROWS, Floats, Ints, row_products, transposed
-from ..families import Family
+from ..arrays import MANY_ROWS, Bools, Floats, Ints, row_products, transposed
 from ..parallel import thread_map
+
+if TYPE_CHECKING:
+    from ..models.likelihood import LikelihoodModel
 
 T = TypeVar("T")
 
@@ -80,7 +82,7 @@ def weighted_grams(z: Floats, weights: Floats) -> Floats:
 
 @dataclass
 class Problem:
-    """The likelihoods of a block. A subclass supplies what each row contributes.
+    """The likelihoods of a block. The type of model says what each row contributes.
 
     Attributes
     ----------
@@ -93,37 +95,31 @@ class Problem:
         Each fit's number of outcome levels, for an outcome of classes.
     """
 
-    family: Family
+    model_type: "LikelihoodModel"
     chunks: list[Chunk]
     predictors: int = 1
     span: Floats | None = None
     classes: Ints | None = None
     n_jobs: int | None = 1
 
-    @property
-    def quadratic(self) -> bool:
-        """Whether the information is the true curvature, so that steps converge quadratically."""
-        return True
-
-    @property
-    def can_separate(self) -> bool:
-        """Whether the likelihood can keep rising as coefficients run to infinity."""
-        return True
+    def _lacking(self) -> Bools | None:
+        """Return the (fits, 1, M, 1) predictors of the classes that each fit lacks, or None."""
+        if self.classes is None or (self.classes > self.predictors).all():
+            return None
+        return (np.arange(1, self.predictors + 1) >= self.classes[:, None])[:, None, :, None]
 
     def row_terms(self, chunk: Chunk, eta: Floats) -> tuple[Floats, Floats, Floats]:
-        """Return the deviance (fits, tasks), and each row's score and information in `eta`.
-
-        `eta` and the score are (fits, tasks, M, rows); the information has the `pairs` of M.
-        """
-        raise NotImplementedError
-
-    def final_information(self, coef: Floats, last: Floats) -> Floats:
-        """Return the information behind the standard errors, given the last that a step used."""
-        return last
+        """Return each row's deviance, score and information at weight 1."""
+        if (lacking := self._lacking()) is not None:
+            eta = np.where(lacking, self.model_type.absent, eta)
+        return self.model_type.row_terms(chunk.y, eta)
 
     def gains(self, chunk: Chunk, move: Floats) -> Floats:
         """Return margins that are all 0 or more only if this move of `eta` harms no row, ever."""
-        raise NotImplementedError
+        gains = self.model_type.gains(chunk.y, move)
+        if (lacking := self._lacking()) is not None:
+            gains[:, :, -self.predictors :] *= ~lacking
+        return gains
 
     def map(self, function: Callable[[Chunk], T]) -> Iterable[T]:
         """Apply a function to every chunk, lazily, so that a sum need not hold all its parts."""
@@ -161,12 +157,13 @@ class Problem:
         """Add the rows' terms up into a state."""
 
         def of_chunk(chunk: Chunk) -> list[Floats]:
-            deviance, score, weights = terms(chunk)
+            loss, score, weights = terms(chunk)
+            deviance, score = chunk.total(loss), chunk.weighted(score)
             fits, size, rows = chunk.z.shape
             score = row_products(score.reshape(fits, -1, rows), chunk.z)
             sums = [deviance, score.reshape(*deviance.shape, -1)]
             if information is None:
-                grams = weighted_grams(chunk.z, weights.reshape(fits, -1, rows))
+                grams = weighted_grams(chunk.z, chunk.weighted(weights).reshape(fits, -1, rows))
                 sums.append(grams.reshape(*deviance.shape, -1, size, size))
             return sums
 
@@ -209,7 +206,7 @@ class Problem:
 
     def relative_move(self, coef: Floats, step: Floats) -> Floats:
         """Return the most that a step moves any row's linear predictor, as a share of its size."""
-        unit_free = np.isfinite(self.family.link.limits[0])  # as a logarithm or a logit is
+        unit_free = np.isfinite(self.model_type.link.limits[0])  # as a logarithm or a logit is
 
         def most(chunk: Chunk) -> Floats:
             size = np.abs(self.eta(chunk, coef))
@@ -220,7 +217,7 @@ class Problem:
 
     def working_weights(self, chunk: Chunk, coef: Floats) -> Floats:
         """Return the (fits, rows) information of the rows of one task, over all predictors."""
-        information = self.row_terms(chunk, self.eta(chunk, coef))[2]
+        information = chunk.weighted(self.row_terms(chunk, self.eta(chunk, coef))[2])
         own = information[:, 0, np.diagonal(pairs(self.predictors)[2])].sum(axis=1)
         return np.nan_to_num(np.maximum(own, 0), posinf=0)
 

@@ -17,10 +17,10 @@ from ..fits import Fits, Status
 from ..progress import progress_bar
 from .bundles import Bundle
 from .edges import eased, near_edge
+from .likelihood import LikelihoodSolver
 from .newton import MOST_NEAR_EDGES, Live, choose
 from .newton import solve as solve_information
 from .problems import Problem, State
-from .solve import ITERATIVE
 
 _MOST_EVALUATIONS = 300
 _MOST_CELLS = 4_000_000
@@ -56,7 +56,7 @@ class _Exact:
     """Steps by the information itself."""
 
     def __init__(self, problem: Problem) -> None:
-        self.steps = MOST_NEAR_EDGES if problem.family.edges() else _MOST_EVALUATIONS
+        self.steps = MOST_NEAR_EDGES if problem.model_type.edges() else _MOST_EVALUATIONS
 
     def first(self, problem: Problem, point: Floats) -> State:
         """Return the state at the start."""
@@ -161,7 +161,7 @@ def _furthest(
 def _limits(problem: Problem, search: _Search, weight: Floats) -> Floats:
     """Return the distances to the limits. One along an edge is approached from the inside."""
     found, ends = _furthest(problem, search, search.top, _Exact(problem))
-    if not problem.family.edges():
+    if not problem.model_type.edges():
         return found
     jammed = search.wanted & (np.isnan(found) | near_edge(problem, ends, weight))
     if not jammed.any():
@@ -175,7 +175,7 @@ def _limits(problem: Problem, search: _Search, weight: Floats) -> Floats:
 def _distances(problem: Problem, search: _Search, weight: Floats) -> Floats:
     """Return the distances to all limits of a block."""
     found, size = np.full(search.wanted.shape, np.nan), search.top.shape[-1]
-    if problem.quadratic and size >= _WIDE:
+    if problem.model_type.has_exact_curvature and size >= _WIDE:
         method = _Secants(problem, search)
         for tasks, piece in search.pieces(8 * _REMEMBERED * size + problem.chunks[0].y.size):
             found[:, tasks] = _furthest(problem, piece, piece.top, method)[0]
@@ -189,7 +189,7 @@ def profile_limits(
     design: Design, fits: Fits, rise: Floats, n_jobs: int | None = -1, progress: bool | None = None
 ) -> tuple[Floats, Floats]:
     """Return the (G, K) limits at which each fit's deviance has risen by `rise`."""
-    solver = ITERATIVE[fits.family.kind](Bundle(fits.family, design.sample).add(design))
+    solver = LikelihoodSolver(Bundle(fits.model_type, design.sample).add(design))
     size = fits.coef.shape[1]
     distance = np.full((len(fits), 2 * size), np.nan)
     if not size:

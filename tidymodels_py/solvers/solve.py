@@ -2,49 +2,38 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from ..arrays import Floats
 from ..design import blocks
 from ..design.design import Design
 from ..errors import TooLargeError
-from ..families import Family
 from ..fits import Fits
 from ..parallel import worker_count
 from ..progress import progress_bar
-from .bundles import Bundle, bundles
-from .glm import GlmSolver
-from .least_squares import LeastSquaresSolver
-from .likelihood import LikelihoodSolver
+from .bundles import bundles
 from .measures import Measures, record
-from .multinomial import MultinomialSolver
-from .ordinal import OrdinalSolver
 
-#: The iterative solver of each kind of family.
-ITERATIVE: dict[str, type[LikelihoodSolver]] = {
-    "glm": GlmSolver,
-    "multinomial": MultinomialSolver,
-    "ordinal": OrdinalSolver,
-}
+if TYPE_CHECKING:
+    from ..models.base import ModelType
 
 
-def _check_memory(packed: Sequence[Bundle]) -> None:
+def _check_memory(solvers: Sequence[Any]) -> None:
     """Refuse work that cannot fit in memory, before any of it is allocated."""
-    kept = working = 0
-    for bundle in packed:
-        size, groups = bundle.size, bundle.sample.groups
-        kept += groups.count * len(bundle.designs) * (size * size + size + 10)
-        rows = 0 if bundle.family.kind == "linear" else int(groups.sizes.max(initial=0))
-        working = max(working, rows * (len(bundle.columns) + 2 * bundle.predictors) + 12 * size**2)
-    needed = 8 * (kept + working)
+    sizes = [solver.bundle.layout.size for solver in solvers]
+    counts = [s.bundle.sample.groups.count * len(s.bundle.designs) for s in solvers]
+    kept = sum(
+        count * (size * size + 3 * size + 10) for count, size in zip(counts, sizes, strict=True)
+    )
+    needed = 8 * (kept + max((solver.working_cells() for solver in solvers), default=0))
     if needed < 2**28:
         return
     import psutil
 
     if needed > (free := psutil.virtual_memory().available):
-        widest = max(bundle.size for bundle in packed)
         raise TooLargeError(
             f"These fits need about {needed / 2**30:,.1f} GB of memory, and {free / 2**30:,.1f} GB "
-            f"is free. The widest has {widest:,} coefficients; use fewer terms, levels or fits."
+            f"is free. The widest has {max(sizes):,} coefficients; use fewer terms, levels or fits."
         )
 
 
@@ -57,7 +46,7 @@ def _solve_block(
 
 def solve(
     designs: Sequence[Design],
-    family: Family,
+    model_type: "ModelType",
     *,
     start: Sequence[Floats] | None = None,
     n_jobs: int | None = -1,
@@ -68,15 +57,11 @@ def solve(
     `start` gives each design's starting coefficients, shaped like its `Fits.coef`.
     """
     worker_count(n_jobs)
-    packed = bundles(designs, family)
-    _check_memory(packed)
+    packed = bundles(designs, model_type)
+    solvers = [model_type.solver(b, None if start is None else b.padded(start)) for b in packed]
+    _check_memory(solvers)
     jobs, results = [], []
-    for bundle in packed:
-        solver: LeastSquaresSolver | LikelihoodSolver
-        if family.kind == "linear":
-            solver = LeastSquaresSolver(bundle)
-        else:
-            solver = ITERATIVE[family.kind](bundle, None if start is None else bundle.padded(start))
+    for bundle, solver in zip(packed, solvers, strict=True):
         results.append(Measures.failed(bundle))
         job = functools.partial(_solve_block, solver, results[-1])
         jobs += [(job, block) for block in solver.blocks()]

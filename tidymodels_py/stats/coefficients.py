@@ -13,8 +13,8 @@ def dispersion(fits: Fits) -> Floats:
     It is NaN when nothing is left to estimate it from: no residual degrees of freedom, or a
     constant outcome.
     """
-    if not fits.family.estimates_scale:
-        return np.where(fits.failed, np.nan, fits.family.dispersion or 1.0)
+    if not fits.model_type.estimates_scale:
+        return np.where(fits.failed, np.nan, fits.model_type.dispersion)
     df = fits.df_residual
     return np.where((df > 0) & (fits.null_deviance != 0), fits.pearson / df, np.nan)
 
@@ -23,7 +23,7 @@ def test_df(fits: Fits) -> Floats:
     """Return the degrees of freedom of each fit's Wald tests; inf means z."""
     if fits.df_test is not None:
         return fits.df_test
-    return fits.df_residual if fits.family.estimates_scale else np.full(len(fits), np.inf)
+    return fits.df_residual if fits.model_type.estimates_scale else np.full(len(fits), np.inf)
 
 
 def covariance_root(fits: Fits) -> Floats:

@@ -7,20 +7,17 @@ import numpy as np
 import pandas as pd
 
 from ..adapters import as_model
-from ..adapters.adapted import Adapted
-from ..arrays import Floats
 from ..columns import Labels, concatenated, free_name, typed
 from ..design.grouping import Grouped
-from ..design.matrix import Rows
 from ..design.table import Table, as_frame
 from ..errors import ArgumentError
 from ..fits import STATUS_NAMES
 from ..groups import Groups
-from ..model import Model, Part
+from ..model import Model
+from ..stats.fitted import NewRows, RowOptions
 from .alignment import check_same_rows, rows_of
 from .dispatch import generic
 from .new_rows import Reasons, new_weights, predictable, row_statuses, warn_of_lost_rows
-from .row_columns import RowOptions, row_columns
 
 
 def row_table(
@@ -80,22 +77,6 @@ def _keys_first(
     return front, frame.drop(columns=list(own.values()))
 
 
-def _added(
-    model: Model, part: Part, rows: Rows, options: RowOptions, y: Floats | None, new: Table | None
-) -> dict[str, Any]:
-    """Return one part's columns; `y` is the outcome if it is known, and `new` any new rows."""
-    if not isinstance(model, Adapted) or model.has_influence:
-        weight: Floats | float = 1.0
-        if new is not None and options.interval == "prediction":
-            weight = new_weights(part, new)
-        return row_columns(part, rows, options, new is None, y, weight)
-    if options.interval == "prediction":
-        raise ArgumentError(
-            f"interval='prediction' is not defined for {part.fits.cov_type}; use 'confidence'."
-        )
-    return model.row_values(row_columns(part, rows, options, False, y), new)
-
-
 @generic
 def augment(
     model: Any,
@@ -153,11 +134,10 @@ def augment(
         table = Table(as_frame(newdata, "newdata"))
         groups, added, reasons = model.data.route(table.frame), [], []
         for part in model.parts:
-            rows = predictable(model, part, table, groups)
+            rows = predictable(part, table, groups, strict=not model.is_batch)
             reasons.append(rows.reasons)
-            linear = part.fits.family.kind == "linear"
-            y = part.design.encoder.outcome(table, rows.groups) if linear else None
-            added.append(_added(model, part, rows, options, y, table))
+            new = NewRows(table, new_weights(part, table) if interval == "prediction" else 1.0)
+            added.append(part.fits.model_type.augment(part.fits, part.design, rows, options, new))
         warn_of_lost_rows(reasons)
         return row_table(model, table.frame, groups, added, reasons)
 
@@ -166,7 +146,7 @@ def augment(
     if data is not None or model.data.borrowed:
         check_same_rows(model, frame, pick, factors=data is not None)
     added = [
-        _added(model, part, part.design.rows, options, part.design.outcome.values, None)
+        part.fits.model_type.augment(part.fits, part.design, part.design.rows, options, None)
         for part in model.parts
     ]
     added = [{name: pick(column) for name, column in columns.items()} for columns in added]

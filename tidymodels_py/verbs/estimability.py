@@ -31,10 +31,7 @@ class Dependencies:
     def of(cls, part: Part) -> "Dependencies | None":
         """Find them from the fitted rows; None if no term is aliased."""
         fits, design = part.fits, part.design
-        size, aliased = len(design.columns), np.isnan(fits.coef) & (fits.term >= 0)
-        if fits.thresholds:
-            aliased = np.pad(aliased, ((0, 0), (1, 0)))
-        aliased = aliased[:, :size] & ~fits.failed[:, None]
+        size, aliased = len(design.columns), fits.aliased_columns
         affected = np.asarray(aliased.any(axis=1))
         if not affected.any():
             return None

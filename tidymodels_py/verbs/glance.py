@@ -6,12 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ..adapters import as_model
-from ..adapters.adapted import Adapted
 from ..adapters.hypotheses import read_test, summarise_test
 from ..columns import make_table
-from ..columns.core import GLANCE
 from ..model import Model, Piece, warn_of_different_rows
-from ..stats.summaries import summaries
 from .dispatch import generic
 
 
@@ -40,13 +37,9 @@ def glance(model: Any) -> pd.DataFrame:
     if not isinstance(model, Model) and (test := read_test(model)):
         return make_table(summarise_test(model, test))
     model = as_model(model, "glance")
-    if isinstance(model, Adapted):
-        own = {name: np.atleast_1d(value) for name, value in model.summary().items()}
-        return model.table([Piece(0, np.zeros(1, dtype=np.intp), own)], with_status=True)
     warn_of_different_rows(model.uneven)
     pieces = []
     for fits, part, group in model.stacks():
-        values = summaries(fits)
-        columns = {name: values[name] for name in GLANCE[fits.family.kind].split()}
+        columns = {name: np.atleast_1d(own) for name, own in fits.model_type.glance(fits).items()}
         pieces.append(Piece(part, group, columns))
     return model.table(pieces, with_status=True)

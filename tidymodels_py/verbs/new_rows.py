@@ -12,7 +12,7 @@ from ..design.table import Table
 from ..errors import DataError, DataWarning, FitWarning, warn
 from ..fits import Status
 from ..groups import Groups
-from ..model import Model, Part, message_labels
+from ..model import Part, message_labels
 from .estimability import Dependencies
 
 #: Why some rows have no prediction, and which rows those are.
@@ -23,16 +23,16 @@ _NOT_ESTIMABLE = (
 )
 
 
-def predictable(model: Model, part: Part, table: Table, groups: Groups) -> Rows:
+def predictable(part: Part, table: Table, groups: Groups, strict: bool) -> Rows:
     """Encode new rows. One that has no prediction is in no group, and `Rows.reasons` says why.
 
-    A level that a single fit has not seen is an error, but does not stop the rest of a batch.
+    With `strict`, a level that the fit has not seen is an error.
     """
-    rows = part.design.encode(table, groups, strict=not model.is_batch)
+    rows = part.design.encode(table, groups, strict)
     dependencies = Dependencies.of(part)
     if dependencies is None:
         return rows
-    broken = dependencies.broken_rows(rows, model.n_jobs)
+    broken = dependencies.broken_rows(rows, part.estimator.n_jobs)
     reasons = rows.reasons | {_NOT_ESTIMABLE: broken}
     return replace(rows, groups=rows.groups.keeping(~broken), reasons=reasons)
 
@@ -62,8 +62,8 @@ def row_statuses(
 
 def _weights_column(part: Part) -> str | None:
     """Name the column of a fit's weights. statsmodels keeps only their values."""
-    if part.spec is not None:
-        return str(part.spec.weights)
+    if part.estimator.weights is not None:
+        return str(part.estimator.weights)
     table, sample = part.design.table, part.design.sample
     assert sample.weights is not None
     used = sample.groups.member
@@ -80,7 +80,7 @@ def new_weights(part: Part, table: Table) -> Floats | float:
     # Frequencies are no precisions, and statsmodels gives an unweighted model weights of 1.
     counts = 1 if sample.counts is None else sample.counts
     if sample.weights is None or (
-        part.spec is None and (sample.weights == counts)[sample.groups.member].all()
+        part.estimator.weights is None and (sample.weights == counts)[sample.groups.member].all()
     ):
         return 1.0
     name = _weights_column(part)

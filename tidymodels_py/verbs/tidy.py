@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ..adapters import as_model
-from ..adapters.adapted import Adapted, refuse_effects
 from ..adapters.hypotheses import read_test
 from ..arrays import Floats, Ints
 from ..columns import Labels, make_table
@@ -60,9 +59,8 @@ def coefficient_piece(
         columns["y_level"] = Labels(laid_out(0), [first.y_level])
     columns["term"] = Labels(term.ravel()[cells], fits.names)
     columns.update({name: value.ravel()[cells] for name, value in values.items()})
-    if fits.family.kind == "ordinal":
-        is_cut = np.arange(term.shape[1]) >= term.shape[1] - fits.thresholds
-        kind = laid_out(np.where(term < 0, -1, is_cut))
+    if fits.layout.auxiliary.any():
+        kind = laid_out(np.where(term < 0, -1, fits.layout.auxiliary))
         columns["coef_type"] = Labels(kind, ["coefficient", "scale"])
     part, group = (ids.repeat(term.shape[1])[cells] for ids in (part, group))
     return Piece(part, group, columns)
@@ -125,9 +123,9 @@ def _profiles(fits: Fits, conf_method: str | None) -> bool:
             f"conf_method='profile' would ignore the {fits.cov_type} covariance; use 'wald'."
         )
     if conf_method is None:
-        return fits.family.kind == "glm" and fits.cov_type == "classical"
+        return fits.model_type.profiles_by_default and not fits.is_robust
     # For a linear model, the t interval is the profile interval.
-    return conf_method == "profile" and fits.family.kind != "linear"
+    return conf_method == "profile" and not fits.model_type.has_quadratic_deviance
 
 
 def _profile(model: Model, part: Part, conf_level: float) -> tuple[Floats, Floats]:
@@ -224,10 +222,7 @@ def tidy(
     table = finish_coefficients(
         table, exponentiate, p_adjust, p_adjust_by, model.fit_columns(table)
     )
-    if isinstance(model, Adapted):
-        return model.coefficient_table(table, effects, conf_level)
-    refuse_effects(effects)
-    return table
+    return model.parts[0].fits.model_type.finish_tidy(table, effects, conf_level)
 
 
 def _test_table(

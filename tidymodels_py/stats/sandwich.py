@@ -4,6 +4,8 @@ Scores are multiplied in the coordinates where the fit's information is the iden
 correlated columns cost no more digits here than in the fit.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
@@ -11,13 +13,13 @@ from ..arrays import Bools, Floats, Ints, dot, row_products, square_root, transp
 from ..design.blocks import BLOCK_CELLS, Span, totals
 from ..design.design import Design
 from ..design.matrix import column_of
+from ..design.table import named_column
 from ..design.values import Coded
 from ..errors import ArgumentError, DataError
-from ..families import Classes
 from ..fits import Fits, Status
 from ..groups import Groups
-from ..stats.influence import leverage
-from .prediction import class_predictors, equation_map, linear_predictors
+from .fitted import all_predictors, linear_predictors
+from .influence import leverage
 
 COV_TYPES = ("HC0", "HC1", "HC2", "HC3")
 # The power of (1 - leverage) that each residual is divided by.
@@ -32,22 +34,17 @@ class _Scores:
     """Each row's score is its columns times its `residual`, which is (equations, rows)."""
 
     def __init__(self, design: Design, fits: Fits, power: float, n_jobs: int | None) -> None:
-        family, rows, y = fits.family, design.rows, design.outcome.values
-        weight = np.ones(1) if design.sample.weights is None else design.sample.weights
-        self.design, self.n_jobs, mapping = design, n_jobs, equation_map(fits)
-        self.whitening = transposed(fits.root if mapping is None else mapping @ fits.root)
+        model_type, rows, sample = fits.model_type, design.rows, design.sample
+        weight = np.ones(1) if sample.weights is None else sample.weights
+        self.design, self.n_jobs = design, n_jobs
+        self.whitening = transposed(fits.layout.in_runs(fits.root))
         self.separated = fits.status == Status.SEPARATION
-        if isinstance(family, Classes):
-            assert design.outcome.local is not None
-            eta = class_predictors(rows, fits, design.outcome.local.table, n_jobs).T
-            self.residual = family.scores(eta, y) * weight
-            return
-        eta, spread = linear_predictors(rows, fits, fits.root if power else None, n_jobs)
-        mean = family.link.inverse(eta[:, 0])
-        ratio = weight * mean.slope / family.variance(mean)
-        self.residual = (family.residual(y, mean) * ratio)[None]
+        eta = all_predictors(rows, fits, design.outcome, n_jobs)
+        self.residual = model_type.scores(design.outcome.values, eta) * weight
         if power:
-            self.weight, self.hat = ratio * mean.slope, leverage(family, mean, weight, spread)
+            self.weight = weight * model_type.working_weights(eta[0])
+            each = self.weight if sample.counts is None else self.weight / sample.counts
+            self.hat = leverage(each, linear_predictors(rows, fits, fits.root, n_jobs)[1])
 
     def _read(self, span: Span, factors: Floats) -> tuple[Floats, Floats]:
         """Return (fits, columns, rows) values, and (fits, equations, rows) factors or 0."""
@@ -74,6 +71,8 @@ class _Scores:
     def meat_of_rows(self, groups: Groups, power: float) -> Floats:
         """Return the sum of the outer products of the rows' scores."""
         factors, (_, size, cells) = self.residual, self.whitening.shape
+        if (counts := self.design.sample.counts) is not None:  # each copy has a score of its own
+            factors = factors / np.sqrt(counts)
         if power:
             # A row that separation fits perfectly has no residual to enlarge.
             alone = np.where(self.separated[groups.codes], np.inf, np.nan)
@@ -157,30 +156,44 @@ def _keep_drift_uncertain(fits: Fits, meat: Floats) -> None:
     meat[ids] += _outer(drift) / dot(drift[..., 0], drift[..., 0])[:, None, None]
 
 
-def add_sandwich(
-    design: Design, fits: Fits, cov_type: str | None, cluster: Coded | None, n_jobs: int | None = -1
-) -> None:
-    """Give the fits a sandwich covariance.
+@dataclass(frozen=True)
+class Sandwich:
+    """A robust covariance. With a `cluster`, the default `kind` is the model's own, as in R.
 
-    With clusters the default type is HC1 for a linear model and HC0 otherwise, as in R.
+    `cluster` names a column of the design's table, or holds each row's cluster.
     """
-    kind = cov_type or ("HC1" if fits.family.kind == "linear" else "HC0")
-    power = _POWERS.get(kind, 0.0)
-    if power and fits.family.has_classes:
-        raise ArgumentError(f"{kind} needs leverages, which a {fits.family} lacks; use HC0 or HC1.")
-    scores, groups = _Scores(design, fits, power, n_jobs), design.sample.weighted
-    groups = groups.keeping_groups(~fits.failed) if fits.failed.any() else groups
-    df = np.where(fits.df_residual > 0, fits.df_residual, np.nan)
-    if cluster is None:
-        meat = scores.meat_of_rows(groups, power)
-        factor = fits.nobs / df if kind == "HC1" else df / df
-    else:
-        units, fit = _clusters(groups, cluster)
-        meat, count = scores.meat_of_clusters(units, fit, power), np.bincount(fit, None, len(fits))
-        factor = (fits.nobs - 1) / df if kind == "HC1" else df / df
-        factor, df = factor * (1 if power else count / (count - 1)), count - 1.0
-        fits.fail(count < 2, f"Clustering needs two clusters, and {cluster.label} has one.")
-    _keep_drift_uncertain(fits, meat)
-    fits.cov_root = fits.root @ square_root(factor[:, None, None] * meat)
-    fits.cov_type = kind if cluster is None else f"clustered {kind}"
-    fits.df_test = df if fits.family.estimates_scale else np.full(len(fits), np.inf)
+
+    kind: str | None = None
+    cluster: str | Coded | None = None
+
+    def clusters(self, design: Design) -> Coded | None:
+        """Return each row's cluster."""
+        if self.cluster is None or isinstance(self.cluster, Coded):
+            return self.cluster
+        return design.table.coded(named_column(design.table, "cluster", self.cluster))
+
+    def apply(self, design: Design, fits: Fits, n_jobs: int | None = -1) -> None:
+        """Give the fits this covariance."""
+        model_type, cluster = fits.model_type, self.clusters(design)
+        kind = self.kind or model_type.clustered_type
+        power = _POWERS.get(kind, 0.0)
+        if power and not model_type.has_leverage:
+            raise ArgumentError(
+                f"{kind} needs leverages, which a {model_type} lacks; use HC0 or HC1."
+            )
+        scores, groups = _Scores(design, fits, power, n_jobs), fits.fitted(design.sample.weighted)
+        df = np.where(fits.df_residual > 0, fits.df_residual, np.nan)
+        if cluster is None:
+            meat = scores.meat_of_rows(groups, power)
+            factor = fits.nobs / df if kind == "HC1" else df / df
+        else:
+            units, fit = _clusters(groups, cluster)
+            meat = scores.meat_of_clusters(units, fit, power)
+            count = np.bincount(fit, minlength=len(fits))
+            factor = (fits.nobs - 1) / df if kind == "HC1" else df / df
+            factor, df = factor * (1 if power else count / (count - 1)), count - 1.0
+            fits.fail(count < 2, f"Clustering needs two clusters, and {cluster.label} has one.")
+        _keep_drift_uncertain(fits, meat)
+        fits.cov_root = fits.root @ square_root(factor[:, None, None] * meat)
+        fits.cov_type = kind if cluster is None else f"clustered {kind}"
+        fits.df_test = df if model_type.estimates_scale else np.full(len(fits), np.inf)

@@ -1,16 +1,98 @@
 """The families of GLMs: variance, deviance, range and log-likelihood, as R defines them."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from ..arrays import Bools, Floats
 from ..errors import ArgumentError
-from ..links import IDENTITY, Log, Logit, Mean, Power
-from .base import Family
+from .links import IDENTITY, LOG_CONCAVE, Link, Log, Logit, Mean, Power
 
 _TINY = 1e-30
 _BELOW_ONE = np.nextafter(1.0, 0.0)  # keeps the logarithm finite at a count of 0
+
+
+@dataclass(frozen=True)
+class Family:
+    """A distribution with a link.
+
+    `quasi` means that the dispersion is estimated although the distribution fixes it, so there
+    is no likelihood. `dispersion` is a value that the user fixed.
+    """
+
+    link: Link
+    quasi: bool = False
+    dispersion: float | None = None
+
+    name: ClassVar[str]
+    canonical_link: ClassVar[Link | None] = None
+    #: Whether the likelihood has a scale parameter, which AIC then counts.
+    has_scale: ClassVar[bool] = True
+    #: Besides the canonical one, the links under which the likelihood has a single peak.
+    concave_links: ClassVar[tuple[str, ...]] = ()
+    #: What the exponential of a coefficient is under the log link.
+    log_ratio: ClassVar[str] = ""
+    outcome_range: ClassVar[str] = "any number"
+    #: The ends of that range that an outcome can take.
+    ends: ClassVar[tuple[float, ...]] = ()
+
+    @property
+    def estimates_scale(self) -> bool:
+        """Whether the dispersion is estimated, so that tests use t and F."""
+        return self.dispersion is None and (self.has_scale or self.quasi)
+
+    def __str__(self) -> str:
+        return f"{'quasi' * self.quasi}{self.name} GLM, {self.link} link"
+
+    def allows(self, y: Floats) -> Bools:
+        """Return whether each outcome is in the distribution's range."""
+        return np.isfinite(y)
+
+    def bounds(self) -> tuple[float, float]:
+        """Return the outcome values whose perfect fit needs an infinite linear predictor."""
+        return self.link.limits
+
+    def edges(self) -> list[float]:
+        """Return the outcome values at an end of the range that a finite predictor fits."""
+        return [end for end in self.ends if end not in self.link.limits]
+
+    def start(self, y: Floats, weight: Floats) -> Floats:
+        """Return a first guess of each row's mean."""
+        return y
+
+    def variance(self, mean: Mean) -> Floats:
+        """Return the variance function."""
+        raise NotImplementedError
+
+    def variance_slope(self, mean: Mean) -> Floats:
+        """Return the derivative of the variance function."""
+        raise NotImplementedError
+
+    def residual(self, y: Floats, mean: Mean) -> Floats:
+        """Return ``y - mean``."""
+        return y - mean.value
+
+    def loss(self, y: Floats, mean: Mean) -> Floats:
+        """Return each row's deviance plus `least_loss`; NaN where the mean is out of range."""
+        raise NotImplementedError
+
+    def least_loss(self, y: Floats) -> Floats | None:
+        """Return the loss of a perfect fit, or None if it is 0. Iterations need not repeat it."""
+        return None
+
+    def deviance(self, y: Floats, mean: Mean) -> Floats:
+        """Return each row's deviance at weight 1."""
+        least = self.least_loss(y)
+        return np.maximum(self.loss(y, mean) - (0 if least is None else least), 0)
+
+    def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
+        """Return each row's share of the total that `log_lik` needs besides the deviance."""
+        return np.full_like(y, np.nan)
+
+    def log_lik(self, deviance: Floats, constant: Floats, rows: Floats, weight: Floats) -> Floats:
+        """Return the log-likelihood from the totals of a fit."""
+        return constant - deviance / 2
 
 
 def _y_log_ratio(y: Floats, mean: Floats | float) -> Floats:
@@ -48,17 +130,10 @@ class Gaussian(Family):
         return (constant - rows * (np.log(2 * np.pi * deviance / rows) + 1)) / 2
 
 
-class LeastSquares(Gaussian):
-    """The Gaussian family as R's ``lm`` reports it."""
-
-    kind = "linear"
-
-    def __str__(self) -> str:
-        return "linear model"
-
-
 class Binomial(Family):
     name = "binomial"
+    concave_links = LOG_CONCAVE
+    log_ratio = "Risk ratio"
     canonical_link = Logit()
     has_scale = False
     outcome_range = "0 to 1"
@@ -116,6 +191,7 @@ class _Counts(Family):
 
 class Poisson(_Counts):
     name = "poisson"
+    log_ratio = "Rate ratio"
     canonical_link = Log()
     has_scale = False
 
@@ -150,6 +226,8 @@ class NegativeBinomial(_Counts):
     alpha: float = 1.0
 
     name = "negative_binomial"
+    concave_links = ("log",)
+    log_ratio = "Rate ratio"
     has_scale = False
 
     def __post_init__(self) -> None:
@@ -220,6 +298,7 @@ class _Positive(Family):
 
 class Gamma(_Positive):
     name = "gamma"
+    concave_links = ("log",)
 
     def variance(self, mean: Mean) -> Floats:
         return mean.value**2
@@ -252,7 +331,6 @@ class InverseGaussian(_Positive):
         return -(weight * (1 + np.log(2 * np.pi * deviance / weight)) + 3 * constant) / 2
 
 
-LEAST_SQUARES = LeastSquares(IDENTITY)
 FAMILIES: dict[str, Family] = {
     "gaussian": Gaussian(IDENTITY),
     "binomial": Binomial(Logit()),

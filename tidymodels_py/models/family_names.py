@@ -1,12 +1,11 @@
 """Translate between statsmodels' families and links and ours."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
-from .. import families, links
 from ..errors import MISSPELT, ArgumentError, listing, suggestion
-from ..families import FAMILIES, Family
+from . import families, links
+from .families import FAMILIES, Family
 
 _LINKS: dict[str, links.Link] = {
     "Logit": links.Logit(),
@@ -66,11 +65,6 @@ def read_link(link: Any) -> links.Link:
             f"sm.families.links.Power(2); got {link!r}."
         )
     return _read_link(link)
-
-
-def with_link(family: Family, link: Any) -> Family:
-    """Return a family with the link that the user names, if any."""
-    return family if link is None else replace(family, link=read_link(link))
 
 
 def _family_hint(name: str) -> str:

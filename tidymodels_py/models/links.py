@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from .arrays import Floats
+from ..arrays import Floats
 
 # exp() of this is still finite, so a probability never becomes exactly 0 or 1.
 _EXP_LIMIT = 600.0
@@ -215,3 +215,5 @@ class Borrowed(Link):
 
 
 IDENTITY = Power(1.0)
+#: The links whose distributions have a log-concave density.
+LOG_CONCAVE = ("logit", "probit", "cloglog", "loglog")

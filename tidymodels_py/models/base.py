@@ -1,0 +1,260 @@
+"""What every type of model says about itself. The defaults suit one mean and a numeric outcome.
+
+Arrays of rows are (fits, columns, rows). M is the number of linear predictors, `eta`, and L that of
+the predicted values of a row: 1 for a mean, or one for each level of the outcome.
+"""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools, Floats, Ints, transposed
+from ..coefficient_layout import CoefficientLayout
+from ..columns import Labels
+from ..design.design import Design, Outcome
+from ..design.matrix import Rows
+from ..design.outcomes import Response, numeric_outcome
+from ..design.values import Values
+from ..errors import ArgumentError, FormulaError, UnsupportedModelError
+from ..fits import Fits
+from ..formula.parser import Formula
+from ..stats.fitted import NewRows, RowOptions, fitted_columns
+from ..stats.summaries import summaries
+from .links import IDENTITY, Link
+
+if TYPE_CHECKING:
+    from ..solvers.bundles import Bundle
+
+
+class CoefficientNames(NamedTuple):
+    """Names, and (1 or G, K) positions among them and among the outcome's levels, or -1."""
+
+    names: list[str]
+    term: Ints
+    level: Ints | None = None
+
+
+class ModelType:
+    """A kind of model. Code elsewhere asks what it can do, and never which kind it is.
+
+    Equal types are solved and tabulated together, so a subclass is a frozen dataclass.
+    """
+
+    #: From the mean to the first linear predictor.
+    link: Link = IDENTITY
+    #: The names of constant parameters that follow the coefficients, such as a log scale.
+    auxiliary_terms: tuple[str, ...] = ()
+    #: The linear predictor that gives a level the probability 0, for a fit that lacks it.
+    absent = np.nan
+    #: The columns of `glance`, in order; see `stats.summaries`.
+    glance_columns = "log_lik aic bic deviance df_residual nobs"
+    #: What the exponential of a coefficient is called, if it has a name.
+    ratio_name = ""
+    #: The residuals that `autoplot` draws: "normal", "pearson" or "martingale".
+    plotted_residuals = "normal"
+
+    #: Whether it can be fitted again on other terms or rows, as `anova` and `drop1` need.
+    can_refit = True
+    #: Whether `Fits.root` is that of the model's own information, and not of least squares.
+    has_information = True
+    #: Whether the link gives the outcome's mean, as `predictions` needs.
+    predicts_mean = True
+    #: Whether the outcome is one of several levels, each with a probability.
+    predicts_levels = False
+    #: Whether predictions lie between 0 and 1.
+    predicts_probability = False
+    #: Whether a row has one residual, independent of the others and of mean zero.
+    has_independent_residuals = True
+    #: Whether a row has a leverage, as HC2 and HC3 need.
+    has_leverage = False
+    has_prediction_interval = False
+    has_likelihood = True
+    #: Whether the odds of two levels do not depend on a third, as `iia_test` tests.
+    has_independent_alternatives = False
+
+    #: Whether the likelihood has a scale that is no coefficient, which AIC then counts.
+    has_scale = False
+    #: Whether a dispersion is estimated, so that tests use t and F; else it is `dispersion`.
+    estimates_scale = False
+    dispersion = 1.0
+    #: Whether the deviance is a quadratic, so that dropping a term needs no refit.
+    has_quadratic_deviance = False
+    #: Whether the likelihood is known to have one peak, so that all starts end alike.
+    is_concave = False
+    #: Whether the likelihood can keep rising as coefficients run to infinity.
+    can_separate = False
+    #: Whether intervals come from the profile likelihood unless Wald's are asked for.
+    profiles_by_default = False
+    #: What a weight is: a "frequency", the "trials" of a share, an "exposure" or a "precision".
+    weight_means = "frequency"
+    #: The sandwich that ``cluster=`` gives by default, as in R's ``vcovCL``.
+    clustered_type = "HC0"
+    #: Whether ``cbind(a, b) ~ x`` means a model for each outcome.
+    takes_several_outcomes = False
+    #: Whether each level of the outcome gets a binary model of its own.
+    splits_levels = False
+
+    @classmethod
+    def from_options(cls, name: str, family: Any, link: Any) -> Self:
+        """Return the type that ``model=name`` means with a `family` and `link`, or None."""
+        if family is not None:
+            raise ArgumentError(f"model={name!r} takes no family; leave one of them out.")
+        if link is not None:
+            raise ArgumentError("link needs a family, such as family='gamma', or model='ordinal'.")
+        return cls()
+
+    # Reading the data
+
+    def check_formula(self, formula: Formula, has_offset: bool) -> None:
+        """Raise if the model cannot take a formula."""
+        if self.auxiliary_terms and not formula.right.intercept:
+            raise FormulaError(f"A {self} needs an intercept, so {formula.text!r} must keep it.")
+
+    def read_outcome(self, values: Values, reference: Any, fixed: bool) -> Response:
+        """Code a formula's left side. With `fixed`, a level counts even if no row has it."""
+        return numeric_outcome(values, reference, fixed)
+
+    def allows(self, y: Floats) -> Bools:
+        """Return whether each numeric outcome is in the model's range."""
+        return np.isfinite(y)
+
+    def designs(self, design: Design) -> list[Design]:
+        """Return the designs to fit for one formula."""
+        return [design]
+
+    # Fitting
+
+    def equations(self, outcome: Outcome) -> int:
+        """Return M, the number of linear predictors."""
+        return 1 + len(self.auxiliary_terms)
+
+    def layout(self, width: int, equations: int) -> CoefficientLayout:
+        """Lay out the coefficients of a design with `width` columns."""
+        if self.auxiliary_terms:
+            return CoefficientLayout.with_auxiliary(width, len(self.auxiliary_terms))
+        return CoefficientLayout.separate(width, equations)
+
+    def coefficient_names(self, design: Design, layout: CoefficientLayout) -> CoefficientNames:
+        """Name each group's coefficients."""
+        if not self.auxiliary_terms:
+            return CoefficientNames(design.names, design.slots)
+        term = design.slots[:, layout.column]
+        term[:, layout.auxiliary] = len(design.names) + np.arange(len(self.auxiliary_terms))
+        return CoefficientNames([*design.names, *self.auxiliary_terms], term)
+
+    def solver(self, bundle: "Bundle", start: Floats | None) -> Any:
+        """Return an object whose ``blocks()`` it turns into `Measures`, when called on each."""
+        raise NotImplementedError
+
+    def row_constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats | None:
+        """Return each row's share of what `log_lik` needs besides the deviance, if anything."""
+        return None
+
+    def check_fits(self, fits: Fits, design: Design) -> None:
+        """Warn if the model does not suit the data that it was fitted to."""
+
+    def scores(self, y: Floats, eta: Floats) -> Floats:
+        """Return the (M, rows) derivatives of each row's log-likelihood in its predictors."""
+        raise NotImplementedError
+
+    def working_weights(self, eta: Floats) -> Floats:
+        """Return each row's expected information at weight 1, if the model `has_leverage`."""
+        raise NotImplementedError
+
+    # Summarising
+
+    @property
+    def likelihood_key(self) -> Hashable:
+        """What two models must share for one to be a special case of the other."""
+        return self
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether modelling a binary outcome's other level would only change the signs."""
+        return False
+
+    def log_lik(self, fits: Fits) -> Floats:
+        """Return the log-likelihood as R's ``logLik`` does."""
+        return fits.constant - fits.deviance / 2
+
+    def sample_size(self, fits: Fits) -> Floats:
+        """Return the number of observations that BIC counts."""
+        return fits.nobs
+
+    def anova_df(self, fits: Fits, outcome: Outcome) -> Floats:
+        """Return the residual degrees of freedom as R's ``anova`` counts them."""
+        return fits.df_residual
+
+    def glance(self, fits: Fits) -> dict[str, Any]:
+        """Return the columns of `glance`."""
+        values = summaries(fits)
+        return {name: values[name] for name in self.glance_columns.split()}
+
+    def finish_tidy(self, table: pd.DataFrame, effects: Any, level: float) -> pd.DataFrame:
+        """Return the table of `tidy`, given the usual one and the options that only some have."""
+        if effects is not None:
+            raise ArgumentError("effects is an option for mixed models only.")
+        return table
+
+    def describe_outcome(self, outcome: Outcome) -> str:
+        """Say for a repr which level the coefficients are about."""
+        return f"event {outcome.levels[1]!r}" if outcome.levels else ""
+
+    def statsmodels_model(self, fits: Fits, design: Design, y: pd.Series, x: pd.DataFrame) -> Any:
+        """Return the statsmodels model of the fitted rows, and the options that fit it."""
+        raise UnsupportedModelError(f"statsmodels has no counterpart of this {self}.")
+
+    # Predicting
+
+    @property
+    def has_own_scale(self) -> bool:
+        """Whether ``.fitted`` is on the link's scale, so that the mean needs a column ``.pred``."""
+        return self.link != IDENTITY
+
+    @property
+    def interval_link(self) -> Link:
+        """The scale on which the interval of a prediction is symmetric."""
+        return self.link
+
+    def mean(self, eta: Floats) -> Floats:
+        """Turn (..., M, rows) linear predictors into (..., L, rows) predictions."""
+        return self.link.inverse(eta[..., :1, :]).value
+
+    def mean_slopes(self, eta: Floats) -> Floats:
+        """Return the (..., L, M, rows) derivatives of the predictions."""
+        first = np.arange(eta.shape[-2])[:, None] == 0
+        return (self.link.inverse(eta[..., :1, :]).slope * first)[..., None, :, :]
+
+    def mean_bends(self, eta: Floats, slopes: Floats, change: Floats) -> Floats:
+        """Return the derivative of `mean_slopes` along (fits, V, M, rows) changes of `eta`."""
+        bend = np.where(np.isinf(eta), 0, self.link.bend(eta))
+        return (slopes * bend[:, None])[:, None] * change[:, :, None]
+
+    def link_errors(self, eta: Floats, x: Floats, factor: Floats) -> tuple[Floats, Floats]:
+        """Return the (fits, L, rows) predictions on the `interval_link`, and their errors.
+
+        `factor` is the (fits, M, columns, K) factor of the covariance of the coefficients.
+        """
+        return eta[:, :1], np.linalg.norm(transposed(factor[:, 0]) @ x, axis=1, keepdims=True)
+
+    def augment(
+        self, fits: Fits, design: Design, rows: Rows, options: RowOptions, new: NewRows | None
+    ) -> dict[str, Any]:
+        """Return the columns that `augment` adds to the fitted rows, or to `new` ones."""
+        eta, columns = fitted_columns(fits, design, rows, options, new)
+        mean = self.link.inverse(eta).value
+        if new is None:
+            columns[".resid"] = design.outcome.values - mean
+        elif not self.has_own_scale:
+            y = design.encoder.outcome(new.table, rows.groups)
+            columns |= {} if y is None else {".resid": y - mean}
+        return columns | self._predicted(design.outcome, mean)
+
+    def _predicted(self, outcome: Outcome, mean: Floats) -> dict[str, Any]:
+        columns: dict[str, Any] = {".pred": mean} if self.has_own_scale else {}
+        if self.predicts_probability and outcome.levels:
+            chosen = np.where(np.isnan(mean), -1, mean > 0.5)
+            columns[".pred_class"] = Labels(chosen, outcome.levels)
+        return columns
