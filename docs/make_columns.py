@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tidymodels_py.columns import AREAS
+from tidymodels_py.tables.columns import AREAS
 
 PAGE = Path(__file__).with_name("columns.md")
 HEAD = """# Columns

@@ -12,7 +12,8 @@ from scipy import stats
 
 import tidymodels_py as tm
 from tidymodels_py import errors
-from tidymodels_py.resampling import acceleration, draws
+from tidymodels_py.bootstrapping import acceleration
+from tidymodels_py.data import samples as draws
 
 quiet = pytest.mark.filterwarnings("ignore::tidymodels_py.TidyModelsWarning")
 

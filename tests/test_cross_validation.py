@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import tidymodels_py as tm
-from tidymodels_py.resampling import draws
+from tidymodels_py.data import samples as draws
 
 TITANIC, CARS = tm.datasets.titanic(), tm.datasets.mtcars()
 SURVIVAL = {"formulas": "Survived ~ Sex + Age", "family": "binomial", "impute": {"Age": "mean"}}

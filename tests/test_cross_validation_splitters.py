@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.random_projection import GaussianRandomProjection
 
 import tidymodels_py as tm
-from tidymodels_py.resampling import draws
+from tidymodels_py.data import samples as draws
 
 
 def frame(rows=60):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import tidymodels_py as tm
-from tidymodels_py.columns import AREAS
+from tidymodels_py.tables.columns import AREAS
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)

@@ -9,7 +9,7 @@ import statsmodels.formula.api as smf
 from pandas.testing import assert_frame_equal
 
 import tidymodels_py as tm
-from tidymodels_py.design.table import as_frame
+from tidymodels_py.data.table import as_frame
 from tidymodels_py.errors import ArgumentTypeError, DataError
 
 pl = pytest.importorskip("polars")

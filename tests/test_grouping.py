@@ -9,7 +9,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import tidymodels_py as tm
-from tidymodels_py.design.grouping import group
+from tidymodels_py.data.grouping import group
 from tidymodels_py.errors import ArgumentError, DataError, NotFoundError, held_warnings
 
 ROWS = 48

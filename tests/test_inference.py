@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import tidymodels_py as tm
-from tidymodels_py.inference.cooks import cooks_distance
+from tidymodels_py.diagnostics.cooks_distance import cooks_distance
 
 CARS = tm.datasets.mtcars()
 EXPOSURE = tm.datasets.exposure()

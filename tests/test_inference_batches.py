@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from random_frames import KINDS, random_frame
 
 import tidymodels_py as tm
-from tidymodels_py.inference import descent
+from tidymodels_py.comparison import wide_deviances as descent
 
 pytestmark = pytest.mark.filterwarnings("ignore::tidymodels_py.TidyModelsWarning")
 

@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import tidymodels_py as tm
+from tidymodels_py.effects.averages import AverageEffects, AveragePredictions
+from tidymodels_py.effects.predictions import Predictions
 from tidymodels_py.errors import (
     ArgumentError,
     ArgumentTypeError,
@@ -18,8 +20,6 @@ from tidymodels_py.errors import (
     TooLargeError,
     UnsupportedModelError,
 )
-from tidymodels_py.inference.averages import AverageEffects, AveragePredictions
-from tidymodels_py.inference.predictions import Predictions
 
 pytestmark = pytest.mark.filterwarnings("ignore:::statsmodels")
 quietly = pytest.mark.filterwarnings("ignore::tidymodels_py.TidyModelsWarning")

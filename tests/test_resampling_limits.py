@@ -43,7 +43,7 @@ def test_a_splitters_splits(splitter):
 
 
 def test_splits_without_end(monkeypatch):
-    monkeypatch.setattr("tidymodels_py.resampling.limits.MOST_SAMPLES", 50)
+    monkeypatch.setattr("tidymodels_py.data.resampling_limits.MOST_SAMPLES", 50)
     with pytest.raises(TooLargeError, match="splits may be 50 at most"):
         tm.cross_validate(CARS, "mpg ~ wt", folds=itertools.cycle(ms.KFold().split(CARS)))
 

@@ -4,32 +4,29 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import datasets
-from .batch import batch_fit, fit
-from .columns import broom_names
-from .errors import (
-    DataWarning,
-    FitWarning,
-    FormulaWarning,
-    TidyModelsError,
-    TidyModelsWarning,
-)
+from .api import batch_fit, fit
+from .errors import DataWarning, FitWarning, FormulaWarning, TidyModelsError, TidyModelsWarning
 from .formula.builders import nested_formulas, subset_formulas
 from .results import Batch, Fit
+from .tables.columns import broom_names
 from .verbs.augment import augment
 from .verbs.glance import glance
 from .verbs.tidy import tidy
 
 if TYPE_CHECKING:
+    from .bootstrapping.bootstrap import bootstrap
+    from .comparison.anova import anova, drop1
+    from .comparison.information_criteria import compare_models
+    from .comparison.selection import select_terms
+    from .cross_validation.cross_validate import cross_validate
+    from .diagnostics.binned_residuals import binned_residuals
+    from .diagnostics.iia import iia_test
+    from .diagnostics.sensitivity import sensitivity
+    from .diagnostics.vif import vif
+    from .effects.averages import average_effects, average_predictions
+    from .effects.predictions import grid, predictions
     from .evaluation import choose_threshold, confusion_matrix, metrics, roc_curve
-    from .inference.anova import anova, drop1
-    from .inference.averages import average_effects, average_predictions
-    from .inference.binned import binned_residuals
-    from .inference.collinearity import vif
-    from .inference.comparison import compare_models
-    from .inference.iia import iia_test
-    from .inference.predictions import grid, predictions
-    from .inference.selection import select_terms
-    from .inference.sensitivity import sensitivity
+    from .matching.propensity import balance, match_propensity
     from .plots import (
         autoplot,
         plot_balance,
@@ -42,9 +39,6 @@ if TYPE_CHECKING:
         plot_roc,
     )
     from .report import regression_table
-    from .resampling.bootstrap import bootstrap
-    from .resampling.cross_validation import cross_validate
-    from .resampling.matching import balance, match_propensity
 
 __version__ = "0.1.0"
 
@@ -99,19 +93,19 @@ __all__ = [
 
 # These load on first use, so that importing the package stays quick.
 _LAZY = {
-    "inference.anova": ["anova", "drop1"],
-    "inference.comparison": ["compare_models"],
-    "inference.selection": ["select_terms"],
-    "inference.binned": ["binned_residuals"],
-    "inference.sensitivity": ["sensitivity"],
-    "inference.iia": ["iia_test"],
-    "inference.collinearity": ["vif"],
-    "inference.predictions": ["grid", "predictions"],
-    "inference.averages": ["average_effects", "average_predictions"],
+    "comparison.anova": ["anova", "drop1"],
+    "comparison.information_criteria": ["compare_models"],
+    "comparison.selection": ["select_terms"],
+    "diagnostics.binned_residuals": ["binned_residuals"],
+    "diagnostics.sensitivity": ["sensitivity"],
+    "diagnostics.iia": ["iia_test"],
+    "diagnostics.vif": ["vif"],
+    "effects.predictions": ["grid", "predictions"],
+    "effects.averages": ["average_effects", "average_predictions"],
     "evaluation": ["choose_threshold", "confusion_matrix", "metrics", "roc_curve"],
-    "resampling.bootstrap": ["bootstrap"],
-    "resampling.cross_validation": ["cross_validate"],
-    "resampling.matching": ["balance", "match_propensity"],
+    "bootstrapping.bootstrap": ["bootstrap"],
+    "cross_validation.cross_validate": ["cross_validate"],
+    "matching.propensity": ["balance", "match_propensity"],
     "plots": [name for name in __all__ if "plot" in name],
     "report": ["regression_table"],
 }

@@ -12,6 +12,7 @@ import pandas as pd
 
 from .adapters import as_model
 from .arrays import Bools, Ints
+from .bootstrapping.result import Bootstrap
 from .callables.results import Called
 from .errors import (
     ArgumentError,
@@ -23,8 +24,7 @@ from .errors import (
     held_warnings,
     suggestion,
 )
-from .model import Model
-from .resampling.bootstrapped import Bootstrap
+from .fitting.fitted import Model
 from .results import Batch
 from .verbs.glance import glance
 from .verbs.tidy import tidy

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .adapters.export import to_statsmodels
-from .design.grouping import Grouped
-from .design.table import GroupTable, as_frame
+from .adapters.statsmodels.export import to_statsmodels
+from .data.grouping import Grouped
+from .data.table import GroupTable, as_frame
 from .errors import NotFoundError, held_warnings, listing, public
-from .fits import STATUS_NAMES
-from .model import Model
-from .specifications import OPTION_COLUMNS
+from .fit_arrays import STATUS_NAMES
+from .fitting.fitted import Model
+from .fitting.specifications import OPTION_COLUMNS
 from .verbs.augment import augment
 from .verbs.glance import glance
 from .verbs.tidy import tidy

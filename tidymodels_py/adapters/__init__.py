@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..design.grouping import Grouped
+from ..data.grouping import Grouped
 from ..errors import DataError, DataWarning, UnsupportedModelError, warn
-from ..model import Model, Part
-from . import counts, gee, hazards, linear_kinds, mixed, ordinal, quantile, regression
-from .edits import EDITED
-from .reconcile import Unchecked
+from ..fitting.fitted import Model, Part
+from .statsmodels import counts, gee, hazards, linear_kinds, mixed, ordinal, quantile, regression
+from .statsmodels.edits import EDITED
+from .statsmodels.reconcile import Unchecked
 
 #: What a function needs of a type of model, beyond coefficients and their covariance.
 NEEDS = {

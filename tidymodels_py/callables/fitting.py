@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..design.grouping import Grouped
+from ..data.grouping import Grouped
 from ..errors import ArgumentError, ArgumentTypeError, FitError
-from ..fits import Status
+from ..fit_arrays import Status
 from ..progress import progress_bar
 from ..stats.adjust import check_method
 from . import schedule

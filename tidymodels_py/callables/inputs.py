@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools
+from ..data.grouping import Grouped
+from ..data.table import Table
+from ..data.values import Coded, Numbers, Values, check_not_measurements
 from ..design.factors import LocalLevels, with_reference
-from ..design.grouping import Grouped
-from ..design.table import Table
-from ..design.values import Coded, Numbers, Values, check_not_measurements
 from ..design.variables import any_gaps, evaluate
 from ..errors import FormulaError, NotFoundError, TidyModelsError, listing
 from ..formula.expressions import Expression

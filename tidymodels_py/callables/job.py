@@ -22,7 +22,7 @@ from ..errors import (
     UnsupportedModelError,
     held_warnings,
 )
-from ..fits import STATUS_NAMES, Status
+from ..fit_arrays import STATUS_NAMES, Status
 from ..verbs.by_name import VERBS
 from .namespace import in_namespace, innermost, with_functions
 from .outcomes import CodedOutcome, refused_levels, statsmodels_model

@@ -7,7 +7,7 @@ so the outcome is coded only for a callable that has shown this.
 from dataclasses import dataclass
 from typing import Any
 
-from ..adapters.designs import name_outcome
+from ..adapters.statsmodels.designs import name_outcome
 from ..errors import DataError, listing
 
 _REFUSAL = "endog has evaluated to an array with multiple columns"

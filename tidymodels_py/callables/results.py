@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Ints, Objects
-from ..design.grouping import Grouped
-from ..design.table import Table, as_frame
+from ..data.grouping import Grouped
+from ..data.table import Table, as_frame
 from ..errors import (
     ArgumentError,
     DataError,
@@ -20,7 +20,7 @@ from ..errors import (
     public,
     warn,
 )
-from ..fits import Status
+from ..fit_arrays import Status
 from ..groups import Groups
 from ..progress import progress_bar
 from ..results import Batch, Fit, Fitted

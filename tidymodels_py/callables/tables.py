@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Ints
-from ..columns import Labels, free_name, make_table
 from ..errors import DataError
-from ..fits import STATUS_NAMES
+from ..fit_arrays import STATUS_NAMES
+from ..fitting.fitted import Model, message_labels
 from ..groups import Groups
-from ..model import Model, message_labels
+from ..tables.columns import Labels, free_name, make_table
 from ..verbs.augment import row_table
 
 #: The columns of a batch in which every fit failed.

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints, Objects
+from ..data.table import Table
 from ..groups import Groups
 from .factors import LocalLevels
 from .matrix import INTERCEPT, Column, Rows
-from .table import Table
 
 
 @dataclass(eq=False)

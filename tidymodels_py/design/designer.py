@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arrays import Bools
+from ..data.grouping import Grouped
+from ..data.table import named_column
+from ..data.values import Coded, Numbers, Values
 from ..errors import DataWarning, warn
 from ..formula.expressions import Expression
 from ..formula.parser import Formula, Parser
 from ..groups import Groups
-from .arranger import Arranger, Made, baseline_note
 from .design import Design, Outcome, Sample
 from .factors import LocalLevels
-from .grouping import Grouped
-from .layout import FormulaEncoder
+from .fitted_rows import choose_sample
 from .outcomes import Response
-from .samples import choose_sample
-from .table import named_column
-from .values import Coded, Numbers, Values
+from .right_side import Arranger, Made, baseline_note
+from .term_columns import FormulaEncoder
 from .variables import Memory, any_gaps, evaluate, sources
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats, Ints, distinct_rows
+from ..data.values import Coded
 from ..errors import FormulaError
 from ..formula.marks import Baseline
 from ..groups import Groups
 from .matrix import Piece
-from .values import Coded
 
 
 @dataclass(eq=False)

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
+from ..data.changed_table import ChangedTable
+from ..data.table import Table, named_column
+from ..data.values import Coded, Numbers, Values
 from ..errors import ArgumentError, ArgumentTypeError, listing
 from ..groups import Groups
-from .changed_table import ChangedTable
-from .table import Table, named_column
-from .values import Coded, Numbers, Values
 
 STRATEGIES = ("mean", "median", "most_frequent")
 

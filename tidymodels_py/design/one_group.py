@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
+from ..data.grouping import Grouped
+from ..data.table import GroupTable
 from ..groups import Groups
 from .design import Design, Encoder, Sample
 from .factors import Coding, LocalLevels
-from .grouping import Grouped
 from .imputation import Filling
-from .layout import FormulaEncoder, Use
 from .matrix import Column, Piece
 from .preparation import Preparation, PreparedEncoder
-from .table import GroupTable
+from .term_columns import FormulaEncoder, Use
 from .variables import Memory
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats
+from ..data.table import as_numbers
+from ..data.values import Coded, Numbers, Values, check_not_measurements, factorized
 from ..errors import ArgumentError, DataError, listing
 from .factors import with_reference
-from .table import as_numbers
-from .values import Coded, Numbers, Values, check_not_measurements, factorized
 
 MOST_CLASSES = 200
 

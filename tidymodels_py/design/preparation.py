@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Bools, Floats
+from ..data.grouping import Grouped
+from ..data.table import Table
+from ..data.values import Coded, Numbers
 from ..errors import ArgumentError, NotFoundError, held_warnings, listing
 from ..formula.environment import Refused
 from ..formula.parser import Parser
@@ -16,12 +19,9 @@ from ..formula.program import KNOWN_NAMES
 from ..formula.tokens import Token, tokenize
 from ..groups import Groups
 from .design import Design, Encoder, Factor
-from .grouping import Grouped
 from .imputation import Filling, fill, learn_fillings
 from .matrix import Rows
 from .preprocessing import Preprocessor, kinds_taken, picks_columns
-from .table import Table
-from .values import Coded, Numbers
 from .variables import any_gaps
 
 

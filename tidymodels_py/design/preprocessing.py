@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Ints
+from ..data.changed_table import ChangedTable
+from ..data.table import Table
+from ..data.values import Coded, Numbers, Values, factorized, read
 from ..errors import ArgumentTypeError, DataError, NotFoundError, listing
 from ..groups import Groups
-from .changed_table import ChangedTable
-from .table import Table
-from .values import Coded, Numbers, Values, factorized, read
 
 #: Some rows' positions, and the transformer's output for them.
 Output = tuple[Ints, dict[str, Any]]

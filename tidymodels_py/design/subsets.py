@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Bools
+from ..data.grouping import Grouped
+from ..data.values import Coded, Values
 from ..errors import FormulaError
 from ..formula.expressions import Expression
 from ..formula.parser import Parser
-from .grouping import Grouped
-from .values import Coded, Values
 from .variables import Memory, evaluate
 
 

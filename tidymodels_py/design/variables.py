@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Ints
+from ..data.table import Table
+from ..data.values import Coded, Numbers, Values, factorized, plain_levels, read
 from ..errors import DataError, FormulaError, TidyModelsError, listing
 from ..formula.expressions import Expression
 from ..formula.marks import Marked
 from ..formula.operators import as_text
 from ..formula.scope import Scope
 from ..groups import Groups
-from .table import Table
-from .values import Coded, Numbers, Values, factorized, plain_levels, read
 
 
 @dataclass(eq=False)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..design.changed_table import ChangedTable
-from ..design.grouping import Grouped, group
-from ..design.table import Table, named_column
-from ..design.values import Coded, Numbers, Values
+from ..data.changed_table import ChangedTable
+from ..data.grouping import Grouped, group
+from ..data.table import Table, named_column
+from ..data.values import Coded, Numbers, Values
 from ..errors import ArgumentError
 
 

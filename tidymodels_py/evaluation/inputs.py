@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..design.grouping import Grouped
+from ..data.grouping import Grouped
+from ..data.table import Table, named_column
+from ..data.values import Coded, Numbers, Values
 from ..design.outcomes import MOST_CLASSES
-from ..design.table import Table, named_column
-from ..design.values import Coded, Numbers, Values
 from ..design.variables import any_gaps
 from ..errors import ArgumentError, DataError, DataWarning, listing, warn
 from ..groups import Groups

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats, Ints
-from ..columns import Labels, make_table
-from ..design.grouping import Grouped, group
-from ..design.table import Table
-from ..design.values import Coded
+from ..data.grouping import Grouped, group
+from ..data.table import Table
+from ..data.values import Coded
 from ..errors import ArgumentError, DataError, DataWarning, listing, public, warn
 from ..groups import Groups
+from ..tables.columns import Labels, make_table
 from . import augmented, inputs
 from .scores import Ranking
 

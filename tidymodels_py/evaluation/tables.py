@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..columns import Labels, make_table
-from ..design.grouping import Grouped
-from ..design.table import Table, named_column
-from ..design.values import Numbers
+from ..data.grouping import Grouped
+from ..data.table import Table, named_column
+from ..data.values import Numbers
 from ..errors import ArgumentError, DataError, check_choice, public
 from ..groups import Groups
+from ..tables.columns import Labels, make_table
 from . import augmented, inputs, scores
 
 #: Whole numbers with more distinct values than this are read as numbers, not as classes.

@@ -12,16 +12,16 @@ import pandas as pd
 
 from ..arrays import Bools, Floats, Ints, transposed
 from ..coefficient_layout import CoefficientLayout
-from ..columns import Labels
+from ..data.values import Values
 from ..design.design import Design, Outcome
 from ..design.matrix import Rows
 from ..design.outcomes import Response, numeric_outcome
-from ..design.values import Values
 from ..errors import ArgumentError, FormulaError, UnsupportedModelError
-from ..fits import Fits
+from ..fit_arrays import Fits
 from ..formula.parser import Formula
 from ..stats.fitted import NewRows, RowOptions, fitted_columns
 from ..stats.summaries import summaries
+from ..tables.columns import Labels
 from .links import IDENTITY, Link
 
 if TYPE_CHECKING:

@@ -6,16 +6,16 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints, transposed
 from ..coefficient_layout import CoefficientLayout
-from ..columns import Labels, free_name
+from ..data.values import Values
 from ..design.design import Design, Outcome
 from ..design.matrix import Rows
 from ..design.outcomes import Response, class_outcome
-from ..design.values import Values
 from ..errors import ArgumentError
-from ..fits import Fits
+from ..fit_arrays import Fits
 from ..solvers.likelihood import Setup
 from ..stats.fitted import NewRows, RowOptions, class_probabilities
 from ..stats.summaries import overall_test, summaries
+from ..tables.columns import Labels, free_name
 from .likelihood import LikelihoodModel
 from .links import Link, Logit
 

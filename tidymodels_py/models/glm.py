@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats, dot
+from ..data.table import as_numbers
+from ..data.values import Values
 from ..design.design import Design
 from ..design.matrix import Rows
 from ..design.outcomes import Response, binomial_outcome, numeric_outcome
-from ..design.table import as_numbers
-from ..design.values import Values
 from ..errors import DataWarning, warn
-from ..fits import Fits
+from ..fit_arrays import Fits
 from ..solvers.likelihood import Beginning, Setup
 from ..solvers.newton import Scale, maximise, newton_step
 from ..solvers.problems import Chunk, Problem, State

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..design.design import Design
-from ..fits import Fits
+from ..fit_arrays import Fits
 from ..solvers.bundles import Bundle
 from ..solvers.least_squares import LeastSquaresSolver
 from ..stats.coefficients import dispersion

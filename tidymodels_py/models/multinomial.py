@@ -10,7 +10,7 @@ from ..arrays import Bools, Floats, Ints, transposed
 from ..coefficient_layout import CoefficientLayout
 from ..design.design import Design, Outcome
 from ..errors import ArgumentError, UnsupportedModelError, listing
-from ..fits import Fits
+from ..fit_arrays import Fits
 from ..formula.parser import Formula
 from ..solvers.likelihood import Beginning, Setup
 from .base import CoefficientNames

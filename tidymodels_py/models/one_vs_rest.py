@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from ..design.arranger import baseline_note
+from ..data.values import Values
 from ..design.design import Design, Outcome
 from ..design.outcomes import Response, class_outcome
-from ..design.values import Values
+from ..design.right_side import baseline_note
 from ..errors import ArgumentError, FitError
 from .glm import Glm
 

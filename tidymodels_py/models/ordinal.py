@@ -7,11 +7,11 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints, distinct_rows
 from ..coefficient_layout import CoefficientLayout
+from ..data.values import Coded, Values
 from ..design.design import Design, Outcome
 from ..design.outcomes import Response
-from ..design.values import Coded, Values
 from ..errors import ArgumentError, DataError, FormulaError, listing
-from ..fits import Fits
+from ..fit_arrays import Fits
 from ..formula.parser import Formula
 from ..solvers.likelihood import Beginning, Setup
 from ..solvers.problems import pairs

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from ..bootstrapping.result import Bootstrap
 from ..captions import read_once, split, value_text
+from ..cross_validation.result import CrossValidation
+from ..diagnostics.binned_residuals import binned_residuals
 from ..errors import check_count, public
-from ..inference.binned import binned_residuals
-from ..resampling.bootstrapped import Bootstrap
-from ..resampling.validated import CrossValidation
 from .binned import binned_table, draw_binned
 from .canvas import COLORS, Canvas, canvas, describe, pyplot
 from .classes import Classified, has_classes

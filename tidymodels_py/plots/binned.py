@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ..captions import Split, full_fit, key_columns, read_once, split
-from ..design.table import is_frame
+from ..data.table import is_frame
+from ..diagnostics.binned_residuals import binned_residuals
 from ..errors import ArgumentError, public
-from ..inference.binned import binned_residuals
 from .canvas import BLUE, COLORS, GREY, MARKERS, ORANGE, Canvas, canvas, rule, swatch
 from .classes import has_classes, is_binomial
 from .inputs import checked, numbers, shares, status_note

@@ -9,13 +9,13 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..captions import full_fit, has_parts, read_once
-from ..columns import free_name
+from ..cross_validation.outcomes import BinaryTarget, Target
+from ..cross_validation.result import CrossValidation
 from ..errors import DataError, UnsupportedModelError
 from ..evaluation import confusion_matrix, roc_curve
-from ..model import Model, Part
-from ..resampling.targets import BinaryTarget, Target
-from ..resampling.validated import CrossValidation
+from ..fitting.fitted import Model, Part
 from ..stats.fitted import class_probabilities, linear_predictors
+from ..tables.columns import free_name
 
 #: The classes of a trial, where the outcome counts successes or is their share.
 _TRIALS = ("failure", "success")

@@ -26,9 +26,9 @@ from ..captions import (
     with_status,
     with_undetermined,
 )
-from ..columns import GLOSSARY
-from ..design.table import is_frame
+from ..data.table import is_frame
 from ..errors import ArgumentError, DataError, check_fraction, listing, public
+from ..tables.columns import GLOSSARY
 from ..verbs.tidy import tidy
 from .callouts import call_out
 from .canvas import COLORS, Canvas, canvas, rule, text_inches

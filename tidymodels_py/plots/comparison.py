@@ -17,7 +17,7 @@ from ..captions import (
     split,
     statistic_name,
 )
-from ..design.table import as_frame, is_frame
+from ..data.table import as_frame, is_frame
 from ..errors import DataError, NotFoundError, check_count, listing, public
 from ..verbs.glance import glance
 from .canvas import BLUE, COLORS, Canvas, canvas, dots, text_inches

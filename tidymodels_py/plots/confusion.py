@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..captions import MODEL_KEYS, Split, key_columns, split, value_text
-from ..design.table import is_frame
+from ..data.table import is_frame
 from ..errors import ArgumentError, check_fraction, public
 from .canvas import AS_TYPED, canvas, describe, text_inches, wrapped
 from .classes import Classified

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..captions import full_fit, has_parts, read_once
-from ..design.table import is_frame
+from ..data.table import is_frame
 from ..errors import UnsupportedModelError, check_count, public
 from ..verbs.augment import augment
 from .callouts import call_out, largest

@@ -9,9 +9,9 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..captions import UNSETTLED, Split, has_parts, key_columns, named_models, split
-from ..design.table import as_frame
+from ..data.table import as_frame
 from ..errors import ArgumentError, DataError, NotFoundError, listing, suggestion
-from ..fits import STATUS_NAMES
+from ..fit_arrays import STATUS_NAMES
 from ..groups import Groups
 
 

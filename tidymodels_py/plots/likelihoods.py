@@ -9,8 +9,8 @@ from ..arrays import Floats, Ints
 from ..captions import each_fit
 from ..design.design import Design
 from ..errors import DataError, listing
+from ..fitting.fitted import Model
 from ..groups import Groups
-from ..model import Model
 
 #: The columns of `glance` and `compare_models` that come from the likelihood.
 LIKELIHOODS = ("aic", "bic", "log_lik", "deviance", "reml_crit", "delta_aic", "aic_weight")

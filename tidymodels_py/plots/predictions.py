@@ -7,9 +7,9 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..captions import Split, full_fit, has_parts, key_columns, read_once, split, value_text
-from ..design.table import as_frame, is_frame
+from ..data.table import as_frame, is_frame
+from ..effects.predictions import predictions
 from ..errors import ArgumentError, DataError, check_fraction, public
-from ..inference.predictions import predictions
 from .canvas import COLORS, DASHES, MARKERS, MOST_LINES, Canvas, canvas, swatch
 from .classes import has_classes, is_binomial
 from .inputs import checked, interval_ends, named, numbers, repeats, shares, status_note

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..arrays import Bools, Floats, Ints
 from ..captions import MODEL_KEYS, Split, full_fit, key_columns, read_once, split
-from ..design.table import is_frame
+from ..data.table import is_frame
 from ..errors import ArgumentError, DataError, public
 from ..evaluation import choose_threshold
 from .callouts import call_out

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..captions import Split, split, value_text
-from ..model import Model
+from ..fitting.fitted import Model
 from .canvas import COLORS, Canvas
 from .inputs import batch_fits, named, numbers
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..arrays import Ints
+from ..bootstrapping.result import Bootstrap
 from ..captions import (
     UNDETERMINED,
     against_rest,
@@ -20,8 +21,7 @@ from ..captions import (
     versus,
     with_undetermined,
 )
-from ..model import Model, Part
-from ..resampling.bootstrapped import Bootstrap
+from ..fitting.fitted import Model, Part
 from ..verbs.glance import glance
 from ..verbs.tidy import tidy
 from .names import Name, Namer

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..bootstrapping.result import Bootstrap
 from ..captions import (
     check_known,
     checked_labels,
@@ -16,7 +17,6 @@ from ..captions import (
     read_once,
 )
 from ..errors import ArgumentError, check_choice, check_count, check_fraction, public
-from ..resampling.bootstrapped import Bootstrap
 from .columns import RANDOM, Column, read_columns
 from .layout import (
     Style,

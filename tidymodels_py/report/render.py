@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..captions import import_extra
-from ..columns import free_name
+from ..tables.columns import free_name
 from .latex import mended
 from .layout import Row
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, diagonal, dot, transposed
 from ..design.blocks import Block, Span, plan
-from ..fits import Status
+from ..fit_arrays import Status
 from .bundles import Bundle
 from .edges import freed
 from .emphasis import Emphasis

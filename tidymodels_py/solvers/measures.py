@@ -8,7 +8,7 @@ from ..arrays import Bools, Floats, Ints, Objects, distinct_rows
 from ..design.blocks import Span
 from ..design.design import Design
 from ..errors import listing
-from ..fits import Fits, Status
+from ..fit_arrays import Fits, Status
 from .bundles import Bundle
 
 # Residuals with less than this share of the outcome's variance are rounding.

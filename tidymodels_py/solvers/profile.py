@@ -13,7 +13,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, dot, transposed
 from ..design import blocks
 from ..design.design import Design
-from ..fits import Fits, Status
+from ..fit_arrays import Fits, Status
 from ..progress import progress_bar
 from .bundles import Bundle
 from .edges import eased, near_edge

@@ -8,7 +8,7 @@ from ..arrays import Floats
 from ..design import blocks
 from ..design.design import Design
 from ..errors import TooLargeError
-from ..fits import Fits
+from ..fit_arrays import Fits
 from ..parallel import worker_count
 from ..progress import progress_bar
 from .bundles import bundles

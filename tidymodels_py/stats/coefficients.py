@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Floats, dot
-from ..fits import Fits
+from ..fit_arrays import Fits
 from .distributions import critical_value, two_sided_p
 
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints, transposed
+from ..data.table import Table
 from ..design.blocks import Span, scan
 from ..design.design import Design, Outcome
 from ..design.matrix import Rows
-from ..design.table import Table
 from ..errors import ArgumentError, check_choice, check_fraction
-from ..fits import Fits
+from ..fit_arrays import Fits
 from .coefficients import covariance_root, dispersion, test_df
 from .distributions import critical_value
 

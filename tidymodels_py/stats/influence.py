@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Floats
-from ..fits import Fits
+from ..fit_arrays import Fits
 from ..groups import Groups
 from .coefficients import dispersion
 

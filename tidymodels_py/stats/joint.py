@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Bools, Floats, diagonal, dot, transposed
-from ..fits import Fits
+from ..fit_arrays import Fits
 from .coefficients import covariance_root
 
 # With less than this share of the variance, a direction has none, as with too few clusters.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
-from ..fits import Fits
+from ..fit_arrays import Fits
 from .coefficients import dispersion, test_df
 from .distributions import chi_squared_p, f_p
 from .joint import all_zero

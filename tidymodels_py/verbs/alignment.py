@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..columns import Labels
+from ..data.table import Table
 from ..design.design import Design
-from ..design.table import Table
 from ..errors import ArgumentError, DataError
-from ..model import Model
+from ..fitting.fitted import Model
+from ..tables.columns import Labels
 
 Pick = Callable[[Any], Any]
 

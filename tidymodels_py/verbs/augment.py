@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from ..adapters import as_model
-from ..columns import Labels, concatenated, free_name, typed
-from ..design.grouping import Grouped
-from ..design.table import Table, as_frame
+from ..data.grouping import Grouped
+from ..data.table import Table, as_frame
 from ..errors import ArgumentError
-from ..fits import STATUS_NAMES
+from ..fit_arrays import STATUS_NAMES
+from ..fitting.fitted import Model
 from ..groups import Groups
-from ..model import Model
 from ..stats.fitted import NewRows, RowOptions
+from ..tables.columns import Labels, concatenated, free_name, typed
 from .alignment import check_same_rows, rows_of
 from .dispatch import generic
 from .new_rows import Reasons, new_weights, predictable, row_statuses, warn_of_lost_rows

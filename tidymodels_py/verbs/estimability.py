@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, dot, transposed
 from ..design.blocks import Span, plan, scan
 from ..design.matrix import INTERCEPT, Rows
-from ..model import Part
+from ..fitting.fitted import Part
 from ..solvers.triangles import basis, compress, loader
 
 #: Some of a design's columns.

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ..adapters import as_model
-from ..adapters.hypotheses import read_test, summarise_test
-from ..columns import make_table
-from ..model import Model, Piece, warn_of_different_rows
+from ..adapters.statsmodels.hypotheses import read_test, summarise_test
+from ..fitting.fitted import Model, Piece, warn_of_different_rows
+from ..tables.columns import make_table
 from .dispatch import generic
 
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints, Objects
-from ..columns import Labels, taken
+from ..data.table import Table
 from ..design.matrix import Rows
-from ..design.table import Table
 from ..errors import DataError, DataWarning, FitWarning, warn
-from ..fits import Status
+from ..fit_arrays import Status
+from ..fitting.fitted import Part, message_labels
 from ..groups import Groups
-from ..model import Part, message_labels
+from ..tables.columns import Labels, taken
 from .estimability import Dependencies
 
 #: Why some rows have no prediction, and which rows those are.

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..columns import Labels, taken
 from ..design.design import Design, Factor
-from ..model import Model, Piece
+from ..fitting.fitted import Model, Piece
+from ..tables.columns import Labels, taken
 
 
 def _level(suffix: str, factor: Factor) -> str:

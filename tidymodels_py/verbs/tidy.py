@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..adapters import as_model
-from ..adapters.hypotheses import read_test
+from ..adapters.statsmodels.hypotheses import read_test
 from ..arrays import Floats, Ints
-from ..columns import Labels, make_table
 from ..errors import (
     ArgumentError,
     FitWarning,
@@ -19,12 +18,13 @@ from ..errors import (
     suggestion,
     warn,
 )
-from ..fits import Fits, Status
-from ..model import Model, Part, Piece
+from ..fit_arrays import Fits, Status
+from ..fitting.fitted import Model, Part, Piece
 from ..solvers.profile import profile_limits
 from ..stats import adjust
 from ..stats.coefficients import dispersion, standard_errors, test_df, wald
 from ..stats.distributions import critical_value
+from ..tables.columns import Labels, make_table
 from .dispatch import generic
 from .reference_rows import with_reference_rows
 

@@ -1,0 +1,186 @@
+"""Read the results of statsmodels' and scipy's tests, known by name so that neither is imported.
+
+Each reader takes the result and a confidence level, and returns columns of the glossary.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...errors import ArgumentError, UnsupportedModelError
+from ...stats.coefficients import wald
+from ...stats.distributions import f_p
+from .. import scipy as scipy_results
+from .specs import clean_name, level_named
+
+Columns = dict[str, Any]
+
+
+def _flat(values: Any) -> Any:
+    return np.asarray(values, dtype=float).ravel()
+
+
+def _contrasts(result: Any, level: float | None) -> Columns:
+    """Read ``t_test``, with one row a contrast, or ``f_test`` or ``wald_test``, with one row."""
+    if result.distribution in ("F", "chi2"):
+        # For chi-squared, statsmodels keeps the degrees of freedom as df_denom.
+        both = (getattr(result, "df_num", None), result.df_denom)
+        df = dict(zip(("df", "df_residual"), both[result.distribution == "chi2" :], strict=False))
+        values = {"statistic": result.statistic, **df, "p_value": result.pvalue}
+        return {name: _flat(value) for name, value in values.items()}
+    effect, error, statistic = _flat(result.effect), _flat(result.sd), _flat(result.statistic)
+    df_test = result.df_denom if result.distribution == "t" else np.inf
+    values = wald(effect, error, np.array(df_test, dtype=float), level)
+    # The hypothesis is not kept, but the statistic gives it back, up to rounding.
+    null = effect - statistic * error
+    null = [float(f"{x:.12g}") for x in np.where(np.abs(null) < 1e-13 * np.abs(effect), 0, null)]
+    return {
+        "contrast": list(result.c_names),
+        "null_value": null,
+        **values,
+        "statistic": statistic,
+        "p_value": _flat(result.pvalue),
+    }
+
+
+def _pairwise(result: Any, level: float | None) -> Columns:
+    """Read ``t_test_pairwise``, with its first adjustment."""
+    frame = result.result_frame
+    if level not in (None, 0.95):
+        raise ArgumentError("t_test_pairwise keeps 95% intervals only; use t_test for others.")
+    names = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
+    values = zip(names[: 6 if level else 4], frame.iloc[:, :6].to_numpy().T, strict=False)
+    return {"contrast": list(frame.index), **dict(values), "p_adjusted": _flat(frame.iloc[:, 6])}
+
+
+def _wald_terms(result: Any, level: float | None) -> Columns:
+    table = result.table
+    names = {"statistic": "statistic", "df_constraint": "df", "df_denom": "df_residual"}
+    numbers = {
+        ours: np.concatenate([_flat(cell) for cell in table[theirs]])
+        for theirs, ours in {**names, "pvalue": "p_value"}.items()
+        if theirs in table
+    }
+    return {"term": [clean_name(name) for name in table.index], **numbers}
+
+
+def _tukey(result: Any, level: float) -> Columns:
+    from scipy.stats import studentized_range
+
+    groups, gaps = result.groupsunique, _flat(result.meandiffs)
+    first, second = np.triu_indices(len(groups), 1)
+    # The quantile takes long to find, so the result's own serves if it is for the same level.
+    critical, shape = result.q_crit, (len(groups), result.df_total)
+    if not np.allclose(studentized_range.cdf(critical, *shape), level, rtol=0, atol=1e-7):
+        critical = studentized_range.ppf(level, *shape)
+    margin = _flat(critical) * _flat(result.std_pairs)
+    return {
+        "contrast": [f"{groups[b]}-{groups[a]}" for a, b in zip(first, second, strict=True)],
+        "null_value": np.zeros(len(gaps)),
+        "estimate": gaps,
+        "conf_low": gaps - margin,
+        "conf_high": gaps + margin,
+        "p_adjusted": _flat(result.pvalues),
+    }
+
+
+def _margins(result: Any, level: float | None) -> Columns:
+    if getattr(result, "margeff_se", None) is None:
+        raise UnsupportedModelError("Effects with at='all' have no standard errors; see .margeff.")
+    frame = result.summary_frame()
+    columns: Columns = {}
+    if frame.index.nlevels > 1:  # a multinomial model's are by outcome level, as "name=level"
+        prefix = f"{result.results.model.endog_names}="
+        labels = [str(label).removeprefix(prefix) for label in frame.index.get_level_values(0)]
+        columns["y_level"] = pd.Series([level_named(label) for label in labels]).array
+    columns["term"] = [clean_name(name) for name in frame.index.get_level_values(-1)]
+    return {
+        **columns,
+        **wald(_flat(frame.iloc[:, 0]), _flat(frame.iloc[:, 1]), np.array(np.inf), level),
+    }
+
+
+#: The columns of ``anova_lm`` and ``AnovaRM``, in broom's order.
+_ANOVA = {
+    "df_resid": "df_residual",
+    "ssr": "rss",
+    "df": "df",
+    "df_diff": "df",
+    "Num DF": "df",
+    "Den DF": "df_residual",
+    "sum_sq": "sumsq",
+    "ss_diff": "sumsq",
+    "mean_sq": "meansq",
+    "F": "statistic",
+    "F Value": "statistic",
+    "PR(>F)": "p_value",
+    "Pr(>F)": "p_value",
+    "Pr > F": "p_value",
+}
+
+
+def _anova(table: pd.DataFrame, level: float | None) -> Columns:
+    columns = {ours: _flat(table[theirs]) for theirs, ours in _ANOVA.items() if theirs in table}
+    if "rss" not in columns:
+        terms = ["Residuals" if name == "Residual" else clean_name(name) for name in table.index]
+        return {"term": terms, **columns}
+    # R takes the scale and its degrees of freedom from the largest model. statsmodels takes the
+    # scale from the last, and the degrees of freedom from each row's own.
+    largest, df = columns["df_residual"].argmin(), np.diff(-columns["df_residual"], prepend=np.nan)
+    df_scale, statistic = columns["df_residual"][largest], columns["statistic"]
+    ratio = columns["sumsq"] / np.where(df == 0, np.nan, df)
+    own_scale = np.nan_to_num(ratio - statistic * columns["rss"][-1] / columns["df_residual"][-1])
+    if np.allclose(own_scale, 0, atol=1e-9 * columns["rss"].max()):  # unless scale= was given
+        statistic = ratio / (columns["rss"][largest] / df_scale)
+    statistic = np.where(statistic >= 0, statistic, np.nan)
+    tests = {"df": df, "statistic": statistic, "p_value": f_p(statistic, np.abs(df), df_scale)}
+    return {**columns, **tests}
+
+
+def _is_anova(table: pd.DataFrame) -> bool:
+    names = set(table.columns)
+    return names <= _ANOVA.keys() and bool(names & {"sum_sq", "ss_diff", "F Value"})
+
+
+#: The readers of statsmodels' classes, and whether their intervals come without being asked for.
+READERS: dict[str, tuple[Callable[[Any, Any], Columns], bool]] = {
+    "ContrastResults": (_contrasts, False),
+    "MultiCompResult": (_pairwise, False),
+    "WaldTestResults": (_wald_terms, False),
+    "TukeyHSDResults": (_tukey, True),
+    "DiscreteMargins": (_margins, False),
+    "GenericMargins": (_margins, False),
+    "AnovaResults": (lambda result, level: _anova(result.anova_table, level), False),
+}
+
+
+def read_test(value: Any, conf_int: bool = False, conf_level: float = 0.95) -> Columns | None:
+    """Return the columns of `tidy` for a test's result, or None if the value is not one."""
+    kind = type(value)
+    package = kind.__module__.partition(".")[0]
+    if isinstance(value, pd.DataFrame):
+        return _anova(value, None) if _is_anova(value) else None
+    if package == "statsmodels" and kind.__name__ in READERS:
+        read, always = READERS[kind.__name__]
+        return read(value, conf_level if conf_int or always else None)
+    if package in ("scipy", "statsmodels") and not hasattr(value, "model"):
+        return scipy_results.read(value, conf_int, conf_level)
+    return None
+
+
+def summarise_test(value: Any, columns: Columns) -> Columns:
+    """Return the columns of `glance` for a test's result, given those of `tidy`."""
+    if (own := scipy_results.summary(value)) is not None:
+        return own
+    if "rss" in columns:
+        return {"deviance": columns["rss"][-1:], "df_residual": columns["df_residual"][-1:]}
+    if "sumsq" in columns and "Residuals" in columns["term"]:
+        row = [columns["term"].index("Residuals")]
+        return {"deviance": columns["sumsq"][row], "df_residual": columns["df"][row]}
+    if len(next(iter(columns.values()))) > 1:
+        raise UnsupportedModelError(
+            f"This {type(value).__name__} holds several tests, so it has no glance(); use tidy()."
+        )
+    return columns

@@ -1,0 +1,92 @@
+"""Read a statsmodels model's outcome, weights and offsets, which complete its design."""
+
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Floats, Ints
+from ...data.values import Coded, Numbers, Values
+from ...design.design import Design, Outcome
+from ...design.factors import LocalLevels
+from ...design.fitted_rows import choose_sample
+from ...design.outcomes import Response
+from ...errors import DataError, FitWarning, warn
+from ...models.base import ModelType
+from .designs import ModelRows
+from .specs import level_named
+
+
+def _varying(rows: ModelRows, values: Any) -> Floats | None:
+    """Return weights on all rows, or None if every one is 1."""
+    if values is None or (np.asarray(values) == 1).all():
+        return None
+    return rows.full(np.broadcast_to(values, len(rows.model.exog)))
+
+
+def _offsets(rows: ModelRows) -> list[Floats]:
+    """Return the offset and the exposure, whose logarithm statsmodels has taken, on all rows."""
+    given = (getattr(rows.model, name, None) for name in ("offset", "exposure"))
+    return [rows.full(np.broadcast_to(v, len(rows.model.exog))) for v in given if v is not None]
+
+
+def read_design(
+    rows: ModelRows, model_type: ModelType, weights: Any = None, implied_intercept: bool = False
+) -> tuple[Design, Ints, Any]:
+    """Return a numeric outcome's design, its columns' positions, and any level that it models."""
+    model, label = rows.model, rows.outcome_name
+    if np.ndim(model.endog) != 1:
+        raise DataError(f"The outcome {label} has several columns; fit one model for each.")
+    y = Numbers(label, [rows.full(model.endog)])
+    if np.isnan(model.endog).any():
+        raise DataError(
+            f"The outcome {label} has missing values, so statsmodels' estimates are NaN. "
+            "Fit it with missing='drop'."
+        )
+    reply = model_type.read_outcome(y, None, fixed=False)
+    reply.trials = _varying(rows, getattr(model, "n_trials", None))
+    y_level = None
+    if reply.trials is not None:
+        reply.levels = ()
+    elif model_type.predicts_probability and rows.coded_levels:
+        reply.levels = tuple(rows.coded_levels)
+    elif model_type.predicts_probability and rows.outcome_levels:
+        y_level = _first_level(rows.outcome_levels, reply)
+
+    counts, each = _varying(rows, getattr(model, "freq_weights", None)), _varying(rows, weights)
+    if counts is not None:
+        each = counts if each is None else each * counts
+    offsets = (
+        [] if model_type.has_quadratic_deviance else _offsets(rows)
+    )  # statsmodels' OLS ignores one
+    prior = None if each is None else Numbers("of the model", [each])
+    sample = choose_sample(
+        rows.groups, reply, prior, [Numbers("offset", [o]) for o in offsets], [y]
+    )
+    sample.counts = counts
+    outcome = Outcome(label, y.arrays[0], reply.levels)
+    return *rows.design(sample, outcome, offsets, implied_intercept), y_level
+
+
+def class_design(
+    rows: ModelRows, codes: Ints, levels: list[Any], implied_intercept: bool = False
+) -> tuple[Design, Ints]:
+    """Return the design of an outcome of classes, and its columns' positions."""
+    label, offsets = rows.outcome_name, _offsets(rows) if implied_intercept else []
+    coded = Coded(label, np.nan_to_num(rows.full(codes), nan=-1).astype(np.intp), levels)
+    added: list[Values] = [Numbers("offset", [offset]) for offset in offsets]
+    sample = choose_sample(rows.groups, Response(coded), None, added, [])
+    local = LocalLevels.learn(coded, sample.groups, fixed=False)
+    outcome = Outcome(label, local.recode(coded, sample.groups), local.levels, local)
+    return rows.design(sample, outcome, offsets, implied_intercept)
+
+
+def _first_level(names: list[str], reply: Response) -> Any:
+    """Name the level that a binomial GLM models when its outcome was text or boolean."""
+    first, *others = map(level_named, names)
+    reply.levels = (others[0] if len(others) == 1 else f"not {first}", first)
+    warn(
+        FitWarning,
+        f"statsmodels modelled the outcome's first level, {first!r}, where R models the other, so "
+        "the signs are opposite to R's. y_level names it; fit() follows R.",
+    )
+    return first

@@ -1,0 +1,157 @@
+"""Check a statsmodels result against the solvers' fit of the same rows, and keep what is its own.
+
+statsmodels can report a wrong fit without a sign: it splits aliased effects, truncates badly scaled
+columns and stops outside a family's range. The solvers start from its estimates, so for a sound
+result they only confirm them.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Floats, Ints
+from ...design.design import Design
+from ...errors import FitWarning, warn
+from ...fit_arrays import Fits, Status
+from ...fitting.estimator import Estimator
+from ...fitting.fitted import Part
+from ...models.base import ModelType
+from ...solvers.solve import solve
+from ...stats.coefficients import dispersion
+from .covariances import (
+    Estimates,
+    ResultCovariance,
+    keep_robust,
+    robust_df,
+    set_covariance,
+    their_root,
+)
+from .edits import glm_deviance, log_lik_of, was_edited
+
+
+class Unchecked(Part):
+    """A result's estimates and errors, whose rows were edited since. Only `tidy` can use it."""
+
+
+def estimates_of(result: Any, positions: Ints) -> Estimates:
+    """Return the coefficients of each equation. `positions` places the design's columns."""
+    params = np.asarray(result.params, dtype=float)
+    equations = params.shape[1] if params.ndim > 1 else 1
+    order = (np.arange(equations)[:, None] * len(positions) + positions).ravel()
+    return Estimates(params.T.ravel()[order], order)
+
+
+def _without_lost_baselines(design: Design) -> Design | None:
+    """If no row has a factor's baseline, make its next level the baseline, as R does."""
+    contrasted = [label for label, f in design.encoder.factors.items() if f.baseline is not None]
+    rows, lost = design.rows.dense(design.sample.groups.order), {}
+    for position, term in enumerate(design.terms):
+        own = np.flatnonzero(design.term_of_column == position)
+        if term.label in contrasted and (rows[:, own].sum(axis=1) == 1).all():
+            lost[term.label] = design.names[own[rows[:, own].any(axis=0).argmax()]]
+    if not lost:
+        return None
+    gone = [any(f":{new}:" in f":{name}:" for new in lost.values()) for name in design.names]
+    notes = [
+        (f"No row has the baseline of {label}, so {new} took its place.", np.ones(1, bool))
+        for label, new in lost.items()
+    ]
+    encoder = replace(design.encoder, rebased=lost)  # type: ignore[type-var]
+    return replace(design, slots=np.where(gone, -1, design.slots), changed=notes, encoder=encoder)
+
+
+def solved(
+    design: Design, model_type: ModelType, start: Floats | None = None
+) -> tuple[Design, Fits]:
+    """Fit a result's design, and return it as R would have coded it."""
+    if start is not None and not model_type.has_quadratic_deviance and np.isfinite(start).all():
+        fits = solve([design], model_type, start=[start[None]], progress=False)[0]
+        if fits.status[0] == Status.OK:
+            return design, fits
+    fits = solve([design], model_type, progress=False)[0]
+    if not fits.failed[0] and np.isnan(fits.coef).any():
+        rebased = _without_lost_baselines(design)
+        if rebased is not None:
+            return rebased, solve([rebased], model_type, progress=False)[0]
+    return design, fits
+
+
+def _agrees(fits: Fits, theirs: Floats, tolerance: float) -> bool:
+    """Return whether their estimates are within a share of a standard error of ours.
+
+    The gap is taken where the estimates are uncorrelated, so that it holds for predictions too.
+    """
+    ours, lengths = fits.coef[0], np.linalg.norm(fits.root[0], axis=1, keepdims=True)
+    both = np.column_stack([theirs - ours, ours])
+    gap, size = np.linalg.norm(np.linalg.solve(fits.root[0] / lengths, both / lengths), axis=0)
+    allowed = tolerance * np.sqrt(len(ours) * np.nan_to_num(dispersion(fits)[0]))
+    # An exact fit has no standard error to measure by, and huge counts have next to none.
+    rounding = 1e-12 * size + 1e-7 * np.sqrt(np.nan_to_num(fits.null_deviance[0], posinf=0))
+    return bool(gap <= allowed + rounding)
+
+
+def says_converged(result: Any) -> bool:
+    """Return what statsmodels says, in whichever of its two places."""
+    reported = getattr(result, "mle_retvals", None) or {}
+    return bool(reported.get("converged", getattr(result, "converged", True)))
+
+
+def _keep_unconverged(result: Any, fits: Fits) -> None:
+    if type(result.model).__name__ == "GLM":
+        fits.deviance = np.array([glm_deviance(result.model, result.params)], dtype=float)
+    else:
+        fits.deviance = fits.deviance + 2 * (fits.model_type.log_lik(fits) - log_lik_of(result))
+    message = "statsmodels stopped before converging; raise maxiter, or use fit()."
+    fits.flag(np.ones(1, dtype=bool), Status.NOT_CONVERGED, message)
+
+
+def _unchecked(result: Any, design: Design, fits: Fits, theirs: Estimates) -> Unchecked:
+    """Return what a result stored at the time of its fit, under the names that `fits` has."""
+    fits.coef, fits.cov_root = theirs.coef[None], theirs.root(result)[None]
+    fits.status[0], fits.message[0], fits.limit[0] = Status.OK, "", 0
+    fits.cov_type, fits.df_test = result.cov_type, robust_df(result, fits)
+    if fits.model_type.has_quadratic_deviance and result.cov_type == "nonrobust":
+        fits.cov_root = np.full_like(fits.root, np.nan)  # statsmodels finds the scale when asked
+    return Unchecked(fits, design, Estimator(fits.model_type), np.argsort(theirs.order))
+
+
+def _has_unused_level(design: Design, model_type: ModelType, theirs: Estimates) -> bool:
+    """Return whether statsmodels fitted a level of the outcome that no row has."""
+    if (local := design.outcome.local) is None:
+        return False
+    return len(theirs.coef) != model_type.layout(len(design.columns), len(local.levels) - 1).size
+
+
+def reconciled_part(
+    result: Any, design: Design, model_type: ModelType, theirs: Estimates, observed: bool = False
+) -> Part:
+    """Return the checked fit. With `observed`, the result's classical covariance is kept."""
+    unused, converged = _has_unused_level(design, model_type, theirs), says_converged(result)
+    coded, fits = solved(design, model_type, None if unused else theirs.coef)
+    part = Part(fits, coded, Estimator(model_type), np.argsort(theirs.order[: fits.coef.shape[1]]))
+    if fits.failed[0]:
+        return part
+    # Redundant columns and separation leave many solutions, so there is none to compare with.
+    unique = not (unused or np.isnan(fits.coef).any() or fits.status[0] == Status.SEPARATION)
+    sound = bool(unique and _agrees(fits, theirs.coef, 1e-2 if converged else 1e-4))
+    if not sound and not unused and was_edited(result):
+        return _unchecked(result, design, solve([design], model_type, progress=False)[0], theirs)
+    stopped = unique and not (sound or converged) and fits.status[0] == Status.OK
+    stopped = bool(stopped and np.isfinite(theirs.coef).all())
+    if result.cov_type != "nonrobust":
+        keep_robust(result, part, theirs, sound or stopped)
+        part.estimator = Estimator(model_type, ResultCovariance(result, design=coded, fits=fits))
+    elif stopped or (observed and fits.status[0] <= Status.BASELINE_CHANGED):
+        set_covariance(fits, their_root(result, part, theirs, sound or stopped))
+    if stopped:
+        _keep_unconverged(result, fits)
+    if sound or stopped:
+        fits.coef = theirs.coef[None]
+    elif unique or unused:
+        warn(
+            FitWarning,
+            "statsmodels' estimates are not the best fit to the model's data, as happens with "
+            "badly scaled columns or unused outcome levels. The best fit is reported instead.",
+        )
+    return part

@@ -1,0 +1,208 @@
+"""`fit` and `batch_fit`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from .data.grouping import Grouped, group
+from .data.table import library_of
+from .data.used_columns import narrowed
+from .errors import ArgumentError, check_choice, check_options, public
+from .fitting.fitted import outcomes_on_different_rows
+from .fitting.specifications import (
+    OPTION_COLUMNS,
+    Specifications,
+    read_formulas,
+    refuse_option_columns,
+)
+from .results import Batch, Fit
+from .verbs.by_name import VERBS
+from .verbs.dispatch import options_of
+
+
+def built_in_model(
+    data: Grouped, models: Specifications, errors: str, several: bool, common_rows: bool = False
+) -> Fit | Batch:
+    """Fit the models, and report on them. With `common_rows`, on the rows complete for all."""
+    parts, estimator = models.fit(data, common_rows), models.estimators[0]
+    several = several or estimator.model_type.splits_levels or bool(estimator.outcomes)
+    kind, labels = (Batch, models.part_labels(parts)) if several else (Fit, None)
+    model = kind(parts, data, labels, estimator.n_jobs, estimator.progress)
+    model.uneven = outcomes_on_different_rows(parts)
+    model.report(errors)
+    return model
+
+
+def fit_model(
+    data: Any,
+    formulas: Any,
+    *,
+    by: Any = None,
+    errors: str = "record",
+    as_batch: bool = False,
+    copy: bool = True,
+    **options: Any,
+) -> Fit | Batch:
+    """Do the work of `fit`, for callers inside the package.
+
+    `copy` can be False if the model is used at once.
+    """
+    check_choice("errors", errors, ["record", "raise"])
+    labels, grouped = read_formulas(formulas), group(data, by, copy)
+    several = as_batch or grouped.has_keys or not isinstance(formulas, str)
+    if callable(options.get("model")):
+        from .callables.fitting import fit_callable
+
+        refuse_option_columns(labels, grouped)
+        return fit_callable(grouped, labels, several, errors, **options)
+    return built_in_model(grouped, Specifications.read(labels, grouped, **options), errors, several)
+
+
+@public
+def fit(
+    data: Any,
+    formulas: Any,
+    *,
+    by: Any = None,
+    model: Any = None,
+    family: Any = None,
+    link: Any = None,
+    weights: str | None = None,
+    offset: str | None = None,
+    subset: str | None = None,
+    reference: Any = None,
+    cov_type: str | None = None,
+    cluster: str | None = None,
+    impute: Any = None,
+    preprocess: Any = None,
+    env: Mapping[str, Any] | None = None,
+    errors: str = "record",
+    n_jobs: int | None = -1,
+    progress: bool | None = None,
+    **unknown: Any,
+) -> Any:
+    """Fit one model, or every formula in every group.
+
+    Parameters
+    ----------
+    data : DataFrame or DataFrameGroupBy
+        Polars frames and PyArrow tables serve too. A groupby's own ``sort`` and ``dropna`` hold.
+    formulas : str, list, dict or DataFrame
+        A dict's keys become a ``name`` column. A DataFrame needs a ``formula`` column, and its
+        other columns are carried along. Those named `model`, `family`, `link`, `weights`,
+        `offset`, `subset`, `cov_type` or `cluster` give that option row by row; a gap means the
+        call's own. A formula is code, and must be trusted.
+    by : str or list of str, optional
+        Columns to group by. Keys are sorted, and a missing key is a group.
+    model : {"ols", "glm", "mnlogit", "one_vs_rest", "ordinal"} or callable, optional
+        By default ``"ols"``, or ``"glm"`` if there is a `family`. ``"one_vs_rest"`` gives a batch
+        of one binomial model a level, and ``"ordinal"`` proportional odds. A callable
+        ``(formula, data)``, such as ``smf.quantreg``, returns a model to ``.fit()`` or a finished
+        result. It takes none of the options from `family` to `env`.
+    family : str or statsmodels family, optional
+        ``"gaussian"``, ``"binomial"``, ``"poisson"``, ``"gamma"``, ``"inverse_gaussian"``,
+        ``"quasibinomial"``, ``"quasipoisson"``, or a statsmodels family.
+    link : str or statsmodels link, optional
+        For a `family` or an ordinal model: ``"logit"``, ``"probit"``, ``"cloglog"``, ``"loglog"``,
+        ``"cauchit"``, ``"log"``, ``"identity"``, ``"inverse"``, ``"sqrt"`` or ``"1/mu^2"``.
+    weights, offset : str, optional
+        Column names. Weights mean what they do in R.
+    subset : str, optional
+        A condition, such as ``"age >= 18"``. Only the rows that meet it are fitted.
+    reference : optional
+        The outcome's baseline level; by default the first.
+    cov_type : {"HC0", "HC1", "HC2", "HC3"}, optional
+        A sandwich covariance, as in R's sandwich package.
+    cluster : str, optional
+        The column to cluster the covariance by.
+    impute : dict, optional
+        How to fill gaps, such as ``{"Age": "mean"}``. It is learned from the training rows and
+        applied to ``newdata`` too.
+    preprocess : scikit-learn transformer, optional
+        Learned and applied in the same way.
+    env : dict, optional
+        The functions and constants that formulas may name; by default those of the calling scope.
+    errors : {"record", "raise"}
+        Whether a fit of a batch that fails gets a status or stops the call.
+    n_jobs : int
+        The number of threads, or of processes for a callable model; -1 is one a core.
+    progress : bool, optional
+        By default a bar shows after two seconds in a terminal or notebook.
+
+    Returns
+    -------
+    Fit or Batch
+        A `Fit` for one formula and outcome on ungrouped data, else a `Batch`.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> model = tm.fit(tm.datasets.mtcars(), "am ~ wt", family="binomial")
+    >>> model.tidy(conf_int=True)[["term", "estimate", "conf_low", "conf_high"]].round(3)
+            term  estimate  conf_low  conf_high
+    0  Intercept    12.040     5.212     23.629
+    1         wt    -4.024    -7.699     -1.833
+    """
+    options = {name: value for name, value in locals().items() if name in FIT_OPTIONS}
+    check_options("fit", unknown, FIT_OPTIONS)
+    return fit_model(data, formulas, **options)
+
+
+FIT_OPTIONS = options_of(fit)[1:-1]
+_VERB_OPTIONS = {name: options_of(verb) for name, verb in VERBS.items()}
+
+
+@public
+def batch_fit(data: Any, formulas: Any, *, output: str = "glance", **options: Any) -> pd.DataFrame:
+    """Fit every formula in every group, and return one table.
+
+    Parameters
+    ----------
+    data, formulas
+        As in `fit`. With a Dask frame as `data`, the result is a lazy Dask frame.
+    output : {"glance", "tidy", "augment"}
+        The verb to apply.
+    **options
+        Those of `fit` and of the verb.
+
+    Returns
+    -------
+    DataFrame
+        The keys, ``formula``, the verb's columns, ``fit_status`` and ``fit_message``; by group and
+        then formula, or for ``augment`` by formula and then row. A fit that fails keeps a row.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> table = tm.datasets.mtcars().groupby("cyl").pipe(tm.batch_fit, "mpg ~ wt")
+    >>> table[["cyl", "formula", "r_squared", "fit_status"]].round(3)
+       cyl   formula  r_squared fit_status
+    0    4  mpg ~ wt      0.509         ok
+    1    6  mpg ~ wt      0.465         ok
+    2    8  mpg ~ wt      0.423         ok
+    """
+    check_choice("output", output, VERBS)
+    for_verb = {name: options.pop(name) for name in _VERB_OPTIONS[output] if name in options}
+    for verb, names in _VERB_OPTIONS.items():
+        if stray := [name for name in names if name in options]:
+            raise ArgumentError(f"{stray[0]} is an option of output={verb!r}, not of {output!r}.")
+    check_options("batch_fit", options, [*FIT_OPTIONS, *_VERB_OPTIONS[output]])
+    check_choice("errors", options.get("errors", "record"), ["record", "raise"])
+    if library_of(data) == "dask":
+        from .dask_frames.graph import lazy_table
+
+        return lazy_table(data, read_formulas(formulas), output, for_verb, **options)
+    if callable(options.get("model")):
+        from .callables.fitting import callable_table
+
+        labels, grouped = read_formulas(formulas), group(data, options.pop("by", None))
+        refuse_option_columns(labels, grouped)
+        return callable_table(grouped, labels, output, for_verb, **options)
+    if output != "augment" and library_of(data) != "pandas":
+        formulas = read_formulas(formulas)
+        if not any(name in formulas for name in OPTION_COLUMNS):  # they are told by all columns
+            data = narrowed(data, formulas["formula"].tolist(), options)
+    return VERBS[output](
+        fit_model(data, formulas, as_batch=True, copy=False, **options), **for_verb
+    )

@@ -1,0 +1,160 @@
+"""Percentile bands for predictions, average predictions and average effects."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from ..data.samples import chunks
+from ..data.table import Table
+from ..design.design import Encoder, Sample
+from ..design.matrix import Rows
+from ..effects.average_effects import AverageEffects
+from ..effects.averages import AveragePredictions, average_effects, average_predictions
+from ..effects.predictions import Predictions, predictions
+from ..effects.quantity import Question
+from ..errors import TooLargeError, check_fraction, check_options, public
+from ..fit_arrays import Status
+from ..fitting.fitted import Part
+from ..groups import Groups
+from ..tables.columns import free_name, typed
+from ..verbs.dispatch import options_of
+from .built_in_models import SolvedBootstrap
+from .intervals import summarise
+from .replication import Run
+
+MOST_DRAWS = 100_000_000
+
+
+@dataclass(eq=False)
+class _Repeated:
+    """Encodes the rows of any replicate of a group as the full fit's encoder does that group's."""
+
+    full: Encoder
+    size: int
+
+    def encode(self, table: Table, groups: Groups, strict: bool) -> Rows:
+        own = Groups(groups.codes % self.size, self.size).keeping(groups.member)
+        rows = self.full.encode(table, own, strict)
+        return replace(rows, groups=groups.keeping(rows.groups.member))
+
+
+def _without_rows(boot: SolvedBootstrap, numbers: range) -> list[Part]:
+    """Return parts that can predict new rows, for replicates that learned and aliased nothing."""
+    size, parts = boot.model.data.groups.count, []
+    ids = np.arange(numbers.start * size, numbers.stop * size)
+    sample = Sample(Groups(np.arange(len(ids)), len(ids)))
+    for part, (fits, _, classes) in zip(boot.model.parts, boot.kept, strict=True):
+        outcome, encoder = part.design.outcome, _Repeated(part.design.encoder, size)
+        if outcome.local is not None and classes is not None:
+            outcome = replace(outcome, local=replace(outcome.local, table=classes[ids]))
+        design = replace(part.design, sample=sample, outcome=outcome, encoder=encoder)  # type: ignore[arg-type]
+        parts.append(replace(part, fits=fits.take(ids), design=design))
+    return parts
+
+
+@dataclass(eq=False)
+class _Asker:
+    """Asks a question of replicates. `unit` is the size of each answer in the full data."""
+
+    question: Question
+    unit: Floats
+
+    def _ask(self, parts: list[Part]) -> Floats:
+        ids = np.arange(len(parts[0].fits)).reshape(-1, self.question.model.data.groups.count)
+        return self.question.draws(parts, ids)
+
+    def answers(self, parts: list[Part]) -> Floats:
+        """Return the answers. A separated fit's are their limits, not where the solver stopped."""
+        found = self._ask(parts)
+        moves = [np.nan_to_num(p.fits.drift) for p in parts]
+        if not any(move.any() for move in moves):
+            return found
+
+        def further(part: Part, move: Floats) -> Part:
+            fits = part.fits.take(np.arange(len(move)))
+            fits.coef += move
+            fits.fail(fits.status != Status.SEPARATION, "")  # these need no second look
+            return replace(part, fits=fits)
+
+        near, far = (
+            self._ask([further(p, times * move) for p, move in zip(parts, moves, strict=True)])
+            for times in (4, 8)
+        )
+        step = np.abs(far - near)
+        endless = (step > np.abs(near - found) / 2) & (step > 1e-4 * self.unit)
+        limit = np.where(endless, (far - near) * np.inf, far)
+        if (
+            not isinstance(self.question, AverageEffects)
+            and parts[0].fits.model_type.predicts_probability
+        ):
+            limit = np.where(endless, limit > 0, limit)
+        return np.where(np.isnan(limit), found, limit)
+
+    def __call__(self, run: Run) -> Floats:
+        return self.answers(run.parts)
+
+
+def _draws(boot: SolvedBootstrap, question: Question, unit: Floats) -> Floats:
+    """Ask a question of every replicate. Those whose rows matter are drawn and fitted again."""
+    size, replication = boot.model.data.groups.count, boot.replication
+    if boot.times * len(question.part) > MOST_DRAWS:
+        raise TooLargeError(
+            f"Bands hold every replicate's answers, at most {MOST_DRAWS:,}; {boot.times:,} "
+            f"replicates of {len(question.part):,} are more. Ask for fewer rows at a time."
+        )
+    draws = np.full((boot.times, len(question.part)), np.nan)
+    ask = _Asker(question, unit)
+    aliased = np.any(
+        [(np.isnan(f.coef) & (f.term >= 0)).any(axis=1) & ~f.failed for f in boot.fits], axis=0
+    ).reshape(-1, size)
+    light, again = isinstance(question, Predictions) and not replication.learns, []
+    for run in replication.runs(boot.times):
+        for cut in chunks(len(run), draws.shape[1] // 4):
+            numbers = run[cut.start : cut.stop]
+            if light and not aliased[numbers.start : numbers.stop].any():
+                draws[numbers.start : numbers.stop] = ask.answers(_without_rows(boot, numbers))
+            else:
+                again.append(numbers)
+    if again:
+        boot.check_unchanged()
+    for numbers, values, _ in replication.map(again, ask):
+        if values is not None:
+            draws[numbers.start : numbers.stop] = values
+    return draws
+
+
+def _bands(boot: SolvedBootstrap, question: Question, conf_level: float) -> pd.DataFrame:
+    check_fraction("conf_level", conf_level)
+    table = question.table(conf_level)
+    estimate = table["estimate"].to_numpy()
+    unit = np.abs(estimate) + np.nan_to_num(table["std_error"].to_numpy())
+    draws = _draws(boot, question, unit)
+    for name, values in summarise(draws, estimate, conf_level).items():
+        if name in ("std_error", "conf_low", "conf_high"):
+            table[name] = values
+        else:
+            table = table.rename(columns={name: free_name(name, "_data", table.columns)})
+            place = table.shape[1] - 2 * boot.model.is_batch  # before a batch's status
+            table.insert(place, name, typed(name, values))
+    # An effect's test rests on the delta method, and could contradict the band.
+    tests = ["statistic", "p_value"] if isinstance(question, AverageEffects) else []
+    return table.drop(columns=tests)
+
+
+def _register(verb: Any, kind: Callable[..., Question]) -> None:
+    """Make a verb take a bootstrap. Its arguments are those of its `kind` of question."""
+
+    def method(model: SolvedBootstrap, *args: Any, conf_level: float = 0.95, **options: Any) -> Any:
+        check_options(verb.__name__, options, options_of(verb))
+        return _bands(model, kind(model.model, *args, **options), conf_level)
+
+    verb.register(SolvedBootstrap, public(method))
+
+
+_register(predictions, Predictions)
+_register(average_predictions, AveragePredictions)
+_register(average_effects, AverageEffects)

@@ -1,0 +1,1 @@
+"""Tests between models, information criteria and term selection."""

@@ -1,0 +1,204 @@
+"""`anova` and `drop1`: tests of whole terms, and of one model against another."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..adapters import as_model
+from ..arrays import Bools, Floats
+from ..errors import ArgumentError, public
+from ..fit_arrays import Fits
+from ..fitting.fitted import Model, Part
+from ..stats.coefficients import dispersion
+from ..tables.columns import Labels
+from . import wald
+from .column_spans import own_coordinates
+from .nesting import Pair, nested, paired
+from .selected_model import SelectedBatch, formulas_by_fit
+from .statuses import Caveat, finished, listed_piece
+from .term_tests import Tests, deviance_test, doubting_peaks, in_sequence, wald_test, without_each
+from .terms import droppable, margins, present, term_labels
+
+_DROP1 = ("df", "deviance", "aic", "statistic", "p_value", "test")
+_SEQUENTIAL = ("df", "statistic", "p_value", "deviance_change", "deviance", "df_residual", "test")
+
+
+def _term_table(
+    model: Model,
+    wanted: Callable[[Part], Bools],
+    tests: Callable[[Model, Part, Sequence[int]], Tests],
+    names: Sequence[str],
+) -> pd.DataFrame:
+    """Return the columns `names` of the tests of each part's (G, terms) wanted terms."""
+    pieces = []
+    for position, part in enumerate(model.parts):
+        listed = wanted(part)
+        terms = np.flatnonzero(listed.any(axis=0))
+        if len(terms):
+            found, caveat = tests(model, part, terms.tolist())
+        else:
+            found = {**dict.fromkeys(names, np.empty(0)), "test": Labels(terms, [])}
+            caveat = Caveat(terms, np.empty(0, dtype=object))
+        columns = {"term": term_labels(part.design, terms), **{n: found[n] for n in names}}
+        pieces.append(listed_piece(model, position, listed[:, terms], columns, caveat))
+    return finished(model, pieces)
+
+
+@public
+def drop1(model: Any) -> pd.DataFrame:
+    """Test each term by leaving it out, as R's ``drop1`` does.
+
+    A term that is part of an interaction is not tested. The smaller models keep the rows and the
+    other columns of the whole one, and a term goes from every level of the outcome at once.
+
+    Parameters
+    ----------
+    model : statsmodels result, Fit or Batch
+        A linear, generalised linear, multinomial or ordinal model.
+
+    Returns
+    -------
+    DataFrame
+        ``term df deviance aic statistic p_value test fit_status fit_message``. ``deviance`` and
+        ``aic`` are those of `glance` without the term. The test is F where the scale is estimated
+        and else the likelihood ratio; with a robust covariance it is Wald's.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> cars = tm.datasets.mtcars()
+    >>> table = tm.drop1(tm.fit(cars, "mpg ~ wt * hp + factor(cyl)"))
+    >>> table[["term", "df", "statistic", "p_value"]].round(3)
+              term  df  statistic  p_value
+    0  factor(cyl)   2      0.372    0.693
+    1        wt:hp   1      7.136    0.013
+    """
+
+    def wanted(part: Part) -> Bools:
+        return droppable(part.design, margins(part.design))
+
+    return _term_table(as_model(model, "drop1"), wanted, without_each, _DROP1)
+
+
+def _robust_test(
+    pair: Pair, shares: Floats, df: Floats, caveat: Caveat, n_jobs: int | None
+) -> Tests:
+    fits = pair.second.fits
+    if not fits.is_robust:
+        raise ArgumentError(
+            f"Of {pair.names()}, only the smaller has a {pair.first.fits.cov_type} covariance. "
+            "A robust test uses that of the larger: fit both with it, or neither."
+        )
+    shares = own_coordinates(pair.second, n_jobs) @ shares
+    statistic = wald.of_span(fits, shares[..., :-1], shares[..., -1], df[:, 0])
+    return wald_test(fits, statistic[:, None], df, caveat)
+
+
+def _pair_test(model: Model, before: Part, part: Part, largest: Fits) -> Tests:
+    """Test a part against the one before it. As in R, an F test has the largest model's scale."""
+    pair, shares = nested(paired(model, before, part), model.n_jobs)
+    small, large, caveat = pair.first.fits, pair.second.fits, Caveat.of(part.fits)
+    robust = small.is_robust or large.is_robust
+    for other in pair[:2]:
+        caveat = caveat.adding(other.fits, f"In {other.design.formula[:200]!r}: ")
+    if largest.model_type.estimates_scale and not robust:
+        caveat = caveat.adding(largest, "In the largest model: ")
+    df, gain = (large.rank - small.rank)[:, None], (small.deviance - large.deviance)[:, None]
+    caveat = doubting_peaks(Caveat.side_by_side([caveat]), large, gain)
+    if robust:
+        columns, caveat = _robust_test(pair, shares, df, caveat, model.n_jobs)
+    else:
+        columns = deviance_test(largest, gain, df, dispersion(largest))
+    return Tests({"df": df, **columns}, caveat)
+
+
+def _chain(model: Model, parts: Sequence[Part]) -> list[Tests]:
+    """Test each part against the one before it. The first has no test."""
+    largest = max(parts, key=lambda part: np.nansum(part.fits.rank)).fits
+    blank = {"df": np.nan, "statistic": np.nan, "p_value": np.nan}
+    first = Tests(
+        {**blank, "test": Labels(np.full(1, -1), [])},
+        Caveat.side_by_side([Caveat.of(parts[0].fits)]),
+    )
+    return [first, *(_pair_test(model, *two, largest) for two in itertools.pairwise(parts))]
+
+
+def _joined(models: Sequence[Model]) -> Model:
+    """Return one batch of all the models' parts, with the parts to compare next to each other."""
+    first, labels = models[0], []
+    for model in models:
+        parts = model.parts
+        keys = model.data.keys.astype(object)
+        if len(parts) != len(first.parts) or not keys.equals(first.data.keys.astype(object)):
+            raise ArgumentError(
+                "Batches are compared fit by fit, so they need the same groups in the same order, "
+                "and as many formulas or outcome levels."
+            )
+        formulas = pd.DataFrame({"formula": [part.design.formula for part in parts]})
+        labels.append(formulas if model.labels is None else model.labels)
+    order = np.arange(len(models) * len(first.parts)).reshape(len(models), -1).T.ravel()
+    parts = [part for model in models for part in model.parts]
+    table = pd.concat(labels, ignore_index=True).take(order)
+    joined = SelectedBatch([parts[i] for i in order], first.data, table, first.n_jobs)
+    joined.formulas = np.concatenate([formulas_by_fit(model) for model in models])[order]
+    return joined
+
+
+def _comparison(models: Sequence[Model]) -> pd.DataFrame:
+    joined, pieces = _joined(models), []
+    every = np.ones((joined.data.groups.count, 1), dtype=bool)
+    for start in range(0, len(joined.parts), len(models)):
+        parts = joined.parts[start : start + len(models)]
+        for i, (part, tests) in enumerate(zip(parts, _chain(joined, parts), strict=True)):
+            own = {
+                "df_residual": part.fits.model_type.anova_df(part.fits, part.design.outcome),
+                "deviance": part.fits.deviance,
+            }
+            columns = {**{n: values[:, None] for n, values in own.items()}, **tests.columns}
+            pieces.append(listed_piece(joined, start + i, every, columns, tests.caveat))
+    return finished(joined, pieces)
+
+
+@public
+def anova(*models: Any) -> pd.DataFrame:
+    """Test nested models against each other, or one model's terms in turn, as R's ``anova`` does.
+
+    Parameters
+    ----------
+    *models : statsmodels results, Fits or Batches
+        Linear, generalised linear, multinomial or ordinal models, or one list of them. Several
+        must have the same outcome, rows, weights and family, and each must contain the one before
+        it or lie within it. Batches are compared fit by fit.
+
+    Returns
+    -------
+    DataFrame
+        For several models, ``formula df_residual deviance df statistic p_value``, each tested
+        against the one before. For one, ``term df statistic p_value deviance_change deviance
+        df_residual``, each term tested after those before. Both end with ``test fit_status
+        fit_message``. The test is F where the scale is estimated and else the likelihood ratio;
+        with a robust covariance it is Wald's.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> small, large = (tm.fit(tm.datasets.mtcars(), f) for f in ["mpg ~ wt", "mpg ~ wt + hp"])
+    >>> tm.anova(small, large)[["formula", "deviance", "df", "statistic"]].round(2)
+             formula  deviance   df  statistic
+    0       mpg ~ wt    278.32  NaN        NaN
+    1  mpg ~ wt + hp    195.05  1.0      12.38
+    >>> tm.anova(large)[["term", "df", "statistic"]].round(2)
+      term  df  statistic
+    0   wt   1     126.04
+    1   hp   1      12.38
+    """
+    given = models[0] if len(models) == 1 and isinstance(models[0], list | tuple) else models
+    if not given:
+        raise ArgumentError("anova() needs a model, or several nested ones.")
+    read = [as_model(model, "anova") for model in given]
+    if len(read) > 1:
+        return _comparison(read)
+    return _term_table(read[0], lambda part: present(part.design), in_sequence, _SEQUENTIAL)

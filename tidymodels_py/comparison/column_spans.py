@@ -1,0 +1,63 @@
+"""Write columns in terms of a design's, to see what lies in its span."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Bools, Floats, dot
+from ..design.design import Design, Outcome
+from ..design.matrix import gather
+from ..fitting.fitted import Part
+from ..models.linear import LINEAR
+from ..solvers.solve import solve
+
+
+class Coordinates(NamedTuple):
+    """(G, columns, targets) coefficients, and (G, targets) whether they fit exactly."""
+
+    shares: Floats
+    inside: Bools
+
+
+def coordinates(design: Design, targets: Sequence[Floats], n_jobs: int | None) -> Coordinates:
+    """Regress values of the table's rows on a design's columns. An aliased column gets 0."""
+    plain = replace(
+        design,
+        sample=replace(
+            design.sample, offset=None, weights=None, counts=None, groups=design.sample.weighted
+        ),
+        changed=[],
+    )
+    regressions = [replace(plain, outcome=Outcome("", values)) for values in targets]
+    records = solve(regressions, LINEAR, n_jobs=n_jobs, progress=False)
+    inside = []
+    for values, fits in zip(targets, records, strict=True):
+        # What is left is measured against the spread, with room for the rounding of a large mean.
+        allowed = 1e-12 * fits.null_deviance + 1e-26 * plain.sample.groups.sum(values * values)
+        inside.append(~(fits.deviance > allowed))
+    shares = np.nan_to_num(np.stack([fits.coef for fits in records], axis=-1))
+    return Coordinates(shares, np.stack(inside, axis=-1))
+
+
+def own_coordinates(part: Part, n_jobs: int | None) -> Floats:
+    """Return (G, columns, columns): each column of a fit in terms of those that it estimated."""
+    design, aliased = part.design, part.fits.aliased_columns
+    result = np.eye(aliased.shape[1]) * ((design.slots >= 0) & ~aliased)[:, None]
+    if (which := np.flatnonzero(aliased.any(axis=0))).size:
+        columns = [design.columns[j] for j in which]
+        values = gather(columns, slice(None), design.sample.groups.codes.shape)
+        found = coordinates(design, list(values), n_jobs).shares
+        result[..., which] = np.where(aliased[:, None, which], found, result[..., which])
+    return result
+
+
+def dependencies(part: Part, n_jobs: int | None) -> Bools:
+    """Return [g, k, j]: whether column j is aliased, and is made in part of column k."""
+    fits = part.fits
+    first = fits.layout.first_of_column
+    # A share over its column's standard error is free of that column's units.
+    precision = np.nan_to_num(dot(fits.root, fits.root)[:, first] ** -0.5, posinf=0)
+    sizes = np.abs(own_coordinates(part, n_jobs)) * precision[..., None]
+    return (sizes > 1e-7 * sizes.max(axis=1, keepdims=True)) & part.fits.aliased_columns[:, None]

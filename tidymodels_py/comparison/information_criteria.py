@@ -1,0 +1,161 @@
+"""`compare_models`: information criteria of several formulas on the same rows."""
+
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..api import FIT_OPTIONS, built_in_model
+from ..data.grouping import group
+from ..design.design import Design
+from ..errors import (
+    ArgumentError,
+    FitWarning,
+    UnsupportedModelError,
+    check_choice,
+    check_options,
+    public,
+    warn,
+)
+from ..fit_arrays import Fits
+from ..fitting.estimator import Estimator
+from ..fitting.fitted import Part
+from ..fitting.specifications import Specifications, read_formulas
+from ..tables.columns import free_name
+from ..verbs.glance import glance
+
+
+def check_fit_options(function: str, options: dict[str, Any]) -> None:
+    """Raise unless the options are those of `fit`, for a built-in model."""
+    check_options(function, options, FIT_OPTIONS)
+    if callable(options.get("model")):
+        raise UnsupportedModelError(
+            f"{function}() needs a built-in model: it cannot tell which rows a callable uses, or "
+            "what its likelihood is. batch_fit() fits a callable to each formula."
+        )
+
+
+def warn_if_robust(fits: Fits) -> None:
+    """Say that a criterion takes no account of a covariance that the user asked for."""
+    if fits.is_robust:
+        warn(
+            FitWarning,
+            f"AIC and BIC come from the likelihood, so the {fits.cov_type} covariance plays no "
+            "part in them. anova() and drop1() test with it.",
+        )
+
+
+def _measure(estimator: Estimator) -> str:
+    """Say what a model's likelihood is a product of. Only those of one kind compare."""
+    if estimator.model_type.splits_levels:
+        return "probabilities of one level against the rest"
+    if not (estimator.model_type.has_scale or estimator.model_type.auxiliary_terms):
+        return "probabilities"
+    # The other densities count a weight as so many rows.
+    precisions = estimator.weights is not None and estimator.model_type.weight_means == "precision"
+    return "densities with precision weights" if precisions else "densities"
+
+
+def _check_comparable(estimators: list[Estimator]) -> None:
+    """Raise if the options that a frame of formulas gives make its likelihoods unlike."""
+    first = estimators[0]
+    for other in dict.fromkeys(estimators):
+        for option in ("subset", "weights"):
+            if getattr(other, option) != getattr(first, option):
+                raise ArgumentError(
+                    f"The formulas differ in {option}, so their likelihoods cannot be compared. "
+                    f"Compare those of one {option} at a time."
+                )
+        if _measure(other) != _measure(first):
+            raise ArgumentError(
+                f"A {first.model_type} gives {_measure(first)} and a {other.model_type} "
+                f"{_measure(other)}, so their likelihoods cannot be compared."
+            )
+
+
+def _same_outcome(first: Design, second: Design) -> bool:
+    """Return whether two designs on one table have the same outcome values and trials."""
+    both = first.sample.groups.member & second.sample.groups.member
+    pairs = (
+        (first.outcome.values, second.outcome.values),
+        (first.sample.weights, second.sample.weights),
+    )
+    return all(
+        a is b or np.all((1 if a is None else a[both]) == (1 if b is None else b[both]))
+        for a, b in pairs
+    )
+
+
+def _check_outcomes(parts: list[Part]) -> None:
+    """Raise unless all formulas have one outcome. In one-vs-rest, each has a part a level."""
+    first, *others = (
+        [part.design for part in own] for _, own in groupby(parts, lambda p: p.formula_index)
+    )
+    for own in others:
+        if len(own) != len(first) or not all(map(_same_outcome, first, own)):
+            raise ArgumentError(
+                f"The formulas have different outcomes, {first[0].outcome.label} and "
+                f"{own[0].outcome.label}, so their likelihoods cannot be compared. batch_fit() "
+                "lists them side by side."
+            )
+
+
+@public
+def compare_models(data: Any, formulas: Any, **options: Any) -> pd.DataFrame:
+    """Fit formulas on the rows that are complete for all of them, and compare them by AIC.
+
+    Parameters
+    ----------
+    data, formulas
+        As in `fit`. The formulas need the same outcome, and need not be nested. A frame of them
+        may vary the model, family, link and offset.
+    **options
+        Those of `fit`, for a built-in model.
+
+    Returns
+    -------
+    DataFrame
+        The table of `glance`, in the order given, with ``delta_aic`` and ``aic_weight``. These
+        compare the formulas within each group and each level of a one-vs-rest model. A fit
+        without a finite AIC gets NaN, and the others share the weight.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> formulas = ["Survived ~ Sex", "Survived ~ Sex + Age"]
+    >>> table = tm.compare_models(tm.datasets.titanic(), formulas, family="binomial")
+    >>> table[["formula", "nobs", "delta_aic", "aic_weight"]].round(2)
+                    formula  nobs  delta_aic  aic_weight
+    0        Survived ~ Sex   714       0.00        0.65
+    1  Survived ~ Sex + Age   714       1.26        0.35
+    """
+    check_fit_options("compare_models", options)
+    errors = options.pop("errors", "record")
+    check_choice("errors", errors, ["record", "raise"])
+    labels, grouped = read_formulas(formulas), group(data, options.pop("by", None))
+    models = Specifications.read(labels, grouped, **options)
+    _check_comparable(models.estimators)
+    model = built_in_model(grouped, models, errors, several=True, common_rows=True)
+    parts, table = model.parts, glance(model)
+    _check_outcomes(parts)
+    for part in parts:
+        warn_if_robust(part.fits)
+    # Rows go by group, then formula, then level.
+    levels = sum(part.formula_index == 0 for part in parts)
+    aic = table["aic"].to_numpy().reshape(model.data.groups.count, len(parts) // levels, levels)
+    aic = np.where(np.isfinite(aic), aic, np.nan)
+    if np.isnan(aic).all() and not model.parts[0].fits.failed.all():
+        warn(
+            FitWarning,
+            f"This {parts[0].fits.model_type} has no finite AIC, so delta_aic and aic_weight "
+            "are NaN. anova() compares nested models without one.",
+        )
+    delta = aic - np.fmin.reduce(aic, axis=1, keepdims=True)
+    support = np.exp(-delta / 2)
+    added = {"delta_aic": delta, "aic_weight": support / np.nansum(support, axis=1, keepdims=True)}
+    for name, values in added.items():
+        if name in table:  # a key or a label of the user's
+            table = table.rename(columns={name: free_name(name, "_group", table.columns)})
+        table.insert(table.shape[1] - 2, name, values.ravel())
+    return table

@@ -1,0 +1,144 @@
+"""Decide whether one model is a special case of another, from their numbers and not their names."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..design.design import Design
+from ..design.matrix import gather
+from ..errors import ArgumentError, DataError
+from ..fitting.fitted import Model, Part
+from .column_spans import coordinates
+
+
+class Pair(NamedTuple):
+    """Two parts, the groups that both could fit, and where those groups' rows are in each."""
+
+    first: Part
+    second: Part
+    usable: Bools
+    first_rows: Ints
+    second_rows: Ints
+
+    def swapped(self) -> "Pair":
+        """Return the pair the other way round."""
+        return Pair(self.second, self.first, self.usable, self.second_rows, self.first_rows)
+
+    def names(self) -> str:
+        """Name the two for a message."""
+        return " and ".join(repr(part.design.formula[:200]) for part in self[:2])
+
+
+def _same_values(pair: Pair, first: Floats | None, second: Floats | None) -> bool:
+    one = 1.0 if first is None else first[pair.first_rows]
+    other = 1.0 if second is None else second[pair.second_rows]
+    return bool(np.all(one == other) or np.allclose(one, other, rtol=1e-10, atol=0))
+
+
+def _either_event(part: Part) -> bool:
+    """Return whether modelling a binomial outcome's other level would only change signs."""
+    return part.fits.model_type.is_symmetric and part.design.sample.offset is None
+
+
+def _same_outcome(pair: Pair) -> bool:
+    one, other = (part.design.outcome.values for part in pair[:2])
+    if pair.first.fits.level is None:
+        either = _either_event(pair.first) and _either_event(pair.second)
+        return _same_values(pair, one, other) or (either and _same_values(pair, one, 1 - other))
+    # The baseline may differ: it is enough that the levels split each group's rows alike.
+    group = pair.first.design.sample.groups.codes[pair.first_rows]
+    one, other = one[pair.first_rows], other[pair.second_rows]
+    size = max(part.fits.layout.equations for part in pair[:2]) + 1
+    for a, b in ((one, other), (other, one)):
+        seen = np.empty((len(pair.usable), size), dtype=b.dtype)
+        seen[group, a] = b
+        if (seen[group, a] != b).any():
+            return False
+    return True
+
+
+def paired(model: Model, first: Part, second: Part) -> Pair:
+    """Line two parts up. Raise unless they model the same outcome alike on the same rows."""
+    usable = ~(first.fits.failed | second.fits.failed)
+    groups = [part.design.sample.weighted for part in (first, second)]
+    rows = [(own if usable.all() else own.keeping_groups(usable)).order for own in groups]
+    pair = Pair(first, second, usable, *rows)
+    if first.fits.model_type.likelihood_key != second.fits.model_type.likelihood_key:
+        raise ArgumentError(
+            f"{pair.names()} are not nested: they need the same family, link and dispersion; got "
+            f"{first.fits.model_type} against {second.fits.model_type}."
+        )
+    remedy = "Drop the rows with gaps before fitting both, or use compare_models()."
+    differ = (first.fits.nobs != second.fits.nobs) | (groups[0].sizes != groups[1].sizes)
+    if (differ := differ & usable).any():
+        group = int(differ.argmax())
+        where = f" where {model.data.describe(group)}" if model.data.has_keys else ""
+        raise DataError(
+            f"{pair.names()} were fitted on different rows{where}: "
+            f"{first.fits.nobs[group]:.0f} and {second.fits.nobs[group]:.0f}. {remedy}"
+        )
+    if not _same_outcome(pair):
+        raise DataError(
+            f"{pair.names()} have different outcomes, or were fitted on different rows or on the "
+            f"same in another order. {remedy}"
+        )
+    if not _same_values(pair, first.design.sample.weights, second.design.sample.weights):
+        raise DataError(f"{pair.names()} were fitted with different weights.")
+    return pair
+
+
+def _at(design: Design, column: int, rows: Ints) -> Floats:
+    """Return a column's values; zero in the groups whose model lacks it."""
+    values = gather([design.columns[column]], rows, rows.shape)[0]
+    if (has := design.slots[:, column] >= 0).all():
+        return values
+    return np.where(has[design.sample.groups.codes[rows] * (len(has) > 1)], values, 0.0)
+
+
+def inner_coordinates(pair: Pair, n_jobs: int | None) -> Floats | None:
+    """Return the first model in terms of the second's columns, or None if it lies outside them.
+
+    The result is (G, second's columns, first's columns + 1); the last is the gap in the offsets.
+    """
+    small, large = pair.first.design, pair.second.design
+    total = len(large.sample.groups.codes)
+    shares = np.zeros((len(pair.usable), len(large.columns), len(small.columns) + 1))
+    # Most columns are in both. A few rows find the twin, which saves a regression.
+    step = max(len(pair.first_rows) // 256, 1)
+    twins = {_at(large, j, pair.second_rows[::step]).tobytes(): j for j in range(shares.shape[1])}
+    targets = {}
+    for i in range(len(small.columns)):
+        values = _at(small, i, pair.first_rows)
+        j = twins.get(values[::step].tobytes())
+        if j is not None and (values == _at(large, j, pair.second_rows)).all():
+            shares[:, j, i] = 1
+        else:
+            targets[i] = values
+    inner, outer = (
+        np.zeros(len(rows)) if design.sample.offset is None else design.sample.offset[rows]
+        for design, rows in ((small, pair.first_rows), (large, pair.second_rows))
+    )
+    if not np.allclose(inner, outer, rtol=1e-12, atol=1e-12):
+        targets[len(small.columns)] = inner - outer
+    if targets:
+        placed = np.zeros((len(targets), total))
+        placed[:, pair.second_rows] = list(targets.values())
+        found = coordinates(large, list(placed), n_jobs)
+        if not found.inside[pair.usable].all():
+            return None
+        shares[..., list(targets)] = found.shares
+    return shares
+
+
+def nested(pair: Pair, n_jobs: int | None) -> tuple[Pair, Floats]:
+    """Return the pair with the smaller model first, and its `inner_coordinates`."""
+    for order in (pair, pair.swapped()):
+        if not (order.first.fits.rank > order.second.fits.rank).any():
+            shares = inner_coordinates(order, n_jobs)
+            if shares is not None:
+                return order, shares
+    raise ArgumentError(
+        f"{pair.names()} are not nested: each can fit something that the other cannot. "
+        "Compare them by AIC with compare_models()."
+    )

@@ -1,0 +1,188 @@
+"""Test a model against smaller ones: without each term, or with the terms added in turn."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints, dot
+from ..fit_arrays import Fits, Status
+from ..fitting.fitted import Model, Part
+from ..stats.coefficients import dispersion, test_df
+from ..stats.distributions import chi_squared_p, f_p
+from ..stats.joint import all_zero
+from ..stats.summaries import likelihood
+from ..tables.columns import Labels
+from . import wald
+from . import wide_deviances
+from .column_spans import own_coordinates
+from .quadratic import held_at_zero
+from .statuses import Caveat
+from .terms import term_of_slot, without
+
+
+class Tests(NamedTuple):
+    """(G, tests) columns, and the status of the fits behind each cell."""
+
+    columns: dict[str, Any]
+    caveat: Caveat
+
+
+def deviance_test(fits: Fits, gain: Floats, df: Floats, scale: Floats) -> dict[str, Any]:
+    """Test (G, tests) gains in deviance: by F if `fits` estimate their scale, else chi-squared."""
+    statistic = np.where(df > 0, np.maximum(gain, 0), np.nan) / scale[:, None]
+    if fits.model_type.estimates_scale:
+        return _f_test(statistic, df, fits.df_residual, "F")
+    return _chi_squared_test(statistic, df, "likelihood ratio")
+
+
+def doubting_peaks(caveat: Caveat, fits: Fits, gain: Floats) -> Caveat:
+    """Mark the tests whose smaller model fits better, so that the larger missed its best."""
+    if fits.model_type.is_concave:
+        return caveat
+    reason = "The smaller model fits better, so the larger stopped at a local optimum."
+    beaten = (gain.T / fits.deviance).T < -1e-6
+    return caveat.marking(beaten, Status.NOT_CONVERGED, reason)
+
+
+def wald_test(fits: Fits, statistic: Floats, df: Floats, caveat: Caveat) -> Tests:
+    """Finish (G, tests) Wald statistics: by F if the coefficients' tests use t."""
+    statistic, df_test = np.where(df > 0, statistic, np.nan), test_df(fits)
+    if np.isinf(df_test).any():
+        columns = _chi_squared_test(statistic, df, f"Wald chi-squared, {fits.cov_type}")
+    else:
+        columns = _f_test(statistic, df, df_test, f"Wald F, {fits.cov_type}")
+    singular = np.isnan(statistic) & (df > 0) & (caveat.status < Status.SATURATED)
+    reason = f"The {fits.cov_type} covariance is singular here, as with too few clusters."
+    return Tests(columns, caveat.marking(singular, Status.FAILED, reason))
+
+
+def _f_test(statistic: Floats, df: Floats, df_residual: Floats, name: str) -> dict[str, Any]:
+    p_value = f_p(statistic / df, df, df_residual[:, None])
+    return {"statistic": statistic / df, "p_value": p_value, "test": _named(name)}
+
+
+def _chi_squared_test(statistic: Floats, df: Floats, name: str) -> dict[str, Any]:
+    return {"statistic": statistic, "p_value": chi_squared_p(statistic, df), "test": _named(name)}
+
+
+def _named(name: str) -> Labels:
+    return Labels(np.zeros(1, dtype=np.intp), [name])
+
+
+class _Smaller(NamedTuple):
+    """The (G, tests) totals and statuses of the fits without some terms."""
+
+    deviance: Floats
+    rank: Floats
+    caveat: Caveat
+
+
+def _smaller_fits(
+    model: Model, part: Part, removals: Bools, rises: Floats, start: Callable[[int], Floats]
+) -> _Smaller:
+    """Fit the part without each of (tests, terms) sets of terms.
+
+    `rises` and `start` give the rise in deviance and the coefficients if it were quadratic.
+    """
+    fits = part.fits
+    gone = removals[:, term_of_slot(part.design, fits)]
+    if part.fits.aliased_columns.any():  # another column may take a term's place
+        rises = np.full_like(rises, np.nan)
+    elif not fits.model_type.has_quadratic_deviance:
+        rises = np.full_like(rises, np.nan)
+        if wide_deviances.suits(part):
+            rises = wide_deviances.rises(part, gone, list(map(start, range(len(gone)))), model.n_jobs)
+    rank = fits.rank[:, None] - (1.0 * ~np.isnan(fits.coef)) @ gone.T
+    status, message = (own[:, None].repeat(len(gone), axis=1) for own in Caveat.of(fits))
+    result = _Smaller(fits.deviance[:, None] + rises, rank, Caveat(status, message))
+    hard = np.flatnonzero(np.isnan(rises[~fits.failed]).any(axis=0)).tolist()
+    designs = [without(part.design, removals[[i]]) for i in hard]
+    for i, own in zip(
+        hard, part.estimator.refit(fits, designs, list(map(start, hard))), strict=True
+    ):
+        result.deviance[:, i], rank[:, i] = own.deviance, own.rank
+        status[:, i], message[:, i] = own.status, own.message
+    return result
+
+
+def _rises_without(fits: Fits, term: Ints, terms: Sequence[int]) -> Floats:
+    """Return the (G, terms) rises in a quadratic deviance without each term."""
+    alone = np.nan_to_num(fits.coef**2 / dot(fits.root, fits.root))
+    sizes, first = np.bincount(term), np.unique(term, return_index=True)[1]
+    rises = alone[:, first[np.searchsorted(np.unique(term), terms)]]
+    for i in np.flatnonzero(sizes[terms] > 1).tolist():
+        rises[:, i] = held_at_zero(fits, (term == terms[i])[None], fits.coef)[1]
+    return rises
+
+
+def _wald_without(model: Model, part: Part, terms: Sequence[int], df: Floats) -> Floats:
+    fits, design = part.fits, part.design
+    if part.fits.aliased_columns.any():  # then a term's own coefficients are not what it adds
+        shares = own_coordinates(part, model.n_jobs)
+        smaller = (shares[..., design.term_of_column != t] for t in terms)
+        tests = [wald.of_span(fits, own, None, df[:, i]) for i, own in enumerate(smaller)]
+    else:
+        term = term_of_slot(design, fits)
+        tests = [all_zero(fits, term == t, df[:, i]) for i, t in enumerate(terms)]
+    return np.stack(tests, axis=1)
+
+
+def without_each(model: Model, part: Part, terms: Sequence[int]) -> Tests:
+    """Test each of some terms, by position, against the whole model."""
+    fits, design = part.fits, part.design
+    term, removals = term_of_slot(design, fits), np.eye(len(design.terms), dtype=bool)[terms]
+
+    def start(test: int) -> Floats:
+        return held_at_zero(fits, removals[[test]][:, term], fits.coef)[0]
+
+    smaller = _smaller_fits(model, part, removals, _rises_without(fits, term, terms), start)
+    deviance, df = smaller.deviance, fits.rank[:, None] - smaller.rank
+    prefixes = np.array([f"Without {design.terms[t].label}: " for t in terms], dtype=object)
+    caveat = Caveat.side_by_side([Caveat.of(fits)]).adding(smaller.caveat, prefixes)
+    gain = deviance - fits.deviance[:, None]
+    caveat = doubting_peaks(caveat, fits, gain)
+    if fits.is_robust:
+        test, caveat = wald_test(fits, _wald_without(model, part, terms, df), df, caveat)
+    else:
+        # R's drop1 scales by the deviance where its anova scales by Pearson's statistic.
+        scale = dispersion(replace(fits, pearson=fits.deviance))
+        test = deviance_test(fits, gain, df, scale)
+    criteria = likelihood(replace(fits, deviance=deviance.T, rank=smaller.rank.T))
+    aic, bic = criteria["aic"].T, criteria["bic"].T
+    return Tests({"df": df, "deviance": deviance, "aic": aic, "bic": bic, **test}, caveat)
+
+
+def in_sequence(model: Model, part: Part, terms: Sequence[int]) -> Tests:
+    """Test each term, by position, against the model of those before it. None may be skipped."""
+    fits, design = part.fits, part.design
+    effects = wald.sequential_effects(part)
+    firsts = np.searchsorted(effects.term, terms)
+    rises = np.cumsum(effects.values[:, ::-1] ** 2, axis=1)[:, ::-1][:, firsts]
+    removals = np.arange(len(design.terms)) >= np.array(terms)[:, None]
+    before = _smaller_fits(model, part, removals, rises, lambda test: effects.fit(firsts[test]))
+    deviance = np.column_stack([before.deviance, fits.deviance])
+    rank = np.column_stack([before.rank, fits.rank])
+    df, gain = np.diff(rank), -np.diff(deviance)
+    both = zip(before.caveat, Caveat.of(fits), strict=True)
+    after = Caveat(*(np.column_stack([smaller[:, 1:], whole]) for smaller, whole in both))
+    prefixes = np.array([f"Before {design.terms[t].label}: " for t in terms], dtype=object)
+    caveat = after.adding(before.caveat, prefixes)
+    # An estimated scale or a covariance comes from the whole model.
+    if fits.model_type.estimates_scale or fits.is_robust:
+        caveat = Caveat.side_by_side([Caveat.of(fits)]).adding(caveat)
+    caveat = doubting_peaks(caveat, fits, gain)
+    if fits.is_robust:
+        test, caveat = wald_test(fits, wald.in_sequence(fits, effects, terms, df), df, caveat)
+    else:
+        test = deviance_test(fits, gain, df, dispersion(fits))
+    df_residual = (fits.model_type.anova_df(fits, design.outcome) + fits.rank)[:, None] - rank[
+        :, 1:
+    ]
+    totals = {
+        "deviance_change": np.maximum(gain, 0),
+        "deviance": deviance[:, 1:],
+        "df_residual": df_residual,
+    }
+    return Tests({"df": df, **test, **totals}, caveat)

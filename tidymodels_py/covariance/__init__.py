@@ -1,0 +1,1 @@
+"""Covariances other than the likelihood's own."""

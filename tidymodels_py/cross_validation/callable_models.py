@@ -1,0 +1,110 @@
+"""Cross-validate a callable model: its fits are its own, and the folds and scores are ours."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..api import fit_model
+from ..arrays import Floats, Ints
+from ..data.grouping import Grouped
+from ..data.table import Table
+from ..errors import DataError, FormulaError, UnsupportedModelError, held_warnings
+from ..evaluation.augmented import other_scale, scored_class
+from ..fit_arrays import Status
+from ..fitting.estimator import Estimator
+from ..formula.parser import Formula, Parser
+from .held_out import UNSCORED, Refitter
+from .outcomes import ClassTarget, Target
+
+#: The terms that patsy remembers. It would learn any other anew from the held-out rows.
+_REMEMBERED = re.compile(r"(center|standardize|scale|bs|cr|cc)\([^()]*\)")
+
+
+def _check_terms(formula: Formula) -> None:
+    terms = [v for v in formula.right.variables if not _REMEMBERED.fullmatch(v.label)]
+    if learned := [v.label for v in (formula.outcome, *terms) if v.learns]:
+        raise FormulaError(
+            f"A callable model would learn {learned[0]} from the held-out rows. Use a built-in "
+            "model, or center(), standardize() or bs() of a predictor's column."
+        )
+
+
+def scoring_estimator(data: Grouped, formulas: Sequence[str], **options: Any) -> Estimator:
+    """Return the built-in model that is scored as the callable is, judging by one fit of it."""
+    parsed = list(map(Parser(data.table.names, data.not_in_dot).parse, formulas))
+    for formula in parsed:
+        _check_terms(formula)
+    with held_warnings():  # the folds have statuses of their own
+        table = Table(fit_model(data, formulas[0], **options).augment())
+    shared = {name: options[name] for name in ("n_jobs", "progress") if name in options}
+    if ".pred_class" in table.names:
+        kind = {"family": "binomial"} if ".pred" in table.names else {"model": "mnlogit"}
+        return Estimator.from_options(**kind, **shared)
+    outcome, guess = parsed[0].outcome.label, ".pred" if ".pred" in table.names else ".fitted"
+    if guess not in table.names or (
+        outcome in table.names and other_scale(table, table.numbers(outcome), table.numbers(guess))
+    ):
+        raise UnsupportedModelError(
+            f"cross_validate needs a model that predicts {outcome} itself, and not, say, a hazard."
+        )
+    return Estimator.from_options(**shared)
+
+
+def _predictions(fit: Any, target: Target, rows: pd.DataFrame) -> Floats:
+    """Predict as a target stores it. Rows that the fit refuses, found by halving, get NaN."""
+    try:
+        table = fit.predict(rows)
+    except DataError:
+        if len(rows) == 1:
+            return np.full((1, target.width), np.nan)
+        halves = rows.iloc[: len(rows) // 2], rows.iloc[len(rows) // 2 :]
+        return np.vstack([_predictions(fit, target, half) for half in halves])
+    if isinstance(target, ClassTarget):
+        names = [f".pred_{level}" for level in target.levels]
+        return table.reindex(columns=names, fill_value=0).to_numpy(float)
+    mean = table[[".pred"]].to_numpy(float)
+    if not target.levels:
+        return mean
+    logit = np.log(mean.clip(0, 1)) - np.log1p(-mean.clip(0, 1))
+    # statsmodels models the first of two labels.
+    return -logit if scored_class(Table(table), ".pred", target.levels) == 0 else logit
+
+
+@dataclass(eq=False)
+class CalledRefitter(Refitter):
+    """Runs splits with a callable, which gets the rows that are complete for every formula."""
+
+    model: Any
+
+    @property
+    def in_python(self) -> bool:
+        return True
+
+    def _fit(self, training: Grouped) -> tuple[dict[object, Any], str]:
+        groups = training.groups.keeping(np.resize(self.complete, training.table.rows))
+        keys = pd.DataFrame({"split": np.arange(groups.count)})
+        data = replace(training, table=Table(training.table.frame), groups=groups, keys=keys)
+        options = {"model": self.model, "n_jobs": self.estimator.n_jobs, "progress": False}
+        return {
+            target.key: fit_model(data, formula, **options)
+            for target, formula in zip(self.targets, self.formulas, strict=True)
+        }, ""
+
+    def _predict(
+        self, target: Target, part: Any, reason: str, held: Grouped, rows: Ints, at: Ints
+    ) -> tuple[Floats, Floats, dict[str, Floats]]:
+        frame, groups = held.table.frame, held.groups
+        predicted = np.full((len(rows), target.width), np.nan)
+        status, message = (own[0] for own in part.statuses())
+        for split in np.flatnonzero((status != Status.FAILED) & (groups.sizes > 0)).tolist():
+            own = groups.rows(split)
+            predicted[own] = _predictions(part[split], target, frame.take(own))
+            if np.isnan(predicted[own]).any():
+                status[split] = max(status[split], Status.ALIASED)
+                message[split] = f"{message[split]} {UNSCORED}".strip()
+        assert target.truth is not None
+        return predicted, target.truth[rows], {"fit_status": status, "fit_message": message}

@@ -1,0 +1,1 @@
+"""`batch_fit` on a Dask frame."""

@@ -1,0 +1,1 @@
+"""Frames, their columns and groups, and samples of their rows."""

@@ -1,0 +1,124 @@
+"""Arrange a formula's right side as named columns, making each coding and term once."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from ..arrays import Bools, Ints
+from ..data.table import as_numbers
+from ..data.values import Coded, Values, check_not_measurements
+from ..errors import listing
+from ..formula.expressions import Expression
+from ..formula.parser import Product, RightSide
+from ..groups import Groups
+from .design import INTERCEPT_TERM, Sample, Term
+from .factors import Coding, LocalLevels, with_reference
+from .matrix import INTERCEPT, Column, Piece
+from .term_columns import TermColumns, Use, check_width, coded_in_full, term_columns
+
+T = TypeVar("T")
+
+_INTERCEPT = TermColumns(INTERCEPT_TERM, (), [INTERCEPT], ["Intercept"], np.zeros((1, 1), np.intp))
+
+
+class Made(dict[Hashable, Any]):
+    """What has been made, by key."""
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Return what is under the key, making it on first use."""
+        if key not in self:
+            self[key] = make()
+        return self[key]
+
+
+class Layout(NamedTuple):
+    """The parts of a `Design` that its right side decides, and how each term uses its variables."""
+
+    terms: list[Term]
+    columns: list[Column]
+    names: list[str]
+    slots: Ints
+    uses: list[tuple[Use, ...]]
+    changed: list[tuple[str, Bools]]
+
+
+def baseline_note(local: LocalLevels) -> list[tuple[str, Bools]]:
+    """Return a message and the groups that lack the baseline level, if any do."""
+    if not local.baseline_changed.any():
+        return []
+    message = f"No row has the baseline {listing(local.levels[:1])} of {local.label}."
+    return [(message, local.baseline_changed)]
+
+
+class Arranger:
+    """Lays out right sides. `levels` is `Designer.levels`."""
+
+    def __init__(self, levels: Callable[[Coded, Groups, bool], LocalLevels]) -> None:
+        self._levels = levels
+        self._made = Made()
+
+    def _coding(self, values: Coded, sample: Sample, full: bool) -> tuple[Coding, list[Piece]]:
+        def levels() -> tuple[LocalLevels, Ints, Any]:
+            check_not_measurements(values)
+            coded = with_reference(values)
+            local = self._levels(coded, sample.groups, False)
+            check_width(local.table.shape[1], values.label)
+            return local, local.recode(coded, sample.groups), coded.contrast
+
+        def coding() -> tuple[Coding, list[Piece]]:
+            local, codes, contrast = self._made.once((values, sample), levels)
+            made = Coding(local, full, contrast)
+            return made, made.pieces(codes, sample.groups)
+
+        return self._made.once((values, sample, full), coding)
+
+    def _term(
+        self, written: Product, parts: tuple[tuple[Expression, Values, bool], ...], sample: Sample
+    ) -> TermColumns:
+        uses, pieces, suffixes = [], [], []
+        for variable, values, full in parts:
+            coding = None
+            if isinstance(values, Coded):
+                coding, own = self._coding(values, sample, full)
+                suffixes.append(coding.suffixes)
+            else:
+                own = [Piece(array) for array in as_numbers(values).arrays]
+                suffixes.append([f"[{i}]" for i in range(len(own))] if values.matrix else [""])
+            uses.append(Use(variable, coding))
+            pieces.append(own)
+        return term_columns(written, tuple(uses), pieces, suffixes)
+
+    def layout(self, right: RightSide, values: dict[Expression, Values], sample: Sample) -> Layout:
+        """Return the columns of a right side, given the values of its variables."""
+        factors = {variable for variable in right.variables if isinstance(values[variable], Coded)}
+        place = {variable: i for i, variable in enumerate(right.variables)}
+        in_full = coded_in_full(right, factors) if factors else [frozenset()] * len(right.terms)
+        made, width = [_INTERCEPT] * right.intercept, int(right.intercept)
+        for term, full in zip(right.terms, in_full, strict=True):
+            parts = tuple((v, values[v], v in full) for v in sorted(term, key=place.__getitem__))
+            key = (term, parts, sample)
+            if key not in self._made:
+                self._made[key] = self._term(term, parts, sample)
+            made.append(self._made[key])
+            width += made[-1].term.width
+            check_width(width, "the formula")
+        names = [name for part in made for name in part.names]
+        slots = np.arange(width)[None]
+        if factors:
+            slots = np.empty((max(len(part.slots) for part in made), width), dtype=np.intp)
+            column = shift = 0
+            for part in made:
+                own = np.where(part.slots < 0, -1, part.slots + shift)
+                slots[:, column : column + part.term.width] = own
+                column, shift = column + part.term.width, shift + len(part.names)
+        codings = (use.coding for part in made for use in part.uses)
+        contrasted = dict.fromkeys(c.local for c in codings if c is not None and not c.full)
+        return Layout(
+            [part.term for part in made],
+            [column for part in made for column in part.columns],
+            names,
+            slots,
+            [part.uses for part in made[right.intercept :]],
+            [note for local in contrasted for note in baseline_note(local)],
+        )

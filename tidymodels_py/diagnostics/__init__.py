@@ -1,0 +1,1 @@
+"""Residuals, influence, collinearity and tests of a model's assumptions."""

@@ -1,0 +1,212 @@
+"""Mean residuals in bins of the fitted value or of a column."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Ints
+from ..callables.each_result import answered
+from ..data.table import named_column
+from ..data.values import Coded, Values
+from ..errors import ArgumentError, DataError, DataWarning, check_count, public, warn
+from ..fitting.fitted import Model, Part, Piece
+from ..groups import Groups
+from ..stats.fitted import class_probabilities, linear_predictors
+from ..tables.columns import Labels
+from ..verbs.alignment import check_same_rows
+
+
+class _Bins(NamedTuple):
+    """Rows in the order of their bins, where each bin starts among them, and its group."""
+
+    rows: Ints
+    starts: Ints
+    group: Ints
+
+    @property
+    def sizes(self) -> Ints:
+        return np.diff(self.starts, append=len(self.rows))
+
+    def sum(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self.starts) if len(self.rows) else np.empty(0)
+
+
+def _counts(part: Part, groups: Groups) -> Floats | None:
+    """Return how many observations each row stands for, or None if one each.
+
+    The whole weights of a model of classes or of a binomial count observations, unless a robust
+    covariance says that they are of another kind.
+    """
+    sample = part.design.sample
+    discrete = part.fits.model_type.weight_means in ("frequency", "trials")
+    if sample.weights is None or not discrete:
+        return sample.counts
+    plain = sample.counts if sample.trials is None else sample.trials
+    if part.fits.cov_type != "classical":
+        return plain
+    whole = ~groups.any(sample.weights != np.rint(sample.weights))
+    return np.where(whole[groups.codes], sample.weights, 1 if plain is None else plain)
+
+
+def _default_bins(size: Floats) -> Floats:
+    return np.where(size >= 100, np.floor(np.sqrt(size)), np.where(size > 10, 10, size // 2))
+
+
+def _binned(
+    x: Floats, groups: Groups, counts: Floats | None, bins: int | None, by_value: bool, noise: float
+) -> _Bins:
+    """Cut each group into bins of equal count, or one a value. Equal values share a bin."""
+    rows = groups.order
+    rows = rows[np.argsort(x[rows])]
+    if groups.count > 1:
+        rows = rows[Groups(groups.codes[rows], groups.count).order]
+    values, group = x[rows], groups.codes[rows]
+    new = np.ones(len(rows), dtype=bool)
+    new[1:] = (np.diff(values) > noise * np.abs(values[1:])) | (group[1:] != group[:-1])
+    starts = np.flatnonzero(new)
+    group = group[starts]
+    if not by_value and len(rows):
+        size = groups.sizes if counts is None else groups.sum(counts)
+        ends = np.append(starts[1:], len(rows))
+        rank = ends if counts is None else np.cumsum(counts[rows])[ends - 1]
+        rank = rank - (np.cumsum(size) - size)[group]
+        wanted = _default_bins(size) if bins is None else np.minimum(min(bins, 2**53), size)
+        # A run of equal values goes where its last row would.
+        place = np.ceil(rank * np.maximum(wanted, 1)[group] / size[group])
+        first = np.append(True, (place[1:] != place[:-1]) | (group[1:] != group[:-1]))
+        starts, group = starts[first], group[first]
+    return _Bins(rows, starts, group)
+
+
+def _summary(
+    part: Part, cut: _Bins, x: Floats, y: Floats, fitted: Floats, counts: Floats | None
+) -> dict[str, Floats]:
+    sample, rows, sizes = part.design.sample, cut.rows, cut.sizes
+    x, y = x[rows], y[rows]
+    resid = y - fitted[rows]
+    weight = 1 if sample.weights is None else sample.weights[rows]
+    total = sizes if sample.weights is None else cut.sum(weight)  # type: ignore[arg-type]
+    mean = cut.sum(weight * resid) / total
+    squares, n = (resid - np.repeat(mean, sizes)) ** 2, sizes
+    if counts is not None:
+        n = cut.sum(counts[rows])
+        if part.fits.model_type.predicts_probability:  # the spread among a row's own trials
+            squares += y * (1 - y) * (counts[rows] > 1)
+        squares /= counts[rows]
+    return {
+        "x_mean": cut.sum(weight * x) / total,
+        "resid_mean": mean,
+        "n": n,
+        "x_low": x[cut.starts],
+        "x_high": x[cut.starts + sizes - 1],
+        "bound": 2
+        * np.sqrt(cut.sum(weight**2 * squares) * np.where(n > 1, n / (n - 1), np.nan))
+        / total,
+    }
+
+
+def _outcomes(part: Part, n_jobs: int | None) -> list[tuple[Floats, Floats]]:
+    """Return the observed and fitted values of the outcome, or of each of its levels."""
+    design, fits = part.design, part.fits
+    y, local = design.outcome.values, design.outcome.local
+    if local is None:
+        eta = linear_predictors(design.rows, fits, n_jobs=n_jobs)[0][:, 0]
+        return [(y, fits.model_type.link.inverse(eta).value)]
+    fitted = class_probabilities(design.rows, fits, design.outcome, n_jobs).T
+    observed = design.outcome.observed(design.sample.groups)
+    return [(observed == level, np.ascontiguousarray(own)) for level, own in enumerate(fitted)]
+
+
+def _column(model: Model, part: Part, name: Any) -> tuple[Values, Values]:
+    """Return a column as it is, and as levels if the model uses it so."""
+    table = part.design.table
+    name = named_column(table, "x", name)
+    if model.data.borrowed:
+        check_same_rows(model, table.frame, lambda column: column, factors=False)
+    values = table.values(name)
+    marked = not isinstance(values, Coded) and part.design.encoder.predictors.get(name)
+    return values, table.coded(name) if marked else values
+
+
+def _pieces(model: Model, index: int, name: Any, bins: int | None) -> list[Piece]:
+    part = model.parts[index]
+    fits, groups = part.fits, part.design.sample.weighted
+    groups = fits.fitted(groups)
+    counts, cut, x, coded = _counts(part, groups), None, np.empty(0), None
+    if name is not None:
+        values, used = _column(model, part, name)
+        x = np.full(len(groups.codes), np.nan) if isinstance(values, Coded) else values.arrays[0]
+        if values.infinite is not None and (values.infinite & groups.member).any():
+            raise DataError(f"{name} has infinite values, so its bins have no mean.")
+        if values.gaps is not None and (gaps := int((values.gaps & groups.member).sum())):
+            warn(DataWarning, f"{name} is missing in {gaps:,} fitted rows, which are in no bin.")
+            groups = groups.keeping(~values.gaps)
+        coded = used if isinstance(used, Coded) else None
+        if coded is not None and bins is not None:
+            raise ArgumentError(f"{name} holds levels, which get one bin each; leave bins out.")
+        cut = _binned(
+            x if coded is None else coded.codes, groups, counts, bins, coded is not None, 0
+        )
+
+    pieces, local = [], part.design.outcome.local
+    for level, (y, fitted) in enumerate(_outcomes(part, model.n_jobs)):
+        # Equal rows can differ in the last digits of their fitted values.
+        own = cut or _binned(fitted, groups, counts, bins, False, 1e-13)
+        columns: dict[str, Any] = {}
+        if local is not None:
+            columns["y_level"] = Labels(np.full(len(own.group), level), fits.levels)
+        elif part.y_level is not None and not model.is_batch:
+            columns["y_level"] = Labels(np.zeros_like(own.group), [part.y_level])
+        if coded is not None:
+            columns["x_level"] = Labels(coded.codes[own.rows[own.starts]], coded.levels)
+        columns |= _summary(part, own, fitted if cut is None else x, y, fitted, counts)
+        pieces.append(Piece(index, own.group, columns))
+    if len(empty := np.flatnonzero(groups.sizes == 0)) or not pieces:  # no fit is lost
+        numbers = ["x_mean", "resid_mean", "n", "x_low", "x_high", "bound"]
+        pieces.append(Piece(index, empty, dict.fromkeys(numbers, empty * np.nan)))
+    return pieces
+
+
+@public
+def binned_residuals(model: Any, x: Any = None, bins: int | None = None) -> pd.DataFrame:
+    """Return the mean of the outcome less its fitted value, in bins of equal count.
+
+    If the model is right, about 95% of the means lie within `bound` of zero. The bins and bounds
+    are those of R's ``arm::binnedplot``.
+
+    Parameters
+    ----------
+    model : statsmodels result, Fit or Batch
+        An outcome of classes gets bins for each level.
+    x : str, optional
+        Any column of the data; by default the fitted mean or probability. A text, categorical or
+        boolean column, or one in ``factor()``, gets one bin a level.
+    bins : int, optional
+        By default the root of the number of rows, or 10 for under 100 rows, or half of at most 10
+        rows. Equal values share a bin, so there may be fewer.
+
+    Returns
+    -------
+    DataFrame
+        ``[y_level] [x_level] x_mean resid_mean n x_low x_high bound``. Means use the fit's
+        weights. A bin of one row has no `bound`.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> model = tm.fit(tm.datasets.titanic(), "Survived ~ Age", family="binomial")
+    >>> tm.binned_residuals(model, "Sex")[["x_level", "resid_mean", "n", "bound"]].round(3)
+      x_level  resid_mean    n  bound
+    0  female       0.344  261  0.054
+    1    male      -0.198  453  0.038
+    """
+    if bins is not None:
+        check_count("bins", bins)
+
+    def table(own: Model) -> pd.DataFrame:
+        return own.table(
+            [piece for i in range(len(own.parts)) for piece in _pieces(own, i, x, bins)]
+        )
+
+    return answered(model, "binned_residuals", table)

@@ -1,0 +1,52 @@
+"""Cook's distance of each row, for any model that the solvers fit."""
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..design.blocks import Span, scan
+from ..fitting.fitted import Part
+from ..fitting.row_terms import row_terms
+from ..solvers.problems import pairs
+from ..stats.fitted import RowOptions
+
+
+def _solve_by_row(matrix: Floats, right: Floats) -> Floats:
+    """Solve (fits, M, M, rows) systems near the identity, eliminating in all rows at once."""
+    table = np.concatenate([matrix, right[:, :, None]], axis=2)
+    for i in range(matrix.shape[1]):
+        pivot = table[:, i] / table[:, i, i, None]
+        table -= table[:, :, i, None] * pivot[:, None]
+        table[:, i] = pivot
+    return table[:, :, -1]
+
+
+def _by_one_step(part: Part, n_jobs: int | None) -> Floats:
+    """Measure one Newton step away from each row in the information, as R does for a GLM."""
+    design, fits, sample = part.design, part.fits, part.design.sample
+    each, width, size = fits.layout.equations, len(design.columns), fits.coef.shape[1]
+    coef, root = np.nan_to_num(fits.coef)[:, None], fits.layout.in_runs(fits.root)
+    root = root.reshape(len(fits), each, width, size).swapaxes(2, 3)
+    result = np.full(len(sample.groups.codes), np.nan)
+
+    def visit(ids: Ints, span: Span) -> None:
+        weight = None if sample.weights is None else span.take(sample.weights)
+        x, _, score, information = row_terms(part, ids, span, coef[ids], weight)
+        whitened = root[ids] @ x[:, None]
+        spread = np.einsum("fakr,fbkr->fabr", whitened, whitened)
+        hat = np.einsum("fabr,fbcr->facr", information[:, 0, pairs(each)[2]], spread)
+        pull = _solve_by_row(np.eye(each)[..., None] - hat, score[:, 0])
+        distance = np.einsum("far,fabr,fbr->fr", pull, spread, pull)
+        span.put(result, distance / fits.rank[ids, None])
+
+    groups = fits.fitted(sample.groups)
+    scan(groups, width + each * (size + 4 * each + 4), visit, n_jobs)
+    return result
+
+
+def cooks_distance(part: Part, n_jobs: int | None) -> Floats:
+    """Return the distance of each row of the table; NaN where the fit did not use it."""
+    if not part.fits.model_type.has_leverage:
+        return _by_one_step(part, n_jobs)
+    return part.fits.model_type.augment(
+        part.fits, part.design, part.design.rows, RowOptions(n_jobs=n_jobs), None
+    )[".cooksd"]

@@ -1,0 +1,101 @@
+"""`vif`: how much each term's variance is inflated by the other terms."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..adapters import as_model
+from ..arrays import Bools, Floats, diagonal, transposed
+from ..comparison.column_spans import dependencies
+from ..comparison.statuses import Caveat, finished, listed_piece
+from ..comparison.terms import present, term_labels, term_of_slot
+from ..errors import FitWarning, public, warn
+from ..fitting.fitted import Model, Part
+from ..solvers.newton import solve
+from ..stats.coefficients import covariance_root
+
+
+def _correlation(part: Part, slots: Bools) -> Floats:
+    """Return the correlations of some estimates; one that is missing is correlated with none."""
+    fits = part.fits
+    # Only another library's result knows its own information.
+    root = fits.root if fits.model_type.has_information else covariance_root(fits)
+    cov = root[:, slots] @ transposed(root[:, slots])
+    scale = diagonal(cov) ** -0.5
+    correlation = np.nan_to_num(cov * scale[:, None] * scale[..., None], posinf=0, neginf=0)
+    diagonal(correlation)[...] = 1
+    return correlation
+
+
+def _exactly_collinear(model: Model, part: Part) -> Bools:
+    """Return the (G, terms) terms that share a direction with other terms, or are constant."""
+    design, aliased = part.design, part.fits.aliased_columns
+    owner = design.term_of_column[:, None] == np.arange(len(design.terms))
+    needs = dependencies(part, model.n_jobs)
+    needs[:, : int(design.intercept)] = False
+    needs &= design.term_of_column[:, None] != design.term_of_column
+    involved = (needs.any(axis=1) | needs.any(axis=2)) @ owner
+    return involved | ~(((design.slots >= 0) & ~aliased) @ owner)
+
+
+def _inflation(model: Model, part: Part) -> dict[str, Floats]:
+    """Return (G, terms) columns, by Fox and Monette's (1992) ratio of determinants."""
+    design, fits = part.design, part.fits
+    slots = fits.layout.slopes(design.intercept)
+    term, estimated = term_of_slot(design, fits)[slots], ~np.isnan(fits.coef[:, slots])
+    correlation = _correlation(part, slots)
+    inverse = solve(correlation, np.broadcast_to(np.eye(len(term)), correlation.shape))
+    df, gvif = np.ones((2, len(fits), len(design.terms)))
+    for t in range(design.intercept, len(design.terms)):
+        own = np.flatnonzero(term == t)
+        logs = (np.linalg.slogdet(m[:, own[:, None], own])[1] for m in (correlation, inverse))
+        df[:, t], gvif[:, t] = estimated[:, own].sum(axis=1), np.exp(sum(logs))
+    gvif = np.maximum(gvif, 1)
+    if part.fits.aliased_columns.any():
+        gvif[_exactly_collinear(model, part)] = np.inf
+    return {"df": df, "gvif": gvif, "gvif_adjusted": gvif ** (0.5 / df)}
+
+
+@public
+def vif(model: Any) -> pd.DataFrame:
+    """Return each term's generalised variance inflation factor, as R's ``car::vif`` does.
+
+    It measures the design, so a sandwich covariance does not change it.
+
+    Parameters
+    ----------
+    model : statsmodels result, Fit or Batch
+        Any regression model. A multinomial model's term covers all levels of the outcome.
+
+    Returns
+    -------
+    DataFrame
+        ``term df gvif gvif_adjusted fit_status fit_message``. With one degree of freedom ``gvif``
+        is the usual factor. ``gvif_adjusted`` is ``gvif ** (1 / (2 * df))``, which can be compared
+        across terms. Terms that are exactly collinear get infinity.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> model = tm.fit(tm.datasets.mtcars(), "mpg ~ wt + hp + factor(cyl)")
+    >>> tm.vif(model)[["term", "df", "gvif"]].round(2)
+              term  df  gvif
+    0           wt   1  2.58
+    1           hp   1  3.50
+    2  factor(cyl)   2  5.11
+    """
+    model, pieces = as_model(model, "vif"), []
+    for position, part in enumerate(model.parts):
+        design = part.design
+        if not design.intercept:
+            warn(
+                FitWarning,
+                f"{design.formula[:200]!r} has no intercept, so its factors count the columns' "
+                "means as collinearity.",
+            )
+        columns = {"term": term_labels(design, np.arange(len(design.terms)))}
+        caveat = Caveat.side_by_side([Caveat.of(part.fits)])
+        columns |= _inflation(model, part)  # type: ignore[arg-type]
+        pieces.append(listed_piece(model, position, present(design), columns, caveat))
+    return finished(model, pieces)

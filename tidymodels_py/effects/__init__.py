@@ -1,0 +1,1 @@
+"""Predictions and effects on the outcome's scale."""

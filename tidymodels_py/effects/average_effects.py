@@ -1,0 +1,206 @@
+"""Each variable's average slope, or the average differences between its values."""
+
+import itertools
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Ints
+from ..data.table import Table
+from ..data.values import Coded, Values
+from ..errors import ArgumentError
+from ..fitting.fitted import Model
+from ..stats.coefficients import test_df, wald
+from ..tables.columns import Labels
+from .at_values import Averaged, read_values
+from .column_slopes import derivative
+from .fitted_means import Response
+from .predictions import combinations
+from .quantity import Cases
+from .reencoding import Setting
+from .scenarios import Scenarios
+
+
+class _Effect(NamedTuple):
+    """A slope, or the difference between two values of a column, which each group has its own of.
+
+    `label` is each group's position in `texts`, or -1 if the group has no such effect.
+    """
+
+    name: str
+    label: Ints
+    texts: list[str]
+    baseline: Values | None = None
+    other: Values | None = None
+
+
+def _level_effects(scenarios: Scenarios, name: str) -> list[_Effect]:
+    coded, local = scenarios.levels(name)
+    table = np.broadcast_to(local.table, (scenarios.groups.count, local.table.shape[1]))
+    if table.shape[1] < 2:
+        table = np.pad(table, ((0, 0), (0, 1)), constant_values=-1)
+    own = scenarios.table.values(name)
+
+    def values(codes: Ints) -> Values:
+        if isinstance(own, Coded):
+            return replace(coded, codes=codes)
+        levels = Table(pd.DataFrame({name: pd.Series(coded.levels, dtype=object)}))
+        return levels.numbers(name).take(codes)
+
+    baseline, effects, size = values(table[:, 0]), [], len(coded.levels)
+    for place, codes in enumerate(table.T[1:]):
+        # A group with one level keeps a row, as an aliased term does.
+        alone = (codes < 0) & (table[:, 0] >= 0) & (place == 0)
+        pairs, label = np.unique(
+            np.where(alone, table[:, 0], codes) * size + table[:, 0], return_inverse=True
+        )
+        texts = [
+            f"{coded.levels[a]} - {coded.levels[b]}" if a >= 0 else ""
+            for a, b in (divmod(pair, size or 1) for pair in pairs.tolist())
+        ]
+        effects.append(
+            _Effect(name, np.where((codes >= 0) | alone, label, -1), texts, baseline, values(codes))
+        )
+    return effects
+
+
+class AverageEffects(Averaged):
+    """The average slope of each numeric variable, and each level's difference from the baseline."""
+
+    why_missing = (
+        "the fit cannot estimate those effects. The variable is constant or aliased, or a "
+        "combination of levels has no rows, or it has no slope, as with cut(x), or sqrt(x) at 0. "
+        "For the difference between two values, pass variables={'x': [a, b]}."
+    )
+
+    def __init__(self, model: Model, variables: Any = None, at: Any = None) -> None:
+        super().__init__(model, at)
+        chosen = self._read_variables(variables)
+        self.effects = [self._effects(own, chosen) for own in self.scenarios]
+        if not model.is_batch and not self.effects[0]:
+            raise ArgumentError(
+                f"{model.parts[0].design.formula!r} has no predictors, so there are no effects."
+            )
+        self.settings, self.cases, self.labels = self.frame, [], []
+        widest = max(map(len, self.effects)) + 1
+        for part, effects in zip(model.parts, self.effects, strict=True):
+            label = np.full((len(part.fits), widest), -1)
+            for i, effect in enumerate(effects):
+                label[:, i] = effect.label
+            label[part.fits.failed] = -1
+            listed = label >= 0
+            listed[:, -1] = ~listed.any(axis=1)  # no fit is lost
+            group, row = np.nonzero(np.tile(listed, len(self.settings)))
+            self.cases.append(Cases(group, row))
+            self.labels.append(label[group, row % widest])
+        self.widest = widest
+        self.frame = self.settings.take(np.repeat(np.arange(len(self.settings)), widest))
+        self._arrange()
+
+    def _read_variables(self, variables: Any) -> dict[str, tuple[Values, list[Any]] | None] | None:
+        if variables is None:
+            return None
+        if isinstance(variables, str) or not isinstance(variables, Iterable):
+            variables = [variables]
+        wanted = variables if isinstance(variables, Mapping) else dict.fromkeys(map(str, variables))
+        if not wanted:
+            raise ArgumentError("variables is empty; name at least one, or leave it out.")
+        chosen: dict[str, tuple[Values, list[Any]] | None] = {}
+        for key, given in wanted.items():
+            self._check_used("variables", name := str(key))
+            chosen[name] = None
+            if given is not None:
+                frame = combinations({name: given})
+                if len(frame) < 2:
+                    raise ArgumentError(
+                        f"variables[{name!r}] needs two or more values, to compare the others "
+                        f"with the first; got {given!r}."
+                    )
+                values = read_values(self.model, frame, name)
+                self._check_levels(name, values)
+                chosen[name] = values, frame[name].tolist()
+        return chosen
+
+    def _effects(self, scenarios: Scenarios, chosen: Any) -> list[_Effect]:
+        effects, every = [], np.zeros(scenarios.groups.count, dtype=np.intp)
+        for name, given in (chosen or dict.fromkeys(scenarios.predictors)).items():
+            if name not in scenarios.predictors:
+                continue
+            if given is not None:
+                values, shown = given
+                baseline = values.take(every)
+                effects += [
+                    _Effect(
+                        name, every, [f"{shown[i]} - {shown[0]}"], baseline, values.take(every + i)
+                    )
+                    for i in range(1, len(shown))
+                ]
+            elif scenarios.predictors[name]:
+                effects += _level_effects(scenarios, name)
+            else:
+                effects.append(_Effect(name, every, ["slope"]))
+        return effects
+
+    def _sort_keys(self, part: Ints, group: Ints, level: Ints) -> tuple[Ints, ...]:
+        return group, part, level
+
+    def _labels(self, index: int, cases: Cases) -> dict[str, Labels]:
+        effects, label = self.effects[index], self.labels[index]
+        which = np.where(label < 0, -1, cases.row % self.widest)
+        starts = np.cumsum([0, *(len(effect.texts) for effect in effects)])
+        texts = [text for effect in effects for text in effect.texts]
+        return {
+            "term": Labels(which, [effect.name for effect in effects]),
+            "contrast": Labels(np.where(label < 0, -1, starts[which] + label), texts),
+        }
+
+    def _measure(
+        self, index: int, response: Response, cases: Cases, origin: Ints | None
+    ) -> dict[str, Floats]:
+        scenarios, effects = self._scenarios(index, response, origin), self.effects[index]
+        count = len(response.fits)
+        own = np.arange(count) if origin is None else origin
+        averages = (
+            average
+            for row in range(len(self.settings))
+            for average in _averages(response, scenarios, effects, self._setting(row, count), own)
+        )
+        setting, which = np.divmod(cases.row, self.widest)
+        which = np.where(which < len(effects), setting * len(effects) + which, -1)
+        return self._picked(response, averages, cases.group, which)
+
+    def _columns(
+        self, index: int, response: Response, found: dict[str, Floats], level: float
+    ) -> dict[str, Floats]:
+        cases = self.cases[index]
+        df = test_df(response.fits)[cases.group, None]
+        columns = wald(found["estimate"], found["std_error"], df, level)
+        if response.is_probability:
+            most = np.full(self.widest, np.inf)
+            most[[i for i, e in enumerate(self.effects[index]) if e.other is not None]] = 1
+            most = most[cases.row % self.widest, None]
+            columns |= {name: columns[name].clip(-most, most) for name in ("conf_low", "conf_high")}
+        return columns
+
+
+def _averages(
+    response: Response, scenarios: Scenarios, effects: list[_Effect], setting: Setting, own: Ints
+) -> list[Floats]:
+    """Return each effect's (G, L, ...) average. `own` is each fit's group among the effects'."""
+    found: dict[int, Floats] = {}
+    if sloped := [i for i, effect in enumerate(effects) if effect.other is None]:
+        derivatives = [derivative(scenarios, effects[i].name, setting) for i in sloped]
+        slopes = response.mean_slopes(next(scenarios.rows([setting])), [d for d, _ in derivatives])
+        slopes[np.transpose([flat for _, flat in derivatives])] = np.nan
+        found.update(zip(sloped, slopes.swapaxes(0, 1), strict=True))
+    differences = ((i, effect) for i, effect in enumerate(effects) if effect.other is not None)
+    for name, run in itertools.groupby(differences, lambda pair: pair[1].name):
+        places, alike = zip(*run, strict=True)
+        values = [alike[0].baseline, *(effect.other for effect in alike)]
+        settings = [{**setting, name: value.take(own)} for value in values]
+        baseline, *others = map(response.mean, scenarios.rows(settings))
+        found.update((i, other - baseline) for i, other in zip(places, others, strict=True))
+    return [found[i] for i in range(len(effects))]

@@ -1,0 +1,214 @@
+"""Predictions on the outcome's scale, with intervals, for chosen rows."""
+
+import math
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..adapters import as_model
+from ..arrays import Floats, Ints
+from ..callables.each_result import answered_by_row
+from ..callables.results import Called
+from ..data.grouping import Grouped
+from ..data.table import Table, as_frame
+from ..errors import ArgumentError, ArgumentTypeError, TooLargeError, public
+from ..fitting.fitted import Model
+from ..groups import Groups
+from ..verbs.alignment import check_same_rows
+from ..verbs.dispatch import generic
+from ..verbs.new_rows import predictable, warn_of_lost_rows
+from .fitted_means import Response
+from .quantity import Cases, Question, crossed
+
+MOST_GRID_ROWS = 50_000_000
+
+
+def _grid_column(name: Any, values: Any) -> pd.Series:
+    if isinstance(values, Mapping) or getattr(values, "ndim", 1) > 1:
+        raise ArgumentTypeError(
+            f"The values of {name} must be one value or a list of them; "
+            f"got {type(values).__name__}."
+        )
+    if isinstance(values, np.ndarray):
+        values = values.ravel()
+    elif isinstance(values, Set):
+        values = sorted(values, key=lambda value: (isinstance(value, str), value))
+    elif isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        values = [values]
+    elif not hasattr(values, "dtype") or not type(values).__module__.startswith("pandas"):
+        values = list(values)
+    if not len(values):
+        raise ArgumentError(f"There are no values for {name}; give at least one.")
+    return pd.Series(values)
+
+
+def _repeated(column: pd.Series, run: int, rows: int) -> Any:
+    plain = isinstance(column.dtype, np.dtype)
+    values = column.to_numpy() if plain else np.arange(len(column))
+    values = np.tile(values.repeat(run), rows // run // len(column))
+    return values if plain else column.array.take(values)
+
+
+def combinations(values: Mapping[Any, Any]) -> pd.DataFrame:
+    """Return every combination of the columns' values, the first changing fastest."""
+    columns = {name: _grid_column(name, own) for name, own in values.items()}
+    rows = math.prod(map(len, columns.values()))
+    if rows > MOST_GRID_ROWS:
+        raise TooLargeError(
+            f"A grid may have {MOST_GRID_ROWS:,} rows, but this has {rows:,}. "
+            "Pass each column's distinct values, such as column.unique(), not all its rows."
+        )
+    result, run = {}, 1
+    for name, column in columns.items():
+        result[name] = _repeated(column, run, rows)
+        run *= len(column)
+    return pd.DataFrame(result, index=pd.RangeIndex(rows), copy=False)
+
+
+@public
+def grid(**values: Any) -> pd.DataFrame:
+    """Return every combination of some values, as R's ``expand.grid`` does.
+
+    Parameters
+    ----------
+    **values
+        For each column, one value or several. Pass other names as ``grid(**{"a b": [1, 2]})``.
+
+    Returns
+    -------
+    DataFrame
+        The first column changes fastest.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> tm.grid(age=[20, 60], sex=["f", "m"], fare=10)
+       age sex  fare
+    0   20   f    10
+    1   60   f    10
+    2   20   m    10
+    3   60   m    10
+    """
+    return combinations(values)
+
+
+def _routed(data: Grouped, newdata: Any) -> tuple[pd.DataFrame, Ints | None, list[Any]]:
+    """Return the rows to predict, each one's group or None for all, and their columns of keys."""
+    frame = data.table.frame if newdata is None else as_frame(newdata, "newdata")
+    keys = [f"{name}_group" if name in data.computed else name for name in data.keys]
+    shown = [name for name in keys if name in frame.columns and data.routable]
+    if newdata is None:
+        return frame, data.groups.codes, shown
+    everywhere = data.has_keys and {*frame.columns, *frame.index.names}.isdisjoint(keys)
+    return frame, None if everywhere else data.route(frame).codes, shown
+
+
+class Predictions(Question):
+    """The prediction for each row of `newdata`, or of the fitted data."""
+
+    why_missing = "the fit has no estimate for those rows, which lie outside the range of the link."
+
+    def __init__(self, model: Model, newdata: Any = None) -> None:
+        super().__init__(model)
+        data, self.training = model.data, newdata is None
+        frame, group, shown = _routed(data, newdata)
+        if self.training and data.borrowed:
+            check_same_rows(model, frame, lambda column: column, factors=False)
+        self.routed = group is not None
+        if group is None:
+            cases = crossed(data.groups.count, len(frame))
+        else:
+            cases = Cases(group, np.arange(len(frame)))
+        self.rows, self.cases = Table(frame), [cases] * len(model.parts)
+        self.key_names = shown
+        self.frame = frame.drop(columns=shown) if shown else frame
+        self._arrange()
+
+    def _sort_keys(self, part: Ints, group: Ints, level: Ints) -> tuple[Ints, ...]:
+        return (part,) if self.routed else (group, part)
+
+    def _measure(
+        self, index: int, response: Response, cases: Cases, origin: Ints | None
+    ) -> dict[str, Floats]:
+        part, own = response.part, origin is None
+        groups = Groups(cases.group, len(part.fits))
+        table = self.rows if own and self.routed else self.rows.take(cases.row)
+        if not own:
+            rows = part.design.encode(table, groups, strict=False)
+        elif self.training:
+            rows = part.design.rows
+        else:
+            rows = predictable(part, table, groups, strict=not self.model.is_batch)
+            self.reasons[index] = rows.reasons
+        expected = rows.groups.member
+        if own and not self.routed and not expected.all():
+            # In a grid for all groups, a level that all of them lack is a mistake.
+            possible = Groups(cases.row, self.rows.rows).any(expected)[cases.row]
+            part.design.encode(table, groups.keeping(~possible), strict=True)
+        found = response.each(rows)
+        if own:
+            lacking = np.isnan(found["estimate"][:, 0]) & expected & ~part.fits.failed[cases.group]
+            if lacking.any() and rows.offset is not None:
+                lacking &= ~np.isnan(rows.offset)
+            self._report(int(lacking.sum()), part)
+        return found
+
+    def table(self, conf_level: float) -> pd.DataFrame:
+        """Return the predictions, with the index of their rows."""
+        table = super().table(conf_level)
+        row = Groups(self.cases[0].row, self.rows.rows)
+        warn_of_lost_rows(
+            [{why: row.any(lost) for why, lost in own.items()} for own in self.reasons.values()]
+        )
+        if (self.group < 0).any():  # such a row still shows the key that it came with
+            for name in self.key_names:
+                place = list(self.model.data.keys).index(name)
+                table.isetitem(place, self.rows.frame[name].array.take(self._row))
+        table.index = self.frame.index.take(self._row)
+        return table
+
+
+@generic
+def predictions(model: Any, newdata: Any = None, *, conf_level: float = 0.95) -> pd.DataFrame:
+    """Return predicted means or probabilities, with standard errors and confidence intervals.
+
+    An interval is symmetric on the scale of the link, or of the logit of a level's probability,
+    so that of a probability stays inside [0, 1]. It uses the covariance and the t or z
+    distribution of `tidy`'s tests.
+
+    Parameters
+    ----------
+    model : statsmodels result, Fit, Batch or bootstrap
+        A bootstrap gives percentile intervals.
+    newdata : DataFrame, optional
+        The rows to predict, as from `grid`; by default the data of the fit. A batch sends each
+        row to its group's model, or to every group's if `newdata` has none of the keys.
+    conf_level : float
+        The intervals' level.
+
+    Returns
+    -------
+    DataFrame
+        The columns and index of `newdata`, then ``[y_level] estimate std_error conf_low
+        conf_high``. An outcome of classes has a row for each level. A row with a gap, or one that
+        its fit cannot estimate, gets NaN; a batch gives the reason in ``fit_message``.
+
+    Examples
+    --------
+    >>> import tidymodels_py as tm
+    >>> model = tm.fit(tm.datasets.mtcars(), "am ~ wt", family="binomial")
+    >>> tm.predictions(model, tm.grid(wt=[2, 3])).round(3)
+       wt  estimate  std_error  conf_low  conf_high
+    0   2     0.982      0.030     0.658      0.999
+    1   3     0.492      0.151     0.228      0.760
+    """
+
+    def table(own: Model, rows: Any) -> pd.DataFrame:
+        return Predictions(own, rows).table(conf_level)
+
+    if isinstance(model, Called):
+        frame, group, keys = _routed(model.data, newdata)
+        return answered_by_row(model, "predictions", frame, group, table, keys)
+    return table(as_model(model, "predictions"), newdata)

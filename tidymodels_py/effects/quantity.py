@@ -1,0 +1,192 @@
+"""What predictions and averages share: their tables, and the same numbers from other fits."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Ints
+from ..errors import DataWarning, FitWarning, check_fraction, held_warnings, public, warn
+from ..fit_arrays import STATUS_NAMES, Status
+from ..fitting.fitted import Model, Part, Piece
+from ..tables.columns import Labels, free_name
+from ..verbs.new_rows import Reasons, row_statuses
+from .fitted_means import Response
+
+
+class Cases(NamedTuple):
+    """What is asked of one part: for each case its group, and its row among the things asked."""
+
+    group: Ints
+    row: Ints
+
+
+class Question:
+    """Numbers on the outcome's scale that are asked of every fit of a model.
+
+    `table` answers with delta-method intervals. `draws` asks the same of other fits, such as a
+    bootstrap's. `part` and `group` say which fit each row of the table is about.
+
+    A subclass sets `cases`, one for each part, and `frame`, whose rows describe them.
+    """
+
+    cases: list[Cases]
+    frame: pd.DataFrame
+    #: Why an estimate of a fit that did not fail may be missing.
+    why_missing: ClassVar[str]
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        #: Why some of a part's cases have no answer, by the part's position.
+        self.reasons: dict[int, Reasons] = {}
+
+    def _measure(
+        self, index: int, response: Response, cases: Cases, origin: Ints | None
+    ) -> dict[str, Floats]:
+        """Return (cases, own levels) values. `origin` gives other fits' groups in the model."""
+        raise NotImplementedError
+
+    def _columns(
+        self, index: int, response: Response, found: dict[str, Floats], level: float
+    ) -> dict[str, Floats]:
+        """Return the table's columns of numbers."""
+        low, high = response.limits(found, response.critical(level, self.cases[index].group))
+        if response.is_probability and ((found["estimate"] < 0) | (found["estimate"] > 1)).any():
+            warn(
+                DataWarning,
+                f"The {response.model_type} predicts probabilities outside [0, 1] here.",
+            )
+        shown = {name: found[name] for name in ("estimate", "std_error")}
+        return {**shown, "conf_low": low, "conf_high": high}
+
+    def _labels(self, index: int, cases: Cases) -> dict[str, Labels]:
+        """Return the columns, other than `frame`, that name each case."""
+        return {}
+
+    def _sort_keys(self, part: Ints, group: Ints, level: Ints) -> tuple[Ints, ...]:
+        """Return what orders the table, by precedence. Ties are in the order of the cases."""
+        return group, part
+
+    def _arrange(self) -> None:
+        """Lay the cases out as one row for each level."""
+        counts = [max(len(_levels(part)), 1) for part in self.model.parts]
+        pairs = list(zip(self.cases, counts, strict=True))
+        part = np.repeat(np.arange(len(pairs)), [len(cases.row) * n for cases, n in pairs])
+        group = np.concatenate([np.repeat(cases.group, n) for cases, n in pairs])
+        row = np.concatenate([np.repeat(cases.row, n) for cases, n in pairs])
+        level = np.concatenate([np.tile(np.arange(n), len(cases.row)) for cases, n in pairs])
+        self._order = _ordered(self._sort_keys(part, group, level))
+        usual = _ordered((group, part))  # that of `Model.table`
+        self._from_table = None
+        if not np.array_equal(usual, self._order):
+            self._from_table = np.empty_like(usual)
+            self._from_table[usual] = np.arange(len(usual))
+            self._from_table = self._from_table[self._order]
+        self.part, self.group, self._row = part[self._order], group[self._order], row[self._order]
+
+    def _piece(self, index: int, conf_level: float) -> Piece:
+        part, cases = self.model.parts[index], self.cases[index]
+        response = Response(part, self.model.n_jobs)
+        found = self._measure(index, response, cases, None)
+        missing = np.isnan(found["estimate"])
+        found = {name: np.where(missing, np.nan, values) for name, values in found.items()}
+        numbers = self._columns(index, response, found, conf_level)
+        levels, count = response.levels, len(cases.row)
+        width, columns = max(len(levels), 1), dict[str, Any]()
+        if part.fits.model_type.predicts_levels:
+            columns["y_level"] = Labels(np.tile(np.arange(width) - (not levels), count), levels)
+        elif part.y_level is not None and not self.model.is_batch:
+            columns["y_level"] = Labels(np.zeros(count, dtype=np.intp), [part.y_level])
+        for name, labels in self._labels(index, cases).items():
+            columns[name] = Labels(np.repeat(labels.codes, width), labels.values)
+        for name, values in numbers.items():
+            fill = 0 if name == "estimate" else np.nan
+            columns[name] = response.on_all_levels(values, cases.group, fill).ravel()
+        piece = Piece(index, np.repeat(cases.group, width), columns)
+        reasons = self.reasons.get(index, {})
+        if reasons or cases.group.min(initial=0) < 0:
+            status, texts = row_statuses(part.fits.status, part.fits.message, cases.group, reasons)
+            piece.status = status.repeat(width)
+            piece.message = np.array(texts.values, dtype=object)[texts.codes.repeat(width)]
+        return piece
+
+    def _report(self, lacking: int, part: Part) -> None:
+        """Warn of estimates that a fit could not give."""
+        if lacking:
+            warn(
+                FitWarning,
+                f"{lacking:,} results of {part.design.formula[:200]!r} are NaN: {self.why_missing}",
+            )
+
+    @public
+    def table(self, conf_level: float) -> pd.DataFrame:
+        """Return the answers, with standard errors by the delta method."""
+        check_fraction("conf_level", conf_level)
+        model = self.model
+        pieces = [self._piece(index, conf_level) for index in range(len(model.parts))]
+        # The pieces with y_level go first, so that the column does.
+        table = model.table(sorted(pieces, key=lambda piece: "y_level" not in piece.columns))
+        if self._from_table is not None:
+            table = table.take(self._from_table).reset_index(drop=True)
+        status = model.parts[0].fits.status[0] if not model.is_batch else Status.OK
+        if status >= Status.NOT_CONVERGED:
+            warn(
+                FitWarning,
+                f"The fit's status is {STATUS_NAMES[status]}, so these standard errors and "
+                "intervals are not to be trusted.",
+            )
+        return self._described(table)
+
+    def _described(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Put `frame` after a batch's keys. A name that the result has too gets ``_data``."""
+        model, frame = self.model, self.frame
+        if not frame.shape[1]:
+            return table
+        front = 0 if model.labels is None else model.data.keys.shape[1] + model.labels.shape[1]
+        used = {*table.columns, *frame.columns}
+        names = [free_name(n, "_data", used) if n in table.columns else n for n in frame.columns]
+        middle = frame.take(self._row).set_axis(table.index, axis=0)
+        middle.columns = pd.Index(names, tupleize_cols=False)
+        return pd.concat([table.iloc[:, :front], middle, table.iloc[:, front:]], axis=1)
+
+    def draws(self, parts: Sequence[Part], ids: Ints) -> Floats:
+        """Return the (times, rows of the table) estimates of other fits of the same formulas.
+
+        `ids` is (times, the model's groups): which group of `parts` stands for each, or -1.
+        """
+        others = {(part.formula_index, part.y_level): part for part in parts}
+        origin = np.full(len(parts[0].fits) + 1, -1)
+        origin[ids] = np.arange(ids.shape[1])
+        ids, found = np.pad(ids, ((0, 0), (0, 1)), constant_values=-1), []
+        for index, (own, cases) in enumerate(zip(self.model.parts, self.cases, strict=True)):
+            group, levels = ids[:, cases.group].ravel(), _levels(own)
+            values = np.full((len(group), max(len(levels), 1)), np.nan)
+            if (other := others.get((own.formula_index, own.y_level))) is not None:
+                response = Response(other, self.model.n_jobs, uncertain=False)
+                asked = Cases(group, np.tile(cases.row, len(ids)))
+                with held_warnings(), np.errstate(all="ignore"):
+                    values = self._measure(index, response, asked, origin[:-1])["estimate"]
+                values = response.on_all_levels(values, group)
+                if list(levels) != list(response.levels):
+                    place = {level: i for i, level in enumerate(response.levels)}
+                    values = np.append(values, 0 * values[:, :1], axis=1)
+                    values = values[:, [place.get(level, -1) for level in levels] or [-1]]
+            found.append(values.reshape(len(ids), len(cases.row) * values.shape[1]))
+        return np.concatenate(found, axis=1)[:, self._order]
+
+
+def _levels(part: Part) -> Sequence[Any]:
+    return part.fits.levels if part.fits.model_type.predicts_levels else ()
+
+
+def _ordered(keys: tuple[Ints, ...]) -> Ints:
+    joined = np.zeros(len(keys[0]), dtype=np.int64)
+    for values in keys:
+        joined = joined * (values.max(initial=0) + 1) + values
+    return np.argsort(joined, kind="stable")
+
+
+def crossed(groups: int, rows: int) -> Cases:
+    """Ask every row of every group."""
+    return Cases(np.repeat(np.arange(groups), rows), np.tile(np.arange(rows), groups))

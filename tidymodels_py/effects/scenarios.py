@@ -1,0 +1,129 @@
+"""A fit's sample as it would be with some columns set to given values."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats, Ints, distinct_rows
+from ..data.values import Coded, Numbers, Values
+from ..design.factors import LocalLevels
+from ..design.matrix import Column, Piece, Rows, gather
+from ..fitting.fitted import Part
+from ..groups import Groups
+from .fitted_means import ZERO
+from .reencoding import STACKED_ROWS, Reencoder, Setting
+from .term_inputs import Readers
+
+
+def _spread(values: Floats, ids: Ints, cells: Groups) -> Piece:
+    """Give each row its cell's value, in little memory: a wide factor has many such columns."""
+    if (values == values[0]).all():
+        return Piece(np.broadcast_to(values[0], cells.codes.shape))
+    whole = np.zeros(cells.count, dtype=bool if (values * (1 - values) == 0).all() else float)
+    whole[ids] = values
+    return Piece(whole[cells.codes])
+
+
+class Scenarios(Reencoder):
+    """One part's sample under settings, each of which has one value for each group."""
+
+    def __init__(self, part: Part) -> None:
+        super().__init__(part.design)
+        self.readers = Readers(self.design)
+
+    @cached_property
+    def predictors(self) -> dict[str, bool]:
+        """The columns that the terms read, and whether each is used as levels."""
+        used = self.moves_design if self.readers.transformed else self.readers.terms
+        known = self.design.encoder.predictors
+        return {name: levels for name, levels in known.items() if used(name)}
+
+    def seen(self, name: str) -> list[Any]:
+        """Return the values that a column has in the sample."""
+        return self.table.coded(name).take(self.groups.order).used()
+
+    def by_row(self, setting: Setting) -> dict[str, Values]:
+        """Give each row its group's values."""
+        return {name: values.take(self.groups.codes) for name, values in setting.items()}
+
+    def rows(self, settings: Sequence[Setting]) -> Iterator[Rows]:
+        """Yield the sample under each setting, all of which are of the same columns.
+
+        A row that cannot have the setting is in no group.
+        """
+        names, readers, design = list(settings[0]), self.readers, self.design
+        if not names or not self.groups.sizes.any():
+            yield from [design.rows] * len(settings)
+            return
+        positions = readers.columns(names)
+        products = readers.multiplied(positions, self.predictors) if self.offset_is_fixed else None
+        for made in (
+            self._by_rows(settings, positions)
+            if products is None
+            else self._by_cells(settings, positions, products)
+        ):
+            changed = dict(zip(positions, made.columns, strict=True))
+            columns = [changed.get(i, column) for i, column in enumerate(design.columns)]
+            yield Rows(
+                columns, made.groups, design.sample.offset if self.offset_is_fixed else made.offset
+            )
+
+    def _by_rows(self, settings: Sequence[Setting], positions: list[int]) -> Iterator[Rows]:
+        step = max(STACKED_ROWS // self.table.rows, 1)
+        for start in range(0, len(settings), step):
+            yield from self.encoded(
+                list(map(self.by_row, settings[start : start + step])), positions
+            )
+
+    def _by_cells(
+        self, settings: Sequence[Setting], positions: list[int], products: list[list[str]]
+    ) -> Iterator[Rows]:
+        """Encode one row for each combination of group and levels; numbers only multiply it."""
+        groups, table = self.groups, self.table
+        others = {name for own in products for name in own} - set(settings[0])
+        numbers = {
+            name: table.numbers(name).arrays[0] for name in others if not self.predictors[name]
+        }
+        keys = [table.coded(name).codes for name in others - numbers.keys()]
+        if keys:
+            members, cell = groups.order, np.full(table.rows, -1)
+            cell[members] = distinct_rows(np.array([groups.codes, *keys])[:, members].T)[1]
+            cells = Groups(cell, int(cell.max()) + 1)
+        else:
+            cells = groups
+        ids = np.flatnonzero(cells.sizes)
+        first = cells.order[cells.starts[ids]]
+        ones: Setting = {name: Numbers(name, [np.ones(len(ids))]) for name in numbers}
+        changes = [
+            {**ones, **{name: values.take(groups.codes[first]) for name, values in setting.items()}}
+            for setting in settings
+        ]
+        for made, cuts in self.stacks(changes, positions, first):
+            for cut in cuts:
+                columns, usable = [ZERO] * len(products), np.zeros(cells.count, dtype=bool)
+                values = gather(made.columns, cut, ids.shape)
+                for i in np.flatnonzero(values.any(axis=1)).tolist():
+                    factors = (Piece(numbers[name]) for name in products[i] if name in numbers)
+                    columns[i] = Column((_spread(values[i], ids, cells), *factors))
+                usable[ids] = known = made.groups.member[cut]
+                yield Rows(columns, groups if known.all() else groups.keeping(usable[cells.codes]))
+
+    def levels(self, name: str) -> tuple[Coded, LocalLevels]:
+        """Return a column as levels, and each group's own with the model's baseline first."""
+        values = self.table.values(name)
+        coded = values if isinstance(values, Coded) else self.table.coded(name)
+        spelled = {str(float(level)): level for level in coded.levels if type(level) is int}
+        spelled |= {str(level): level for level in coded.levels}
+        own = {text.replace("`", "") for text in self.readers.variables(name)}
+        for label, factor in self.design.encoder.factors.items():
+            if label.replace("`", "") in own and set(factor.levels) <= spelled.keys():
+                order = [spelled[level] for level in factor.levels]
+                if factor.baseline is not None and (factor.baseline >= 0).any():
+                    order.insert(0, order.pop(factor.baseline[factor.baseline >= 0].min()))
+                coded = coded.on_levels(list(dict.fromkeys([*order, *coded.levels])))
+                break
+        # A gap that the formula or a transformer fills is no level.
+        groups = self.groups if coded.gaps is None else self.groups.keeping(~coded.gaps)
+        return coded, LocalLevels.learn(coded, groups, fixed=True)

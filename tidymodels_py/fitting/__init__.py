@@ -1,0 +1,1 @@
+"""From data, formulas and options to fits, and from fits to refits."""

@@ -1,0 +1,156 @@
+"""How a model is fitted: the one way from data and formulas to fits, and from fits to refits."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..arrays import Bools, Floats
+from ..covariance.sandwich import COV_TYPES, Sandwich
+from ..data.grouping import Grouped
+from ..design.design import Design
+from ..design.designer import Designer
+from ..design.preparation import prepared_designs
+from ..design.subsets import usable_rows
+from ..errors import ArgumentError, check_choice
+from ..fit_arrays import Fits, Status
+from ..formula.parser import Parser
+from ..models import read_model_type
+from ..models.base import ModelType
+from ..solvers.solve import solve
+from .fitted import Part
+
+
+class Covariance(Protocol):
+    """A covariance other than the likelihood's own."""
+
+    @property
+    def cluster(self) -> Any:
+        """The column of clusters, if any."""
+
+    def apply(self, design: Design, fits: Fits, n_jobs: int | None) -> None:
+        """Give the fits this covariance."""
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    """All that it takes to fit, apart from the data and formulas. Every fit keeps its own."""
+
+    model_type: ModelType
+    covariance: Covariance | None = None
+    weights: str | None = None
+    offset: str | None = None
+    subset: str | None = None
+    reference: Any = None
+    impute: Any = None
+    preprocess: Any = None
+    n_jobs: int | None = -1
+    progress: bool | None = None
+    #: The caller's own values that the formulas name.
+    env: Mapping[str, Any] | None = None
+    #: All the outcomes of ``cbind(a, b) ~ x``. The formula of each is fitted on the same rows.
+    outcomes: tuple[str, ...] = ()
+
+    @classmethod
+    def from_options(
+        cls,
+        model: Any = None,
+        family: Any = None,
+        link: Any = None,
+        cov_type: str | None = None,
+        cluster: str | None = None,
+        **options: Any,
+    ) -> "Estimator":
+        """Check the options of `fit` that say how to fit."""
+        model_type = read_model_type(model, family, link)
+        check_choice("cov_type", cov_type, [None, *COV_TYPES])
+        if not isinstance(subset := options.get("subset"), str | None):
+            raise ArgumentError(
+                f"subset must be text, such as 'age >= 18'; got {type(subset).__name__}."
+            )
+        classical = cov_type is None and cluster is None
+        return cls(model_type, None if classical else Sandwich(cov_type, cluster), **options)
+
+    @property
+    def cluster(self) -> Any:
+        """The column of clusters, if any."""
+        return None if self.covariance is None else self.covariance.cluster
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options of `fit` that it was made with, but for those of the model's type."""
+        sandwich = self.covariance if isinstance(self.covariance, Sandwich) else Sandwich()
+        return vars(self) | {"cov_type": sandwich.kind, "cluster": sandwich.cluster}
+
+    def designs(
+        self,
+        data: Grouped,
+        formulas: Sequence[str],
+        common_rows: bool = False,
+        designer: Callable[..., Designer] = Designer,
+        usable: Bools | None = None,
+    ) -> list[tuple[int, Design]]:
+        """Return each design with its formula's position: one a formula, or one a level of it.
+
+        With `common_rows`, all are on the rows that are complete for every formula. `usable` marks
+        the rows that may serve, if the caller knows them already.
+        """
+        if self.subset is not None or self.outcomes:
+            parser = Parser(data.table.names, env=self.env)
+            outcomes = [parser.expression(text) for text in self.outcomes]
+            skipped = [name for outcome in outcomes for name in outcome.columns]
+            data = replace(data, not_in_dot=(*data.not_in_dot, *skipped))
+            usable = usable_rows(data, parser, self.subset, outcomes) if usable is None else usable
+
+        def build(prepared: Grouped, texts: Sequence[str]) -> list[Design]:
+            how = self.model_type, self.weights, self.offset, self.reference, self.env, usable
+            return designer(prepared, *how).designs(texts, common_rows)
+
+        steps = self.impute, self.preprocess, (self.weights, self.offset, self.cluster)
+        made = prepared_designs(data, formulas, *steps, build, common_rows, self.env, usable)
+        return [
+            (i, own) for i, design in enumerate(made) for own in self.model_type.designs(design)
+        ]
+
+    def fit(
+        self, designs: Sequence[tuple[int, Design]], start: Sequence[Floats] | None = None
+    ) -> list[Part]:
+        """Fit what `designs` made. Nothing is raised or warned of for a single group."""
+        parts, records = [], self._solve([design for _, design in designs], start)
+        for fits, (position, design) in zip(records, designs, strict=True):
+            self.add_covariance(design, fits)
+            level = design.outcome.levels[1] if self.model_type.splits_levels else None
+            parts.append(Part(fits, design, self, y_level=level, formula_index=position))
+        return parts
+
+    def refit(self, fits: Fits, designs: Sequence[Design], starts: Sequence[Floats]) -> list[Fits]:
+        """Fit variants of the design behind `fits` in one pass. `add_covariance` may follow."""
+        # The estimates of a fit that ran away are a worse start than none.
+        sound = (fits.status < Status.NOT_CONVERGED)[:, None]
+        starts = [np.where(sound, np.nan_to_num(start), 0.0) for start in starts]
+        # Where a start could lead to another peak than `fit` finds, it is only the second resort.
+        warm_first = self.model_type.is_concave
+        records, stalled = self._solve(designs, starts if warm_first else None), {}
+        for i, (design, new) in enumerate(zip(designs, records, strict=True)):
+            where = (new.status == Status.NOT_CONVERGED) | new.failed
+            if (where := where & (design.sample.weighted.sizes > 0)).any():
+                stalled[i] = where
+        again = [designs[i].in_groups(where) for i, where in stalled.items()]
+        others = self._solve(again, None if warm_first else [starts[i] for i in stalled])
+        for i, other in zip(stalled, others, strict=True):
+            better = (other.status < records[i].status) | (other.deviance < records[i].deviance)
+            records[i] = records[i].replaced(stalled[i] & better, other)
+        return records
+
+    def add_covariance(self, design: Design, fits: Fits) -> None:
+        """Give fits the covariance that was asked for, if that is not the classical one."""
+        if self.covariance is not None:
+            self.covariance.apply(design, fits, self.n_jobs)
+
+    def _solve(self, designs: Sequence[Design], start: Sequence[Floats] | None) -> list[Fits]:
+        if not designs:
+            return []
+        return solve(
+            designs, self.model_type, start=start, n_jobs=self.n_jobs, progress=self.progress
+        )

@@ -1,1 +1,0 @@
-"""Compare, simplify, interpret and check fitted models."""

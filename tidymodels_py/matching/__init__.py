@@ -1,0 +1,1 @@
+"""Propensity score matching, and the balance that it gives."""

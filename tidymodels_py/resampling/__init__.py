@@ -1,1 +1,0 @@
-"""Cross-validation, the bootstrap and matching: many fits on chosen rows."""

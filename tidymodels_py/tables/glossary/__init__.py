@@ -1,0 +1,1 @@
+"""Every output column: its type, its meaning and its name in R."""
