@@ -32,7 +32,7 @@ STATUS_NAMES = [status.name.lower() for status in Status]
 
 
 @dataclass(eq=False)
-class Fits:
+class FitArrays:
     """Measurements of G fits with K coefficient slots each. Every array has G as its first axis.
 
     Each group is coded on its own levels, so a slot may hold different terms in different fits:
@@ -143,17 +143,17 @@ class Fits:
         self.message[where] = np.where(graver, new + gap + old, old + gap + new)
         self.status[where] = np.maximum(self.status[where], status)
 
-    def take(self, ids: Ints) -> "Fits":
+    def take(self, ids: Ints) -> "FitArrays":
         """Return a copy of some of the fits."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         arrays: dict[str, Any] = {k: v[ids] for k, v in values.items() if isinstance(v, np.ndarray)}
         return replace(self, **arrays)
 
-    def replaced(self, where: Bools, new: "Fits") -> "Fits":
+    def replaced(self, where: Bools, new: "FitArrays") -> "FitArrays":
         """Return the fits with some taken from another record of the same shape."""
         if where.all() or not where.any():
             return new if where.any() else self
-        return Fits.stack([self, new]).take(np.arange(len(self)) + len(self) * where)
+        return FitArrays.stack([self, new]).take(np.arange(len(self)) + len(self) * where)
 
     @property
     def aliased(self) -> Bools:
@@ -173,7 +173,7 @@ class Fits:
         return (self.model_type, sizes, self.cov_type, tuple(self.levels), optional)
 
     @classmethod
-    def stack(cls, records: Sequence["Fits"]) -> "Fits":
+    def stack(cls, records: Sequence["FitArrays"]) -> "FitArrays":
         """Join records with the same `shape_key` into one."""
         first = records[0]
         if len(records) == 1:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data.grouping import Grouped
 from ..errors import DataError, DataWarning, UnsupportedModelError, warn
-from ..fitting.fitted import Model, Part
+from ..fitting.fitted import FormulaFits, Model
 from .statsmodels import counts, gee, hazards, linear_kinds, mixed, ordinal, quantile, regression
 from .statsmodels.edits import EDITED
 from .statsmodels.reconcile import Unchecked
@@ -30,7 +30,7 @@ class Reader(NamedTuple):
     """A model class's results classes, and their reader."""
 
     results: tuple[str, ...]
-    read: Callable[[Any], Part]
+    read: Callable[[Any], FormulaFits]
 
 
 #: Classes match exactly, because a subclass may have other mathematics than its parent.

@@ -4,9 +4,9 @@ import numpy as np
 
 from ..arrays import Floats
 from ..covariance.sandwich import influences
-from ..fitting.fitted import Part
+from ..fitting.fitted import FormulaFits
 from ..groups import Groups
-from .coefficients import Reader
+from .coefficients import ReplicateCoefficients
 from .replication import Replication, Run
 from .units import Units
 
@@ -16,7 +16,7 @@ MOST_TURNS = 500
 
 def _by_jackknife(replication: Replication, turns: int) -> list[Floats]:
     parts = replication.full.parts
-    readers = [Reader(part) for part in parts]
+    readers = [ReplicateCoefficients(part) for part in parts]
 
     def measure(run: Run) -> list[Floats]:
         return [reader.values(part) for reader, part in zip(readers, run.parts, strict=True)]
@@ -38,7 +38,7 @@ def from_jackknife(units: Units, change: Floats) -> Floats:
     return _skews(units, own * (sizes - 1) / sizes)
 
 
-def _by_scores(replication: Replication, part: Part) -> Floats:
+def _by_scores(replication: Replication, part: FormulaFits) -> Floats:
     """Return the accelerations from the units' influence to first order, which needs no refit."""
     units, codes = replication.sampler.units, np.full(part.design.table.rows, -1)
     codes[units.rows] = units.of_row

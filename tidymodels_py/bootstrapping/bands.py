@@ -15,10 +15,10 @@ from ..design.matrix import Rows
 from ..effects.average_effects import AverageEffects
 from ..effects.averages import AveragePredictions, average_effects, average_predictions
 from ..effects.predictions import Predictions, predictions
-from ..effects.quantity import Question
+from ..effects.quantity import Quantity
 from ..errors import TooLargeError, check_fraction, check_options, public
 from ..fit_arrays import Status
-from ..fitting.fitted import Part
+from ..fitting.fitted import FormulaFits
 from ..groups import Groups
 from ..tables.columns import free_name, typed
 from ..verbs.dispatch import options_of
@@ -42,7 +42,7 @@ class _Repeated:
         return replace(rows, groups=groups.keeping(rows.groups.member))
 
 
-def _without_rows(boot: SolvedBootstrap, numbers: range) -> list[Part]:
+def _without_rows(boot: SolvedBootstrap, numbers: range) -> list[FormulaFits]:
     """Return parts that can predict new rows, for replicates that learned and aliased nothing."""
     size, parts = boot.model.data.groups.count, []
     ids = np.arange(numbers.start * size, numbers.stop * size)
@@ -60,21 +60,21 @@ def _without_rows(boot: SolvedBootstrap, numbers: range) -> list[Part]:
 class _Asker:
     """Asks a question of replicates. `unit` is the size of each answer in the full data."""
 
-    question: Question
+    question: Quantity
     unit: Floats
 
-    def _ask(self, parts: list[Part]) -> Floats:
+    def _ask(self, parts: list[FormulaFits]) -> Floats:
         ids = np.arange(len(parts[0].fits)).reshape(-1, self.question.model.data.groups.count)
         return self.question.draws(parts, ids)
 
-    def answers(self, parts: list[Part]) -> Floats:
+    def answers(self, parts: list[FormulaFits]) -> Floats:
         """Return the answers. A separated fit's are their limits, not where the solver stopped."""
         found = self._ask(parts)
         moves = [np.nan_to_num(p.fits.drift) for p in parts]
         if not any(move.any() for move in moves):
             return found
 
-        def further(part: Part, move: Floats) -> Part:
+        def further(part: FormulaFits, move: Floats) -> FormulaFits:
             fits = part.fits.take(np.arange(len(move)))
             fits.coef += move
             fits.fail(fits.status != Status.SEPARATION, "")  # these need no second look
@@ -98,7 +98,7 @@ class _Asker:
         return self.answers(run.parts)
 
 
-def _draws(boot: SolvedBootstrap, question: Question, unit: Floats) -> Floats:
+def _draws(boot: SolvedBootstrap, question: Quantity, unit: Floats) -> Floats:
     """Ask a question of every replicate. Those whose rows matter are drawn and fitted again."""
     size, replication = boot.model.data.groups.count, boot.replication
     if boot.times * len(question.part) > MOST_DRAWS:
@@ -127,7 +127,7 @@ def _draws(boot: SolvedBootstrap, question: Question, unit: Floats) -> Floats:
     return draws
 
 
-def _bands(boot: SolvedBootstrap, question: Question, conf_level: float) -> pd.DataFrame:
+def _bands(boot: SolvedBootstrap, question: Quantity, conf_level: float) -> pd.DataFrame:
     check_fraction("conf_level", conf_level)
     table = question.table(conf_level)
     estimate = table["estimate"].to_numpy()
@@ -145,7 +145,7 @@ def _bands(boot: SolvedBootstrap, question: Question, conf_level: float) -> pd.D
     return table.drop(columns=tests)
 
 
-def _register(verb: Any, kind: Callable[..., Question]) -> None:
+def _register(verb: Any, kind: Callable[..., Quantity]) -> None:
     """Make a verb take a bootstrap. Its arguments are those of its `kind` of question."""
 
     def method(model: SolvedBootstrap, *args: Any, conf_level: float = 0.95, **options: Any) -> Any:

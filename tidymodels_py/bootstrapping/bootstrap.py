@@ -9,6 +9,7 @@ from ..api import FIT_OPTIONS, fit_model
 from ..callables.results import Called
 from ..data.grouping import Grouped, group
 from ..data.resampling_limits import check_memory, check_samples
+from ..data.table import as_list
 from ..errors import ArgumentError, ArgumentTypeError, FitError, check_count, check_options, public
 from ..fit_arrays import Status
 from ..fitting.fitted import Model
@@ -19,7 +20,7 @@ from .callable_models import CalledBootstrap, CalledReplication
 from .prepare import Sampler, Step
 from .replication import Replication
 from .result import Bootstrap
-from .units import Units, as_list
+from .units import Units
 
 
 def _check(prepare: Any, options: dict[str, Any]) -> None:

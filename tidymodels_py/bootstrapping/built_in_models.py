@@ -8,11 +8,11 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..errors import DataWarning, FitError, FitWarning, warn
-from ..fit_arrays import Fits
-from ..fitting.fitted import Model, Part
+from ..fit_arrays import FitArrays
+from ..fitting.fitted import FormulaFits, Model
 from ..verbs.tidy import coefficient_piece, finish_coefficients
 from .acceleration import accelerations
-from .coefficients import Reader
+from .coefficients import ReplicateCoefficients
 from .intervals import summarise
 from .replicates import Replicates
 from .replication import Answer, Replication, Run
@@ -23,14 +23,14 @@ from .result import Bootstrap
 class Kept(NamedTuple):
     """What is kept of one part's replicates."""
 
-    fits: Fits
-    #: The (times, groups, K) `Reader.values`.
+    fits: FitArrays
+    #: The (times, groups, K) `ReplicateCoefficients.values`.
     values: Floats
     #: Each fit's `LocalLevels.table`, for an outcome of classes.
     classes: Ints | None
 
 
-def _classes(part: Part, count: int) -> Ints | None:
+def _classes(part: FormulaFits, count: int) -> Ints | None:
     local = part.design.outcome.local
     return None if local is None else local.table[np.arange(count) % len(local.table)]
 
@@ -49,12 +49,12 @@ def _failed(full: Model, answer: Answer) -> list[Kept]:
 def _joined(runs: tuple[Kept, ...]) -> Kept:
     fits, values, classes = zip(*runs, strict=True)
     joined = None if classes[0] is None else np.concatenate(classes)
-    return Kept(Fits.stack(fits), np.concatenate(values), joined)
+    return Kept(FitArrays.stack(fits), np.concatenate(values), joined)
 
 
 def _replicate(replication: Replication, times: int, errors: str) -> list[Kept]:
     full, runs, warned = replication.full, [], list[str]()
-    readers = [Reader(part) for part in full.parts]
+    readers = [ReplicateCoefficients(part) for part in full.parts]
 
     def measure(run: Run) -> tuple[list[Kept], list[str]]:
         pairs = zip(readers, run.parts, strict=True)

@@ -5,22 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..fit_arrays import Fits
-from ..fitting.fitted import Part
+from ..fit_arrays import FitArrays
+from ..fitting.fitted import FormulaFits
 from ..verbs.estimability import Dependencies
 from .same_columns import signs
 
 
 @dataclass(eq=False)
-class Reader:
+class ReplicateCoefficients:
     """Reads the samples of one part of the full fit."""
 
-    full: Part
+    full: FormulaFits
 
-    def _tiled(self, values: Floats, fits: Fits) -> Floats:
+    def _tiled(self, values: Floats, fits: FitArrays) -> Floats:
         return np.tile(values, (len(fits) // len(self.full.fits), 1))
 
-    def _confounded(self, part: Part) -> Bools:
+    def _confounded(self, part: FormulaFits) -> Bools:
         """Return the coefficients that take up the effect of a term that a sample aliases."""
         fits, first = part.fits, part.fits.layout.first_of_column
         aliased, expected = (
@@ -39,7 +39,7 @@ class Reader:
         more = expected & ~np.isnan(fits.coef[:, first])
         return (tied | more.any(axis=1, keepdims=True))[:, fits.layout.column]
 
-    def _on_full_slots(self, part: Part, values: Floats) -> Floats:
+    def _on_full_slots(self, part: FormulaFits, values: Floats) -> Floats:
         """Move the values of samples that lack an outcome level to the full fit's slots."""
         fits, full = part.fits, self.full.fits
         local, full_local = part.design.outcome.local, self.full.design.outcome.local
@@ -60,7 +60,7 @@ class Reader:
         values[odd] = np.where(same.any(axis=2), moved, np.nan)
         return values
 
-    def values(self, part: Part) -> Floats:
+    def values(self, part: FormulaFits) -> Floats:
         """Return the (samples, groups, K) coefficients."""
         fits, full = part.fits, self.full.fits
         if not fits.coef.size:

@@ -11,8 +11,8 @@ import pandas as pd
 from ..data.grouping import Grouped
 from ..data.samples import numbered_keys
 from ..errors import FitError, held_warnings
-from ..fit_arrays import Fits
-from ..fitting.fitted import Part
+from ..fit_arrays import FitArrays
+from ..fitting.fitted import FormulaFits
 from ..groups import Groups
 from ..results import Batch, Fit
 from .replication import Replication, Run
@@ -30,7 +30,7 @@ class _Later:
         return getattr(self.__dict__["_make"](), name)
 
 
-class _LaterPart(_Later, Part): ...
+class _LaterPart(_Later, FormulaFits): ...
 
 
 class _LaterData(_Later, Grouped): ...
@@ -48,7 +48,7 @@ def _later(kind: type[T], make: Callable[[], Any], **known: Any) -> T:
 @dataclass(eq=False)
 class _Rows:
     replication: Replication
-    fits: list[Fits]
+    fits: list[FitArrays]
 
     def again(self, numbers: range) -> Run:
         with held_warnings(), np.errstate(all="ignore"):
@@ -67,7 +67,7 @@ class _Rows:
     def whole(self) -> Run:
         return self.again(range(len(self.fits[0]) // self.replication.full.data.groups.count))
 
-    def part(self, index: int) -> Part:
+    def part(self, index: int) -> FormulaFits:
         return self.whole.parts[index]
 
     def data(self) -> Grouped:
@@ -83,13 +83,13 @@ class Replicates(Batch):
     _rows: _Rows
 
     @classmethod
-    def of(cls, replication: Replication, fits: list[Fits]) -> "Replicates":
+    def of(cls, replication: Replication, fits: list[FitArrays]) -> "Replicates":
         """Return the batch of each part's fits."""
         full, rows, count = replication.full, _Rows(replication, fits), len(fits[0])
         keys = numbered_keys(full.data, range(count // full.data.groups.count))
         known = {f.name: getattr(full.data, f.name) for f in fields(Grouped) if f.name != "table"}
         known.update(keys=keys, groups=_later(_LaterGroups, rows.groups, count=count))
-        parts: list[Part] = [
+        parts: list[FormulaFits] = [
             _later(_LaterPart, functools.partial(rows.part, i), fits=own, y_level=part.y_level)
             for i, (part, own) in enumerate(zip(full.parts, fits, strict=True))
         ]

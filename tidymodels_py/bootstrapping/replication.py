@@ -13,7 +13,7 @@ from ..callables.job import Report, result_of
 from ..data.grouping import Grouped
 from ..data.samples import CHUNK_ROWS, chunks, repeated_keys, stacked
 from ..errors import TidyModelsError, TooLargeError, held_warnings
-from ..fitting.fitted import Model, Part
+from ..fitting.fitted import FormulaFits, Model
 from ..parallel import thread_map
 from ..progress import progress_bar
 from .prepare import Prepared, Sampler
@@ -27,7 +27,7 @@ class Run(NamedTuple):
     """Some samples' fits: sample s of group g is group ``s * G + g`` of `data` and `parts`."""
 
     data: Grouped
-    parts: list[Part]
+    parts: list[FormulaFits]
     warned: list[str]
 
 

@@ -13,7 +13,7 @@ from ..arrays import Floats
 from ..data.values import Numbers
 from ..design.design import Design
 from ..errors import listing
-from ..fit_arrays import Fits
+from ..fit_arrays import FitArrays
 from ..groups import Groups
 
 #: The categories of each column of each encoder, by the prefix of the encoder's parameters.
@@ -63,7 +63,7 @@ def pinned(transformer: Any, groups: dict[int, Categories]) -> Any:
     return copy
 
 
-def fail_recoded(fits: Fits, design: Design, full: dict[int, Categories], size: int) -> None:
+def fail_recoded(fits: FitArrays, design: Design, full: dict[int, Categories], size: int) -> None:
     """Fail the samples whose encoders, which could not be `pinned`, learned other categories."""
     for sample, found in learned_categories(design).items():
         for key, wanted in full.get(sample % size, {}).items():

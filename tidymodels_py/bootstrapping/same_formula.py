@@ -10,7 +10,7 @@ from ..data.grouping import Grouped
 from ..design.design import Design
 from ..errors import DataError, FormulaError, NotFoundError, held_warnings, listing
 from ..fit_arrays import Status
-from ..fitting.fitted import Model, Part
+from ..fitting.fitted import FormulaFits, Model
 from ..formula.parser import Parser
 from .same_columns import fail_recoded, learned_categories, pinned
 from .same_levels import SameLevels
@@ -65,7 +65,7 @@ class Recipe:
             if wanted and list(own) != list(wanted):
                 raise DataError(f"It has {listing(own)} where the full fit has {listing(wanted)}.")
 
-    def fit(self, data: Grouped, repeats: Floats | None) -> list[Part]:
+    def fit(self, data: Grouped, repeats: Floats | None) -> list[FormulaFits]:
         """Fit stacked samples, in which each row counts `repeats` times."""
         full, levels = self.parts[0], SameLevels(dict(self.known))
         made = self.estimator.designs(data, [full.design.formula], designer=levels.designer)

@@ -11,7 +11,7 @@ from ..data.values import Coded
 from ..design.designer import Designer
 from ..design.factors import LocalLevels
 from ..errors import DataError, listing
-from ..fit_arrays import Fits, Status
+from ..fit_arrays import FitArrays, Status
 from ..groups import Groups
 
 #: Each factor's levels, by its label and by whether it is the outcome.
@@ -60,7 +60,7 @@ class SameLevels:
         padding = ((0, 0), (0, full.table.shape[1] - own.table.shape[1]))
         return replace(own, table=np.pad(own.table, padding, constant_values=-1))
 
-    def explain(self, fits: Fits) -> None:
+    def explain(self, fits: FitArrays) -> None:
         """Name a level of each factor that a sample lacks."""
         if not fits.status.any():
             return

@@ -9,17 +9,12 @@ import pandas as pd
 
 from ..arrays import Bools, Ints, distinct_rows
 from ..data.grouping import Grouped
-from ..data.table import named_column
+from ..data.table import as_list, named_column
 from ..errors import DataError, DataWarning, warn
 from ..groups import Groups
 
 #: Drawing n of n shrinks a variance by (n - 1) / n, which matters below this many.
 _FEW_UNITS = 5
-
-
-def as_list(names: Any) -> list[Any]:
-    """Return the columns of an argument that takes none, one or several."""
-    return [] if names is None else list(names) if isinstance(names, list | tuple) else [names]
 
 
 def _combinations(data: Grouped, argument: str, names: Any, rows: Ints) -> Ints:

@@ -10,8 +10,8 @@ import pandas as pd
 from ..adapters import as_model
 from ..arrays import Bools, Floats
 from ..errors import ArgumentError, public
-from ..fit_arrays import Fits
-from ..fitting.fitted import Model, Part
+from ..fit_arrays import FitArrays
+from ..fitting.fitted import FormulaFits, Model
 from ..stats.coefficients import dispersion
 from ..tables.columns import Labels
 from . import wald
@@ -28,8 +28,8 @@ _SEQUENTIAL = ("df", "statistic", "p_value", "deviance_change", "deviance", "df_
 
 def _term_table(
     model: Model,
-    wanted: Callable[[Part], Bools],
-    tests: Callable[[Model, Part, Sequence[int]], Tests],
+    wanted: Callable[[FormulaFits], Bools],
+    tests: Callable[[Model, FormulaFits, Sequence[int]], Tests],
     names: Sequence[str],
 ) -> pd.DataFrame:
     """Return the columns `names` of the tests of each part's (G, terms) wanted terms."""
@@ -77,7 +77,7 @@ def drop1(model: Any) -> pd.DataFrame:
     1        wt:hp   1      7.136    0.013
     """
 
-    def wanted(part: Part) -> Bools:
+    def wanted(part: FormulaFits) -> Bools:
         return droppable(part.design, margins(part.design))
 
     return _term_table(as_model(model, "drop1"), wanted, without_each, _DROP1)
@@ -97,7 +97,7 @@ def _robust_test(
     return wald_test(fits, statistic[:, None], df, caveat)
 
 
-def _pair_test(model: Model, before: Part, part: Part, largest: Fits) -> Tests:
+def _pair_test(model: Model, before: FormulaFits, part: FormulaFits, largest: FitArrays) -> Tests:
     """Test a part against the one before it. As in R, an F test has the largest model's scale."""
     pair, shares = nested(paired(model, before, part), model.n_jobs)
     small, large, caveat = pair.first.fits, pair.second.fits, Caveat.of(part.fits)
@@ -115,7 +115,7 @@ def _pair_test(model: Model, before: Part, part: Part, largest: Fits) -> Tests:
     return Tests({"df": df, **columns}, caveat)
 
 
-def _chain(model: Model, parts: Sequence[Part]) -> list[Tests]:
+def _chain(model: Model, parts: Sequence[FormulaFits]) -> list[Tests]:
     """Test each part against the one before it. The first has no test."""
     largest = max(parts, key=lambda part: np.nansum(part.fits.rank)).fits
     blank = {"df": np.nan, "statistic": np.nan, "p_value": np.nan}

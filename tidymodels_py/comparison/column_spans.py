@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Bools, Floats, dot
 from ..design.design import Design, Outcome
 from ..design.matrix import gather
-from ..fitting.fitted import Part
+from ..fitting.fitted import FormulaFits
 from ..models.linear import LINEAR
 from ..solvers.solve import solve
 
@@ -41,7 +41,7 @@ def coordinates(design: Design, targets: Sequence[Floats], n_jobs: int | None) -
     return Coordinates(shares, np.stack(inside, axis=-1))
 
 
-def own_coordinates(part: Part, n_jobs: int | None) -> Floats:
+def own_coordinates(part: FormulaFits, n_jobs: int | None) -> Floats:
     """Return (G, columns, columns): each column of a fit in terms of those that it estimated."""
     design, aliased = part.design, part.fits.aliased_columns
     result = np.eye(aliased.shape[1]) * ((design.slots >= 0) & ~aliased)[:, None]
@@ -53,7 +53,7 @@ def own_coordinates(part: Part, n_jobs: int | None) -> Floats:
     return result
 
 
-def dependencies(part: Part, n_jobs: int | None) -> Bools:
+def dependencies(part: FormulaFits, n_jobs: int | None) -> Bools:
     """Return [g, k, j]: whether column j is aliased, and is made in part of column k."""
     fits = part.fits
     first = fits.layout.first_of_column

@@ -18,9 +18,9 @@ from ..errors import (
     public,
     warn,
 )
-from ..fit_arrays import Fits
+from ..fit_arrays import FitArrays
 from ..fitting.estimator import Estimator
-from ..fitting.fitted import Part
+from ..fitting.fitted import FormulaFits
 from ..fitting.specifications import Specifications, read_formulas
 from ..tables.columns import free_name
 from ..verbs.glance import glance
@@ -36,7 +36,7 @@ def check_fit_options(function: str, options: dict[str, Any]) -> None:
         )
 
 
-def warn_if_robust(fits: Fits) -> None:
+def warn_if_robust(fits: FitArrays) -> None:
     """Say that a criterion takes no account of a covariance that the user asked for."""
     if fits.is_robust:
         warn(
@@ -87,7 +87,7 @@ def _same_outcome(first: Design, second: Design) -> bool:
     )
 
 
-def _check_outcomes(parts: list[Part]) -> None:
+def _check_outcomes(parts: list[FormulaFits]) -> None:
     """Raise unless all formulas have one outcome. In one-vs-rest, each has a part a level."""
     first, *others = (
         [part.design for part in own] for _, own in groupby(parts, lambda p: p.formula_index)

@@ -8,15 +8,15 @@ from ..arrays import Bools, Floats, Ints
 from ..design.design import Design
 from ..design.matrix import gather
 from ..errors import ArgumentError, DataError
-from ..fitting.fitted import Model, Part
+from ..fitting.fitted import FormulaFits, Model
 from .column_spans import coordinates
 
 
 class Pair(NamedTuple):
     """Two parts, the groups that both could fit, and where those groups' rows are in each."""
 
-    first: Part
-    second: Part
+    first: FormulaFits
+    second: FormulaFits
     usable: Bools
     first_rows: Ints
     second_rows: Ints
@@ -36,7 +36,7 @@ def _same_values(pair: Pair, first: Floats | None, second: Floats | None) -> boo
     return bool(np.all(one == other) or np.allclose(one, other, rtol=1e-10, atol=0))
 
 
-def _either_event(part: Part) -> bool:
+def _either_event(part: FormulaFits) -> bool:
     """Return whether modelling a binomial outcome's other level would only change signs."""
     return part.fits.model_type.is_symmetric and part.design.sample.offset is None
 
@@ -58,7 +58,7 @@ def _same_outcome(pair: Pair) -> bool:
     return True
 
 
-def paired(model: Model, first: Part, second: Part) -> Pair:
+def paired(model: Model, first: FormulaFits, second: FormulaFits) -> Pair:
     """Line two parts up. Raise unless they model the same outcome alike on the same rows."""
     usable = ~(first.fits.failed | second.fits.failed)
     groups = [part.design.sample.weighted for part in (first, second)]

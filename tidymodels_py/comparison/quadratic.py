@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Bools, Floats, dot, transposed
-from ..fit_arrays import Fits, Status
+from ..fit_arrays import FitArrays, Status
 from ..solvers import newton
 from ..stats.coefficients import standard_errors
 
 
-def held_at_zero(fits: Fits, gone: Bools, coef: Floats) -> tuple[Floats, Floats]:
+def held_at_zero(fits: FitArrays, gone: Bools, coef: Floats) -> tuple[Floats, Floats]:
     """Return the nearest to `coef` with some (1 or G, K) slots at zero, and the rise in deviance.
 
     Both treat the deviance as quadratic: they are exact for least squares without aliasing.
@@ -23,7 +23,7 @@ def held_at_zero(fits: Fits, gone: Bools, coef: Floats) -> tuple[Floats, Floats]
     return np.where(gone, 0.0, moved), dot(own, pull[..., 0])
 
 
-def least_squares_without(fits: Fits, gone: Bools) -> Fits:
+def least_squares_without(fits: FitArrays, gone: Bools) -> FitArrays:
     """Return linear fits, none of them aliased, without some (G, K) slots. No row is read."""
     coef, rise = held_at_zero(fits, gone, fits.coef)
     rows = (fits.root * gone[..., None])[:, gone.any(axis=0)]
@@ -39,7 +39,7 @@ def least_squares_without(fits: Fits, gone: Bools) -> Fits:
     )
 
 
-def relative_change(before: Fits, after: Floats) -> Floats:
+def relative_change(before: FitArrays, after: Floats) -> Floats:
     """Return how far each estimate moves, as a share of its size."""
     move = np.where(after == before.estimates, 0, np.abs(after - before.estimates))
     # Rounding in an estimate that is zero is no change.

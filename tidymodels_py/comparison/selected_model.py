@@ -10,7 +10,7 @@ import pandas as pd
 from ..arrays import Bools, Ints, Objects, distinct_rows
 from ..design.design import Design
 from ..design.term_columns import FormulaEncoder
-from ..fitting.fitted import Model, Piece
+from ..fitting.fitted import Model, TableRows
 from ..results import Batch, Fit
 from .terms import margins, present, without
 
@@ -152,7 +152,7 @@ class Selection:
         if isinstance(self.model, Fit):
             return self.model.formula
         groups = np.arange(self.model.data.groups.count)
-        pieces = [Piece(part, groups, {}) for part in range(len(self.model.parts))]
+        pieces = [TableRows(part, groups, {}) for part in range(len(self.model.parts))]
         return self.model.table(pieces)
 
     def _heading(self) -> str:

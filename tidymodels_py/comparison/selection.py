@@ -21,8 +21,8 @@ from ..errors import (
     public,
     suggestion,
 )
-from ..fit_arrays import Fits, Status
-from ..fitting.fitted import Model, Part, Piece
+from ..fit_arrays import FitArrays, Status
+from ..fitting.fitted import FormulaFits, Model, TableRows
 from ..formula.parser import Parser
 from ..stats.coefficients import dispersion
 from ..stats.summaries import likelihood
@@ -48,7 +48,7 @@ class _Rule:
     def criterion(self) -> str:
         return "bic" if self.name == "bic" else "aic"
 
-    def pick(self, model: Model, part: Part, candidates: Bools) -> tuple[Ints, Floats]:
+    def pick(self, model: Model, part: FormulaFits, candidates: Bools) -> tuple[Ints, Floats]:
         """Return each group's next term, or -1, and its p-value."""
         if self.name == "change":
             merit, p_value = self._by_p_value(part)
@@ -59,7 +59,7 @@ class _Rule:
         best = merit.shape[1] - 1 - merit[:, ::-1].argmax(axis=1)
         return np.where(merit.any(axis=1), best, -1), _at(p_value, best)
 
-    def _by_p_value(self, part: Part) -> tuple[Floats, Floats]:
+    def _by_p_value(self, part: FormulaFits) -> tuple[Floats, Floats]:
         # An estimate that is not finite has no test, so it is tried, and judged by the likelihood.
         each = np.where(part.fits.limit == 0, p_values(part.fits), 1)
         term = term_of_slot(part.design, part.fits)
@@ -69,7 +69,9 @@ class _Rule:
         aliased = np.logical_and.reduceat(np.isnan(part.fits.coef)[:, order], starts, axis=1)
         return np.where(aliased, np.inf, least * (least > self.alpha)), least
 
-    def _by_criterion(self, model: Model, part: Part, candidates: Bools) -> tuple[Floats, Floats]:
+    def _by_criterion(
+        self, model: Model, part: FormulaFits, candidates: Bools
+    ) -> tuple[Floats, Floats]:
         terms = np.flatnonzero(candidates.any(axis=0))
         tests = without_each(model, part, terms.tolist()).columns
         now = likelihood(part.fits)[self.criterion][:, None]
@@ -80,7 +82,7 @@ class _Rule:
         return merit, p_value
 
     def judge(
-        self, fits: Fits, trial: Fits, p_value: Floats, change: Floats
+        self, fits: FitArrays, trial: FitArrays, p_value: Floats, change: Floats
     ) -> tuple[Bools, Floats]:
         """Return whether each group's term goes, and the p-value to report."""
         if self.name != "change":
@@ -95,7 +97,9 @@ def _at(values: Any, positions: Ints) -> Any:
     return values[np.arange(len(positions)), positions]
 
 
-def _largest_move(design: Design, fits: Fits, trial: Fits, leaving: Bools) -> dict[str, Any]:
+def _largest_move(
+    design: Design, fits: FitArrays, trial: FitArrays, leaving: Bools
+) -> dict[str, Any]:
     """Return the columns on the slope, outside the leaving term, that moves most."""
     others = fits.layout.slopes(design.intercept) & ~leaving[:, term_of_slot(design, fits)]
     moves = relative_change(fits, trial.estimates)
@@ -114,13 +118,13 @@ def _largest_move(design: Design, fits: Fits, trial: Fits, leaving: Bools) -> di
     return columns
 
 
-def _step_piece(position: int, tried: Bools, columns: dict[str, Any], caveat: Caveat) -> Piece:
+def _step_piece(position: int, tried: Bools, columns: dict[str, Any], caveat: Caveat) -> TableRows:
     groups = np.flatnonzero(tried)
     rows = {name: taken(column, groups) for name, column in columns.items()}
-    return Piece(position, groups, rows, caveat.status[groups], caveat.message[groups])
+    return TableRows(position, groups, rows, caveat.status[groups], caveat.message[groups])
 
 
-def _no_steps(position: int, groups: Bools, fits: Fits, rule: _Rule) -> Piece:
+def _no_steps(position: int, groups: Bools, fits: FitArrays, rule: _Rule) -> TableRows:
     """Return a row of NaN for each of these groups. It also sets the order of the columns."""
     text, number = Labels(np.full(len(fits), -1), []), np.full(len(fits), np.nan)
     columns = {"term": text, "p_value": number, "change": number, "decision": text}
@@ -129,7 +133,7 @@ def _no_steps(position: int, groups: Bools, fits: Fits, rule: _Rule) -> Piece:
     return _step_piece(position, groups, {**columns, rule.criterion: number}, Caveat.of(fits))
 
 
-def _select(model: Model, position: int, rule: _Rule, keep: Bools) -> tuple[Bools, list[Piece]]:
+def _select(model: Model, position: int, rule: _Rule, keep: Bools) -> tuple[Bools, list[TableRows]]:
     """Return one part's (G, terms) remaining terms, and its steps."""
     part = model.parts[position]
     full, fits, needed = part.design, part.fits, supports(part.design)
@@ -177,7 +181,7 @@ def _select(model: Model, position: int, rule: _Rule, keep: Bools) -> tuple[Bool
     return present(full) & ~gone, [_no_steps(position, idle, part.fits, rule), *pieces]
 
 
-def _protected(part: Part, keep: Any) -> Bools:
+def _protected(part: FormulaFits, keep: Any) -> Bools:
     """Return the terms that `keep` names, by label or as the formula writes them."""
     names = list(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
     design = part.design

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..arrays import Bools, Ints, Objects
 from ..errors import FitWarning, warn
-from ..fit_arrays import Fits, Status
-from ..fitting.fitted import Model, Piece
+from ..fit_arrays import FitArrays, Status
+from ..fitting.fitted import Model, TableRows
 from ..tables.columns import Labels
 
 
@@ -20,7 +20,7 @@ class Caveat(NamedTuple):
     message: Objects
 
     @classmethod
-    def of(cls, fits: Fits) -> "Caveat":
+    def of(cls, fits: FitArrays) -> "Caveat":
         """Return the fits' own."""
         return cls(fits.status, fits.message)
 
@@ -29,7 +29,7 @@ class Caveat(NamedTuple):
         """Join the caveats of several tests along a last axis."""
         return cls(*(np.stack(arrays, axis=-1) for arrays in zip(*caveats, strict=True)))
 
-    def adding(self, other: "Caveat | Fits", prefix: str | Objects = "") -> "Caveat":
+    def adding(self, other: "Caveat | FitArrays", prefix: str | Objects = "") -> "Caveat":
         """Take on another's status where it is graver, with a prefix that says whose it is."""
         graver = other.status > self.status
         message = np.broadcast_to(self.message, graver.shape).copy()
@@ -46,7 +46,7 @@ class Caveat(NamedTuple):
 
 def listed_piece(
     model: Model, part: int, listed: Bools, columns: dict[str, Any], caveat: Caveat
-) -> Piece:
+) -> TableRows:
     """Return a row for each `listed` cell of (G, tests) columns, or of what broadcasts to them.
 
     A fit of a batch that failed, or has nothing listed, keeps one row of NaN.
@@ -70,10 +70,10 @@ def listed_piece(
         cells(caveat.status, fits.status[bare]),
         cells(caveat.message, fits.message[bare]),
     )
-    return Piece(part, np.concatenate([group, bare]), rows, status, message)
+    return TableRows(part, np.concatenate([group, bare]), rows, status, message)
 
 
-def finished(model: Model, pieces: Sequence[Piece]) -> pd.DataFrame:
+def finished(model: Model, pieces: Sequence[TableRows]) -> pd.DataFrame:
     """Return the table with its statuses, and warn of the rows that cannot be trusted."""
     doubtful, example = 0, ""
     for piece in pieces:

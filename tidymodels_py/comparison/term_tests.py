@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints, dot
-from ..fit_arrays import Fits, Status
-from ..fitting.fitted import Model, Part
+from ..fit_arrays import FitArrays, Status
+from ..fitting.fitted import FormulaFits, Model
 from ..stats.coefficients import dispersion, test_df
 from ..stats.distributions import chi_squared_p, f_p
 from ..stats.joint import all_zero
 from ..stats.summaries import likelihood
 from ..tables.columns import Labels
-from . import wald
-from . import wide_deviances
+from . import wald, wide_deviances
 from .column_spans import own_coordinates
 from .quadratic import held_at_zero
 from .statuses import Caveat
@@ -29,7 +28,7 @@ class Tests(NamedTuple):
     caveat: Caveat
 
 
-def deviance_test(fits: Fits, gain: Floats, df: Floats, scale: Floats) -> dict[str, Any]:
+def deviance_test(fits: FitArrays, gain: Floats, df: Floats, scale: Floats) -> dict[str, Any]:
     """Test (G, tests) gains in deviance: by F if `fits` estimate their scale, else chi-squared."""
     statistic = np.where(df > 0, np.maximum(gain, 0), np.nan) / scale[:, None]
     if fits.model_type.estimates_scale:
@@ -37,7 +36,7 @@ def deviance_test(fits: Fits, gain: Floats, df: Floats, scale: Floats) -> dict[s
     return _chi_squared_test(statistic, df, "likelihood ratio")
 
 
-def doubting_peaks(caveat: Caveat, fits: Fits, gain: Floats) -> Caveat:
+def doubting_peaks(caveat: Caveat, fits: FitArrays, gain: Floats) -> Caveat:
     """Mark the tests whose smaller model fits better, so that the larger missed its best."""
     if fits.model_type.is_concave:
         return caveat
@@ -46,7 +45,7 @@ def doubting_peaks(caveat: Caveat, fits: Fits, gain: Floats) -> Caveat:
     return caveat.marking(beaten, Status.NOT_CONVERGED, reason)
 
 
-def wald_test(fits: Fits, statistic: Floats, df: Floats, caveat: Caveat) -> Tests:
+def wald_test(fits: FitArrays, statistic: Floats, df: Floats, caveat: Caveat) -> Tests:
     """Finish (G, tests) Wald statistics: by F if the coefficients' tests use t."""
     statistic, df_test = np.where(df > 0, statistic, np.nan), test_df(fits)
     if np.isinf(df_test).any():
@@ -80,7 +79,7 @@ class _Smaller(NamedTuple):
 
 
 def _smaller_fits(
-    model: Model, part: Part, removals: Bools, rises: Floats, start: Callable[[int], Floats]
+    model: Model, part: FormulaFits, removals: Bools, rises: Floats, start: Callable[[int], Floats]
 ) -> _Smaller:
     """Fit the part without each of (tests, terms) sets of terms.
 
@@ -93,7 +92,9 @@ def _smaller_fits(
     elif not fits.model_type.has_quadratic_deviance:
         rises = np.full_like(rises, np.nan)
         if wide_deviances.suits(part):
-            rises = wide_deviances.rises(part, gone, list(map(start, range(len(gone)))), model.n_jobs)
+            rises = wide_deviances.rises(
+                part, gone, list(map(start, range(len(gone)))), model.n_jobs
+            )
     rank = fits.rank[:, None] - (1.0 * ~np.isnan(fits.coef)) @ gone.T
     status, message = (own[:, None].repeat(len(gone), axis=1) for own in Caveat.of(fits))
     result = _Smaller(fits.deviance[:, None] + rises, rank, Caveat(status, message))
@@ -107,7 +108,7 @@ def _smaller_fits(
     return result
 
 
-def _rises_without(fits: Fits, term: Ints, terms: Sequence[int]) -> Floats:
+def _rises_without(fits: FitArrays, term: Ints, terms: Sequence[int]) -> Floats:
     """Return the (G, terms) rises in a quadratic deviance without each term."""
     alone = np.nan_to_num(fits.coef**2 / dot(fits.root, fits.root))
     sizes, first = np.bincount(term), np.unique(term, return_index=True)[1]
@@ -117,7 +118,7 @@ def _rises_without(fits: Fits, term: Ints, terms: Sequence[int]) -> Floats:
     return rises
 
 
-def _wald_without(model: Model, part: Part, terms: Sequence[int], df: Floats) -> Floats:
+def _wald_without(model: Model, part: FormulaFits, terms: Sequence[int], df: Floats) -> Floats:
     fits, design = part.fits, part.design
     if part.fits.aliased_columns.any():  # then a term's own coefficients are not what it adds
         shares = own_coordinates(part, model.n_jobs)
@@ -129,7 +130,7 @@ def _wald_without(model: Model, part: Part, terms: Sequence[int], df: Floats) ->
     return np.stack(tests, axis=1)
 
 
-def without_each(model: Model, part: Part, terms: Sequence[int]) -> Tests:
+def without_each(model: Model, part: FormulaFits, terms: Sequence[int]) -> Tests:
     """Test each of some terms, by position, against the whole model."""
     fits, design = part.fits, part.design
     term, removals = term_of_slot(design, fits), np.eye(len(design.terms), dtype=bool)[terms]
@@ -154,7 +155,7 @@ def without_each(model: Model, part: Part, terms: Sequence[int]) -> Tests:
     return Tests({"df": df, "deviance": deviance, "aic": aic, "bic": bic, **test}, caveat)
 
 
-def in_sequence(model: Model, part: Part, terms: Sequence[int]) -> Tests:
+def in_sequence(model: Model, part: FormulaFits, terms: Sequence[int]) -> Tests:
     """Test each term, by position, against the model of those before it. None may be skipped."""
     fits, design = part.fits, part.design
     effects = wald.sequential_effects(part)

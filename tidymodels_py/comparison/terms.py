@@ -6,11 +6,11 @@ import numpy as np
 
 from ..arrays import Bools, Ints
 from ..design.design import Design
-from ..fit_arrays import Fits
+from ..fit_arrays import FitArrays
 from ..tables.columns import Labels
 
 
-def term_of_slot(design: Design, fits: Fits) -> Ints:
+def term_of_slot(design: Design, fits: FitArrays) -> Ints:
     """Return the position in the design's terms for each coefficient slot."""
     return design.term_of_column[fits.layout.column]
 

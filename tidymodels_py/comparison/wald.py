@@ -6,20 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints, transposed
-from ..fit_arrays import Fits
-from ..fitting.fitted import Part
+from ..fit_arrays import FitArrays
+from ..fitting.fitted import FormulaFits
 from ..solvers.triangles import upper_inverse
 from ..stats.coefficients import standard_errors, test_df, wald
 from ..stats.joint import chi_squared, estimated_root
 from .terms import term_of_slot
 
 
-def p_values(fits: Fits) -> Floats:
+def p_values(fits: FitArrays) -> Floats:
     """Return the (G, K) p-values of the single coefficients."""
     return wald(fits.estimates, standard_errors(fits), test_df(fits)[:, None])["p_value"]
 
 
-def whitening_of(fits: Fits) -> Floats:
+def whitening_of(fits: FitArrays) -> Floats:
     """Return S with S'S the information, and with zeros for what was not estimated."""
     missing = np.isnan(fits.coef)
     return (
@@ -45,7 +45,7 @@ class Effects(NamedTuple):
         return coef[:, np.argsort(self.order)]
 
 
-def sequential_effects(part: Part) -> Effects:
+def sequential_effects(part: FormulaFits) -> Effects:
     """Return a part's effects, as R's ``effects`` does."""
     fits, term = part.fits, term_of_slot(part.design, part.fits)
     order, missing = np.argsort(term, kind="stable"), np.isnan(fits.coef)
@@ -56,7 +56,7 @@ def sequential_effects(part: Part) -> Effects:
     return Effects(order, term[order], values, r, upper_inverse(whole))
 
 
-def in_sequence(fits: Fits, effects: Effects, terms: Sequence[int], df: Floats) -> Floats:
+def in_sequence(fits: FitArrays, effects: Effects, terms: Sequence[int], df: Floats) -> Floats:
     """Test what each of some terms adds to those before it. `df` and the result are (G, terms)."""
     root = effects.triangle @ estimated_root(fits)[:, effects.order]
     owns = (effects.term == t for t in terms)
@@ -66,12 +66,12 @@ def in_sequence(fits: Fits, effects: Effects, terms: Sequence[int], df: Floats) 
     return np.stack(tests, axis=1)
 
 
-def _for_slots(fits: Fits, shares: Floats, equations: Floats) -> Floats:
+def _for_slots(fits: FitArrays, shares: Floats, equations: Floats) -> Floats:
     """Turn combinations of columns, in (M, any) combinations of equations, into those of slots."""
     return fits.layout.from_runs(np.kron(equations[None], shares))
 
 
-def of_span(fits: Fits, shares: Floats, shift: Floats | None, df: Floats) -> Floats:
+def of_span(fits: FitArrays, shares: Floats, shift: Floats | None, df: Floats) -> Floats:
     """Test that the fit lies in a smaller model, which has `df` fewer coefficients.
 
     That model has the (G, columns, any) combinations `shares` of the estimated columns, and an

@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, dot, transposed
 from ..design.blocks import Span, totals
 from ..fit_arrays import Status
-from ..fitting.fitted import Part
+from ..fitting.fitted import FormulaFits
 from ..fitting.row_terms import likelihood_model, row_terms
 from .quadratic import held_at_zero
 
@@ -20,7 +20,7 @@ _NARROW = 12
 _MOST_STEPS = 20
 
 
-def suits(part: Part) -> bool:
+def suits(part: FormulaFits) -> bool:
     """Return whether the fits are wide and regular, and steps on their information converge."""
     fits, own = part.fits, likelihood_model(part)
     regular = ((fits.status < Status.SATURATED) | fits.failed).all()
@@ -29,7 +29,7 @@ def suits(part: Part) -> bool:
     )
 
 
-def _evaluate(part: Part, coef: Floats, n_jobs: int | None) -> tuple[Floats, Floats]:
+def _evaluate(part: FormulaFits, coef: Floats, n_jobs: int | None) -> tuple[Floats, Floats]:
     """Return the deviance, up to a constant, and the score at (G, tasks, K) coefficients."""
     sample, mapping = part.design.sample, part.fits.layout.mapping
     _, tasks, size = coef.shape
@@ -46,7 +46,7 @@ def _evaluate(part: Part, coef: Floats, n_jobs: int | None) -> tuple[Floats, Flo
     return found[..., 0], found[..., 1:]
 
 
-def rises(part: Part, gone: Bools, starts: Sequence[Floats], n_jobs: int | None) -> Floats:
+def rises(part: FormulaFits, gone: Bools, starts: Sequence[Floats], n_jobs: int | None) -> Floats:
     """Return the (G, tests) rises in deviance with (tests, K) slots at zero; NaN if unknown."""
     fits, coef = part.fits, np.stack(starts, axis=1)
     least = _evaluate(part, np.nan_to_num(fits.coef)[:, None], n_jobs)[0]

@@ -16,7 +16,7 @@ from ..design.blocks import BLOCK_CELLS, Span, totals
 from ..design.design import Design
 from ..design.matrix import column_of
 from ..errors import ArgumentError, DataError
-from ..fit_arrays import Fits, Status
+from ..fit_arrays import FitArrays, Status
 from ..groups import Groups
 from ..stats.fitted import all_predictors, linear_predictors
 from ..stats.influence import leverage
@@ -33,7 +33,7 @@ def _outer(values: Floats) -> Floats:
 class _Scores:
     """Each row's score is its columns times its `residual`, which is (equations, rows)."""
 
-    def __init__(self, design: Design, fits: Fits, power: float, n_jobs: int | None) -> None:
+    def __init__(self, design: Design, fits: FitArrays, power: float, n_jobs: int | None) -> None:
         model_type, rows, sample = fits.model_type, design.rows, design.sample
         weight = np.ones(1) if sample.weights is None else sample.weights
         self.design, self.n_jobs = design, n_jobs
@@ -130,7 +130,9 @@ def _enlarged(hat: Floats, right: Floats, power: float, separated: Bools) -> Flo
     return vectors @ (g[..., None] * (transposed(vectors) @ right))
 
 
-def influences(design: Design, fits: Fits, units: Groups, fit: Ints, n_jobs: int | None) -> Floats:
+def influences(
+    design: Design, fits: FitArrays, units: Groups, fit: Ints, n_jobs: int | None
+) -> Floats:
     """Return (units, K): how far each unit of rows moves the coefficients of its `fit`."""
     scores, own = _Scores(design, fits, 0, n_jobs), slice(None) if len(fits) == 1 else fit
     sums = scores.sums(units, scores.residual)[..., None]
@@ -148,7 +150,7 @@ def _clusters(groups: Groups, cluster: Coded) -> tuple[Groups, Ints]:
     return Groups(codes, len(pairs)), pairs // size
 
 
-def _keep_drift_uncertain(fits: Fits, meat: Floats) -> None:
+def _keep_drift_uncertain(fits: FitArrays, meat: Floats) -> None:
     """Perfectly predicted rows have no residuals, which would make what runs away look certain."""
     ids = np.flatnonzero((fits.status == Status.SEPARATION) & fits.drift.any(axis=1))
     square = fits.root[ids] + np.eye(meat.shape[1]) * np.isnan(fits.coef[ids, None])
@@ -172,7 +174,7 @@ class Sandwich:
             return self.cluster
         return design.table.coded(named_column(design.table, "cluster", self.cluster))
 
-    def apply(self, design: Design, fits: Fits, n_jobs: int | None = -1) -> None:
+    def apply(self, design: Design, fits: FitArrays, n_jobs: int | None = -1) -> None:
         """Give the fits this covariance."""
         model_type, cluster = fits.model_type, self.clusters(design)
         kind = self.kind or model_type.clustered_type

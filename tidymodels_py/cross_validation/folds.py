@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Ints, distinct_rows
-from ..bootstrapping.units import as_list
 from ..data.grouping import Grouped
-from ..data.table import named_column
+from ..data.table import as_list, named_column
 from ..data.values import Coded, Numbers
 from ..errors import DataError
 from ..groups import Groups

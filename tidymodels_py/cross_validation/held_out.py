@@ -21,9 +21,9 @@ from ..errors import (
     held_warnings,
     listing,
 )
-from ..fit_arrays import Fits, Status
+from ..fit_arrays import FitArrays, Status
 from ..fitting.estimator import Estimator
-from ..fitting.fitted import Part
+from ..fitting.fitted import FormulaFits
 from ..groups import Groups
 from ..verbs.new_rows import predictable
 from .folds import Folds
@@ -47,14 +47,14 @@ class Refitted(NamedTuple):
     scored: list[Scored]
 
 
-def _flag(fits: Fits, group: Ints, example: Ints, texts: Sequence[str]) -> None:
+def _flag(fits: FitArrays, group: Ints, example: Ints, texts: Sequence[str]) -> None:
     """Give the fits of some rows the text of one of those rows each."""
     messages: Objects = np.full(len(fits), "", dtype=object)
     messages[group] = np.array(texts, dtype=object)[example]
     fits.flag(messages != "", Status.ALIASED, messages)
 
 
-def _explain_unscored(design: Design, fits: Fits, at: Ints, group: Ints) -> None:
+def _explain_unscored(design: Design, fits: FitArrays, at: Ints, group: Ints) -> None:
     """Say why the rows `at` some places in the design's table have no prediction."""
     training = design.sample.groups.keeping_groups(np.bincount(group, minlength=len(fits)) > 0)
     explained = np.zeros(len(at), dtype=bool)
@@ -96,7 +96,7 @@ class Refitter:
         with held_warnings():
             return self._run(splits)
 
-    def _fit(self, training: Grouped) -> tuple[dict[object, Part], str]:
+    def _fit(self, training: Grouped) -> tuple[dict[object, FormulaFits], str]:
         """Return the parts by their targets' keys, and why any is lacking."""
         try:
             designs = self.estimator.designs(training, self.formulas, common_rows=True)
@@ -143,7 +143,13 @@ class Refitter:
         return Refitted((repeat[split], rows), fits, scored)
 
     def _predict(
-        self, target: Target, part: Part | None, reason: str, held: Grouped, rows: Ints, at: Ints
+        self,
+        target: Target,
+        part: FormulaFits | None,
+        reason: str,
+        held: Grouped,
+        rows: Ints,
+        at: Ints,
     ) -> tuple[Floats, Floats, dict[str, Floats]]:
         """Return the predictions and truth of the held-out rows, and each fit's status."""
         groups, truth = held.groups, target.held_truth(part, held, rows)
@@ -173,7 +179,7 @@ def _fail_faulty_groups(
 
 
 def _explain(
-    target: Target, part: Part, groups: Groups, lacking: Bools, truth: Floats, at: Ints
+    target: Target, part: FormulaFits, groups: Groups, lacking: Bools, truth: Floats, at: Ints
 ) -> None:
     """Flag the fits whose held-out rows have a level or a class that their training rows lack."""
     if (lost := lacking & ~part.fits.failed[groups.codes]).any():

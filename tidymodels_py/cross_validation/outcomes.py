@@ -14,7 +14,7 @@ from ..errors import ArgumentError, FormulaError
 from ..evaluation import scores
 from ..evaluation.inputs import event_position
 from ..fitting.estimator import Estimator
-from ..fitting.fitted import Part
+from ..fitting.fitted import FormulaFits
 from ..groups import Groups
 from ..stats.fitted import class_probabilities, linear_predictors
 from ..tables.columns import Labels, free_name
@@ -51,7 +51,7 @@ class Target:
     def _mean(self, predicted: Floats) -> Floats:
         return self.estimator.model_type.link.inverse(predicted[:, 0]).value
 
-    def held_truth(self, part: Part | None, held: Grouped, positions: Ints) -> Floats:
+    def held_truth(self, part: FormulaFits | None, held: Grouped, positions: Ints) -> Floats:
         """Return the outcome of held-out rows, which stand at these positions in the data."""
         if self.truth is not None:
             return self.truth[positions]
@@ -62,7 +62,7 @@ class Target:
             raise _learned_outcome(self.label)
         return truth
 
-    def predict(self, part: Part, rows: Rows, n_jobs: int | None) -> Floats:
+    def predict(self, part: FormulaFits, rows: Rows, n_jobs: int | None) -> Floats:
         """Return the (rows, width) predictions; NaN where there is none."""
         eta = linear_predictors(rows, part.fits, n_jobs=n_jobs)[0][:, :1]
         eta[np.isnan(self._mean(eta))] = np.nan
@@ -108,12 +108,12 @@ class ClassTarget(Target):
     def width(self) -> int:
         return len(self.levels)
 
-    def _places(self, part: Part) -> Ints:
+    def _places(self, part: FormulaFits) -> Ints:
         """Return where the levels of some fits stand here; the spare place is for the rest."""
         place = {level: i for i, level in enumerate(self.levels)}
         return np.array([*(place.get(level, -1) for level in part.fits.levels), -1])
 
-    def untrained(self, part: Part, groups: Groups, truth: Ints) -> Bools:
+    def untrained(self, part: FormulaFits, groups: Groups, truth: Ints) -> Bools:
         """Return the held-out rows whose class no training row of their fold has."""
         local = part.design.outcome.local
         assert local is not None
@@ -121,7 +121,7 @@ class ClassTarget(Target):
         np.put_along_axis(known, self._places(part)[local.table], True, axis=1)
         return ~known[groups.codes * (len(known) > 1), truth]
 
-    def predict(self, part: Part, rows: Rows, n_jobs: int | None) -> Floats:
+    def predict(self, part: FormulaFits, rows: Rows, n_jobs: int | None) -> Floats:
         own = class_probabilities(rows, part.fits, part.design.outcome, n_jobs)
         result = np.zeros((len(own), self.width + 1))
         result[:, self._places(part)[:-1]] = own

@@ -235,3 +235,8 @@ def named_column(table: Table, argument: str, name: Any) -> str:
     if str(name) not in table.names:
         raise missing_column(str(name), table.names)
     return str(name)
+
+
+def as_list(names: Any) -> list[Any]:
+    """Return the columns of an argument that takes none, one or several."""
+    return [] if names is None else list(names) if isinstance(names, list | tuple) else [names]

@@ -11,7 +11,7 @@ from ..data.values import Coded
 from ..errors import FormulaError
 from ..formula.marks import Baseline
 from ..groups import Groups
-from .matrix import Piece
+from .matrix import Multiplicand
 
 
 @dataclass(eq=False)
@@ -144,10 +144,10 @@ class Coding:
             slots[position, :columns] = [names.setdefault(s, len(names)) for s in suffixes]
         self.suffixes, self.slots = list(names), slots[self.pattern]
 
-    def pieces(self, codes: Ints, groups: Groups) -> list[Piece]:
+    def pieces(self, codes: Ints, groups: Groups) -> list[Multiplicand]:
         """Return the columns for rows with these local level codes."""
         width = self.slots.shape[1]
         if self.matrices is None:
-            return [Piece(codes, level + (not self.full)) for level in range(width)]
+            return [Multiplicand(codes, level + (not self.full)) for level in range(width)]
         pattern = self.pattern[groups.codes] if len(self.pattern) > 1 else 0
-        return [Piece(self.matrices[pattern, codes, column]) for column in range(width)]
+        return [Multiplicand(self.matrices[pattern, codes, column]) for column in range(width)]

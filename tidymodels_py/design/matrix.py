@@ -9,7 +9,7 @@ from ..arrays import Bools, Floats, Ints
 from ..groups import Groups
 
 
-class Piece(NamedTuple):
+class Multiplicand(NamedTuple):
     """An array with a value for each row; with a `level`, the indicator of that code."""
 
     values: Floats
@@ -20,7 +20,7 @@ class Piece(NamedTuple):
 class Column:
     """The product of some pieces. Formulas that share a column share this object."""
 
-    pieces: tuple[Piece, ...]
+    pieces: tuple[Multiplicand, ...]
 
     def __reduce__(self) -> str | tuple[type, tuple[object, ...]]:
         return (Column, (self.pieces,)) if self.pieces else "INTERCEPT"
@@ -31,7 +31,7 @@ INTERCEPT = Column(())
 
 def column_of(values: Floats) -> Column:
     """Return the column that holds these values."""
-    return Column((Piece(values),))
+    return Column((Multiplicand(values),))
 
 
 def gather(columns: list[Column], index: Ints | slice, shape: tuple[int, ...]) -> Floats:

@@ -13,7 +13,7 @@ from ..groups import Groups
 from .design import Design, Encoder, Sample
 from .factors import Coding, LocalLevels
 from .imputation import Filling
-from .matrix import Column, Piece
+from .matrix import Column, Multiplicand
 from .preparation import Preparation, PreparedEncoder
 from .term_columns import FormulaEncoder, Use
 from .variables import Memory
@@ -86,7 +86,7 @@ def one_group(design: Design, group: int, table: GroupTable) -> Design:
         return None if values is None else taken.setdefault(id(values), values[table.positions])
 
     def column(whole: Column) -> Column:
-        pieces = tuple(Piece(of_rows(values), level) for values, level in whole.pieces)
+        pieces = tuple(Multiplicand(of_rows(values), level) for values, level in whole.pieces)
         return Column(pieces) if pieces else whole
 
     old, local = design.sample, design.outcome.local

@@ -14,7 +14,7 @@ from ..formula.parser import Product, RightSide
 from ..groups import Groups
 from .design import INTERCEPT_TERM, Sample, Term
 from .factors import Coding, LocalLevels, with_reference
-from .matrix import INTERCEPT, Column, Piece
+from .matrix import INTERCEPT, Column, Multiplicand
 from .term_columns import TermColumns, Use, check_width, coded_in_full, term_columns
 
 T = TypeVar("T")
@@ -58,7 +58,9 @@ class Arranger:
         self._levels = levels
         self._made = Made()
 
-    def _coding(self, values: Coded, sample: Sample, full: bool) -> tuple[Coding, list[Piece]]:
+    def _coding(
+        self, values: Coded, sample: Sample, full: bool
+    ) -> tuple[Coding, list[Multiplicand]]:
         def levels() -> tuple[LocalLevels, Ints, Any]:
             check_not_measurements(values)
             coded = with_reference(values)
@@ -66,7 +68,7 @@ class Arranger:
             check_width(local.table.shape[1], values.label)
             return local, local.recode(coded, sample.groups), coded.contrast
 
-        def coding() -> tuple[Coding, list[Piece]]:
+        def coding() -> tuple[Coding, list[Multiplicand]]:
             local, codes, contrast = self._made.once((values, sample), levels)
             made = Coding(local, full, contrast)
             return made, made.pieces(codes, sample.groups)
@@ -83,7 +85,7 @@ class Arranger:
                 coding, own = self._coding(values, sample, full)
                 suffixes.append(coding.suffixes)
             else:
-                own = [Piece(array) for array in as_numbers(values).arrays]
+                own = [Multiplicand(array) for array in as_numbers(values).arrays]
                 suffixes.append([f"[{i}]" for i in range(len(own))] if values.matrix else [""])
             uses.append(Use(variable, coding))
             pieces.append(own)

@@ -16,7 +16,7 @@ from ..formula.parser import Product, RightSide
 from ..groups import Groups
 from .design import Factor, Term
 from .factors import Coding, LocalLevels
-from .matrix import INTERCEPT, Column, Piece, Rows
+from .matrix import INTERCEPT, Column, Multiplicand, Rows
 from .variables import Memory, any_gaps, evaluate
 
 MOST_COLUMNS = 10_000
@@ -72,13 +72,16 @@ def check_width(width: int, what: str) -> None:
         )
 
 
-def _products(pieces: list[list[Piece]]) -> list[Column]:
+def _products(pieces: list[list[Multiplicand]]) -> list[Column]:
     """Multiply out; the first variable changes fastest, as in R."""
     return [Column(product[::-1]) for product in itertools.product(*pieces[::-1])]
 
 
 def term_columns(
-    written: Product, uses: tuple[Use, ...], pieces: list[list[Piece]], suffixes: list[list[str]]
+    written: Product,
+    uses: tuple[Use, ...],
+    pieces: list[list[Multiplicand]],
+    suffixes: list[list[str]],
 ) -> TermColumns:
     """Build and name one term's columns. `uses` is in R's order, and names are as written."""
     label = ":".join(variable.label for variable in written)
@@ -170,7 +173,7 @@ class FormulaEncoder:
         for use in uses:
             value = values[use.variable]
             if use.coding is None:
-                pieces[use] = [Piece(array) for array in as_numbers(value).arrays]
+                pieces[use] = [Multiplicand(array) for array in as_numbers(value).arrays]
             elif isinstance(value, Numbers):  # no row could be computed
                 pieces[use] = use.coding.pieces(np.full(table.rows, -1), groups)
             else:

@@ -10,7 +10,7 @@ from ..callables.each_result import answered
 from ..data.table import named_column
 from ..data.values import Coded, Values
 from ..errors import ArgumentError, DataError, DataWarning, check_count, public, warn
-from ..fitting.fitted import Model, Part, Piece
+from ..fitting.fitted import FormulaFits, Model, TableRows
 from ..groups import Groups
 from ..stats.fitted import class_probabilities, linear_predictors
 from ..tables.columns import Labels
@@ -32,7 +32,7 @@ class _Bins(NamedTuple):
         return np.add.reduceat(values, self.starts) if len(self.rows) else np.empty(0)
 
 
-def _counts(part: Part, groups: Groups) -> Floats | None:
+def _counts(part: FormulaFits, groups: Groups) -> Floats | None:
     """Return how many observations each row stands for, or None if one each.
 
     The whole weights of a model of classes or of a binomial count observations, unless a robust
@@ -80,7 +80,7 @@ def _binned(
 
 
 def _summary(
-    part: Part, cut: _Bins, x: Floats, y: Floats, fitted: Floats, counts: Floats | None
+    part: FormulaFits, cut: _Bins, x: Floats, y: Floats, fitted: Floats, counts: Floats | None
 ) -> dict[str, Floats]:
     sample, rows, sizes = part.design.sample, cut.rows, cut.sizes
     x, y = x[rows], y[rows]
@@ -106,7 +106,7 @@ def _summary(
     }
 
 
-def _outcomes(part: Part, n_jobs: int | None) -> list[tuple[Floats, Floats]]:
+def _outcomes(part: FormulaFits, n_jobs: int | None) -> list[tuple[Floats, Floats]]:
     """Return the observed and fitted values of the outcome, or of each of its levels."""
     design, fits = part.design, part.fits
     y, local = design.outcome.values, design.outcome.local
@@ -118,7 +118,7 @@ def _outcomes(part: Part, n_jobs: int | None) -> list[tuple[Floats, Floats]]:
     return [(observed == level, np.ascontiguousarray(own)) for level, own in enumerate(fitted)]
 
 
-def _column(model: Model, part: Part, name: Any) -> tuple[Values, Values]:
+def _column(model: Model, part: FormulaFits, name: Any) -> tuple[Values, Values]:
     """Return a column as it is, and as levels if the model uses it so."""
     table = part.design.table
     name = named_column(table, "x", name)
@@ -129,7 +129,7 @@ def _column(model: Model, part: Part, name: Any) -> tuple[Values, Values]:
     return values, table.coded(name) if marked else values
 
 
-def _pieces(model: Model, index: int, name: Any, bins: int | None) -> list[Piece]:
+def _pieces(model: Model, index: int, name: Any, bins: int | None) -> list[TableRows]:
     part = model.parts[index]
     fits, groups = part.fits, part.design.sample.weighted
     groups = fits.fitted(groups)
@@ -161,10 +161,10 @@ def _pieces(model: Model, index: int, name: Any, bins: int | None) -> list[Piece
         if coded is not None:
             columns["x_level"] = Labels(coded.codes[own.rows[own.starts]], coded.levels)
         columns |= _summary(part, own, fitted if cut is None else x, y, fitted, counts)
-        pieces.append(Piece(index, own.group, columns))
+        pieces.append(TableRows(index, own.group, columns))
     if len(empty := np.flatnonzero(groups.sizes == 0)) or not pieces:  # no fit is lost
         numbers = ["x_mean", "resid_mean", "n", "x_low", "x_high", "bound"]
-        pieces.append(Piece(index, empty, dict.fromkeys(numbers, empty * np.nan)))
+        pieces.append(TableRows(index, empty, dict.fromkeys(numbers, empty * np.nan)))
     return pieces
 
 

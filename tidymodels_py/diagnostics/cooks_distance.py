@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..design.blocks import Span, scan
-from ..fitting.fitted import Part
+from ..fitting.fitted import FormulaFits
 from ..fitting.row_terms import row_terms
 from ..solvers.problems import pairs
 from ..stats.fitted import RowOptions
@@ -20,7 +20,7 @@ def _solve_by_row(matrix: Floats, right: Floats) -> Floats:
     return table[:, :, -1]
 
 
-def _by_one_step(part: Part, n_jobs: int | None) -> Floats:
+def _by_one_step(part: FormulaFits, n_jobs: int | None) -> Floats:
     """Measure one Newton step away from each row in the information, as R does for a GLM."""
     design, fits, sample = part.design, part.fits, part.design.sample
     each, width, size = fits.layout.equations, len(design.columns), fits.coef.shape[1]
@@ -43,7 +43,7 @@ def _by_one_step(part: Part, n_jobs: int | None) -> Floats:
     return result
 
 
-def cooks_distance(part: Part, n_jobs: int | None) -> Floats:
+def cooks_distance(part: FormulaFits, n_jobs: int | None) -> Floats:
     """Return the distance of each row of the table; NaN where the fit did not use it."""
     if not part.fits.model_type.has_leverage:
         return _by_one_step(part, n_jobs)

@@ -12,8 +12,8 @@ from ..comparison.statuses import Caveat, finished, listed_piece
 from ..comparison.wald import whitening_of
 from ..design.design import Design
 from ..errors import UnsupportedModelError, public
-from ..fit_arrays import Fits, Status
-from ..fitting.fitted import Model, Part, Piece
+from ..fit_arrays import FitArrays, Status
+from ..fitting.fitted import FormulaFits, Model, TableRows
 from ..stats.distributions import chi_squared_p
 from ..tables.columns import Labels
 
@@ -35,14 +35,14 @@ def _without_level(design: Design, level: int) -> Design:
     return replace(design.on_rows(groups.keeping(rows)), outcome=fewer, changed=[])
 
 
-def _remaining(fits: Fits, level: int) -> tuple[Floats, Floats]:
+def _remaining(fits: FitArrays, level: int) -> tuple[Floats, Floats]:
     """Return the coefficients and root for the odds of the other levels against their first."""
     rest = np.delete(np.eye(fits.layout.equations + 1)[:, 1:], level, axis=0)
     odds = np.kron(rest[1:] - rest[0], np.eye(fits.coef.shape[1] // fits.layout.equations))
     return np.nan_to_num(fits.coef) @ odds.T, odds @ fits.root
 
 
-def _hausman(coef: Floats, root: Floats, fewer: Fits) -> tuple[Floats, Floats]:
+def _hausman(coef: Floats, root: Floats, fewer: FitArrays) -> tuple[Floats, Floats]:
     """Return the statistic and its degrees of freedom, in units of the restricted fit's errors."""
     scale = whitening_of(fewer)
     gap, full = scale @ (np.nan_to_num(fewer.coef) - coef)[..., None], scale @ root
@@ -54,7 +54,7 @@ def _hausman(coef: Floats, root: Floats, fewer: Fits) -> tuple[Floats, Floats]:
     return np.where(df > 0, dot(along, along / np.where(real, values, np.inf)), np.nan), df
 
 
-def _check(model: Model, part: Part) -> None:
+def _check(model: Model, part: FormulaFits) -> None:
     fits = part.fits
     if not fits.model_type.has_independent_alternatives:
         raise UnsupportedModelError(
@@ -73,7 +73,7 @@ def _check(model: Model, part: Part) -> None:
         )
 
 
-def _piece(model: Model, position: int) -> Piece:
+def _piece(model: Model, position: int) -> TableRows:
     part = model.parts[position]
     fits, local = part.fits, part.design.outcome.local
     assert local is not None

@@ -15,8 +15,8 @@ from ..comparison.statuses import Caveat, finished
 from ..comparison.wald import p_values
 from ..design.design import Design
 from ..errors import ArgumentError, public
-from ..fit_arrays import Fits, Status
-from ..fitting.fitted import Model, Part, Piece
+from ..fit_arrays import FitArrays, Status
+from ..fitting.fitted import FormulaFits, Model, TableRows
 from ..groups import Groups
 from ..models.classes import Classes
 from ..tables.columns import Labels
@@ -26,7 +26,7 @@ from .cooks_distance import cooks_distance
 from .lost_levels import levels_left, on_levels
 
 
-def _refitted(model: Model, part: Part, design: Design, start: Floats) -> Fits:
+def _refitted(model: Model, part: FormulaFits, design: Design, start: Floats) -> FitArrays:
     """Fit a part on a design of fewer rows, with the same kind of covariance."""
     fits = part.fits
     new = part.estimator.refit(fits, [design], [start])[0]
@@ -42,7 +42,7 @@ def _refitted(model: Model, part: Part, design: Design, start: Floats) -> Fits:
     return new
 
 
-def _without(model: Model, part: Part, dropped: Groups) -> tuple[Floats, Floats, Fits]:
+def _without(model: Model, part: FormulaFits, dropped: Groups) -> tuple[Floats, Floats, FitArrays]:
     """Return the estimates and p-values without some rows, slot for slot, and the fits."""
     fits, groups, touched = part.fits, part.design.sample.groups, dropped.sizes > 0
     if not touched.any():
@@ -66,7 +66,7 @@ def _without(model: Model, part: Part, dropped: Groups) -> tuple[Floats, Floats,
     return coef, p_value, new
 
 
-def _piece(model: Model, position: int, rows: Any, cooksd: float) -> Piece:
+def _piece(model: Model, position: int, rows: Any, cooksd: float) -> TableRows:
     part = model.parts[position]
     if not part.fits.is_robust:  # both sides use the expected information, as R does
         part = replace(part, fits=replace(part.fits, cov_root=None))

@@ -11,12 +11,12 @@ from ..comparison.column_spans import dependencies
 from ..comparison.statuses import Caveat, finished, listed_piece
 from ..comparison.terms import present, term_labels, term_of_slot
 from ..errors import FitWarning, public, warn
-from ..fitting.fitted import Model, Part
+from ..fitting.fitted import FormulaFits, Model
 from ..solvers.newton import solve
 from ..stats.coefficients import covariance_root
 
 
-def _correlation(part: Part, slots: Bools) -> Floats:
+def _correlation(part: FormulaFits, slots: Bools) -> Floats:
     """Return the correlations of some estimates; one that is missing is correlated with none."""
     fits = part.fits
     # Only another library's result knows its own information.
@@ -28,7 +28,7 @@ def _correlation(part: Part, slots: Bools) -> Floats:
     return correlation
 
 
-def _exactly_collinear(model: Model, part: Part) -> Bools:
+def _exactly_collinear(model: Model, part: FormulaFits) -> Bools:
     """Return the (G, terms) terms that share a direction with other terms, or are constant."""
     design, aliased = part.design, part.fits.aliased_columns
     owner = design.term_of_column[:, None] == np.arange(len(design.terms))
@@ -39,7 +39,7 @@ def _exactly_collinear(model: Model, part: Part) -> Bools:
     return involved | ~(((design.slots >= 0) & ~aliased) @ owner)
 
 
-def _inflation(model: Model, part: Part) -> dict[str, Floats]:
+def _inflation(model: Model, part: FormulaFits) -> dict[str, Floats]:
     """Return (G, terms) columns, by Fox and Monette's (1992) ratio of determinants."""
     design, fits = part.design, part.fits
     slots = fits.layout.slopes(design.intercept)

@@ -15,9 +15,9 @@ from ..design.blocks import BLOCK_CELLS
 from ..errors import ArgumentError, ArgumentTypeError, DataError, NotFoundError, listing, suggestion
 from ..fitting.fitted import Model
 from ..verbs.alignment import check_same_rows
-from .fitted_means import Response
+from .fitted_means import FittedMeans
 from .predictions import combinations
-from .quantity import Question
+from .quantity import Quantity
 from .reencoding import Setting
 from .scenarios import Scenarios
 
@@ -40,7 +40,7 @@ def read_values(model: Model, frame: pd.DataFrame, name: Any) -> Values:
     return replace(own, codes=known.codes)
 
 
-class Averaged(Question):
+class Averaged(Quantity):
     """A question about the sample with the `at` columns set to each row of `frame`."""
 
     def __init__(self, model: Model, at: Any) -> None:
@@ -85,11 +85,11 @@ class Averaged(Question):
     def _setting(self, row: int, count: int) -> Setting:
         return {name: values.take(np.full(count, row)) for name, values in self.at.items()}
 
-    def _scenarios(self, index: int, response: Response, origin: Ints | None) -> Scenarios:
+    def _scenarios(self, index: int, response: FittedMeans, origin: Ints | None) -> Scenarios:
         return self.scenarios[index] if origin is None else Scenarios(response.part)
 
     def _picked(
-        self, response: Response, averages: Iterable[Floats], group: Ints, which: Ints
+        self, response: FittedMeans, averages: Iterable[Floats], group: Ints, which: Ints
     ) -> dict[str, Floats]:
         """Return the cases' values from (G, L, ...) averages, and warn of those that lack.
 

@@ -17,7 +17,7 @@ from ..stats.coefficients import test_df, wald
 from ..tables.columns import Labels
 from .at_values import Averaged, read_values
 from .column_slopes import derivative
-from .fitted_means import Response
+from .fitted_means import FittedMeans
 from .predictions import combinations
 from .quantity import Cases
 from .reencoding import Setting
@@ -158,7 +158,7 @@ class AverageEffects(Averaged):
         }
 
     def _measure(
-        self, index: int, response: Response, cases: Cases, origin: Ints | None
+        self, index: int, response: FittedMeans, cases: Cases, origin: Ints | None
     ) -> dict[str, Floats]:
         scenarios, effects = self._scenarios(index, response, origin), self.effects[index]
         count = len(response.fits)
@@ -173,7 +173,7 @@ class AverageEffects(Averaged):
         return self._picked(response, averages, cases.group, which)
 
     def _columns(
-        self, index: int, response: Response, found: dict[str, Floats], level: float
+        self, index: int, response: FittedMeans, found: dict[str, Floats], level: float
     ) -> dict[str, Floats]:
         cases = self.cases[index]
         df = test_df(response.fits)[cases.group, None]
@@ -187,7 +187,7 @@ class AverageEffects(Averaged):
 
 
 def _averages(
-    response: Response, scenarios: Scenarios, effects: list[_Effect], setting: Setting, own: Ints
+    response: FittedMeans, scenarios: Scenarios, effects: list[_Effect], setting: Setting, own: Ints
 ) -> list[Floats]:
     """Return each effect's (G, L, ...) average. `own` is each fit's group among the effects'."""
     found: dict[int, Floats] = {}

@@ -10,7 +10,7 @@ from ..fitting.fitted import Model
 from ..verbs.dispatch import generic
 from .at_values import Averaged
 from .average_effects import AverageEffects
-from .fitted_means import Response
+from .fitted_means import FittedMeans
 from .quantity import Cases, crossed
 
 
@@ -28,7 +28,7 @@ class AveragePredictions(Averaged):
         self._arrange()
 
     def _measure(
-        self, index: int, response: Response, cases: Cases, origin: Ints | None
+        self, index: int, response: FittedMeans, cases: Cases, origin: Ints | None
     ) -> dict[str, Floats]:
         scenarios, count = self._scenarios(index, response, origin), len(response.fits)
         settings = [self._setting(row, count) for row in range(len(self.frame))]

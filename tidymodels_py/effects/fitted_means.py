@@ -8,15 +8,15 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints, dot, transposed
 from ..design.blocks import Span, scan, totals
-from ..design.matrix import Column, Piece, Rows
-from ..fitting.fitted import Part
+from ..design.matrix import Column, Multiplicand, Rows
+from ..fitting.fitted import FormulaFits
 from ..stats.coefficients import covariance_root, test_df
 from ..stats.distributions import critical_value
 from ..stats.fitted import equation_coefficients
 from ..verbs.estimability import Dependencies, Positions
 
 #: A column of zeros, which an average skips. Under one level, most of a factor's columns are this.
-ZERO = Column((Piece(np.broadcast_to(0.0, 2**48)),))
+ZERO = Column((Multiplicand(np.broadcast_to(0.0, 2**48)),))
 
 
 class Derivative(NamedTuple):
@@ -27,7 +27,7 @@ class Derivative(NamedTuple):
     offset: Floats | None = None
 
 
-class Response:
+class FittedMeans:
     """The mean, or each level's probability, as a function of one part's coefficients.
 
     Methods run over spans of (fits, columns, rows). L is the number of a fit's own outcome levels,
@@ -35,7 +35,7 @@ class Response:
     standard error is computed. What a fit cannot estimate is NaN.
     """
 
-    def __init__(self, part: Part, n_jobs: int | None = -1, uncertain: bool = True) -> None:
+    def __init__(self, part: FormulaFits, n_jobs: int | None = -1, uncertain: bool = True) -> None:
         self.part, self.n_jobs, self.uncertain = part, n_jobs, uncertain
         self.fits, self.model_type = part.fits, part.fits.model_type
         self.coef = equation_coefficients(self.fits)

@@ -19,8 +19,8 @@ from ..groups import Groups
 from ..verbs.alignment import check_same_rows
 from ..verbs.dispatch import generic
 from ..verbs.new_rows import predictable, warn_of_lost_rows
-from .fitted_means import Response
-from .quantity import Cases, Question, crossed
+from .fitted_means import FittedMeans
+from .quantity import Cases, Quantity, crossed
 
 MOST_GRID_ROWS = 50_000_000
 
@@ -105,7 +105,7 @@ def _routed(data: Grouped, newdata: Any) -> tuple[pd.DataFrame, Ints | None, lis
     return frame, None if everywhere else data.route(frame).codes, shown
 
 
-class Predictions(Question):
+class Predictions(Quantity):
     """The prediction for each row of `newdata`, or of the fitted data."""
 
     why_missing = "the fit has no estimate for those rows, which lie outside the range of the link."
@@ -130,7 +130,7 @@ class Predictions(Question):
         return (part,) if self.routed else (group, part)
 
     def _measure(
-        self, index: int, response: Response, cases: Cases, origin: Ints | None
+        self, index: int, response: FittedMeans, cases: Cases, origin: Ints | None
     ) -> dict[str, Floats]:
         part, own = response.part, origin is None
         groups = Groups(cases.group, len(part.fits))

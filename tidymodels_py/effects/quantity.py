@@ -9,10 +9,10 @@ import pandas as pd
 from ..arrays import Floats, Ints
 from ..errors import DataWarning, FitWarning, check_fraction, held_warnings, public, warn
 from ..fit_arrays import STATUS_NAMES, Status
-from ..fitting.fitted import Model, Part, Piece
+from ..fitting.fitted import FormulaFits, Model, TableRows
 from ..tables.columns import Labels, free_name
 from ..verbs.new_rows import Reasons, row_statuses
-from .fitted_means import Response
+from .fitted_means import FittedMeans
 
 
 class Cases(NamedTuple):
@@ -22,7 +22,7 @@ class Cases(NamedTuple):
     row: Ints
 
 
-class Question:
+class Quantity:
     """Numbers on the outcome's scale that are asked of every fit of a model.
 
     `table` answers with delta-method intervals. `draws` asks the same of other fits, such as a
@@ -42,13 +42,13 @@ class Question:
         self.reasons: dict[int, Reasons] = {}
 
     def _measure(
-        self, index: int, response: Response, cases: Cases, origin: Ints | None
+        self, index: int, response: FittedMeans, cases: Cases, origin: Ints | None
     ) -> dict[str, Floats]:
         """Return (cases, own levels) values. `origin` gives other fits' groups in the model."""
         raise NotImplementedError
 
     def _columns(
-        self, index: int, response: Response, found: dict[str, Floats], level: float
+        self, index: int, response: FittedMeans, found: dict[str, Floats], level: float
     ) -> dict[str, Floats]:
         """Return the table's columns of numbers."""
         low, high = response.limits(found, response.critical(level, self.cases[index].group))
@@ -85,9 +85,9 @@ class Question:
             self._from_table = self._from_table[self._order]
         self.part, self.group, self._row = part[self._order], group[self._order], row[self._order]
 
-    def _piece(self, index: int, conf_level: float) -> Piece:
+    def _piece(self, index: int, conf_level: float) -> TableRows:
         part, cases = self.model.parts[index], self.cases[index]
-        response = Response(part, self.model.n_jobs)
+        response = FittedMeans(part, self.model.n_jobs)
         found = self._measure(index, response, cases, None)
         missing = np.isnan(found["estimate"])
         found = {name: np.where(missing, np.nan, values) for name, values in found.items()}
@@ -103,7 +103,7 @@ class Question:
         for name, values in numbers.items():
             fill = 0 if name == "estimate" else np.nan
             columns[name] = response.on_all_levels(values, cases.group, fill).ravel()
-        piece = Piece(index, np.repeat(cases.group, width), columns)
+        piece = TableRows(index, np.repeat(cases.group, width), columns)
         reasons = self.reasons.get(index, {})
         if reasons or cases.group.min(initial=0) < 0:
             status, texts = row_statuses(part.fits.status, part.fits.message, cases.group, reasons)
@@ -111,7 +111,7 @@ class Question:
             piece.message = np.array(texts.values, dtype=object)[texts.codes.repeat(width)]
         return piece
 
-    def _report(self, lacking: int, part: Part) -> None:
+    def _report(self, lacking: int, part: FormulaFits) -> None:
         """Warn of estimates that a fit could not give."""
         if lacking:
             warn(
@@ -150,7 +150,7 @@ class Question:
         middle.columns = pd.Index(names, tupleize_cols=False)
         return pd.concat([table.iloc[:, :front], middle, table.iloc[:, front:]], axis=1)
 
-    def draws(self, parts: Sequence[Part], ids: Ints) -> Floats:
+    def draws(self, parts: Sequence[FormulaFits], ids: Ints) -> Floats:
         """Return the (times, rows of the table) estimates of other fits of the same formulas.
 
         `ids` is (times, the model's groups): which group of `parts` stands for each, or -1.
@@ -163,7 +163,7 @@ class Question:
             group, levels = ids[:, cases.group].ravel(), _levels(own)
             values = np.full((len(group), max(len(levels), 1)), np.nan)
             if (other := others.get((own.formula_index, own.y_level))) is not None:
-                response = Response(other, self.model.n_jobs, uncertain=False)
+                response = FittedMeans(other, self.model.n_jobs, uncertain=False)
                 asked = Cases(group, np.tile(cases.row, len(ids)))
                 with held_warnings(), np.errstate(all="ignore"):
                     values = self._measure(index, response, asked, origin[:-1])["estimate"]
@@ -176,7 +176,7 @@ class Question:
         return np.concatenate(found, axis=1)[:, self._order]
 
 
-def _levels(part: Part) -> Sequence[Any]:
+def _levels(part: FormulaFits) -> Sequence[Any]:
     return part.fits.levels if part.fits.model_type.predicts_levels else ()
 
 

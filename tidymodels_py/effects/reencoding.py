@@ -13,7 +13,7 @@ from ..arrays import Ints
 from ..data.changed_table import ChangedTable
 from ..data.values import Coded, Numbers, Values
 from ..design.design import Design
-from ..design.matrix import Column, Piece, Rows, gather
+from ..design.matrix import Column, Multiplicand, Rows, gather
 from ..errors import DataError
 from ..groups import Groups
 
@@ -31,7 +31,7 @@ def _joined(values: Sequence[Any]) -> Values:
 
 
 def _cut(column: Column, rows: slice) -> Column:
-    return Column(tuple(Piece(values[rows], level) for values, level in column.pieces))
+    return Column(tuple(Multiplicand(values[rows], level) for values, level in column.pieces))
 
 
 class Reencoder:

@@ -9,29 +9,29 @@ import numpy as np
 from ..arrays import Floats, Ints, distinct_rows
 from ..data.values import Coded, Numbers, Values
 from ..design.factors import LocalLevels
-from ..design.matrix import Column, Piece, Rows, gather
-from ..fitting.fitted import Part
+from ..design.matrix import Column, Multiplicand, Rows, gather
+from ..fitting.fitted import FormulaFits
 from ..groups import Groups
 from .fitted_means import ZERO
 from .reencoding import STACKED_ROWS, Reencoder, Setting
-from .term_inputs import Readers
+from .term_inputs import TermInputs
 
 
-def _spread(values: Floats, ids: Ints, cells: Groups) -> Piece:
+def _spread(values: Floats, ids: Ints, cells: Groups) -> Multiplicand:
     """Give each row its cell's value, in little memory: a wide factor has many such columns."""
     if (values == values[0]).all():
-        return Piece(np.broadcast_to(values[0], cells.codes.shape))
+        return Multiplicand(np.broadcast_to(values[0], cells.codes.shape))
     whole = np.zeros(cells.count, dtype=bool if (values * (1 - values) == 0).all() else float)
     whole[ids] = values
-    return Piece(whole[cells.codes])
+    return Multiplicand(whole[cells.codes])
 
 
 class Scenarios(Reencoder):
     """One part's sample under settings, each of which has one value for each group."""
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: FormulaFits) -> None:
         super().__init__(part.design)
-        self.readers = Readers(self.design)
+        self.readers = TermInputs(self.design)
 
     @cached_property
     def predictors(self) -> dict[str, bool]:
@@ -105,7 +105,9 @@ class Scenarios(Reencoder):
                 columns, usable = [ZERO] * len(products), np.zeros(cells.count, dtype=bool)
                 values = gather(made.columns, cut, ids.shape)
                 for i in np.flatnonzero(values.any(axis=1)).tolist():
-                    factors = (Piece(numbers[name]) for name in products[i] if name in numbers)
+                    factors = (
+                        Multiplicand(numbers[name]) for name in products[i] if name in numbers
+                    )
                     columns[i] = Column((_spread(values[i], ids, cells), *factors))
                 usable[ids] = known = made.groups.member[cut]
                 yield Rows(columns, groups if known.all() else groups.keeping(usable[cells.codes]))

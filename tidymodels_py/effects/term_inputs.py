@@ -13,7 +13,7 @@ _WORD = re.compile(r"\w+")
 _MARKED = r"(?:C|factor|as[._]factor|relevel)\((?:{})(?:,.*)?\)"
 
 
-class Readers:
+class TermInputs:
     """Goes by the text of the terms. It may take a term to read a column that it does not."""
 
     def __init__(self, design: Design) -> None:

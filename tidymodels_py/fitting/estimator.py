@@ -14,12 +14,12 @@ from ..design.designer import Designer
 from ..design.preparation import prepared_designs
 from ..design.subsets import usable_rows
 from ..errors import ArgumentError, check_choice
-from ..fit_arrays import Fits, Status
+from ..fit_arrays import FitArrays, Status
 from ..formula.parser import Parser
 from ..models import read_model_type
 from ..models.base import ModelType
 from ..solvers.solve import solve
-from .fitted import Part
+from .fitted import FormulaFits
 
 
 class Covariance(Protocol):
@@ -29,7 +29,7 @@ class Covariance(Protocol):
     def cluster(self) -> Any:
         """The column of clusters, if any."""
 
-    def apply(self, design: Design, fits: Fits, n_jobs: int | None) -> None:
+    def apply(self, design: Design, fits: FitArrays, n_jobs: int | None) -> None:
         """Give the fits this covariance."""
 
 
@@ -115,16 +115,18 @@ class Estimator:
 
     def fit(
         self, designs: Sequence[tuple[int, Design]], start: Sequence[Floats] | None = None
-    ) -> list[Part]:
+    ) -> list[FormulaFits]:
         """Fit what `designs` made. Nothing is raised or warned of for a single group."""
         parts, records = [], self._solve([design for _, design in designs], start)
         for fits, (position, design) in zip(records, designs, strict=True):
             self.add_covariance(design, fits)
             level = design.outcome.levels[1] if self.model_type.splits_levels else None
-            parts.append(Part(fits, design, self, y_level=level, formula_index=position))
+            parts.append(FormulaFits(fits, design, self, y_level=level, formula_index=position))
         return parts
 
-    def refit(self, fits: Fits, designs: Sequence[Design], starts: Sequence[Floats]) -> list[Fits]:
+    def refit(
+        self, fits: FitArrays, designs: Sequence[Design], starts: Sequence[Floats]
+    ) -> list[FitArrays]:
         """Fit variants of the design behind `fits` in one pass. `add_covariance` may follow."""
         # The estimates of a fit that ran away are a worse start than none.
         sound = (fits.status < Status.NOT_CONVERGED)[:, None]
@@ -143,12 +145,12 @@ class Estimator:
             records[i] = records[i].replaced(stalled[i] & better, other)
         return records
 
-    def add_covariance(self, design: Design, fits: Fits) -> None:
+    def add_covariance(self, design: Design, fits: FitArrays) -> None:
         """Give fits the covariance that was asked for, if that is not the classical one."""
         if self.covariance is not None:
             self.covariance.apply(design, fits, self.n_jobs)
 
-    def _solve(self, designs: Sequence[Design], start: Sequence[Floats] | None) -> list[Fits]:
+    def _solve(self, designs: Sequence[Design], start: Sequence[Floats] | None) -> list[FitArrays]:
         if not designs:
             return []
         return solve(

@@ -14,7 +14,7 @@ from ..data.table import GroupTable
 from ..design.design import Design, Sample
 from ..design.one_group import one_group
 from ..errors import DataWarning, FitError, FitWarning, listing, warn
-from ..fit_arrays import STATUS_NAMES, Fits, Status
+from ..fit_arrays import STATUS_NAMES, FitArrays, Status
 from ..groups import Groups
 from ..tables.columns import Labels, concatenated, make_table, taken, typed
 
@@ -23,14 +23,14 @@ if TYPE_CHECKING:
 
 
 @dataclass(eq=False)
-class Part:
+class FormulaFits:
     """One formula's fits in every group, with the rows behind them.
 
     `order` lists the coefficients in another order than the design's, and `y_level` names the
     level that a binary model is about when that needs saying.
     """
 
-    fits: Fits
+    fits: FitArrays
     design: Design
     estimator: "Estimator"
     order: Ints | None = None
@@ -38,14 +38,14 @@ class Part:
     #: The position of its formula among those given; one-vs-rest has several parts a formula.
     formula_index: int = 0
 
-    def only(self, group: int, table: GroupTable) -> "Part":
+    def only(self, group: int, table: GroupTable) -> "FormulaFits":
         """Return one group's fit, given the table of that group's rows."""
         design = one_group(self.design, group, table)
         return replace(self, fits=self.fits.take(np.array([group])), design=design)
 
 
 @dataclass
-class Piece:
+class TableRows:
     """Rows of a result: the part and group that each is about, and its columns.
 
     Each row shows its fit's status, unless `status` and `message` give the row's own.
@@ -66,7 +66,7 @@ class Model:
     batch's tables start with the keys and labels, and end with the status.
     """
 
-    parts: list[Part]
+    parts: list[FormulaFits]
     data: Grouped
     labels: pd.DataFrame | None = None
     n_jobs: int | None = -1
@@ -79,14 +79,14 @@ class Model:
         """Whether tables name the fit of each row."""
         return self.labels is not None
 
-    def stacks(self) -> Iterator[tuple[Fits, Ints, Ints]]:
+    def stacks(self) -> Iterator[tuple[FitArrays, Ints, Ints]]:
         """Yield the fits, joined where they are alike, with each fit's part and group."""
         alike: dict[Any, list[int]] = {}
         for position, part in enumerate(self.parts):
             alike.setdefault(part.fits.shape_key, []).append(position)
         count = self.data.groups.count
         for positions in alike.values():
-            fits = Fits.stack([self.parts[position].fits for position in positions])
+            fits = FitArrays.stack([self.parts[position].fits for position in positions])
             yield fits, np.repeat(positions, count), np.tile(np.arange(count), len(positions))
 
     def statuses(self) -> tuple[Ints, Objects]:
@@ -111,7 +111,7 @@ class Model:
         count = 0 if self.labels is None else self.data.keys.shape[1] + self.labels.shape[1]
         return list(table.columns[:count])
 
-    def table(self, pieces: Sequence[Piece], with_status: bool = False) -> pd.DataFrame:
+    def table(self, pieces: Sequence[TableRows], with_status: bool = False) -> pd.DataFrame:
         """Join pieces into one table, ordered by group and then by part.
 
         A single fit's table shows the status only `with_status`.
@@ -146,7 +146,7 @@ class Model:
         return any(part.y_level is not None for part in self.parts)
 
     def _status_columns(
-        self, pieces: Sequence[Piece], part: Ints, group: Ints
+        self, pieces: Sequence[TableRows], part: Ints, group: Ints
     ) -> dict[str, Labels]:
         statuses, messages = self.statuses()
         status, message = statuses[part, group], message_labels(messages.ravel())
@@ -188,7 +188,7 @@ class Model:
         )
 
 
-def outcomes_on_different_rows(parts: Sequence[Part]) -> list[str]:
+def outcomes_on_different_rows(parts: Sequence[FormulaFits]) -> list[str]:
     """Return the outcomes for which, in some group, formulas of one subset use different rows."""
     rivals: dict[tuple[str, Any], dict[Sample, None]] = {}
     for part in parts:

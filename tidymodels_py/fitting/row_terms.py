@@ -8,7 +8,7 @@ from ..arrays import Floats, Ints, transposed
 from ..design.blocks import Span
 from ..models.likelihood import LikelihoodModel
 from ..solvers.problems import Chunk, Problem
-from .fitted import Part
+from .fitted import FormulaFits
 
 
 class RowTerms(NamedTuple):
@@ -20,12 +20,14 @@ class RowTerms(NamedTuple):
     information: Floats
 
 
-def likelihood_model(part: Part) -> LikelihoodModel:
+def likelihood_model(part: FormulaFits) -> LikelihoodModel:
     """Return the type of a model that `can_refit`."""
     return cast(LikelihoodModel, part.fits.model_type)
 
 
-def row_terms(part: Part, ids: Ints, span: Span, coef: Floats, weight: Floats | None) -> RowTerms:
+def row_terms(
+    part: FormulaFits, ids: Ints, span: Span, coef: Floats, weight: Floats | None
+) -> RowTerms:
     """Evaluate some groups at (fits, tasks, K) coefficients and (fits, rows) weights."""
     design, layout, model_type = part.design, part.fits.layout, likelihood_model(part)
     x = span.gather(design.columns).transpose(1, 0, 2)

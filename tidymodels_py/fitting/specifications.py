@@ -24,7 +24,7 @@ from ..models.families import FAMILIES
 from ..models.family_names import LINKS, OTHER_FAMILIES, read_family, read_link
 from ..tables.columns import free_name
 from .estimator import Estimator
-from .fitted import Part
+from .fitted import FormulaFits
 
 #: The options of `fit` that a frame of formulas may give row by row.
 OPTION_COLUMNS = ("model", "family", "link", "weights", "offset", "cov_type", "cluster", "subset")
@@ -203,7 +203,7 @@ class Specifications:
             designs[estimator] = [(own[index], design) for index, design in made]
         return designs
 
-    def fit(self, data: Grouped, common_rows: bool = False) -> list[Part]:
+    def fit(self, data: Grouped, common_rows: bool = False) -> list[FormulaFits]:
         """Fit every model in every group. Nothing is raised or warned of for a single group."""
         designs = self._designs(data, common_rows)
         if common_rows and len(designs) > 1:
@@ -214,7 +214,7 @@ class Specifications:
             part.fits.model_type.check_fits(part.fits, part.design)
         return sorted(parts, key=lambda part: part.formula_index)
 
-    def part_labels(self, parts: list[Part]) -> pd.DataFrame:
+    def part_labels(self, parts: list[FormulaFits]) -> pd.DataFrame:
         """Return `labels` with one row a part: one-vs-rest adds ``y_level``."""
         levels = [part.y_level for part in parts]
         if all(level is None for level in levels):

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats, Ints
-from ..bootstrapping.units import as_list
 from ..data.grouping import Grouped, group
 from ..data.resampling_limits import check_memory
-from ..data.table import named_column
+from ..data.table import as_list, named_column
 from ..design.variables import evaluate
 from ..errors import ArgumentError, ArgumentTypeError, DataWarning, check_count, public, warn
 from ..fitting.estimator import Estimator

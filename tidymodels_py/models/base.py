@@ -17,7 +17,7 @@ from ..design.design import Design, Outcome
 from ..design.matrix import Rows
 from ..design.outcomes import Response, numeric_outcome
 from ..errors import ArgumentError, FormulaError, UnsupportedModelError
-from ..fit_arrays import Fits
+from ..fit_arrays import FitArrays
 from ..formula.parser import Formula
 from ..stats.fitted import NewRows, RowOptions, fitted_columns
 from ..stats.summaries import summaries
@@ -57,7 +57,7 @@ class ModelType:
 
     #: Whether it can be fitted again on other terms or rows, as `anova` and `drop1` need.
     can_refit = True
-    #: Whether `Fits.root` is that of the model's own information, and not of least squares.
+    #: Whether `FitArrays.root` is that of the model's own information, and not of least squares.
     has_information = True
     #: Whether the link gives the outcome's mean, as `predictions` needs.
     predicts_mean = True
@@ -152,7 +152,7 @@ class ModelType:
         """Return each row's share of what `log_lik` needs besides the deviance, if anything."""
         return None
 
-    def check_fits(self, fits: Fits, design: Design) -> None:
+    def check_fits(self, fits: FitArrays, design: Design) -> None:
         """Warn if the model does not suit the data that it was fitted to."""
 
     def scores(self, y: Floats, eta: Floats) -> Floats:
@@ -175,19 +175,19 @@ class ModelType:
         """Whether modelling a binary outcome's other level would only change the signs."""
         return False
 
-    def log_lik(self, fits: Fits) -> Floats:
+    def log_lik(self, fits: FitArrays) -> Floats:
         """Return the log-likelihood as R's ``logLik`` does."""
         return fits.constant - fits.deviance / 2
 
-    def sample_size(self, fits: Fits) -> Floats:
+    def sample_size(self, fits: FitArrays) -> Floats:
         """Return the number of observations that BIC counts."""
         return fits.nobs
 
-    def anova_df(self, fits: Fits, outcome: Outcome) -> Floats:
+    def anova_df(self, fits: FitArrays, outcome: Outcome) -> Floats:
         """Return the residual degrees of freedom as R's ``anova`` counts them."""
         return fits.df_residual
 
-    def glance(self, fits: Fits) -> dict[str, Any]:
+    def glance(self, fits: FitArrays) -> dict[str, Any]:
         """Return the columns of `glance`."""
         values = summaries(fits)
         return {name: values[name] for name in self.glance_columns.split()}
@@ -202,7 +202,9 @@ class ModelType:
         """Say for a repr which level the coefficients are about."""
         return f"event {outcome.levels[1]!r}" if outcome.levels else ""
 
-    def statsmodels_model(self, fits: Fits, design: Design, y: pd.Series, x: pd.DataFrame) -> Any:
+    def statsmodels_model(
+        self, fits: FitArrays, design: Design, y: pd.Series, x: pd.DataFrame
+    ) -> Any:
         """Return the statsmodels model of the fitted rows, and the options that fit it."""
         raise UnsupportedModelError(f"statsmodels has no counterpart of this {self}.")
 
@@ -240,7 +242,7 @@ class ModelType:
         return eta[:, :1], np.linalg.norm(transposed(factor[:, 0]) @ x, axis=1, keepdims=True)
 
     def augment(
-        self, fits: Fits, design: Design, rows: Rows, options: RowOptions, new: NewRows | None
+        self, fits: FitArrays, design: Design, rows: Rows, options: RowOptions, new: NewRows | None
     ) -> dict[str, Any]:
         """Return the columns that `augment` adds to the fitted rows, or to `new` ones."""
         eta, columns = fitted_columns(fits, design, rows, options, new)

@@ -11,7 +11,7 @@ from ..design.design import Design, Outcome
 from ..design.matrix import Rows
 from ..design.outcomes import Response, class_outcome
 from ..errors import ArgumentError
-from ..fit_arrays import Fits
+from ..fit_arrays import FitArrays
 from ..solvers.likelihood import Setup
 from ..stats.fitted import NewRows, RowOptions, class_probabilities
 from ..stats.summaries import overall_test, summaries
@@ -67,10 +67,10 @@ class Classes(LikelihoodModel):
         """Return each coefficient's (G, K) place in a fit on the levels `left`, or -1."""
         raise NotImplementedError
 
-    def sample_size(self, fits: Fits) -> Floats:
+    def sample_size(self, fits: FitArrays) -> Floats:
         return fits.weight
 
-    def glance(self, fits: Fits) -> dict[str, Any]:
+    def glance(self, fits: FitArrays) -> dict[str, Any]:
         values = summaries(fits) | overall_test(fits)
         return {name: values[name] for name in self.glance_columns.split()}
 
@@ -79,7 +79,7 @@ class Classes(LikelihoodModel):
         return Logit()
 
     def augment(
-        self, fits: Fits, design: Design, rows: Rows, options: RowOptions, new: NewRows | None
+        self, fits: FitArrays, design: Design, rows: Rows, options: RowOptions, new: NewRows | None
     ) -> dict[str, Any]:
         if options.se_fit or options.has_interval:
             raise ArgumentError(

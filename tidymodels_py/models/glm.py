@@ -15,7 +15,7 @@ from ..design.design import Design
 from ..design.matrix import Rows
 from ..design.outcomes import Response, binomial_outcome, numeric_outcome
 from ..errors import DataWarning, warn
-from ..fit_arrays import Fits
+from ..fit_arrays import FitArrays
 from ..solvers.likelihood import Beginning, Setup
 from ..solvers.newton import Scale, maximise, newton_step
 from ..solvers.problems import Chunk, Problem, State
@@ -89,7 +89,7 @@ class Glm(LikelihoodModel):
     def allows(self, y: Floats) -> Bools:
         return self.family.allows(y)
 
-    def check_fits(self, fits: Fits, design: Design) -> None:
+    def check_fits(self, fits: FitArrays, design: Design) -> None:
         """Warn, as R does, if a family of counts is given fractions."""
         sample, name, fractions = design.sample, self.family.name, False
         if isinstance(self.family, Poisson):
@@ -253,14 +253,14 @@ class Glm(LikelihoodModel):
     def has_own_scale(self) -> bool:
         return True
 
-    def log_lik(self, fits: Fits) -> Floats:
+    def log_lik(self, fits: FitArrays) -> Floats:
         if self.family.quasi:
             return np.full(fits.deviance.shape, np.nan)
         # An exact fit leaves only rounding in the deviance, which the logarithm would magnify.
         deviance = np.where(self.has_scale & (fits.df_residual == 0), 0.0, fits.deviance)
         return self.family.log_lik(deviance, fits.constant, fits.nobs, fits.weight)
 
-    def sample_size(self, fits: Fits) -> Floats:
+    def sample_size(self, fits: FitArrays) -> Floats:
         return fits.nobs + fits.unweighted  # R's BIC counts a GLM's rows of weight zero
 
     def residuals(self, kind: str, y: Floats, mean: Mean, weight: Floats | float) -> Floats:
@@ -275,7 +275,7 @@ class Glm(LikelihoodModel):
         return np.copysign(np.sqrt(weight * self.family.deviance(y, mean)), raw)
 
     def augment(
-        self, fits: Fits, design: Design, rows: Rows, options: RowOptions, new: NewRows | None
+        self, fits: FitArrays, design: Design, rows: Rows, options: RowOptions, new: NewRows | None
     ) -> dict[str, Any]:
         if new is not None:
             return super().augment(fits, design, rows, options, new)
@@ -290,7 +290,9 @@ class Glm(LikelihoodModel):
         columns |= influence(fits, rows.groups, hat, found["deviance"], found["pearson"], kind)
         return columns | self._predicted(design.outcome, mean.value)
 
-    def statsmodels_model(self, fits: Fits, design: Design, y: pd.Series, x: pd.DataFrame) -> Any:
+    def statsmodels_model(
+        self, fits: FitArrays, design: Design, y: pd.Series, x: pd.DataFrame
+    ) -> Any:
         import statsmodels.api as sm
 
         sample, endog = design.sample, y

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..design.design import Design
-from ..fit_arrays import Fits
+from ..fit_arrays import FitArrays
 from ..solvers.bundles import Bundle
 from ..solvers.least_squares import LeastSquaresSolver
 from ..stats.coefficients import dispersion
@@ -49,10 +49,10 @@ class Linear(Glm):
     def has_own_scale(self) -> bool:
         return False
 
-    def sample_size(self, fits: Fits) -> Floats:
+    def sample_size(self, fits: FitArrays) -> Floats:
         return fits.nobs
 
-    def glance(self, fits: Fits) -> dict[str, Any]:
+    def glance(self, fits: FitArrays) -> dict[str, Any]:
         values = summaries(fits) | overall_test(fits)
         df = np.where(values["df"] > 0, values["df"], np.nan)
         explained = np.maximum(values["pseudo_r_squared"], 0)
@@ -66,7 +66,9 @@ class Linear(Glm):
         )
         return {name: values[name] for name in self.glance_columns.split()}
 
-    def statsmodels_model(self, fits: Fits, design: Design, y: pd.Series, x: pd.DataFrame) -> Any:
+    def statsmodels_model(
+        self, fits: FitArrays, design: Design, y: pd.Series, x: pd.DataFrame
+    ) -> Any:
         import statsmodels.api as sm
 
         sample, rows = design.sample, design.sample.weighted.order

@@ -10,7 +10,7 @@ from ..arrays import Bools, Floats, Ints, transposed
 from ..coefficient_layout import CoefficientLayout
 from ..design.design import Design, Outcome
 from ..errors import ArgumentError, UnsupportedModelError, listing
-from ..fit_arrays import Fits
+from ..fit_arrays import FitArrays
 from ..formula.parser import Formula
 from ..solvers.likelihood import Beginning, Setup
 from .base import CoefficientNames
@@ -84,14 +84,16 @@ class Multinomial(Classes):
 
     # Summaries and predictions
 
-    def anova_df(self, fits: Fits, outcome: Outcome) -> Floats:
+    def anova_df(self, fits: FitArrays, outcome: Outcome) -> Floats:
         assert outcome.local is not None
         return fits.nobs * (outcome.local.counts - 1) - fits.rank
 
     def describe_outcome(self, outcome: Outcome) -> str:
         return f"baseline {listing(outcome.levels[:1])}"
 
-    def statsmodels_model(self, fits: Fits, design: Design, y: pd.Series, x: pd.DataFrame) -> Any:
+    def statsmodels_model(
+        self, fits: FitArrays, design: Design, y: pd.Series, x: pd.DataFrame
+    ) -> Any:
         import statsmodels.api as sm
 
         if design.sample.weights is not None:

@@ -11,7 +11,7 @@ from ..data.values import Coded, Values
 from ..design.design import Design, Outcome
 from ..design.outcomes import Response
 from ..errors import ArgumentError, DataError, FormulaError, listing
-from ..fit_arrays import Fits
+from ..fit_arrays import FitArrays
 from ..formula.parser import Formula
 from ..solvers.likelihood import Beginning, Setup
 from ..solvers.problems import pairs
@@ -135,10 +135,10 @@ class Ordinal(Classes):
 
     # Summaries and predictions
 
-    def anova_df(self, fits: Fits, outcome: Outcome | None = None) -> Floats:
+    def anova_df(self, fits: FitArrays, outcome: Outcome | None = None) -> Floats:
         return fits.weight - fits.rank
 
-    def glance(self, fits: Fits) -> dict[str, Any]:
+    def glance(self, fits: FitArrays) -> dict[str, Any]:
         # R's polr reads weights as frequencies.
         return super().glance(fits) | {"nobs": fits.weight, "df_residual": self.anova_df(fits)}
 

@@ -13,7 +13,7 @@ from ..cross_validation.outcomes import BinaryTarget, Target
 from ..cross_validation.result import CrossValidation
 from ..errors import DataError, UnsupportedModelError
 from ..evaluation import confusion_matrix, roc_curve
-from ..fitting.fitted import Model, Part
+from ..fitting.fitted import FormulaFits, Model
 from ..stats.fitted import class_probabilities, linear_predictors
 from ..tables.columns import free_name
 
@@ -48,11 +48,11 @@ class _Scored(NamedTuple):
     weights: Floats | None
 
 
-def _is_binary(part: Part) -> bool:
+def _is_binary(part: FormulaFits) -> bool:
     return part.fits.model_type.predicts_probability and not part.fits.model_type.predicts_levels
 
 
-def _fitted(part: Part, n_jobs: int | None) -> _Scored:
+def _fitted(part: FormulaFits, n_jobs: int | None) -> _Scored:
     rows, outcome = part.design.rows, part.design.outcome
     if outcome.local is None:
         eta = linear_predictors(rows, part.fits, n_jobs=n_jobs)[0]

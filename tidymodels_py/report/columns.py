@@ -21,7 +21,7 @@ from ..captions import (
     versus,
     with_undetermined,
 )
-from ..fitting.fitted import Model, Part
+from ..fitting.fitted import FormulaFits, Model
 from ..verbs.glance import glance
 from ..verbs.tidy import tidy
 from .names import Name, Namer
@@ -69,14 +69,14 @@ def _facts(model: Model, position: int) -> dict[str, str]:
     return {"Outcome": about, "Model": kind, "Standard errors": errors}
 
 
-def _sizes(part: Part, group: int) -> dict[str, float]:
+def _sizes(part: FormulaFits, group: int) -> dict[str, float]:
     """Return a fit's observations, and its rows if weights count as frequencies, as in its BIC."""
     if not part.fits.model_type.predicts_levels or part.fits.failed[group]:
         return {}
     return {"nobs": part.fits.weight[group], "rows": part.design.sample.weighted.sizes[group]}
 
 
-def _imputed(model: Model, part: Part) -> dict[str, Ints]:
+def _imputed(model: Model, part: FormulaFits) -> dict[str, Ints]:
     """Count, for each predictor and group, the gaps that `impute` or `preprocess` filled."""
     estimator, table = part.estimator, model.data.table
     if estimator is None or (estimator.impute is None and estimator.preprocess is None):

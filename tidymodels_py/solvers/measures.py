@@ -8,7 +8,7 @@ from ..arrays import Bools, Floats, Ints, Objects, distinct_rows
 from ..design.blocks import Span
 from ..design.design import Design
 from ..errors import listing
-from ..fit_arrays import Fits, Status
+from ..fit_arrays import FitArrays, Status
 from .bundles import Bundle
 
 # Residuals with less than this share of the outcome's variance are rounding.
@@ -109,7 +109,7 @@ def row_totals(bundle: Bundle, span: Span, y: Floats | None) -> Floats:
     return totals
 
 
-def _naming_terms(fits: Fits, slots: Bools, text: str) -> Objects:
+def _naming_terms(fits: FitArrays, slots: Bools, text: str) -> Objects:
     """Return for each fit that has some of the (G, K) `slots` the text, followed by their terms."""
     where = slots.any(axis=1)
     patterns, which = distinct_rows(np.where(slots, fits.term, -1)[where])
@@ -122,7 +122,7 @@ def _naming_terms(fits: Fits, slots: Bools, text: str) -> Objects:
     return messages
 
 
-def name_endless_terms(fits: Fits) -> None:
+def name_endless_terms(fits: FitArrays) -> None:
     """Add to the message of a separated fit the terms that have no finite estimate."""
     if (endless := (fits.limit != 0) & ~fits.failed[:, None]).any():
         fits.message = fits.message + _naming_terms(fits, endless, " No finite estimate exists for")
@@ -132,7 +132,7 @@ def _each_group(table: Ints, count: int) -> Ints:
     return table if len(table) == count else np.broadcast_to(table, (count, *table.shape[1:]))
 
 
-def record(bundle: Bundle, measures: Measures, task: int) -> Fits:
+def record(bundle: Bundle, measures: Measures, task: int) -> FitArrays:
     """Return one task's fits, with their statuses and messages."""
     design, sample, model_type = bundle.designs[task], bundle.sample, bundle.model_type
     count, width = sample.groups.count, len(design.columns)
@@ -148,7 +148,7 @@ def record(bundle: Bundle, measures: Measures, task: int) -> Fits:
     status, nobs = measures.status[:, task].copy(), measures.nobs[:, task]
     blank = nobs * 0  # NaN for a failed fit
     missing = np.isnan(coef)
-    fits = Fits(
+    fits = FitArrays(
         model_type=model_type,
         layout=layout,
         names=names,
@@ -175,7 +175,7 @@ def record(bundle: Bundle, measures: Measures, task: int) -> Fits:
     return fits
 
 
-def _explain(fits: Fits, design: Design, missing: Bools) -> None:
+def _explain(fits: FitArrays, design: Design, missing: Bools) -> None:
     """Word the solver's statuses, and add those that follow from the design."""
     if fits.status.any():
         for status, message in MESSAGES.items():

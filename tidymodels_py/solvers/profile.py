@@ -13,7 +13,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, dot, transposed
 from ..design import blocks
 from ..design.design import Design
-from ..fit_arrays import Fits, Status
+from ..fit_arrays import FitArrays, Status
 from ..progress import progress_bar
 from .bundles import Bundle
 from .edges import eased, near_edge
@@ -186,7 +186,11 @@ def _distances(problem: Problem, search: _Search, weight: Floats) -> Floats:
 
 
 def profile_limits(
-    design: Design, fits: Fits, rise: Floats, n_jobs: int | None = -1, progress: bool | None = None
+    design: Design,
+    fits: FitArrays,
+    rise: Floats,
+    n_jobs: int | None = -1,
+    progress: bool | None = None,
 ) -> tuple[Floats, Floats]:
     """Return the (G, K) limits at which each fit's deviance has risen by `rise`."""
     solver = LikelihoodSolver(Bundle(fits.model_type, design.sample).add(design))

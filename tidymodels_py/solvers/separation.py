@@ -124,7 +124,7 @@ def _limits_of_one(gains: Floats, slopes: Floats) -> tuple[Floats, Floats]:
 
 
 def limits(problem: Problem, information: Floats, transform: Floats) -> tuple[Floats, Floats]:
-    """Return the (fits, K) `Fits.limit` and `Fits.drift` of one task's separated fits.
+    """Return the (fits, K) `FitArrays.limit` and `FitArrays.drift` of one task's separated fits.
 
     Directions without information move only the rows that are predicted perfectly. A coefficient
     that none of them moves is finite. Another runs away if all that help those rows move it the

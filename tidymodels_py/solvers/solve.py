@@ -8,7 +8,7 @@ from ..arrays import Floats
 from ..design import blocks
 from ..design.design import Design
 from ..errors import TooLargeError
-from ..fit_arrays import Fits
+from ..fit_arrays import FitArrays
 from ..parallel import worker_count
 from ..progress import progress_bar
 from .bundles import bundles
@@ -51,10 +51,10 @@ def solve(
     start: Sequence[Floats] | None = None,
     n_jobs: int | None = -1,
     progress: bool | None = None,
-) -> list[Fits]:
+) -> list[FitArrays]:
     """Fit every design in every group. Designs on the same sample share their work.
 
-    `start` gives each design's starting coefficients, shaped like its `Fits.coef`.
+    `start` gives each design's starting coefficients, shaped like its `FitArrays.coef`.
     """
     worker_count(n_jobs)
     packed = bundles(designs, model_type)

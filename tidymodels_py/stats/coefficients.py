@@ -3,11 +3,11 @@
 import numpy as np
 
 from ..arrays import Floats, dot
-from ..fit_arrays import Fits
+from ..fit_arrays import FitArrays
 from .distributions import critical_value, two_sided_p
 
 
-def dispersion(fits: Fits) -> Floats:
+def dispersion(fits: FitArrays) -> Floats:
     """Return each fit's dispersion: fixed, or Pearson's statistic over its degrees of freedom.
 
     It is NaN when nothing is left to estimate it from: no residual degrees of freedom, or a
@@ -19,21 +19,21 @@ def dispersion(fits: Fits) -> Floats:
     return np.where((df > 0) & (fits.null_deviance != 0), fits.pearson / df, np.nan)
 
 
-def test_df(fits: Fits) -> Floats:
+def test_df(fits: FitArrays) -> Floats:
     """Return the degrees of freedom of each fit's Wald tests; inf means z."""
     if fits.df_test is not None:
         return fits.df_test
     return fits.df_residual if fits.model_type.estimates_scale else np.full(len(fits), np.inf)
 
 
-def covariance_root(fits: Fits) -> Floats:
+def covariance_root(fits: FitArrays) -> Floats:
     """Return the (G, K, K) factor F of the covariance ``F @ F.T``, classical or not."""
     if fits.cov_root is not None:
         return fits.cov_root
     return fits.root * np.sqrt(dispersion(fits))[:, None, None]
 
 
-def standard_errors(fits: Fits) -> Floats:
+def standard_errors(fits: FitArrays) -> Floats:
     """Return the (G, K) standard errors. An estimate that is not finite has none."""
     if fits.cov_root is not None:
         variance = dot(fits.cov_root, fits.cov_root)

@@ -11,7 +11,7 @@ from ..design.blocks import Span, scan
 from ..design.design import Design, Outcome
 from ..design.matrix import Rows
 from ..errors import ArgumentError, check_choice, check_fraction
-from ..fit_arrays import Fits
+from ..fit_arrays import FitArrays
 from .coefficients import covariance_root, dispersion, test_df
 from .distributions import critical_value
 
@@ -48,19 +48,19 @@ class NewRows(NamedTuple):
     weight: Floats | float = 1.0
 
 
-def equation_coefficients(fits: Fits) -> Floats:
+def equation_coefficients(fits: FitArrays) -> Floats:
     """Return the (G, M, columns) coefficients of each linear predictor; an aliased one is 0."""
     runs = fits.layout.in_runs(np.nan_to_num(fits.coef)[..., None])
     return runs.reshape(len(fits), fits.layout.equations, fits.layout.width)
 
 
 def linear_predictors(
-    rows: Rows, fits: Fits, factor: Floats | None = None, n_jobs: int | None = -1
+    rows: Rows, fits: FitArrays, factor: Floats | None = None, n_jobs: int | None = -1
 ) -> tuple[Floats, Floats]:
     """Return each row's (rows, M) linear predictors, and the squared length of ``x @ factor``.
 
-    `factor` is (G, columns, any), such as `Fits.root`. An aliased coefficient counts as 0. A row
-    in no group, or of a failed fit, gets NaN.
+    `factor` is (G, columns, any), such as `FitArrays.root`. An aliased coefficient counts as 0.
+    A row in no group, or of a failed fit, gets NaN.
     """
     size, total = len(rows.columns), len(rows.groups.codes)
     coef = equation_coefficients(fits)
@@ -90,7 +90,9 @@ def _levels_of_rows(rows: Rows, outcome: Outcome) -> Ints:
     return np.broadcast_to(table, (len(rows.groups.codes), table.size))
 
 
-def all_predictors(rows: Rows, fits: Fits, outcome: Outcome, n_jobs: int | None = -1) -> Floats:
+def all_predictors(
+    rows: Rows, fits: FitArrays, outcome: Outcome, n_jobs: int | None = -1
+) -> Floats:
     """Return the (M, rows) linear predictors, infinite for a level that the row's group lacks."""
     eta = linear_predictors(rows, fits, n_jobs=n_jobs)[0]
     if outcome.local is not None:
@@ -100,7 +102,7 @@ def all_predictors(rows: Rows, fits: Fits, outcome: Outcome, n_jobs: int | None 
 
 
 def class_probabilities(
-    rows: Rows, fits: Fits, outcome: Outcome, n_jobs: int | None = -1
+    rows: Rows, fits: FitArrays, outcome: Outcome, n_jobs: int | None = -1
 ) -> Floats:
     """Return the (rows, levels) probabilities; 0 for a level that the row's group lacks."""
     eta = all_predictors(rows, fits, outcome, n_jobs)
@@ -112,7 +114,7 @@ def class_probabilities(
 
 
 def fitted_columns(
-    fits: Fits,
+    fits: FitArrays,
     design: Design,
     rows: Rows,
     options: RowOptions,
@@ -121,7 +123,7 @@ def fitted_columns(
 ) -> tuple[Floats, dict[str, Any]]:
     """Return the first linear predictor, and ``.fitted`` with its interval and standard error.
 
-    `known` is the result of `linear_predictors` for `Fits.root`, if the caller has it.
+    `known` is the result of `linear_predictors` for `FitArrays.root`, if the caller has it.
     """
     link, as_mean = fits.model_type.link, options.type_predict == "response"
     uncertain = options.se_fit or options.has_interval

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Floats
-from ..fit_arrays import Fits
+from ..fit_arrays import FitArrays
 from ..groups import Groups
 from .coefficients import dispersion
 
@@ -18,7 +18,7 @@ def leverage(working_weight: Floats, spread: Floats) -> Floats:
 
 
 def influence(
-    fits: Fits, groups: Groups, hat: Floats, deviance: Floats, pearson: Floats, kind: str
+    fits: FitArrays, groups: Groups, hat: Floats, deviance: Floats, pearson: Floats, kind: str
 ) -> dict[str, Floats]:
     """Return ``.hat``, ``.sigma``, ``.cooksd`` and ``.std_resid`` from two kinds of residual."""
     free = np.where(hat < 1, 1 - hat, np.nan)

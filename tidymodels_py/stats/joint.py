@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Bools, Floats, diagonal, dot, transposed
-from ..fit_arrays import Fits
+from ..fit_arrays import FitArrays
 from .coefficients import covariance_root
 
 # With less than this share of the variance, a direction has none, as with too few clusters.
@@ -23,12 +23,12 @@ def chi_squared(estimate: Floats, root: Floats, df: Floats) -> Floats:
     return np.where(real.sum(axis=1) == df, statistic, np.nan)
 
 
-def estimated_root(fits: Fits) -> Floats:
+def estimated_root(fits: FitArrays) -> Floats:
     """Return the covariance's factor, with rows of zero for what was not estimated."""
     return np.where(np.isnan(fits.coef)[..., None], 0.0, covariance_root(fits))
 
 
-def all_zero(fits: Fits, slots: Bools, df: Floats) -> Floats:
+def all_zero(fits: FitArrays, slots: Bools, df: Floats) -> Floats:
     """Return the chi-squared statistic that some coefficients are all zero."""
     missing = np.isnan(fits.coef[:, slots])
     # First take out the correlation that the design causes, which can be all but perfect.

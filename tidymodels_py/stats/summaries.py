@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
-from ..fit_arrays import Fits
+from ..fit_arrays import FitArrays
 from .coefficients import dispersion, test_df
 from .distributions import chi_squared_p, f_p
 from .joint import all_zero
@@ -17,13 +17,13 @@ def criteria(log_lik: Any, parameters: Any, size: Any) -> dict[str, Any]:
     return {"log_lik": log_lik, "aic": aic, "bic": bic}
 
 
-def likelihood(fits: Fits) -> dict[str, Floats]:
+def likelihood(fits: FitArrays) -> dict[str, Floats]:
     """Return the fits' `criteria`."""
     own = fits.model_type
     return criteria(own.log_lik(fits), fits.rank + own.has_scale, own.sample_size(fits))
 
 
-def overall_test(fits: Fits) -> dict[str, Floats]:
+def overall_test(fits: FitArrays) -> dict[str, Floats]:
     """Test all slopes at once: by the gain in deviance, or by Wald with a robust covariance.
 
     The statistic is chi-squared, or `df` times F where tests use t.
@@ -40,7 +40,7 @@ def overall_test(fits: Fits) -> dict[str, Floats]:
     return {"statistic": statistic, "df": df, "p_value": p_value}
 
 
-def summaries(fits: Fits) -> dict[str, Floats]:
+def summaries(fits: FitArrays) -> dict[str, Floats]:
     """Return the summaries that any model has; its `glance_columns` pick and order them."""
     gain = np.where(fits.rank > fits.null_rank, fits.null_deviance - fits.deviance, 0.0)
     return {

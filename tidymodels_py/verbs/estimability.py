@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, dot, transposed
 from ..design.blocks import Span, plan, scan
 from ..design.matrix import INTERCEPT, Rows
-from ..fitting.fitted import Part
+from ..fitting.fitted import FormulaFits
 from ..solvers.triangles import basis, compress, loader
 
 #: Some of a design's columns.
@@ -28,7 +28,7 @@ class Dependencies:
     slack: Floats
 
     @classmethod
-    def of(cls, part: Part) -> "Dependencies | None":
+    def of(cls, part: FormulaFits) -> "Dependencies | None":
         """Find them from the fitted rows; None if no term is aliased."""
         fits, design = part.fits, part.design
         size, aliased = len(design.columns), fits.aliased_columns

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..adapters import as_model
 from ..adapters.statsmodels.hypotheses import read_test, summarise_test
-from ..fitting.fitted import Model, Piece, warn_of_different_rows
+from ..fitting.fitted import Model, TableRows, warn_of_different_rows
 from ..tables.columns import make_table
 from .dispatch import generic
 
@@ -41,5 +41,5 @@ def glance(model: Any) -> pd.DataFrame:
     pieces = []
     for fits, part, group in model.stacks():
         columns = {name: np.atleast_1d(own) for name, own in fits.model_type.glance(fits).items()}
-        pieces.append(Piece(part, group, columns))
+        pieces.append(TableRows(part, group, columns))
     return model.table(pieces, with_status=True)

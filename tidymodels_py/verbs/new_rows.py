@@ -10,7 +10,7 @@ from ..data.table import Table
 from ..design.matrix import Rows
 from ..errors import DataError, DataWarning, FitWarning, warn
 from ..fit_arrays import Status
-from ..fitting.fitted import Part, message_labels
+from ..fitting.fitted import FormulaFits, message_labels
 from ..groups import Groups
 from ..tables.columns import Labels, taken
 from .estimability import Dependencies
@@ -23,7 +23,7 @@ _NOT_ESTIMABLE = (
 )
 
 
-def predictable(part: Part, table: Table, groups: Groups, strict: bool) -> Rows:
+def predictable(part: FormulaFits, table: Table, groups: Groups, strict: bool) -> Rows:
     """Encode new rows. One that has no prediction is in no group, and `Rows.reasons` says why.
 
     With `strict`, a level that the fit has not seen is an error.
@@ -60,7 +60,7 @@ def row_statuses(
     return status, taken(texts, position)
 
 
-def _weights_column(part: Part) -> str | None:
+def _weights_column(part: FormulaFits) -> str | None:
     """Name the column of a fit's weights. statsmodels keeps only their values."""
     if part.estimator.weights is not None:
         return str(part.estimator.weights)
@@ -74,7 +74,7 @@ def _weights_column(part: Part) -> str | None:
     return None
 
 
-def new_weights(part: Part, table: Table) -> Floats | float:
+def new_weights(part: FormulaFits, table: Table) -> Floats | float:
     """Return the precision of each new row, for its prediction interval."""
     sample = part.design.sample
     # Frequencies are no precisions, and statsmodels gives an unweighted model weights of 1.

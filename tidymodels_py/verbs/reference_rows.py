@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..design.design import Design, Factor
-from ..fitting.fitted import Model, Piece
+from ..fitting.fitted import Model, TableRows
 from ..tables.columns import Labels, taken
 
 
@@ -33,7 +33,7 @@ def _described(design: Design, factors: dict[str, Factor]) -> dict[str, tuple[st
     return found
 
 
-def with_reference_rows(model: Model, piece: Piece) -> Piece:
+def with_reference_rows(model: Model, piece: TableRows) -> TableRows:
     """Add ``variable`` and ``level``, and a row of estimate 0 before each factor's contrasts."""
     term, part = piece.columns["term"], np.broadcast_to(piece.part, piece.group.shape)
     texts = {"": -1}
@@ -80,4 +80,4 @@ def with_reference_rows(model: Model, piece: Piece) -> Piece:
             columns["reference_row"] = added
         elif not isinstance(column, Labels):
             column[added] = 0 if name == "estimate" else np.nan
-    return Piece(part[rows], piece.group[rows], columns)
+    return TableRows(part[rows], piece.group[rows], columns)

@@ -18,8 +18,8 @@ from ..errors import (
     suggestion,
     warn,
 )
-from ..fit_arrays import Fits, Status
-from ..fitting.fitted import Model, Part, Piece
+from ..fit_arrays import FitArrays, Status
+from ..fitting.fitted import FormulaFits, Model, TableRows
 from ..solvers.profile import profile_limits
 from ..stats import adjust
 from ..stats.coefficients import dispersion, standard_errors, test_df, wald
@@ -32,8 +32,8 @@ _LEVEL = r"\[T\..*?\](?=:|$)"
 
 
 def coefficient_piece(
-    model: Model, fits: Fits, part: Ints, group: Ints, values: dict[str, Floats]
-) -> Piece:
+    model: Model, fits: FitArrays, part: Ints, group: Ints, values: dict[str, Floats]
+) -> TableRows:
     """Lay (G, K) values out as one row a coefficient. A failed fit keeps one row of NaN."""
     term = np.where(fits.failed[:, None], -1, fits.term)
     listed = term >= 0
@@ -63,7 +63,7 @@ def coefficient_piece(
         kind = laid_out(np.where(term < 0, -1, fits.layout.auxiliary))
         columns["coef_type"] = Labels(kind, ["coefficient", "scale"])
     part, group = (ids.repeat(term.shape[1])[cells] for ids in (part, group))
-    return Piece(part, group, columns)
+    return TableRows(part, group, columns)
 
 
 def _families(table: pd.DataFrame, fit_columns: Sequence[Any]) -> Ints | None:
@@ -116,7 +116,7 @@ def finish_coefficients(
     return table
 
 
-def _profiles(fits: Fits, conf_method: str | None) -> bool:
+def _profiles(fits: FitArrays, conf_method: str | None) -> bool:
     """Return whether the intervals come from the profile likelihood."""
     if conf_method == "profile" and fits.cov_type != "classical":
         raise ArgumentError(
@@ -128,7 +128,7 @@ def _profiles(fits: Fits, conf_method: str | None) -> bool:
     return conf_method == "profile" and not fits.model_type.has_quadratic_deviance
 
 
-def _profile(model: Model, part: Part, conf_level: float) -> tuple[Floats, Floats]:
+def _profile(model: Model, part: FormulaFits, conf_level: float) -> tuple[Floats, Floats]:
     fits = part.fits
     rise = critical_value(conf_level) ** 2 * dispersion(fits)
     low, high = profile_limits(part.design, fits, rise, model.n_jobs, model.progress)

@@ -9,8 +9,8 @@ from ...data.table import Table
 from ...design.design import Design
 from ...design.matrix import Rows
 from ...errors import ArgumentError
-from ...fit_arrays import Fits
-from ...fitting.fitted import Part
+from ...fit_arrays import FitArrays
+from ...fitting.fitted import FormulaFits
 from ...models.base import ModelType
 from ...stats.fitted import NewRows, RowOptions
 
@@ -25,13 +25,13 @@ class ResultType(ModelType):
     has_information = False
     has_independent_residuals = False
 
-    def __init__(self, source: Any, result: Any, part: Part) -> None:
+    def __init__(self, source: Any, result: Any, part: FormulaFits) -> None:
         self.source, self.result, self.design = source, result, part.design
         self.mean_model = part.fits.model_type
         vars(self).update({name: getattr(self.mean_model, name) for name in _SHARED})
 
     @classmethod
-    def take_over(cls, source: Any, result: Any, part: Part) -> Self:
+    def take_over(cls, source: Any, result: Any, part: FormulaFits) -> Self:
         """Become the type of a part that was read as the model of its mean."""
         own = part.fits.model_type = cls(source, result, part)
         return own
@@ -45,7 +45,7 @@ class ResultType(ModelType):
         return self.mean_model.has_own_scale
 
     def augment(
-        self, fits: Fits, design: Design, rows: Rows, options: RowOptions, new: NewRows | None
+        self, fits: FitArrays, design: Design, rows: Rows, options: RowOptions, new: NewRows | None
     ) -> dict[str, Any]:
         if options.interval == "prediction":
             raise ArgumentError(

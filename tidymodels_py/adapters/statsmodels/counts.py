@@ -7,8 +7,8 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...design.design import Design
-from ...fit_arrays import Fits, Status
-from ...fitting.fitted import Part
+from ...fit_arrays import FitArrays, Status
+from ...fitting.fitted import FormulaFits
 from ...models.families import NegativeBinomial
 from ...models.glm import Glm
 from ...models.links import Log, Mean
@@ -65,7 +65,7 @@ class Overdispersed(Glm):
     can_refit = False
 
     @classmethod
-    def read(cls, result: Any) -> Part:
+    def read(cls, result: Any) -> FormulaFits:
         own, method = cls(NegativeBinomial(Log())), result.model.loglike_method
         design, positions, _ = read_design(ModelRows(result.model), own)
         if method == "nb1":
@@ -78,7 +78,7 @@ class Overdispersed(Glm):
             )
         return reconciled_part(result, design, own, theirs)
 
-    def glance(self, fits: Fits) -> dict[str, Any]:
+    def glance(self, fits: FitArrays) -> dict[str, Any]:
         alpha, parameters = self.family.alpha, fits.rank + (self.their_alpha is not None)
         if self.their_alpha is not None and fits.status[0] == Status.NOT_CONVERGED:
             alpha = self.their_alpha
@@ -96,7 +96,7 @@ class LinearVariance(ResultType):
     has_independent_residuals = True
 
     @classmethod
-    def read(cls, result: Any, design: Design, positions: Ints) -> Part:
+    def read(cls, result: Any, design: Design, positions: Ints) -> FormulaFits:
         reading = Reading.of(result, design, positions, Glm(NegativeBinomial(Log())), _repeat)
         fits, kind = reading.part.fits, result.cov_type.upper()
         if kind in ("HC2", "HC3"):
@@ -107,7 +107,7 @@ class LinearVariance(ResultType):
         cls.take_over(result, reading.result, reading.part)
         return reading.part
 
-    def glance(self, fits: Fits) -> dict[str, Any]:
+    def glance(self, fits: FitArrays) -> dict[str, Any]:
         result = self.result
         return {
             **criteria(log_lik_of(result), fits.rank[0] + 1, fits.nobs[0]),

@@ -13,8 +13,8 @@ from ...covariance.sandwich import COV_TYPES, Sandwich
 from ...data.values import Coded
 from ...design.design import Design
 from ...errors import FitWarning, UnsupportedModelError, warn
-from ...fit_arrays import Fits
-from ...fitting.fitted import Part
+from ...fit_arrays import FitArrays
+from ...fitting.fitted import FormulaFits
 from ...stats.coefficients import covariance_root, dispersion, standard_errors, test_df
 from .repeats import better_basis, covariance_options, repeated
 
@@ -48,7 +48,7 @@ class Estimates(NamedTuple):
         return square_root(self.cov(result)[np.ix_(self.order, self.order)])
 
 
-def sandwich_of(result: Any, design: Design, fits: Fits) -> Sandwich | None:
+def sandwich_of(result: Any, design: Design, fits: FitArrays) -> Sandwich | None:
     """Return the nearest sandwich, or None if there is none."""
     kind = str(result.cov_type).upper()
     if kind in COV_TYPES:
@@ -61,7 +61,7 @@ def sandwich_of(result: Any, design: Design, fits: Fits) -> Sandwich | None:
     return Sandwich("HC1", Coded("of the model", codes, list(levels)))
 
 
-def _our_sandwich(result: Any, design: Design, fits: Fits) -> Floats | None:
+def _our_sandwich(result: Any, design: Design, fits: FitArrays) -> Floats | None:
     """Return the factor of the solvers' sandwich that is nearest to a result's, if there is one."""
     if (sandwich := sandwich_of(result, design, fits)) is None:
         return None
@@ -76,10 +76,10 @@ class ResultCovariance:
 
     result: Any
     design: Design
-    fits: Fits
+    fits: FitArrays
     cluster = None
 
-    def apply(self, design: Design, fits: Fits, n_jobs: int | None) -> None:
+    def apply(self, design: Design, fits: FitArrays, n_jobs: int | None) -> None:
         """Give a refit the covariance, with the result's own choice between t and z."""
         theirs, sandwich = self.fits, sandwich_of(self.result, self.design, self.fits)
         ours = _our_sandwich(self.result, self.design, theirs)
@@ -104,12 +104,12 @@ class DevianceScale:
 
     cluster = None
 
-    def apply(self, design: Design, fits: Fits, n_jobs: int | None = None) -> None:
+    def apply(self, design: Design, fits: FitArrays, n_jobs: int | None = None) -> None:
         """Give the fits that dispersion."""
         fits.pearson = fits.deviance
 
 
-def _from_repeat(result: Any, part: Part, theirs: Estimates, basis: Floats) -> Floats:
+def _from_repeat(result: Any, part: FormulaFits, theirs: Estimates, basis: Floats) -> Floats:
     """Return the factor of the covariance that statsmodels gives on the columns of a basis."""
     design, fits, name = part.design, part.fits, type(result.model).__name__
     rows, cuts = design.sample.groups.order, int(fits.layout.auxiliary.sum())
@@ -135,7 +135,7 @@ def _from_repeat(result: Any, part: Part, theirs: Estimates, basis: Floats) -> F
     return basis @ square_root(theirs.cov(again)[:size, :size])
 
 
-def their_root(result: Any, part: Part, theirs: Estimates, sound: bool) -> Floats:
+def their_root(result: Any, part: FormulaFits, theirs: Estimates, sound: bool) -> Floats:
     """Return the factor of statsmodels' covariance: the result's own, if that can be trusted."""
     fits, size = part.fits, len(part.design.columns)
     estimated = ~np.isnan(fits.coef[0])
@@ -146,7 +146,7 @@ def their_root(result: Any, part: Part, theirs: Estimates, sound: bool) -> Float
     return _from_repeat(result, part, theirs, np.eye(size) if basis is None else basis)
 
 
-def _is_same(fits: Fits, ours: Floats, theirs: Floats, tolerance: float = 1e-6) -> bool:
+def _is_same(fits: FitArrays, ours: Floats, theirs: Floats, tolerance: float = 1e-6) -> bool:
     one, other = (standard_errors(replace(fits, cov_root=root[None])) for root in (ours, theirs))
     return np.allclose(one, other, rtol=tolerance, atol=0, equal_nan=True)
 
@@ -156,7 +156,7 @@ def warn_of_hc0(kind: str) -> None:
     warn(FitWarning, f"{kind} needs leverages, which this model lacks, so the errors are HC0.")
 
 
-def keep_robust(result: Any, part: Part, theirs: Estimates, sound: bool) -> None:
+def keep_robust(result: Any, part: FormulaFits, theirs: Estimates, sound: bool) -> None:
     """Give the fit a result's robust covariance. `sound` says that its estimates are the fit's."""
     fits, kind = part.fits, result.cov_type.upper()
     root = _our_sandwich(result, part.design, fits)
@@ -172,7 +172,7 @@ def keep_robust(result: Any, part: Part, theirs: Estimates, sound: bool) -> None
     fits.df_test = robust_df(result, fits)
 
 
-def set_covariance(fits: Fits, root: Floats) -> None:
+def set_covariance(fits: FitArrays, root: Floats) -> None:
     """Give a fit the covariance of a factor that may have any number of columns."""
     if fits.drift.any():
         # Perfectly predicted rows have no residuals, which would make them look certain.
@@ -182,7 +182,7 @@ def set_covariance(fits: Fits, root: Floats) -> None:
     fits.cov_root = np.pad(root, ((0, 0), (0, len(root) - root.shape[1])))[None]
 
 
-def robust_df(result: Any, fits: Fits) -> Floats:
+def robust_df(result: Any, fits: FitArrays) -> Floats:
     """Return the degrees of freedom of the tests under a result's robust covariance."""
     estimated = fits.model_type.estimates_scale and not result.cov_type.startswith("fixed")
     df = getattr(result, "df_resid_inference", None) or fits.df_residual[0]

@@ -9,11 +9,11 @@ import pandas as pd
 from ...arrays import Ints
 from ...design.design import Factor
 from ...errors import FitError, UnsupportedModelError, check_choice
-from ...fitting.fitted import Part
+from ...fitting.fitted import FormulaFits
 from ...stats.coefficients import covariance_root, test_df
 
 
-def to_statsmodels(part: Part) -> Any:
+def to_statsmodels(part: FormulaFits) -> Any:
     """Refit a single fit in statsmodels, on its complete rows and estimable terms."""
     fits, design = part.fits, part.design
     if fits.failed[0]:
@@ -34,7 +34,7 @@ def to_statsmodels(part: Part) -> Any:
     return result
 
 
-def _model(part: Part, rows: Ints) -> tuple[Any, dict[str, Any]]:
+def _model(part: FormulaFits, rows: Ints) -> tuple[Any, dict[str, Any]]:
     """Return the statsmodels model of some rows, and the options that fit it."""
     fits, design = part.fits, part.design
     slots = fits.layout.first_of_column

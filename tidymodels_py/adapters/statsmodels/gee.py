@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Floats
-from ...fit_arrays import Fits
-from ...fitting.fitted import Part
+from ...fit_arrays import FitArrays
+from ...fitting.fitted import FormulaFits
 from ...models.family_names import read_family
 from ...models.glm import Glm
 from ...stats.fitted import linear_predictors
@@ -48,7 +48,7 @@ class Estimating(ResultType):
     """GEE, as geepack's ``geeglm``. It has no likelihood."""
 
     @classmethod
-    def read(cls, result: Any) -> Part:
+    def read(cls, result: Any) -> FormulaFits:
         model = result.model
         family = Glm(read_family(model.family))
         design, positions, y_level = read_design(ModelRows(model), family, model.weights)
@@ -63,7 +63,7 @@ class Estimating(ResultType):
         table = super().finish_tidy(table, effects, level)
         return table.assign(statistic=table["statistic"] ** 2)  # geepack gives Wald's chi-squared
 
-    def glance(self, fits: Fits) -> dict[str, Any]:
+    def glance(self, fits: FitArrays) -> dict[str, Any]:
         design, model = self.design, self.source.model
         weights, dependence = model.weights, _dependence(self.result)
         eta = linear_predictors(design.rows, fits)[0][design.sample.groups.order, 0]

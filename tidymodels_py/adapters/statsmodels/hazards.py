@@ -12,8 +12,8 @@ from ...data.table import Table
 from ...design.design import Outcome, Sample
 from ...design.matrix import column_of
 from ...errors import DataError, FitError, FitWarning, listing, warn
-from ...fit_arrays import Fits, Status
-from ...fitting.fitted import Part
+from ...fit_arrays import FitArrays, Status
+from ...fitting.fitted import FormulaFits
 from ...groups import Groups
 from ...models.base import ModelType
 from ...models.families import FAMILIES
@@ -111,7 +111,7 @@ def _clusters(result: Any, verify: bool) -> Ints | None:
     return None if model.groups is None else pd.factorize(model.groups, use_na_sentinel=False)[0]
 
 
-def _compared(part: Part, likelihood: PartialLikelihood, every: bool) -> Fits:
+def _compared(part: FormulaFits, likelihood: PartialLikelihood, every: bool) -> FitArrays:
     """Fit a logit to the differences between events and rows that outlasted them.
 
     Its columns are redundant, or its estimates run away, exactly where the Cox model's do.
@@ -130,7 +130,7 @@ def _compared(part: Part, likelihood: PartialLikelihood, every: bool) -> Fits:
     return solve([pairs], Glm(FAMILIES["binomial"]), progress=False)[0]
 
 
-def _mark_inestimable(part: Part, likelihood: PartialLikelihood) -> None:
+def _mark_inestimable(part: FormulaFits, likelihood: PartialLikelihood) -> None:
     """Mark the terms that no risk set tells apart, and those whose estimates run away."""
     fits, pairs = part.fits, _compared(part, likelihood, every=False)
     if pairs.status[0] != Status.OK:
@@ -176,7 +176,7 @@ class Hazards(ResultType):
     predicts_mean = False
 
     @classmethod
-    def read(cls, result: Any) -> Part:
+    def read(cls, result: Any) -> FormulaFits:
         model, family = result.model, _RelativeRisk()
         design, positions, _ = read_design(ModelRows(model), family, implied_intercept=True)
         part = named_part(result, design, positions, family)
@@ -209,7 +209,7 @@ class Hazards(ResultType):
         cls.take_over(result, solution, part)
         return part
 
-    def glance(self, fits: Fits) -> dict[str, Any]:
+    def glance(self, fits: FitArrays) -> dict[str, Any]:
         solution, df = self.result, len(self.result.coef)
         null = solution.likelihood.at(solution.x, np.zeros(df))
         score, events = null.scores.sum(axis=0), len(solution.likelihood.dead)

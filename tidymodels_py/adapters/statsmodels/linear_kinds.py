@@ -6,8 +6,8 @@ import numpy as np
 
 from ...arrays import Floats
 from ...data.table import Table
-from ...fit_arrays import Fits
-from ...fitting.fitted import Part
+from ...fit_arrays import FitArrays
+from ...fitting.fitted import FormulaFits
 from ...models.linear import LINEAR
 from ...stats.summaries import criteria
 from .adapted import ResultType
@@ -44,7 +44,7 @@ class Generalised(ResultType):
     """GLS, as nlme's ``gls`` with a fixed structure. The likelihood is the full one, not REML."""
 
     @classmethod
-    def read(cls, result: Any) -> Part:
+    def read(cls, result: Any) -> FormulaFits:
         design, positions, _ = read_design(ModelRows(result.model), LINEAR)
         reading = Reading.of(result, design, positions, LINEAR, _repeat_gls)
         reading.report()
@@ -52,7 +52,7 @@ class Generalised(ResultType):
         cls.take_over(result, reading.result, reading.part)
         return reading.part
 
-    def glance(self, fits: Fits) -> dict[str, Any]:
+    def glance(self, fits: FitArrays) -> dict[str, Any]:
         result = self.result
         return {
             "sigma": np.sqrt(result.scale),
@@ -66,7 +66,7 @@ class Robust(ResultType):
     """RLM, as MASS's ``rlm``. It has no likelihood."""
 
     @classmethod
-    def read(cls, result: Any) -> Part:
+    def read(cls, result: Any) -> FormulaFits:
         design, positions, _ = read_design(ModelRows(result.model), LINEAR)
         reading = Reading.of(result, design, positions, LINEAR, _repeat_rlm)
         reading.report(_huber_covariance)
@@ -76,7 +76,7 @@ class Robust(ResultType):
         cls.take_over(result, own, reading.part)
         return reading.part
 
-    def glance(self, fits: Fits) -> dict[str, Any]:
+    def glance(self, fits: FitArrays) -> dict[str, Any]:
         return {"sigma": self.result.scale, "df_residual": fits.df_residual, "nobs": fits.nobs}
 
     def row_values(self, columns: dict[str, Any], new: Table | None) -> dict[str, Any]:

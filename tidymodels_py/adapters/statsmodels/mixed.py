@@ -13,8 +13,8 @@ import pandas as pd
 from ...arrays import Floats
 from ...data.table import Table
 from ...errors import ArgumentError, check_choice
-from ...fit_arrays import Fits, Status
-from ...fitting.fitted import Part
+from ...fit_arrays import FitArrays, Status
+from ...fitting.fitted import FormulaFits
 from ...models.linear import LINEAR
 from ...stats.coefficients import wald
 from ...stats.summaries import criteria
@@ -49,7 +49,7 @@ class Mixed(ResultType):
     maximum: float
 
     @classmethod
-    def read(cls, result: Any) -> Part:
+    def read(cls, result: Any) -> FormulaFits:
         design, positions, _ = read_design(ModelRows(result.model), LINEAR)
         reading = Reading.of(result, design, positions, LINEAR, _repeat)
         own, fits = reading.result, reading.part.fits
@@ -129,7 +129,7 @@ class Mixed(ResultType):
         front = [name for name in front if name in joined]
         return joined[front + [name for name in joined if name not in front]]
 
-    def glance(self, fits: Fits) -> dict[str, Any]:
+    def glance(self, fits: FitArrays) -> dict[str, Any]:
         result, free = self.result, self.result.freepat
         variances = result.k_re2 + result.k_vc
         if free is not None:

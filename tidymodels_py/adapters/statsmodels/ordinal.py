@@ -8,7 +8,7 @@ import pandas as pd
 from ...arrays import Floats
 from ...data.values import plain_levels
 from ...errors import UnsupportedModelError, listing
-from ...fitting.fitted import Part
+from ...fitting.fitted import FormulaFits
 from ...models import links
 from ...models.ordinal import Ordinal
 from .covariances import Estimates, covariance_of
@@ -25,7 +25,7 @@ _LINKS = {
 }
 
 
-def read_ordered(result: Any) -> Part:
+def read_ordered(result: Any) -> FormulaFits:
     """Read an OrderedModel result, with the thresholds on their own scale."""
     model, rows = result.model, ModelRows(result.model)
     name = getattr(model.distr, "name", None)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Floats
-from ...fit_arrays import Fits
-from ...fitting.fitted import Part
+from ...fit_arrays import FitArrays
+from ...fitting.fitted import FormulaFits
 from ...models.linear import LINEAR
 from ...stats.summaries import criteria
 from .adapted import ResultType
@@ -74,7 +74,7 @@ class Quantile(ResultType):
     """QuantReg, as quantreg's ``rq``, with statsmodels' kernel covariance."""
 
     @classmethod
-    def read(cls, result: Any) -> Part:
+    def read(cls, result: Any) -> FormulaFits:
         design, positions, _ = read_design(ModelRows(result.model), LINEAR)
         # statsmodels inverts X'X here, which squares the condition.
         reading = Reading.of(result, design, positions, LINEAR, _repeat, worst_condition=3e7)
@@ -89,7 +89,7 @@ class Quantile(ResultType):
     def finish_tidy(self, table: pd.DataFrame, effects: Any, level: float) -> pd.DataFrame:
         return super().finish_tidy(table, effects, level).assign(tau=float(self.source.q))
 
-    def glance(self, fits: Fits) -> dict[str, Any]:
+    def glance(self, fits: FitArrays) -> dict[str, Any]:
         result = self.result
         tau, rows = result.q, fits.nobs[0]
         # The likelihood of the asymmetric Laplace distribution, at its best scale.

@@ -9,9 +9,9 @@ import numpy as np
 from ...arrays import Bools, Floats, Ints, square_root
 from ...design.design import Design
 from ...errors import DataError, FitError
-from ...fit_arrays import Fits, Status
+from ...fit_arrays import FitArrays, Status
 from ...fitting.estimator import Estimator
-from ...fitting.fitted import Part
+from ...fitting.fitted import FormulaFits
 from ...models.base import ModelType
 from ...models.linear import LINEAR
 from ...solvers.solve import solve
@@ -22,7 +22,7 @@ from .reconcile import solved
 from .repeats import better_basis
 
 
-def named_part(result: Any, design: Design, positions: Ints, model_type: ModelType) -> Part:
+def named_part(result: Any, design: Design, positions: Ints, model_type: ModelType) -> FormulaFits:
     """Return a part with the names, the rank and the aliased terms, for estimates to be put in."""
     if was_edited(result):
         raise DataError(f"{EDITED}. Fit the model again.")
@@ -32,7 +32,7 @@ def named_part(result: Any, design: Design, positions: Ints, model_type: ModelTy
     fits.model_type, fits.cov_type = model_type, type(result.model).__name__
     fits.df_test = np.array([np.inf])
     fits.deviance = fits.pearson = np.full(1, np.nan)  # least squares' are not this model's
-    return Part(
+    return FormulaFits(
         fits,
         design,
         Estimator(model_type),
@@ -40,7 +40,7 @@ def named_part(result: Any, design: Design, positions: Ints, model_type: ModelTy
     )
 
 
-def flag_unsettled(fits: Fits, converged: bool = True, step: Floats | None = None) -> None:
+def flag_unsettled(fits: FitArrays, converged: bool = True, step: Floats | None = None) -> None:
     """Flag a fit that says it stopped early, or whose next `step` is large beside its errors."""
     if step is not None:
         converged &= not (np.abs(step) > 1e-2 * standard_errors(fits)[0]).any()
@@ -48,7 +48,7 @@ def flag_unsettled(fits: Fits, converged: bool = True, step: Floats | None = Non
     fits.flag(np.array([not converged]), Status.NOT_CONVERGED, message)
 
 
-def _separated(part: Part) -> Floats | None:
+def _separated(part: FormulaFits) -> Floats | None:
     """If the outcome is separated, flag the fit and return coefficients that fit its limit."""
     fits = part.fits
     if not fits.model_type.can_separate:
@@ -62,7 +62,7 @@ def _separated(part: Part) -> Floats | None:
     return np.nan_to_num(plain.coef[0])
 
 
-def _still_estimable(part: Part) -> Bools:
+def _still_estimable(part: FormulaFits) -> Bools:
     """Return the columns that a separated fit's other rows can estimate."""
     design, groups = part.design, part.design.sample.groups
     moved = design.rows.dense(np.arange(len(groups.codes))) @ part.fits.drift[0]
@@ -70,7 +70,7 @@ def _still_estimable(part: Part) -> Bools:
     return ~np.isnan(solve([replace(design, sample=sample)], LINEAR)[0].coef[0])
 
 
-def _check_scales(part: Part, worst_condition: float) -> None:
+def _check_scales(part: FormulaFits, worst_condition: float) -> None:
     root = part.fits.root[0, ~np.isnan(part.fits.coef[0])]
     sizes = np.linalg.svd(root, compute_uv=False)
     if len(root) and sizes[0] > worst_condition * sizes[-1]:
@@ -85,7 +85,7 @@ class Reading:
     """A result, or its repeat without redundant columns, and the part that is to hold it."""
 
     result: Any
-    part: Part
+    part: FormulaFits
     #: The part's coefficients are ``held + basis @ params``.
     basis: Floats
     held: Floats

@@ -13,9 +13,9 @@ import numpy as np
 from ...arrays import Floats, Ints
 from ...design.design import Design
 from ...errors import FitWarning, warn
-from ...fit_arrays import Fits, Status
+from ...fit_arrays import FitArrays, Status
 from ...fitting.estimator import Estimator
-from ...fitting.fitted import Part
+from ...fitting.fitted import FormulaFits
 from ...models.base import ModelType
 from ...solvers.solve import solve
 from ...stats.coefficients import dispersion
@@ -30,7 +30,7 @@ from .covariances import (
 from .edits import glm_deviance, log_lik_of, was_edited
 
 
-class Unchecked(Part):
+class Unchecked(FormulaFits):
     """A result's estimates and errors, whose rows were edited since. Only `tidy` can use it."""
 
 
@@ -63,7 +63,7 @@ def _without_lost_baselines(design: Design) -> Design | None:
 
 def solved(
     design: Design, model_type: ModelType, start: Floats | None = None
-) -> tuple[Design, Fits]:
+) -> tuple[Design, FitArrays]:
     """Fit a result's design, and return it as R would have coded it."""
     if start is not None and not model_type.has_quadratic_deviance and np.isfinite(start).all():
         fits = solve([design], model_type, start=[start[None]], progress=False)[0]
@@ -77,7 +77,7 @@ def solved(
     return design, fits
 
 
-def _agrees(fits: Fits, theirs: Floats, tolerance: float) -> bool:
+def _agrees(fits: FitArrays, theirs: Floats, tolerance: float) -> bool:
     """Return whether their estimates are within a share of a standard error of ours.
 
     The gap is taken where the estimates are uncorrelated, so that it holds for predictions too.
@@ -97,7 +97,7 @@ def says_converged(result: Any) -> bool:
     return bool(reported.get("converged", getattr(result, "converged", True)))
 
 
-def _keep_unconverged(result: Any, fits: Fits) -> None:
+def _keep_unconverged(result: Any, fits: FitArrays) -> None:
     if type(result.model).__name__ == "GLM":
         fits.deviance = np.array([glm_deviance(result.model, result.params)], dtype=float)
     else:
@@ -106,7 +106,7 @@ def _keep_unconverged(result: Any, fits: Fits) -> None:
     fits.flag(np.ones(1, dtype=bool), Status.NOT_CONVERGED, message)
 
 
-def _unchecked(result: Any, design: Design, fits: Fits, theirs: Estimates) -> Unchecked:
+def _unchecked(result: Any, design: Design, fits: FitArrays, theirs: Estimates) -> Unchecked:
     """Return what a result stored at the time of its fit, under the names that `fits` has."""
     fits.coef, fits.cov_root = theirs.coef[None], theirs.root(result)[None]
     fits.status[0], fits.message[0], fits.limit[0] = Status.OK, "", 0
@@ -125,11 +125,13 @@ def _has_unused_level(design: Design, model_type: ModelType, theirs: Estimates) 
 
 def reconciled_part(
     result: Any, design: Design, model_type: ModelType, theirs: Estimates, observed: bool = False
-) -> Part:
+) -> FormulaFits:
     """Return the checked fit. With `observed`, the result's classical covariance is kept."""
     unused, converged = _has_unused_level(design, model_type, theirs), says_converged(result)
     coded, fits = solved(design, model_type, None if unused else theirs.coef)
-    part = Part(fits, coded, Estimator(model_type), np.argsort(theirs.order[: fits.coef.shape[1]]))
+    part = FormulaFits(
+        fits, coded, Estimator(model_type), np.argsort(theirs.order[: fits.coef.shape[1]])
+    )
     if fits.failed[0]:
         return part
     # Redundant columns and separation leave many solutions, so there is none to compare with.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import DataError, DataWarning, warn
-from ...fitting.fitted import Part
+from ...fitting.fitted import FormulaFits
 from ...models import families, links
 from ...models.families import FAMILIES
 from ...models.family_names import read_family
@@ -28,7 +28,7 @@ _DISCRETE = {
 }
 
 
-def _read(result: Any, rows: ModelRows, model_type: Glm, weights: Any = None) -> Part:
+def _read(result: Any, rows: ModelRows, model_type: Glm, weights: Any = None) -> FormulaFits:
     design, positions, y_level = read_design(rows, model_type, weights)
     # Probit, and a GLM fitted by Newton's method, use the observed information.
     observed = not model_type.has_exact_curvature and hasattr(result, "mle_retvals")
@@ -38,12 +38,12 @@ def _read(result: Any, rows: ModelRows, model_type: Glm, weights: Any = None) ->
     return part
 
 
-def read_linear(result: Any) -> Part:
+def read_linear(result: Any) -> FormulaFits:
     """Read an OLS or WLS result."""
     return _read(result, ModelRows(result.model), LINEAR, result.model.weights)
 
 
-def read_discrete(result: Any) -> Part:
+def read_discrete(result: Any) -> FormulaFits:
     """Read a Logit, Probit or Poisson result."""
     return _read(result, ModelRows(result.model), Glm(_DISCRETE[type(result.model).__name__]))
 
@@ -60,7 +60,7 @@ def _scale_type(result: Any) -> Any:
     return float(result.scale)
 
 
-def read_glm(result: Any) -> Part:
+def read_glm(result: Any) -> FormulaFits:
     """Read a GLM result. ``scale="X2"`` or ``"dev"`` makes a count family a quasi one."""
     rows, model = ModelRows(result.model), result.model
     family = read_family(model.family)
@@ -78,7 +78,7 @@ def read_glm(result: Any) -> Part:
     return read
 
 
-def read_multinomial(result: Any) -> Part:
+def read_multinomial(result: Any) -> FormulaFits:
     """Read an MNLogit result."""
     rows, model = ModelRows(result.model), result.model
     label, indicators = rows.outcome_name, np.asarray(model.wendog)
