@@ -1,0 +1,23 @@
+"""The manual's table of model types against functions is what the code does."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+
+from tidymodels_py.adapters import READERS
+
+
+@pytest.fixture(scope="module")
+def script():
+    return runpy.run_path(str(Path(__file__).parents[2] / "docs" / "make_models.py"))
+
+
+def test_every_statsmodels_type_has_an_example(script):
+    assert READERS.keys() <= script["examples"]().keys()
+
+
+def test_the_table_is_current(script):
+    text = script["PAGE"].read_text(encoding="utf-8")
+    assert script["TABLE"].search(text)[0]
+    assert text == script["page"](), "run python docs/make_models.py"
