@@ -25,6 +25,7 @@ from .errors import (
     suggestion,
 )
 from .fitting.fitted import Model
+from .fitting.specifications import OPTION_COLUMNS
 from .results import Batch
 from .verbs.glance import glance
 from .verbs.tidy import tidy
@@ -253,12 +254,16 @@ class Split(NamedTuple):
 
     def name(self, group: int, titled: bool = False) -> str:
         """Name a group by its values; `titled` writes ``cyl = 4`` for ``4``."""
-        parts = []
+        words, unset = [], []
         for column, values in self.keys.items():
             text = value_text(values.iloc[group])
-            named = titled and column not in (*MODEL_KEYS, "y_level", "term")
-            parts.append(f"{column} = {text}" if named else text)
-        return ", ".join(parts)
+            if column in OPTION_COLUMNS and (not text or pd.isna(values.iloc[group]) is True):
+                unset.append(column)  # the call's own option holds
+            elif titled and column not in (*MODEL_KEYS, "y_level", "term"):
+                words.append(f"{column} = {text}")
+            else:
+                words.append(text)
+        return f"{', '.join(unset)} not given" if unset and not words else ", ".join(words)
 
     def names(self, titled: bool = False) -> list[str]:
         """Name every group."""

@@ -1,5 +1,6 @@
 """What the columns of `augment` say about a table of predictions."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,7 @@ from ..data.grouping import Grouped, group
 from ..data.table import Table, named_column
 from ..data.values import Coded, Numbers, Values
 from ..errors import ArgumentError
+from ..groups import Groups
 
 
 def _split(data: Grouped, name: str) -> Grouped:
@@ -41,16 +43,45 @@ def _against_rest(data: Grouped, truth: str) -> Grouped:
     return replace(_split(data, "y_level"), table=ChangedTable(table, changed))
 
 
+def _holds_copies(frame: pd.DataFrame, label: pd.Series) -> bool:
+    """Return whether the same rows stand under each value of a column, which is then no key."""
+    codes, values = pd.factorize(label, use_na_sentinel=False)
+    if len(values) < 2:
+        return False
+    rows = pd.util.hash_pandas_object(frame, index=True).to_numpy()
+    if len(pd.unique(rows)) < len(pd.unique(rows + codes.astype(np.uint64))):
+        return True
+    # The index may have been reset, but whole copies still have the same mean of their hashes.
+    rows = pd.util.hash_pandas_object(frame, index=False).to_numpy() >> np.uint64(40)
+    return bool(np.ptp(Groups(codes, len(values)).mean(rows)) == 0)
+
+
+def _formula_labels(table: Table, truth: str) -> list[str]:
+    """Return the columns that tell apart the formulas of `augment`, each of which has every row."""
+    names = list(table.names)
+    start = names.index("formula") + 1
+    if names[start : start + 1] == ["response"]:
+        start += 1
+    data = itertools.takewhile(lambda name: not name.startswith("."), names[start:])
+    # Numbers hash quickly, and with the truth they are enough to tell rows apart.
+    told_by = [name for name in data if name == truth or table.series(name).dtype.kind in "iuf"]
+    frame = pd.concat([table.series(name) for name in told_by or [truth]], axis=1)
+    return [n for n in names[:start] if n == "formula" or _holds_copies(frame, table.series(n))]
+
+
 def read_data(data: Any, by: Any, truth: Any, guess: Any, event: Any) -> Grouped:
-    """Read the data, and keep the fits of a batch apart. `guess` is the column to be judged."""
+    """Read the data, and keep a batch's formulas apart. `guess` is the column to be judged."""
     grouped = group(data, by)
     names = grouped.table.names.keys()
     if not {"formula", "fit_status"} <= names:
         return grouped
-    grouped = _split(grouped, "formula")
+    truth = named_column(grouped.table, "truth", truth)
+    # The formula goes first, so that a name which only repeats it adds no column.
+    for label in sorted(_formula_labels(grouped.table, truth), key=lambda name: name != "formula"):
+        grouped = _split(grouped, label)
     own = guess is None or (isinstance(guess, str) and guess in (".pred_class", ".pred", ".fitted"))
     if own and event is None and {"y_level", ".pred", ".pred_class"} <= names:
-        return _against_rest(grouped, named_column(grouped.table, "truth", truth))
+        return _against_rest(grouped, truth)
     return grouped
 
 
