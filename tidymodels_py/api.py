@@ -25,11 +25,11 @@ def built_in_model(
     data: Grouped, models: Specifications, errors: str, several: bool, common_rows: bool = False
 ) -> Fit | Batch:
     """Fit the models, and report on them. With `common_rows`, on the rows complete for all."""
-    parts, estimator = models.fit(data, common_rows), models.estimators[0]
+    by_formula, estimator = models.fit(data, common_rows), models.estimators[0]
     several = several or estimator.model_type.splits_levels or bool(estimator.outcomes)
-    kind, labels = (Batch, models.part_labels(parts)) if several else (Fit, None)
-    model = kind(parts, data, labels, estimator.n_jobs, estimator.progress)
-    model.uneven = outcomes_on_different_rows(parts)
+    kind, labels = (Batch, models.result_labels(by_formula)) if several else (Fit, None)
+    model = kind(by_formula, data, labels, estimator.n_jobs, estimator.progress)
+    model.uneven = outcomes_on_different_rows(by_formula)
     model.report(errors)
     return model
 

@@ -24,7 +24,7 @@ from .errors import (
     held_warnings,
     suggestion,
 )
-from .fitting.fitted import Model
+from .fitting.fitted import BatchFits
 from .fitting.specifications import OPTION_COLUMNS
 from .results import Batch
 from .verbs.glance import glance
@@ -98,9 +98,9 @@ def interval_options(conf_level: float, conf_method: str | None) -> dict[str, An
     return {"conf_int": True, "conf_level": conf_level, **method}
 
 
-def has_parts(model: Any) -> TypeGuard[Model]:
+def has_designs(model: Any) -> TypeGuard[BatchFits]:
     """Return whether a model's designs and coefficients are at hand, and not only its tables."""
-    return isinstance(model, Model) and not isinstance(model, Called)
+    return isinstance(model, BatchFits) and not isinstance(model, Called)
 
 
 def full_fit(model: Any) -> Any:
@@ -131,13 +131,13 @@ def read_once(model: Any, function: str) -> Any:
         return model
 
 
-def each_fit(model: Any) -> Iterator[Model | None]:
+def each_fit(model: Any) -> Iterator[BatchFits | None]:
     """Yield a model with its designs; for a callable's fits, each result in the tables' order.
 
     None stands for one that failed, or that only its own `tidy` methods can read.
     """
     if not isinstance(model, Called):
-        yield model if has_parts(model) else None
+        yield model if has_designs(model) else None
         return
     fits: Iterable[Any] = (fit for _, fit in model) if isinstance(model, Batch) else [model]
     for fit in fits:
@@ -164,12 +164,12 @@ def with_undetermined(table: pd.DataFrame, model: Any) -> pd.DataFrame:
     return table.assign(**{UNDETERMINED: found})
 
 
-def _aliased(model: Model) -> Bools:
+def _aliased(model: BatchFits) -> Bools:
     """Return which terms of `tidy` have no estimate even before it is taken to its limit."""
     stopped = copy.copy(model)
-    stopped.parts = [
-        replace(part, fits=replace(part.fits, limit=np.zeros_like(part.fits.coef)))
-        for part in model.parts
+    stopped.by_formula = [
+        replace(fitted, fits=replace(fitted.fits, limit=np.zeros_like(fitted.fits.coef)))
+        for fitted in model.by_formula
     ]
     return tidy(stopped).dropna(subset="term")["estimate"].isna().to_numpy()
 
@@ -178,22 +178,22 @@ def ratio_name(models: Iterable[Any]) -> str:
     """Name what the exponential of these models' coefficients is."""
     names = set()
     for model in map(full_fit, models):
-        if not has_parts(model):
+        if not has_designs(model):
             return _ANY_RATIO
-        names |= {part.fits.model_type.ratio_name or _ANY_RATIO for part in model.parts}
+        names |= {fitted.fits.model_type.ratio_name or _ANY_RATIO for fitted in model.by_formula}
     return names.pop() if len(names) == 1 else _ANY_RATIO
 
 
-def against_rest(model: Model) -> bool:
+def against_rest(model: BatchFits) -> bool:
     """Return whether a model has a binary fit for each outcome level."""
     return model.labels is not None and "y_level" in model.labels
 
 
-def versus(model: Model, position: int, group: int) -> str:
+def versus(model: BatchFits, position: int, group: int) -> str:
     """Say what the outcome levels of one formula in one group are compared with."""
     if against_rest(model):
         return " vs the rest"
-    local = model.parts[position].design.outcome.local
+    local = model.by_formula[position].design.outcome.local
     if local is None:
         return ""
     baseline = local.table[group if len(local.table) > 1 else 0, 0]
@@ -215,7 +215,7 @@ def coefficient_keys(table: pd.DataFrame) -> list[Any]:
 
 def with_status(table: pd.DataFrame, model: Any) -> pd.DataFrame:
     """Add ``fit_status`` to a single fit's table; a batch's has it."""
-    if "fit_status" in table or not isinstance(model, Model):
+    if "fit_status" in table or not isinstance(model, BatchFits):
         return table
     return table.assign(fit_status=glance(model)["fit_status"].iloc[0])
 

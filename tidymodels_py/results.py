@@ -12,14 +12,14 @@ from .data.grouping import Grouped
 from .data.table import GroupTable, as_frame
 from .errors import NotFoundError, held_warnings, listing, public
 from .fit_arrays import STATUS_NAMES
-from .fitting.fitted import Model
+from .fitting.fitted import BatchFits
 from .fitting.specifications import OPTION_COLUMNS
 from .verbs.augment import augment
 from .verbs.glance import glance
 from .verbs.tidy import tidy
 
 
-class Fitted(Model):
+class Fitted(BatchFits):
     """The verbs as methods, and the repr."""
 
     def tidy(self, **options: Any) -> pd.DataFrame:
@@ -91,7 +91,7 @@ class Fit(Fitted):
     @property
     def formula(self) -> str:
         """The formula, as given."""
-        return self.parts[0].design.formula
+        return self.by_formula[0].design.formula
 
     @public
     def to_statsmodels(self) -> Any:
@@ -107,10 +107,10 @@ class Fit(Fitted):
         >>> round(float(result.rsquared), 3)
         0.753
         """
-        return to_statsmodels(self.parts[0])
+        return to_statsmodels(self.by_formula[0])
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
-        fits, outcome = self.parts[0].fits, self.parts[0].design.outcome
+        fits, outcome = self.by_formula[0].fits, self.by_formula[0].design.outcome
         facts = [f"{fits.nobs[0]:,.0f} of {self.data.table.rows:,} rows"]
         if about := fits.model_type.describe_outcome(outcome):
             facts.append(about)
@@ -158,14 +158,16 @@ class Batch(Fitted):
             named += [n for n in others if n not in named and _distinct(self.labels, [n]) > 1]
         own = list(zip(*(_listed(self.labels[name]) for name in named + level), strict=True))
         own = own or [()] * len(self.labels)
-        full = (group + part for group in (groups if self.data.has_keys else [()]) for part in own)
+        full = (
+            group + formula for group in (groups if self.data.has_keys else [()]) for formula in own
+        )
         return [key[0] if len(key) == 1 else key for key in full]
 
     def _fit(self, position: int) -> Fit:
-        group, part = divmod(position, len(self.parts))
+        group, formula = divmod(position, len(self.by_formula))
         table = GroupTable(self.data.table, self.data.groups.rows(group))
-        parts = [self.parts[part].only(group, table)]
-        return Fit(parts, Grouped.whole(table), None, self.n_jobs, self.progress)
+        by_formula = [self.by_formula[formula].only(group, table)]
+        return Fit(by_formula, Grouped.whole(table), None, self.n_jobs, self.progress)
 
     def __iter__(self) -> Iterator[tuple[Any, Fit]]:
         return ((key, self._fit(position)) for position, key in enumerate(self.keys()))
@@ -188,7 +190,7 @@ class Batch(Fitted):
 
     def _overview(self) -> tuple[str, pd.DataFrame]:
         """Return the kind of model, and the table from which the repr picks its columns."""
-        kinds = dict.fromkeys(str(part.fits.model_type) for part in self.parts)
+        kinds = dict.fromkeys(str(fitted.fits.model_type) for fitted in self.by_formula)
         with held_warnings():
             return "; ".join(kinds), self.glance()
 

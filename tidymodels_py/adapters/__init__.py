@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data.grouping import Grouped
 from ..errors import DataError, DataWarning, UnsupportedModelError, warn
-from ..fitting.fitted import FormulaFits, Model
+from ..fitting.fitted import BatchFits, FormulaFits
 from .statsmodels import counts, gee, hazards, linear_kinds, mixed, ordinal, quantile, regression
 from .statsmodels.edits import EDITED
 from .statsmodels.reconcile import Unchecked
@@ -73,8 +73,8 @@ def _is_altered(result: Any) -> bool:
     )
 
 
-def _checked(model: Model, verb: str) -> Model:
-    for model_type in {part.fits.model_type for part in model.parts} if verb in NEEDS else ():
+def _checked(model: BatchFits, verb: str) -> BatchFits:
+    for model_type in {part.fits.model_type for part in model.by_formula} if verb in NEEDS else ():
         if not getattr(model_type, NEEDS[verb]):
             raise UnsupportedModelError(
                 f"{verb}() does not support {model_type}: {_LACKING[NEEDS[verb]]}."
@@ -82,11 +82,11 @@ def _checked(model: Model, verb: str) -> Model:
     return model
 
 
-def _read(name: str, result: Any, verb: str) -> Model:
+def _read(name: str, result: Any, verb: str) -> BatchFits:
     part = READERS[name].read(result)
-    model = _checked(Model([part], Grouped.whole(part.design.table, borrowed=True)), verb)
+    model = _checked(BatchFits([part], Grouped.whole(part.design.table, borrowed=True)), verb)
     model.report()
-    if isinstance(model.parts[0], Unchecked):
+    if isinstance(model.by_formula[0], Unchecked):
         if verb != "tidy":
             raise DataError(f"{EDITED}, but {verb}() needs the rows. Fit the model again.")
         warn(
@@ -96,12 +96,12 @@ def _read(name: str, result: Any, verb: str) -> Model:
 
 
 @np.errstate(all="ignore")
-def as_model(value: Any, verb: str) -> Model:
+def as_model(value: Any, verb: str) -> BatchFits:
     """Return what `fit` made as it is, and a statsmodels result as the same kind of object.
 
     `verb` is the name of the public function that asks, which must have a meaning for the type.
     """
-    if isinstance(value, Model):
+    if isinstance(value, BatchFits):
         return _checked(value, verb)
     what = type(value).__name__
     if _statsmodels_name(value):

@@ -15,18 +15,22 @@ MOST_TURNS = 500
 
 
 def _by_jackknife(replication: Replication, turns: int) -> list[Floats]:
-    parts = replication.full.parts
-    readers = [ReplicateCoefficients(part) for part in parts]
+    by_formula = replication.full.by_formula
+    readers = [ReplicateCoefficients(fitted) for fitted in by_formula]
 
     def measure(run: Run) -> list[Floats]:
-        return [reader.values(part) for reader, part in zip(readers, run.parts, strict=True)]
+        return [
+            reader.values(fitted) for reader, fitted in zip(readers, run.by_formula, strict=True)
+        ]
 
-    without = [np.full((turns, *part.fits.coef.shape), np.nan) for part in parts]
+    without = [np.full((turns, *fitted.fits.coef.shape), np.nan) for fitted in by_formula]
     for numbers, values, _ in replication.map(replication.runs(turns), measure, jackknife=True):
         for own, found in zip(without, values or (), strict=False):
             own[numbers.start : numbers.stop] = found
     units = replication.sampler.units
-    return [from_jackknife(units, p.fits.coef - own) for p, own in zip(parts, without, strict=True)]
+    return [
+        from_jackknife(units, p.fits.coef - own) for p, own in zip(by_formula, without, strict=True)
+    ]
 
 
 def from_jackknife(units: Units, change: Floats) -> Floats:
@@ -38,13 +42,13 @@ def from_jackknife(units: Units, change: Floats) -> Floats:
     return _skews(units, own * (sizes - 1) / sizes)
 
 
-def _by_scores(replication: Replication, part: FormulaFits) -> Floats:
+def _by_scores(replication: Replication, fitted: FormulaFits) -> Floats:
     """Return the accelerations from the units' influence to first order, which needs no refit."""
-    units, codes = replication.sampler.units, np.full(part.design.table.rows, -1)
+    units, codes = replication.sampler.units, np.full(fitted.design.table.rows, -1)
     codes[units.rows] = units.of_row
-    members = Groups(codes, len(units)).keeping(part.design.sample.weighted.member)
+    members = Groups(codes, len(units)).keeping(fitted.design.sample.weighted.member)
     n_jobs = replication.full.n_jobs
-    found = influences(part.design, part.fits, members, units.groups.codes, n_jobs)
+    found = influences(fitted.design, fitted.fits, members, units.groups.codes, n_jobs)
     return _skews(units, np.nan_to_num(found))
 
 
@@ -66,5 +70,5 @@ def accelerations(replication: Replication) -> list[Floats]:
     """Return each part's (groups, K) accelerations."""
     most = int(replication.sampler.units.groups.sizes.max())
     if most > MOST_TURNS and replication.sampler.step is None:
-        return [_by_scores(replication, part) for part in replication.full.parts]
+        return [_by_scores(replication, fitted) for fitted in replication.full.by_formula]
     return _by_jackknife(replication, min(most, MOST_TURNS))

@@ -44,74 +44,74 @@ class _Repeated:
 
 def _without_rows(boot: SolvedBootstrap, numbers: range) -> list[FormulaFits]:
     """Return parts that can predict new rows, for replicates that learned and aliased nothing."""
-    size, parts = boot.model.data.groups.count, []
+    size, by_formula = boot.model.data.groups.count, []
     ids = np.arange(numbers.start * size, numbers.stop * size)
     sample = Sample(Groups(np.arange(len(ids)), len(ids)))
-    for part, (fits, _, classes) in zip(boot.model.parts, boot.kept, strict=True):
-        outcome, encoder = part.design.outcome, _Repeated(part.design.encoder, size)
+    for fitted, (fits, _, classes) in zip(boot.model.by_formula, boot.kept, strict=True):
+        outcome, encoder = fitted.design.outcome, _Repeated(fitted.design.encoder, size)
         if outcome.local is not None and classes is not None:
             outcome = replace(outcome, local=replace(outcome.local, table=classes[ids]))
-        design = replace(part.design, sample=sample, outcome=outcome, encoder=encoder)  # type: ignore[arg-type]
-        parts.append(replace(part, fits=fits.take(ids), design=design))
-    return parts
+        design = replace(fitted.design, sample=sample, outcome=outcome, encoder=encoder)  # type: ignore[arg-type]
+        by_formula.append(replace(fitted, fits=fits.take(ids), design=design))
+    return by_formula
 
 
 @dataclass(eq=False)
 class _Asker:
     """Asks a question of replicates. `unit` is the size of each answer in the full data."""
 
-    question: Quantity
+    quantity: Quantity
     unit: Floats
 
-    def _ask(self, parts: list[FormulaFits]) -> Floats:
-        ids = np.arange(len(parts[0].fits)).reshape(-1, self.question.model.data.groups.count)
-        return self.question.draws(parts, ids)
+    def _ask(self, by_formula: list[FormulaFits]) -> Floats:
+        ids = np.arange(len(by_formula[0].fits)).reshape(-1, self.quantity.model.data.groups.count)
+        return self.quantity.draws(by_formula, ids)
 
-    def answers(self, parts: list[FormulaFits]) -> Floats:
+    def answers(self, by_formula: list[FormulaFits]) -> Floats:
         """Return the answers. A separated fit's are their limits, not where the solver stopped."""
-        found = self._ask(parts)
-        moves = [np.nan_to_num(p.fits.drift) for p in parts]
+        found = self._ask(by_formula)
+        moves = [np.nan_to_num(p.fits.drift) for p in by_formula]
         if not any(move.any() for move in moves):
             return found
 
-        def further(part: FormulaFits, move: Floats) -> FormulaFits:
-            fits = part.fits.take(np.arange(len(move)))
+        def further(fitted: FormulaFits, move: Floats) -> FormulaFits:
+            fits = fitted.fits.take(np.arange(len(move)))
             fits.coef += move
             fits.fail(fits.status != Status.SEPARATION, "")  # these need no second look
-            return replace(part, fits=fits)
+            return replace(fitted, fits=fits)
 
         near, far = (
-            self._ask([further(p, times * move) for p, move in zip(parts, moves, strict=True)])
+            self._ask([further(p, times * move) for p, move in zip(by_formula, moves, strict=True)])
             for times in (4, 8)
         )
         step = np.abs(far - near)
         endless = (step > np.abs(near - found) / 2) & (step > 1e-4 * self.unit)
         limit = np.where(endless, (far - near) * np.inf, far)
         if (
-            not isinstance(self.question, AverageEffects)
-            and parts[0].fits.model_type.predicts_probability
+            not isinstance(self.quantity, AverageEffects)
+            and by_formula[0].fits.model_type.predicts_probability
         ):
             limit = np.where(endless, limit > 0, limit)
         return np.where(np.isnan(limit), found, limit)
 
     def __call__(self, run: Run) -> Floats:
-        return self.answers(run.parts)
+        return self.answers(run.by_formula)
 
 
-def _draws(boot: SolvedBootstrap, question: Quantity, unit: Floats) -> Floats:
+def _draws(boot: SolvedBootstrap, quantity: Quantity, unit: Floats) -> Floats:
     """Ask a question of every replicate. Those whose rows matter are drawn and fitted again."""
     size, replication = boot.model.data.groups.count, boot.replication
-    if boot.times * len(question.part) > MOST_DRAWS:
+    if boot.times * len(quantity.formula) > MOST_DRAWS:
         raise TooLargeError(
             f"Bands hold every replicate's answers, at most {MOST_DRAWS:,}; {boot.times:,} "
-            f"replicates of {len(question.part):,} are more. Ask for fewer rows at a time."
+            f"replicates of {len(quantity.formula):,} are more. Ask for fewer rows at a time."
         )
-    draws = np.full((boot.times, len(question.part)), np.nan)
-    ask = _Asker(question, unit)
+    draws = np.full((boot.times, len(quantity.formula)), np.nan)
+    ask = _Asker(quantity, unit)
     aliased = np.any(
         [(np.isnan(f.coef) & (f.term >= 0)).any(axis=1) & ~f.failed for f in boot.fits], axis=0
     ).reshape(-1, size)
-    light, again = isinstance(question, Predictions) and not replication.learns, []
+    light, again = isinstance(quantity, Predictions) and not replication.learns, []
     for run in replication.runs(boot.times):
         for cut in chunks(len(run), draws.shape[1] // 4):
             numbers = run[cut.start : cut.stop]
@@ -127,12 +127,12 @@ def _draws(boot: SolvedBootstrap, question: Quantity, unit: Floats) -> Floats:
     return draws
 
 
-def _bands(boot: SolvedBootstrap, question: Quantity, conf_level: float) -> pd.DataFrame:
+def _bands(boot: SolvedBootstrap, quantity: Quantity, conf_level: float) -> pd.DataFrame:
     check_fraction("conf_level", conf_level)
-    table = question.table(conf_level)
+    table = quantity.table(conf_level)
     estimate = table["estimate"].to_numpy()
     unit = np.abs(estimate) + np.nan_to_num(table["std_error"].to_numpy())
-    draws = _draws(boot, question, unit)
+    draws = _draws(boot, quantity, unit)
     for name, values in summarise(draws, estimate, conf_level).items():
         if name in ("std_error", "conf_low", "conf_high"):
             table[name] = values
@@ -141,7 +141,7 @@ def _bands(boot: SolvedBootstrap, question: Quantity, conf_level: float) -> pd.D
             place = table.shape[1] - 2 * boot.model.is_batch  # before a batch's status
             table.insert(place, name, typed(name, values))
     # An effect's test rests on the delta method, and could contradict the band.
-    tests = ["statistic", "p_value"] if isinstance(question, AverageEffects) else []
+    tests = ["statistic", "p_value"] if isinstance(quantity, AverageEffects) else []
     return table.drop(columns=tests)
 
 

@@ -12,7 +12,7 @@ from ..data.resampling_limits import check_memory, check_samples
 from ..data.table import as_list
 from ..errors import ArgumentError, ArgumentTypeError, FitError, check_count, check_options, public
 from ..fit_arrays import Status
-from ..fitting.fitted import Model
+from ..fitting.fitted import BatchFits
 from ..formula.tokens import split
 from . import bands  # noqa: F401  (registers the bands)
 from .built_in_models import SolvedBootstrap
@@ -45,7 +45,7 @@ def _check_estimator(options: dict[str, Any]) -> None:
         raise ArgumentError("A bootstrap takes no subset; filter the data first.")
 
 
-def _fit_prepared(sampler: Sampler, formula: Any, options: dict[str, Any]) -> Model:
+def _fit_prepared(sampler: Sampler, formula: Any, options: dict[str, Any]) -> BatchFits:
     made, data = sampler.whole(options.get("errors", "record")), sampler.data
     full = fit_model(made.grouped(data, data.keys), formula, **options)
     made.explain(full)
@@ -54,38 +54,42 @@ def _fit_prepared(sampler: Sampler, formula: Any, options: dict[str, Any]) -> Mo
 
 def _full_fit(
     data: Grouped, formula: Any, draws: tuple[Any, Any, int], prepare: Any, options: dict[str, Any]
-) -> tuple[Model, Sampler]:
+) -> tuple[BatchFits, Sampler]:
     """Fit the full data, and settle what is drawn."""
     if not data.groups.member.any():
         raise FitError("Cannot bootstrap: there are no rows.")
     step, clustered = None if prepare is None else Step(prepare, draws[2]), draws[1] is not None
-    full: Model
+    full: BatchFits
     if step is None:
         full = fit_model(data, formula, **options)
     else:
         units = Units.read(data, data.groups.member, *draws)
         full = _fit_prepared(Sampler(data, units, step, clustered), formula, options)
-    for part in () if isinstance(full, Called) else full.parts:
-        _check_estimator(part.estimator.options)
+    for fitted in () if isinstance(full, Called) else full.by_formula:
+        _check_estimator(fitted.estimator.options)
     status, message = full.statuses()
-    fitted = (status != Status.FAILED).any(axis=0)
-    if not fitted.any():
+    has_fit = (status != Status.FAILED).any(axis=0)
+    if not has_fit.any():
         raise FitError(f"Cannot fit {full.describe(0, 0)}: {message[0, 0]}")
     if step is None:
-        wanted = data.groups.keeping_groups(fitted).member
+        wanted = data.groups.keeping_groups(has_fit).member
         # A row that the fit leaves out may still teach the imputer, or serve a callable.
         learning = options.get("impute") is not None or options.get("preprocess") is not None
         if not (learning or isinstance(full, Called)):
-            wanted = wanted & np.any([p.design.sample.weighted.member for p in full.parts], axis=0)
+            wanted = wanted & np.any(
+                [p.design.sample.weighted.member for p in full.by_formula], axis=0
+            )
         units = Units.read(data, wanted, *draws)
-    return full, Sampler(data, units, step, clustered, fitted)
+    return full, Sampler(data, units, step, clustered, has_fit)
 
 
-def _replicate_size(full: Model) -> int:
+def _replicate_size(full: BatchFits) -> int:
     """Return about how many numbers each replicate takes, while the replicates are joined."""
     if isinstance(full, Called):
         return 50 * len(full.formulas) * full.data.groups.count
-    return 2 * sum(p.fits.root.size + 4 * p.fits.coef.size + 10 * len(p.fits) for p in full.parts)
+    return 2 * sum(
+        p.fits.root.size + 4 * p.fits.coef.size + 10 * len(p.fits) for p in full.by_formula
+    )
 
 
 def _cluster_label(strata: Any, cluster: Any, formulas: list[str]) -> Any:

@@ -9,8 +9,8 @@ import pandas as pd
 from ..arrays import Floats, Ints
 from ..errors import DataWarning, FitError, FitWarning, warn
 from ..fit_arrays import FitArrays
-from ..fitting.fitted import FormulaFits, Model
-from ..verbs.tidy import coefficient_piece, finish_coefficients
+from ..fitting.fitted import BatchFits, FormulaFits
+from ..verbs.tidy import coefficient_rows, finish_coefficients
 from .acceleration import accelerations
 from .coefficients import ReplicateCoefficients
 from .intervals import summarise
@@ -30,19 +30,19 @@ class Kept(NamedTuple):
     classes: Ints | None
 
 
-def _classes(part: FormulaFits, count: int) -> Ints | None:
-    local = part.design.outcome.local
+def _classes(fitted: FormulaFits, count: int) -> Ints | None:
+    local = fitted.design.outcome.local
     return None if local is None else local.table[np.arange(count) % len(local.table)]
 
 
-def _failed(full: Model, answer: Answer) -> list[Kept]:
+def _failed(full: BatchFits, answer: Answer) -> list[Kept]:
     """Stand in for replicates that could not be fitted at all."""
     count, kept = len(answer.numbers), []
-    for part in full.parts:
-        fits = part.fits.take(np.tile(np.arange(len(part.fits)), count))
+    for fitted in full.by_formula:
+        fits = fitted.fits.take(np.tile(np.arange(len(fitted.fits)), count))
         fits.fail(np.ones(len(fits), dtype=bool), answer.reason)
-        values = fits.coef.reshape(count, *part.fits.coef.shape)
-        kept.append(Kept(fits, values, _classes(part, len(fits))))
+        values = fits.coef.reshape(count, *fitted.fits.coef.shape)
+        kept.append(Kept(fits, values, _classes(fitted, len(fits))))
     return kept
 
 
@@ -54,23 +54,25 @@ def _joined(runs: tuple[Kept, ...]) -> Kept:
 
 def _replicate(replication: Replication, times: int, errors: str) -> list[Kept]:
     full, runs, warned = replication.full, [], list[str]()
-    readers = [ReplicateCoefficients(part) for part in full.parts]
+    readers = [ReplicateCoefficients(fitted) for fitted in full.by_formula]
 
     def measure(run: Run) -> tuple[list[Kept], list[str]]:
-        pairs = zip(readers, run.parts, strict=True)
+        pairs = zip(readers, run.by_formula, strict=True)
         return [Kept(p.fits, r.values(p), _classes(p, len(p.fits))) for r, p in pairs], run.warned
 
     for answer in replication.map(replication.runs(times), measure):
         kept, said = answer.value or (_failed(full, answer), [])
         runs.append(kept)
         warned += said
-        for (own, *_), part in zip(kept, full.parts, strict=True) if errors == "raise" else ():
-            if (lost := own.failed & ~np.tile(part.fits.failed, len(answer.numbers))).any():
-                number = answer.numbers[lost.argmax() // len(part.fits)] + 1
+        for (own, *_), fitted in (
+            zip(kept, full.by_formula, strict=True) if errors == "raise" else ()
+        ):
+            if (lost := own.failed & ~np.tile(fitted.fits.failed, len(answer.numbers))).any():
+                number = answer.numbers[lost.argmax() // len(fitted.fits)] + 1
                 raise FitError(f"Cannot fit replicate {number}: {own.message[lost.argmax()]}")
     if warned:
         warn(DataWarning, f"prepare warned in {len(warned):,} replicates. The first: {warned[0]}")
-    return [_joined(part) for part in zip(*runs, strict=True)]
+    return [_joined(fitted) for fitted in zip(*runs, strict=True)]
 
 
 class SolvedBootstrap(Bootstrap):
@@ -94,7 +96,7 @@ class SolvedBootstrap(Bootstrap):
         """Check that replicates which are made again come from the same process."""
         if (
             self.replication.sampler.step is None
-            and self.model.parts[0].estimator.preprocess is None
+            and self.model.by_formula[0].estimator.preprocess is None
         ):
             return
         numbers = range(min(CHECKED, self.times))
@@ -115,20 +117,20 @@ class SolvedBootstrap(Bootstrap):
         return accelerations(self.replication)
 
     def _coefficients(self, conf_level: float, bca: bool, exponentiate: bool) -> pd.DataFrame:
-        model, pieces = self.model, []
-        for index, (part, kept) in enumerate(zip(model.parts, self.kept, strict=True)):
-            fits = part.fits
+        model, sections = self.model, []
+        for index, (fitted, kept) in enumerate(zip(model.by_formula, self.kept, strict=True)):
+            fits = fitted.fits
             endless = np.isfinite(fits.coef) & ~np.isfinite(fits.estimates)
             if endless.any():
                 warn(FitWarning, "An estimate that is infinite in the full data has no interval.")
             skew = self._accelerations[index] if bca else None
             found = summarise(kept.values, np.where(endless, np.nan, fits.coef), conf_level, skew)
             ids = np.full(len(fits), index), np.arange(len(fits))
-            pieces.append(
-                coefficient_piece(model, fits, *ids, {"estimate": fits.estimates, **found})
+            sections.append(
+                coefficient_rows(model, fits, *ids, {"estimate": fits.estimates, **found})
             )
-        return finish_coefficients(model.table(pieces), exponentiate)
+        return finish_coefficients(model.table(sections), exponentiate)
 
 
 def _deviances(run: Run) -> Floats:
-    return np.array([part.fits.deviance for part in run.parts])
+    return np.array([fitted.fits.deviance for fitted in run.by_formula])

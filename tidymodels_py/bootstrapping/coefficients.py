@@ -20,16 +20,16 @@ class ReplicateCoefficients:
     def _tiled(self, values: Floats, fits: FitArrays) -> Floats:
         return np.tile(values, (len(fits) // len(self.full.fits), 1))
 
-    def _confounded(self, part: FormulaFits) -> Bools:
+    def _confounded(self, fitted: FormulaFits) -> Bools:
         """Return the coefficients that take up the effect of a term that a sample aliases."""
-        fits, first = part.fits, part.fits.layout.first_of_column
+        fits, first = fitted.fits, fitted.fits.layout.first_of_column
         aliased, expected = (
             fits.aliased_columns,
             self._tiled(np.isnan(self.full.fits.coef[:, first]), fits),
         )
         tied = np.zeros(aliased.shape, dtype=bool)
         new = aliased & ~expected
-        if new.any() and (found := Dependencies.of(part)) is not None:
+        if new.any() and (found := Dependencies.of(fitted)) is not None:
             ids = np.flatnonzero(found.place >= 0)
             # There is one combination for each aliased column, in their order.
             column = np.argsort(~aliased[ids], axis=1, kind="stable")[:, : found.null.shape[1]]
@@ -39,10 +39,10 @@ class ReplicateCoefficients:
         more = expected & ~np.isnan(fits.coef[:, first])
         return (tied | more.any(axis=1, keepdims=True))[:, fits.layout.column]
 
-    def _on_full_slots(self, part: FormulaFits, values: Floats) -> Floats:
+    def _on_full_slots(self, fitted: FormulaFits, values: Floats) -> Floats:
         """Move the values of samples that lack an outcome level to the full fit's slots."""
-        fits, full = part.fits, self.full.fits
-        local, full_local = part.design.outcome.local, self.full.design.outcome.local
+        fits, full = fitted.fits, self.full.fits
+        local, full_local = fitted.design.outcome.local, self.full.design.outcome.local
         if local is None or full_local is None:
             return values
         place = {name: i for i, name in enumerate(full.names)}
@@ -60,11 +60,11 @@ class ReplicateCoefficients:
         values[odd] = np.where(same.any(axis=2), moved, np.nan)
         return values
 
-    def values(self, part: FormulaFits) -> Floats:
+    def values(self, fitted: FormulaFits) -> Floats:
         """Return the (samples, groups, K) coefficients."""
-        fits, full = part.fits, self.full.fits
+        fits, full = fitted.fits, self.full.fits
         if not fits.coef.size:
             return fits.coef.reshape(len(fits) // len(full), *full.coef.shape)
-        values = np.where(self._confounded(part), np.nan, fits.estimates)
-        values *= signs(part.design, self.full.design)[:, fits.layout.column]
-        return self._on_full_slots(part, values).reshape(-1, *full.coef.shape)
+        values = np.where(self._confounded(fitted), np.nan, fits.estimates)
+        values *= signs(fitted.design, self.full.design)[:, fits.layout.column]
+        return self._on_full_slots(fitted, values).reshape(-1, *full.coef.shape)

@@ -15,7 +15,7 @@ from ..data.grouping import Grouped
 from ..data.table import Table, as_frame, snapshot
 from ..errors import DataError, DataWarning, held_warnings, warn
 from ..fit_arrays import Status
-from ..fitting.fitted import Model
+from ..fitting.fitted import BatchFits
 from ..groups import Groups
 from .units import Units
 
@@ -82,15 +82,15 @@ class Prepared:
         """Word the errors."""
         return {i: f"prepare raised {failure(e).message}" for i, e in self.errors.items()}
 
-    def explain(self, model: Model) -> None:
+    def explain(self, model: BatchFits) -> None:
         """Give the fits that have no rows, because the step raised, that as their reason."""
         for group, reason in self.reasons().items():
             if isinstance(model, Called):
                 size = len(model.formulas)
-                for part in range(size):
-                    model.reports[group * size + part] = Report(Status.FAILED, reason)
+                for formula in range(size):
+                    model.reports[group * size + formula] = Report(Status.FAILED, reason)
             else:
-                for own in model.parts:
+                for own in model.by_formula:
                     own.fits.message[group] = reason
 
     def grouped(self, data: Grouped, keys: pd.DataFrame) -> Grouped:

@@ -55,7 +55,7 @@ class _Rows:
             run = self.replication.fit(numbers, every_row=True)
         size = self.replication.full.data.groups.count
         ids = np.arange(numbers.start * size, numbers.stop * size)
-        if not alike(self.fits[0].deviance[ids], run.parts[0].fits.deviance):
+        if not alike(self.fits[0].deviance[ids], run.by_formula[0].fits.deviance):
             raise FitError(
                 "The replicates' rows cannot be made again, because prepare or preprocess gave "
                 "another result this time. Give it a fixed seed, and let it read nothing that "
@@ -67,8 +67,8 @@ class _Rows:
     def whole(self) -> Run:
         return self.again(range(len(self.fits[0]) // self.replication.full.data.groups.count))
 
-    def part(self, index: int) -> FormulaFits:
-        return self.whole.parts[index]
+    def formula(self, index: int) -> FormulaFits:
+        return self.whole.by_formula[index]
 
     def data(self) -> Grouped:
         return self.whole.data
@@ -89,26 +89,26 @@ class Replicates(Batch):
         keys = numbered_keys(full.data, range(count // full.data.groups.count))
         known = {f.name: getattr(full.data, f.name) for f in fields(Grouped) if f.name != "table"}
         known.update(keys=keys, groups=_later(_LaterGroups, rows.groups, count=count))
-        parts: list[FormulaFits] = [
-            _later(_LaterPart, functools.partial(rows.part, i), fits=own, y_level=part.y_level)
-            for i, (part, own) in enumerate(zip(full.parts, fits, strict=True))
+        by_formula: list[FormulaFits] = [
+            _later(_LaterPart, functools.partial(rows.formula, i), fits=own, y_level=fitted.y_level)
+            for i, (fitted, own) in enumerate(zip(full.by_formula, fits, strict=True))
         ]
         labels = full.labels
         if labels is None:
-            labels = pd.DataFrame({"formula": [full.parts[0].design.formula]})
+            labels = pd.DataFrame({"formula": [full.by_formula[0].design.formula]})
         data = _later(_LaterData, rows.data, **known)
-        batch = cls(parts, data, labels, full.n_jobs, full.progress)
+        batch = cls(by_formula, data, labels, full.n_jobs, full.progress)
         batch._rows = rows
         return batch
 
     def _fit(self, position: int) -> Fit:
         full = self._rows.replication.full
         size = full.data.groups.count
-        number, within = divmod(position, size * len(self.parts))
+        number, within = divmod(position, size * len(self.by_formula))
         ids = np.arange(number * size, (number + 1) * size)
-        if self.parts[0].fits.failed[ids].all():  # it may never have had rows
-            pairs = zip(full.parts, self.parts, strict=True)
-            data, parts = full.data, [replace(p, fits=own.fits.take(ids)) for p, own in pairs]
+        if self.by_formula[0].fits.failed[ids].all():  # it may never have had rows
+            pairs = zip(full.by_formula, self.by_formula, strict=True)
+            data, by_formula = full.data, [replace(p, fits=own.fits.take(ids)) for p, own in pairs]
         else:
-            data, parts, _ = self._rows.again(range(number, number + 1))
-        return Batch(parts, data, self.labels, self.n_jobs, self.progress)._fit(within)
+            data, by_formula, _ = self._rows.again(range(number, number + 1))
+        return Batch(by_formula, data, self.labels, self.n_jobs, self.progress)._fit(within)

@@ -13,7 +13,7 @@ from ..callables.job import Report, result_of
 from ..data.grouping import Grouped
 from ..data.samples import CHUNK_ROWS, chunks, repeated_keys, stacked
 from ..errors import TidyModelsError, TooLargeError, held_warnings
-from ..fitting.fitted import FormulaFits, Model
+from ..fitting.fitted import BatchFits, FormulaFits
 from ..parallel import thread_map
 from ..progress import progress_bar
 from .prepare import Prepared, Sampler
@@ -27,7 +27,7 @@ class Run(NamedTuple):
     """Some samples' fits: sample s of group g is group ``s * G + g`` of `data` and `parts`."""
 
     data: Grouped
-    parts: list[FormulaFits]
+    by_formula: list[FormulaFits]
     warned: list[str]
 
 
@@ -45,9 +45,9 @@ class Replication:
     Unless the model `learns` from the rows, one that is drawn twice is read once and counts double.
     """
 
-    def __init__(self, sampler: Sampler, full: Model) -> None:
+    def __init__(self, sampler: Sampler, full: BatchFits) -> None:
         self.sampler, self.full = sampler, full
-        self.recipes = [Recipe(full, i) for i in range(full.parts[-1].formula_index + 1)]
+        self.recipes = [Recipe(full, i) for i in range(full.by_formula[-1].formula_index + 1)]
         self.learns = any(recipe.learns for recipe in self.recipes)
 
     def fit(self, numbers: range, jackknife: bool = False, every_row: bool = False) -> Run:
@@ -67,9 +67,9 @@ class Replication:
                 repeats = flat[cells].astype(float)
             sample, row = np.divmod(cells, len(units.rows))
             data = stacked(sampler.data, units.rows[row], sample, len(numbers))
-        parts = [part for recipe in self.recipes for part in recipe.fit(data, repeats)]
-        made.explain(Model(parts, data))
-        return Run(data, parts, list(made.warned.values()))
+        by_formula = [formula for recipe in self.recipes for formula in recipe.fit(data, repeats)]
+        made.explain(BatchFits(by_formula, data))
+        return Run(data, by_formula, list(made.warned.values()))
 
     def runs(self, count: int) -> list[range]:
         """Cut `count` samples into those that are fitted together."""

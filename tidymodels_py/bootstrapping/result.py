@@ -18,7 +18,7 @@ from ..errors import (
     warn,
 )
 from ..fit_arrays import STATUS_NAMES, Status
-from ..fitting.fitted import Model, message_labels
+from ..fitting.fitted import BatchFits, message_labels
 from ..results import Fitted
 from ..tables.columns import Labels, make_table
 from ..verbs.glance import glance
@@ -41,7 +41,7 @@ class Bootstrap:
     """
 
     def __init__(
-        self, model: Model, kind: str, status: Ints, message: Objects, scheme: str
+        self, model: BatchFits, kind: str, status: Ints, message: Objects, scheme: str
     ) -> None:
         """Take the (parts, times * groups) statuses and messages, and words for the repr."""
         self.model, self.times = model, status.shape[1] // model.data.groups.count
@@ -115,22 +115,22 @@ class Bootstrap:
           fit_status  n_replicates  share
         0         ok          2000    1.0
         """
-        model, (part, fit) = self.model, np.indices(self._status.shape).reshape(2, -1)
-        each = pd.DataFrame({"group": fit % model.data.groups.count, "part": part})
+        model, (formula, fit) = self.model, np.indices(self._status.shape).reshape(2, -1)
+        each = pd.DataFrame({"group": fit % model.data.groups.count, "part": formula})
         each = each.assign(status=self._status.ravel(), message=self._message.ravel())
         counts = each.groupby(list(each)).size().rename("n").reset_index()
         cells = counts.sort_values("n", ascending=False, kind="stable").groupby(
             ["group", "part", "status"], as_index=False
         )
         found = cells.agg({"message": "first", "n": "sum"})
-        group, part, status, message, count = (found[name].to_numpy() for name in found)
+        group, formula, status, message, count = (found[name].to_numpy() for name in found)
         columns = {
             "fit_status": Labels(status, STATUS_NAMES),
             "n_replicates": count,
             "share": count / self.times,
             "fit_message": message_labels(message),
         }
-        return make_table(columns, model.front(part, group) if model.is_batch else None)
+        return make_table(columns, model.front(formula, group) if model.is_batch else None)
 
     def _statuses(self) -> str:
         counts = np.bincount(self._status.ravel())

@@ -10,7 +10,7 @@ from ..data.grouping import Grouped
 from ..design.design import Design
 from ..errors import DataError, FormulaError, NotFoundError, held_warnings, listing
 from ..fit_arrays import Status
-from ..fitting.fitted import FormulaFits, Model
+from ..fitting.fitted import BatchFits, FormulaFits
 from ..formula.parser import Parser
 from .same_columns import fail_recoded, learned_categories, pinned
 from .same_levels import SameLevels
@@ -35,11 +35,11 @@ def terms_learn(formula: str, data: Grouped, env: Any = None) -> bool:
 class Recipe:
     """One formula of the full fit. `learns` says whether its design depends on the sample."""
 
-    def __init__(self, full: Model, index: int) -> None:
-        self.parts = [part for part in full.parts if part.formula_index == index]
+    def __init__(self, full: BatchFits, index: int) -> None:
+        self.by_formula = [fitted for fitted in full.by_formula if fitted.formula_index == index]
         design, estimator = (
-            self.parts[0].design,
-            replace(self.parts[0].estimator, n_jobs=1, progress=False),
+            self.by_formula[0].design,
+            replace(self.by_formula[0].estimator, n_jobs=1, progress=False),
         )
         self.categories = learned_categories(design)
         if estimator.preprocess is not None:
@@ -57,7 +57,7 @@ class Recipe:
         self.estimator, self.known = estimator, levels.known
 
     def _check(self, design: Design) -> None:
-        full = self.parts[0].design
+        full = self.by_formula[0].design
         for own, wanted in (
             (design.names, full.names),
             (design.outcome.levels or full.outcome.levels, full.outcome.levels),
@@ -67,7 +67,7 @@ class Recipe:
 
     def fit(self, data: Grouped, repeats: Floats | None) -> list[FormulaFits]:
         """Fit stacked samples, in which each row counts `repeats` times."""
-        full, levels = self.parts[0], SameLevels(dict(self.known))
+        full, levels = self.by_formula[0], SameLevels(dict(self.known))
         made = self.estimator.designs(data, [full.design.formula], designer=levels.designer)
         designs, size = [design for _, design in made], len(full.fits)
         self._check(designs[0])
@@ -77,12 +77,14 @@ class Recipe:
             counted = replace(old, weights=weights, counts=repeats)
             designs = [replace(design, sample=counted) for design in designs]
         # An estimate on its way to infinity is no place to start from.
-        statuses = [part.fits.status for part in self.parts]
+        statuses = [fitted.fits.status for fitted in self.by_formula]
         unsettled = np.isin(statuses, [Status.NOT_CONVERGED, Status.SEPARATION]).any()
-        start = [np.tile(part.fits.coef, (data.groups.count // size, 1)) for part in self.parts]
+        start = [
+            np.tile(fitted.fits.coef, (data.groups.count // size, 1)) for fitted in self.by_formula
+        ]
         numbered = [(full.formula_index, design) for design in designs]
-        parts = self.estimator.fit(numbered, None if unsettled else start)
-        for part in parts:
-            fail_recoded(part.fits, part.design, self.categories, size)
-            levels.explain(part.fits)
-        return parts
+        by_formula = self.estimator.fit(numbered, None if unsettled else start)
+        for fitted in by_formula:
+            fail_recoded(fitted.fits, fitted.design, self.categories, size)
+            levels.explain(fitted.fits)
+        return by_formula

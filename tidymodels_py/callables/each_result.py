@@ -11,14 +11,14 @@ from ..adapters import as_model
 from ..arrays import Ints
 from ..errors import DataError, FitWarning, NotFoundError, warn
 from ..fit_arrays import Status
-from ..fitting.fitted import Model
+from ..fitting.fitted import BatchFits
 from .job import result_of
 from .results import Called
 from .tables import stacked
 
 
 def _tables(
-    model: Called, verb: str, ask: Callable[[Model, int], pd.DataFrame]
+    model: Called, verb: str, ask: Callable[[BatchFits, int], pd.DataFrame]
 ) -> tuple[Called, list[pd.DataFrame | None]]:
     """Return each fit's answer, and the fits with the reason where one has none."""
     reports, refusals = [replace(report) for report in model.reports], []
@@ -38,7 +38,7 @@ def _tables(
     return model.with_reports(reports), tables
 
 
-def answered(model: Any, verb: str, ask: Callable[[Model], pd.DataFrame]) -> pd.DataFrame:
+def answered(model: Any, verb: str, ask: Callable[[BatchFits], pd.DataFrame]) -> pd.DataFrame:
     """Return what `ask` makes of any model that the public function `verb` takes."""
     if not isinstance(model, Called):
         return ask(as_model(model, verb))
@@ -50,7 +50,7 @@ def answered_by_row(
     verb: str,
     frame: pd.DataFrame,
     group: Ints | None,
-    ask: Callable[[Model, pd.DataFrame], pd.DataFrame],
+    ask: Callable[[BatchFits, pd.DataFrame], pd.DataFrame],
     hidden: list[Any],
 ) -> pd.DataFrame:
     """Ask about each row in its `group`, or else in all. The `hidden` columns are a batch's keys.

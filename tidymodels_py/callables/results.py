@@ -54,7 +54,7 @@ class Called(Fitted):
         self.labels, self.names, self.source, self.progress = labels, names, source, progress
 
     @property
-    def parts(self) -> Any:  # type: ignore[override]
+    def by_formula(self) -> Any:  # type: ignore[override]
         raise UnsupportedModelError(
             f"This function does not take fits made by a callable model ({self.source}). "
             "Pass the .result of one fit, or use a built-in model."

@@ -9,7 +9,7 @@ import pandas as pd
 from ..arrays import Ints
 from ..errors import DataError
 from ..fit_arrays import STATUS_NAMES
-from ..fitting.fitted import Model, message_labels
+from ..fitting.fitted import BatchFits, message_labels
 from ..groups import Groups
 from ..tables.columns import Labels, free_name, make_table
 from ..verbs.augment import row_table
@@ -38,7 +38,7 @@ def _spread(tables: Sequence[pd.DataFrame], rows: Sequence[Ints], count: int) ->
     return joined.set_axis(np.concatenate(rows)).reindex(pd.RangeIndex(count))
 
 
-def stacked(model: Model, tables: Sequence[pd.DataFrame | None], verb: str) -> pd.DataFrame:
+def stacked(model: BatchFits, tables: Sequence[pd.DataFrame | None], verb: str) -> pd.DataFrame:
     """Stack one table a fit. A fit without one, or with an empty one, keeps a row of NaN."""
     sizes = np.array([0 if table is None else len(table) for table in tables], dtype=np.intp)
     shown = np.maximum(sizes, 1)
@@ -92,7 +92,7 @@ def _reordered(table: pd.DataFrame, rows: pd.DataFrame, found: Ints) -> bool:
 
 
 def augmented(
-    model: Model,
+    model: BatchFits,
     frame: pd.DataFrame,
     groups: Groups,
     added: dict[int, tuple[pd.DataFrame, Ints]],

@@ -11,14 +11,14 @@ from ..adapters import as_model
 from ..arrays import Bools, Floats
 from ..errors import ArgumentError, public
 from ..fit_arrays import FitArrays
-from ..fitting.fitted import FormulaFits, Model
+from ..fitting.fitted import BatchFits, FormulaFits
 from ..stats.coefficients import dispersion
 from ..tables.columns import Labels
 from . import wald
 from .column_spans import own_coordinates
 from .nesting import Pair, nested, paired
 from .selected_model import SelectedBatch, formulas_by_fit
-from .statuses import Caveat, finished, listed_piece
+from .statuses import Statuses, finished, listed_rows
 from .term_tests import Tests, deviance_test, doubting_peaks, in_sequence, wald_test, without_each
 from .terms import droppable, margins, present, term_labels
 
@@ -27,24 +27,24 @@ _SEQUENTIAL = ("df", "statistic", "p_value", "deviance_change", "deviance", "df_
 
 
 def _term_table(
-    model: Model,
+    model: BatchFits,
     wanted: Callable[[FormulaFits], Bools],
-    tests: Callable[[Model, FormulaFits, Sequence[int]], Tests],
+    tests: Callable[[BatchFits, FormulaFits, Sequence[int]], Tests],
     names: Sequence[str],
 ) -> pd.DataFrame:
     """Return the columns `names` of the tests of each part's (G, terms) wanted terms."""
-    pieces = []
-    for position, part in enumerate(model.parts):
-        listed = wanted(part)
+    sections = []
+    for position, fitted in enumerate(model.by_formula):
+        listed = wanted(fitted)
         terms = np.flatnonzero(listed.any(axis=0))
         if len(terms):
-            found, caveat = tests(model, part, terms.tolist())
+            found, statuses = tests(model, fitted, terms.tolist())
         else:
             found = {**dict.fromkeys(names, np.empty(0)), "test": Labels(terms, [])}
-            caveat = Caveat(terms, np.empty(0, dtype=object))
-        columns = {"term": term_labels(part.design, terms), **{n: found[n] for n in names}}
-        pieces.append(listed_piece(model, position, listed[:, terms], columns, caveat))
-    return finished(model, pieces)
+            statuses = Statuses(terms, np.empty(0, dtype=object))
+        columns = {"term": term_labels(fitted.design, terms), **{n: found[n] for n in names}}
+        sections.append(listed_rows(model, position, listed[:, terms], columns, statuses))
+    return finished(model, sections)
 
 
 @public
@@ -77,14 +77,14 @@ def drop1(model: Any) -> pd.DataFrame:
     1        wt:hp   1      7.136    0.013
     """
 
-    def wanted(part: FormulaFits) -> Bools:
-        return droppable(part.design, margins(part.design))
+    def wanted(fitted: FormulaFits) -> Bools:
+        return droppable(fitted.design, margins(fitted.design))
 
     return _term_table(as_model(model, "drop1"), wanted, without_each, _DROP1)
 
 
 def _robust_test(
-    pair: Pair, shares: Floats, df: Floats, caveat: Caveat, n_jobs: int | None
+    pair: Pair, shares: Floats, df: Floats, statuses: Statuses, n_jobs: int | None
 ) -> Tests:
     fits = pair.second.fits
     if not fits.is_robust:
@@ -94,72 +94,78 @@ def _robust_test(
         )
     shares = own_coordinates(pair.second, n_jobs) @ shares
     statistic = wald.of_span(fits, shares[..., :-1], shares[..., -1], df[:, 0])
-    return wald_test(fits, statistic[:, None], df, caveat)
+    return wald_test(fits, statistic[:, None], df, statuses)
 
 
-def _pair_test(model: Model, before: FormulaFits, part: FormulaFits, largest: FitArrays) -> Tests:
+def _pair_test(
+    model: BatchFits, before: FormulaFits, fitted: FormulaFits, largest: FitArrays
+) -> Tests:
     """Test a part against the one before it. As in R, an F test has the largest model's scale."""
-    pair, shares = nested(paired(model, before, part), model.n_jobs)
-    small, large, caveat = pair.first.fits, pair.second.fits, Caveat.of(part.fits)
+    pair, shares = nested(paired(model, before, fitted), model.n_jobs)
+    small, large, statuses = pair.first.fits, pair.second.fits, Statuses.of(fitted.fits)
     robust = small.is_robust or large.is_robust
     for other in pair[:2]:
-        caveat = caveat.adding(other.fits, f"In {other.design.formula[:200]!r}: ")
+        statuses = statuses.adding(other.fits, f"In {other.design.formula[:200]!r}: ")
     if largest.model_type.estimates_scale and not robust:
-        caveat = caveat.adding(largest, "In the largest model: ")
+        statuses = statuses.adding(largest, "In the largest model: ")
     df, gain = (large.rank - small.rank)[:, None], (small.deviance - large.deviance)[:, None]
-    caveat = doubting_peaks(Caveat.side_by_side([caveat]), large, gain)
+    statuses = doubting_peaks(Statuses.side_by_side([statuses]), large, gain)
     if robust:
-        columns, caveat = _robust_test(pair, shares, df, caveat, model.n_jobs)
+        columns, statuses = _robust_test(pair, shares, df, statuses, model.n_jobs)
     else:
         columns = deviance_test(largest, gain, df, dispersion(largest))
-    return Tests({"df": df, **columns}, caveat)
+    return Tests({"df": df, **columns}, statuses)
 
 
-def _chain(model: Model, parts: Sequence[FormulaFits]) -> list[Tests]:
+def _chain(model: BatchFits, by_formula: Sequence[FormulaFits]) -> list[Tests]:
     """Test each part against the one before it. The first has no test."""
-    largest = max(parts, key=lambda part: np.nansum(part.fits.rank)).fits
+    largest = max(by_formula, key=lambda fitted: np.nansum(fitted.fits.rank)).fits
     blank = {"df": np.nan, "statistic": np.nan, "p_value": np.nan}
     first = Tests(
         {**blank, "test": Labels(np.full(1, -1), [])},
-        Caveat.side_by_side([Caveat.of(parts[0].fits)]),
+        Statuses.side_by_side([Statuses.of(by_formula[0].fits)]),
     )
-    return [first, *(_pair_test(model, *two, largest) for two in itertools.pairwise(parts))]
+    return [first, *(_pair_test(model, *two, largest) for two in itertools.pairwise(by_formula))]
 
 
-def _joined(models: Sequence[Model]) -> Model:
+def _joined(models: Sequence[BatchFits]) -> BatchFits:
     """Return one batch of all the models' parts, with the parts to compare next to each other."""
     first, labels = models[0], []
     for model in models:
-        parts = model.parts
+        by_formula = model.by_formula
         keys = model.data.keys.astype(object)
-        if len(parts) != len(first.parts) or not keys.equals(first.data.keys.astype(object)):
+        if len(by_formula) != len(first.by_formula) or not keys.equals(
+            first.data.keys.astype(object)
+        ):
             raise ArgumentError(
                 "Batches are compared fit by fit, so they need the same groups in the same order, "
                 "and as many formulas or outcome levels."
             )
-        formulas = pd.DataFrame({"formula": [part.design.formula for part in parts]})
+        formulas = pd.DataFrame({"formula": [fitted.design.formula for fitted in by_formula]})
         labels.append(formulas if model.labels is None else model.labels)
-    order = np.arange(len(models) * len(first.parts)).reshape(len(models), -1).T.ravel()
-    parts = [part for model in models for part in model.parts]
+    order = np.arange(len(models) * len(first.by_formula)).reshape(len(models), -1).T.ravel()
+    by_formula = [fitted for model in models for fitted in model.by_formula]
     table = pd.concat(labels, ignore_index=True).take(order)
-    joined = SelectedBatch([parts[i] for i in order], first.data, table, first.n_jobs)
+    joined = SelectedBatch([by_formula[i] for i in order], first.data, table, first.n_jobs)
     joined.formulas = np.concatenate([formulas_by_fit(model) for model in models])[order]
     return joined
 
 
-def _comparison(models: Sequence[Model]) -> pd.DataFrame:
-    joined, pieces = _joined(models), []
+def _comparison(models: Sequence[BatchFits]) -> pd.DataFrame:
+    joined, sections = _joined(models), []
     every = np.ones((joined.data.groups.count, 1), dtype=bool)
-    for start in range(0, len(joined.parts), len(models)):
-        parts = joined.parts[start : start + len(models)]
-        for i, (part, tests) in enumerate(zip(parts, _chain(joined, parts), strict=True)):
+    for start in range(0, len(joined.by_formula), len(models)):
+        by_formula = joined.by_formula[start : start + len(models)]
+        for i, (fitted, tests) in enumerate(
+            zip(by_formula, _chain(joined, by_formula), strict=True)
+        ):
             own = {
-                "df_residual": part.fits.model_type.anova_df(part.fits, part.design.outcome),
-                "deviance": part.fits.deviance,
+                "df_residual": fitted.fits.model_type.anova_df(fitted.fits, fitted.design.outcome),
+                "deviance": fitted.fits.deviance,
             }
             columns = {**{n: values[:, None] for n, values in own.items()}, **tests.columns}
-            pieces.append(listed_piece(joined, start + i, every, columns, tests.caveat))
-    return finished(joined, pieces)
+            sections.append(listed_rows(joined, start + i, every, columns, tests.statuses))
+    return finished(joined, sections)
 
 
 @public
@@ -201,4 +207,4 @@ def anova(*models: Any) -> pd.DataFrame:
     read = [as_model(model, "anova") for model in given]
     if len(read) > 1:
         return _comparison(read)
-    return _term_table(read[0], lambda part: present(part.design), in_sequence, _SEQUENTIAL)
+    return _term_table(read[0], lambda fitted: present(fitted.design), in_sequence, _SEQUENTIAL)

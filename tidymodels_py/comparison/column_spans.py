@@ -41,9 +41,9 @@ def coordinates(design: Design, targets: Sequence[Floats], n_jobs: int | None) -
     return Coordinates(shares, np.stack(inside, axis=-1))
 
 
-def own_coordinates(part: FormulaFits, n_jobs: int | None) -> Floats:
+def own_coordinates(fitted: FormulaFits, n_jobs: int | None) -> Floats:
     """Return (G, columns, columns): each column of a fit in terms of those that it estimated."""
-    design, aliased = part.design, part.fits.aliased_columns
+    design, aliased = fitted.design, fitted.fits.aliased_columns
     result = np.eye(aliased.shape[1]) * ((design.slots >= 0) & ~aliased)[:, None]
     if (which := np.flatnonzero(aliased.any(axis=0))).size:
         columns = [design.columns[j] for j in which]
@@ -53,11 +53,11 @@ def own_coordinates(part: FormulaFits, n_jobs: int | None) -> Floats:
     return result
 
 
-def dependencies(part: FormulaFits, n_jobs: int | None) -> Bools:
+def dependencies(fitted: FormulaFits, n_jobs: int | None) -> Bools:
     """Return [g, k, j]: whether column j is aliased, and is made in part of column k."""
-    fits = part.fits
+    fits = fitted.fits
     first = fits.layout.first_of_column
     # A share over its column's standard error is free of that column's units.
     precision = np.nan_to_num(dot(fits.root, fits.root)[:, first] ** -0.5, posinf=0)
-    sizes = np.abs(own_coordinates(part, n_jobs)) * precision[..., None]
-    return (sizes > 1e-7 * sizes.max(axis=1, keepdims=True)) & part.fits.aliased_columns[:, None]
+    sizes = np.abs(own_coordinates(fitted, n_jobs)) * precision[..., None]
+    return (sizes > 1e-7 * sizes.max(axis=1, keepdims=True)) & fitted.fits.aliased_columns[:, None]

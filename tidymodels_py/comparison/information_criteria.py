@@ -87,10 +87,11 @@ def _same_outcome(first: Design, second: Design) -> bool:
     )
 
 
-def _check_outcomes(parts: list[FormulaFits]) -> None:
+def _check_outcomes(by_formula: list[FormulaFits]) -> None:
     """Raise unless all formulas have one outcome. In one-vs-rest, each has a part a level."""
     first, *others = (
-        [part.design for part in own] for _, own in groupby(parts, lambda p: p.formula_index)
+        [fitted.design for fitted in own]
+        for _, own in groupby(by_formula, lambda p: p.formula_index)
     )
     for own in others:
         if len(own) != len(first) or not all(map(_same_outcome, first, own)):
@@ -137,18 +138,20 @@ def compare_models(data: Any, formulas: Any, **options: Any) -> pd.DataFrame:
     models = Specifications.read(labels, grouped, **options)
     _check_comparable(models.estimators)
     model = built_in_model(grouped, models, errors, several=True, common_rows=True)
-    parts, table = model.parts, glance(model)
-    _check_outcomes(parts)
-    for part in parts:
-        warn_if_robust(part.fits)
+    by_formula, table = model.by_formula, glance(model)
+    _check_outcomes(by_formula)
+    for fitted in by_formula:
+        warn_if_robust(fitted.fits)
     # Rows go by group, then formula, then level.
-    levels = sum(part.formula_index == 0 for part in parts)
-    aic = table["aic"].to_numpy().reshape(model.data.groups.count, len(parts) // levels, levels)
+    levels = sum(fitted.formula_index == 0 for fitted in by_formula)
+    aic = (
+        table["aic"].to_numpy().reshape(model.data.groups.count, len(by_formula) // levels, levels)
+    )
     aic = np.where(np.isfinite(aic), aic, np.nan)
-    if np.isnan(aic).all() and not model.parts[0].fits.failed.all():
+    if np.isnan(aic).all() and not model.by_formula[0].fits.failed.all():
         warn(
             FitWarning,
-            f"This {parts[0].fits.model_type} has no finite AIC, so delta_aic and aic_weight "
+            f"This {by_formula[0].fits.model_type} has no finite AIC, so delta_aic and aic_weight "
             "are NaN. anova() compares nested models without one.",
         )
     delta = aic - np.fmin.reduce(aic, axis=1, keepdims=True)

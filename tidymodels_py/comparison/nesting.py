@@ -8,7 +8,7 @@ from ..arrays import Bools, Floats, Ints
 from ..design.design import Design
 from ..design.matrix import gather
 from ..errors import ArgumentError, DataError
-from ..fitting.fitted import FormulaFits, Model
+from ..fitting.fitted import BatchFits, FormulaFits
 from .column_spans import coordinates
 
 
@@ -27,7 +27,7 @@ class Pair(NamedTuple):
 
     def names(self) -> str:
         """Name the two for a message."""
-        return " and ".join(repr(part.design.formula[:200]) for part in self[:2])
+        return " and ".join(repr(fitted.design.formula[:200]) for fitted in self[:2])
 
 
 def _same_values(pair: Pair, first: Floats | None, second: Floats | None) -> bool:
@@ -36,20 +36,20 @@ def _same_values(pair: Pair, first: Floats | None, second: Floats | None) -> boo
     return bool(np.all(one == other) or np.allclose(one, other, rtol=1e-10, atol=0))
 
 
-def _either_event(part: FormulaFits) -> bool:
+def _either_event(fitted: FormulaFits) -> bool:
     """Return whether modelling a binomial outcome's other level would only change signs."""
-    return part.fits.model_type.is_symmetric and part.design.sample.offset is None
+    return fitted.fits.model_type.is_symmetric and fitted.design.sample.offset is None
 
 
 def _same_outcome(pair: Pair) -> bool:
-    one, other = (part.design.outcome.values for part in pair[:2])
+    one, other = (fitted.design.outcome.values for fitted in pair[:2])
     if pair.first.fits.level is None:
         either = _either_event(pair.first) and _either_event(pair.second)
         return _same_values(pair, one, other) or (either and _same_values(pair, one, 1 - other))
     # The baseline may differ: it is enough that the levels split each group's rows alike.
     group = pair.first.design.sample.groups.codes[pair.first_rows]
     one, other = one[pair.first_rows], other[pair.second_rows]
-    size = max(part.fits.layout.equations for part in pair[:2]) + 1
+    size = max(fitted.fits.layout.equations for fitted in pair[:2]) + 1
     for a, b in ((one, other), (other, one)):
         seen = np.empty((len(pair.usable), size), dtype=b.dtype)
         seen[group, a] = b
@@ -58,10 +58,10 @@ def _same_outcome(pair: Pair) -> bool:
     return True
 
 
-def paired(model: Model, first: FormulaFits, second: FormulaFits) -> Pair:
+def paired(model: BatchFits, first: FormulaFits, second: FormulaFits) -> Pair:
     """Line two parts up. Raise unless they model the same outcome alike on the same rows."""
     usable = ~(first.fits.failed | second.fits.failed)
-    groups = [part.design.sample.weighted for part in (first, second)]
+    groups = [fitted.design.sample.weighted for fitted in (first, second)]
     rows = [(own if usable.all() else own.keeping_groups(usable)).order for own in groups]
     pair = Pair(first, second, usable, *rows)
     if first.fits.model_type.likelihood_key != second.fits.model_type.likelihood_key:

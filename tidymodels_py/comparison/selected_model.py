@@ -10,7 +10,7 @@ import pandas as pd
 from ..arrays import Bools, Ints, Objects, distinct_rows
 from ..design.design import Design
 from ..design.term_columns import FormulaEncoder
-from ..fitting.fitted import Model, TableRows
+from ..fitting.fitted import BatchFits, TableRows
 from ..results import Batch, Fit
 from .terms import margins, present, without
 
@@ -64,24 +64,28 @@ class SelectedBatch(Batch):
     #: (parts, groups)
     formulas: Objects
 
-    def front(self, part: Ints, group: Ints) -> pd.DataFrame:
-        table = super().front(part, group)
-        table["formula"] = pd.array(self.formulas[part, group], dtype=table["formula"].dtype)
+    def front(self, formula: Ints, group: Ints) -> pd.DataFrame:
+        table = super().front(formula, group)
+        table["formula"] = pd.array(self.formulas[formula, group], dtype=table["formula"].dtype)
         return table
 
     def _fit(self, position: int) -> Fit:
-        group, part = divmod(position, len(self.parts))
+        group, formula = divmod(position, len(self.by_formula))
         single = super()._fit(position)
-        single.parts[0].design.formula = self.formulas[part, group]
+        single.by_formula[0].design.formula = self.formulas[formula, group]
         return single
 
 
-def formulas_by_fit(model: Model) -> Objects:
+def formulas_by_fit(model: BatchFits) -> Objects:
     """Return the (parts, groups) formulas of any model."""
     if isinstance(model, SelectedBatch):
         return model.formulas
     labels = model.labels
-    texts = [part.design.formula for part in model.parts] if labels is None else labels["formula"]
+    texts = (
+        [fitted.design.formula for fitted in model.by_formula]
+        if labels is None
+        else labels["formula"]
+    )
     return np.array(texts, dtype=object)[:, None].repeat(model.data.groups.count, axis=1)
 
 
@@ -97,37 +101,41 @@ def _masked(design: Design, gone: Bools) -> Design:
     return replace(without(design, gone), changed=changed)
 
 
-def _remade(full: Model, texts: list[str]) -> list[Design]:
+def _remade(full: BatchFits, texts: list[str]) -> list[Design]:
     """Return each part's design for a formula of some of its terms, on the same rows."""
     if (
-        full.parts[0].estimator.preprocess is not None
+        full.by_formula[0].estimator.preprocess is not None
     ):  # a transformer may mix its columns, so all stay
-        return [replace(p.design, formula=text) for p, text in zip(full.parts, texts, strict=True)]
+        return [
+            replace(p.design, formula=text) for p, text in zip(full.by_formula, texts, strict=True)
+        ]
     designs = []
-    for part, text in zip(full.parts, texts, strict=True):
+    for fitted, text in zip(full.by_formula, texts, strict=True):
         # A design made anew does not ask new rows for the columns that were dropped.
-        made = part.estimator.designs(full.data, [text, part.design.formula], common_rows=True)
+        made = fitted.estimator.designs(full.data, [text, fitted.design.formula], common_rows=True)
         # One-vs-rest gives a design for every outcome level.
-        levels = part.design.outcome.levels
+        levels = fitted.design.outcome.levels
         designs.append(next(own for _, own in made if own.outcome.levels == levels))
     return designs
 
 
-def final_model(full: Model, kept: Sequence[Bools]) -> Fit | Batch:
+def final_model(full: BatchFits, kept: Sequence[Bools]) -> Fit | Batch:
     """Fit each part's (G, terms) kept terms on the full model's rows."""
-    estimator, designs = full.parts[0].estimator, []
+    estimator, designs = full.by_formula[0].estimator, []
     unions = [np.asarray(terms.any(axis=0)) for terms in kept]
-    texts = [formula_of(part.design, own) for part, own in zip(full.parts, unions, strict=True)]
-    for part, terms, design in zip(full.parts, kept, _remade(full, texts), strict=True):
-        names = [term.variables for term in part.design.terms]
+    texts = [
+        formula_of(fitted.design, own) for fitted, own in zip(full.by_formula, unions, strict=True)
+    ]
+    for fitted, terms, design in zip(full.by_formula, kept, _remade(full, texts), strict=True):
+        names = [term.variables for term in fitted.design.terms]
         gone = present(design) & ~terms[:, [names.index(term.variables) for term in design.terms]]
         designs.append((0, _masked(design, gone) if gone.any() else design))
-    parts = estimator.fit(designs)
+    by_formula = estimator.fit(designs)
     if not full.is_batch:
-        return Fit(parts, full.data, None, full.n_jobs, full.progress)
-    batch = SelectedBatch(parts, full.data, full.labels, full.n_jobs, full.progress)
-    pairs = zip(full.parts, kept, strict=True)
-    batch.formulas = np.array([_formulas(part.design, terms) for part, terms in pairs])
+        return Fit(by_formula, full.data, None, full.n_jobs, full.progress)
+    batch = SelectedBatch(by_formula, full.data, full.labels, full.n_jobs, full.progress)
+    pairs = zip(full.by_formula, kept, strict=True)
+    batch.formulas = np.array([_formulas(fitted.design, terms) for fitted, terms in pairs])
     return batch
 
 
@@ -152,8 +160,8 @@ class Selection:
         if isinstance(self.model, Fit):
             return self.model.formula
         groups = np.arange(self.model.data.groups.count)
-        pieces = [TableRows(part, groups, {}) for part in range(len(self.model.parts))]
-        return self.model.table(pieces)
+        sections = [TableRows(formula, groups, {}) for formula in range(len(self.model.by_formula))]
+        return self.model.table(sections)
 
     def _heading(self) -> str:
         if isinstance(self.model, Fit):

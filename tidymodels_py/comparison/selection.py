@@ -22,7 +22,7 @@ from ..errors import (
     suggestion,
 )
 from ..fit_arrays import FitArrays, Status
-from ..fitting.fitted import FormulaFits, Model, TableRows
+from ..fitting.fitted import BatchFits, FormulaFits, TableRows
 from ..formula.parser import Parser
 from ..stats.coefficients import dispersion
 from ..stats.summaries import likelihood
@@ -30,7 +30,7 @@ from ..tables.columns import Labels, taken
 from .information_criteria import check_fit_options, warn_if_robust
 from .quadratic import held_at_zero, least_squares_without, relative_change
 from .selected_model import Selection, final_model, formula_of, supports
-from .statuses import Caveat, finished
+from .statuses import Statuses, finished
 from .term_tests import deviance_test, doubting_peaks, without_each
 from .terms import droppable, present, term_labels, term_of_slot, without
 from .wald import p_values
@@ -48,33 +48,33 @@ class _Rule:
     def criterion(self) -> str:
         return "bic" if self.name == "bic" else "aic"
 
-    def pick(self, model: Model, part: FormulaFits, candidates: Bools) -> tuple[Ints, Floats]:
+    def pick(self, model: BatchFits, fitted: FormulaFits, candidates: Bools) -> tuple[Ints, Floats]:
         """Return each group's next term, or -1, and its p-value."""
         if self.name == "change":
-            merit, p_value = self._by_p_value(part)
+            merit, p_value = self._by_p_value(fitted)
         else:
-            merit, p_value = self._by_criterion(model, part, candidates)
+            merit, p_value = self._by_criterion(model, fitted, candidates)
         merit = np.where(candidates & (merit > 0), merit, 0)
         # Of equals the last goes first, as it is the last of collinear terms that is aliased.
         best = merit.shape[1] - 1 - merit[:, ::-1].argmax(axis=1)
         return np.where(merit.any(axis=1), best, -1), _at(p_value, best)
 
-    def _by_p_value(self, part: FormulaFits) -> tuple[Floats, Floats]:
+    def _by_p_value(self, fitted: FormulaFits) -> tuple[Floats, Floats]:
         # An estimate that is not finite has no test, so it is tried, and judged by the likelihood.
-        each = np.where(part.fits.limit == 0, p_values(part.fits), 1)
-        term = term_of_slot(part.design, part.fits)
+        each = np.where(fitted.fits.limit == 0, p_values(fitted.fits), 1)
+        term = term_of_slot(fitted.design, fitted.fits)
         order = np.argsort(term, kind="stable")
-        starts = np.searchsorted(term[order], np.arange(len(part.design.terms)))
+        starts = np.searchsorted(term[order], np.arange(len(fitted.design.terms)))
         least = np.fmin.reduceat(each[:, order], starts, axis=1)
-        aliased = np.logical_and.reduceat(np.isnan(part.fits.coef)[:, order], starts, axis=1)
+        aliased = np.logical_and.reduceat(np.isnan(fitted.fits.coef)[:, order], starts, axis=1)
         return np.where(aliased, np.inf, least * (least > self.alpha)), least
 
     def _by_criterion(
-        self, model: Model, part: FormulaFits, candidates: Bools
+        self, model: BatchFits, fitted: FormulaFits, candidates: Bools
     ) -> tuple[Floats, Floats]:
         terms = np.flatnonzero(candidates.any(axis=0))
-        tests = without_each(model, part, terms.tolist()).columns
-        now = likelihood(part.fits)[self.criterion][:, None]
+        tests = without_each(model, fitted, terms.tolist()).columns
+        now = likelihood(fitted.fits)[self.criterion][:, None]
         gain = np.where(np.isfinite(now), now - tests[self.criterion], 0)
         merit, p_value = np.zeros((2, *candidates.shape))
         merit[:, terms] = np.where(tests["df"] == 0, np.inf, gain)
@@ -118,10 +118,12 @@ def _largest_move(
     return columns
 
 
-def _step_piece(position: int, tried: Bools, columns: dict[str, Any], caveat: Caveat) -> TableRows:
+def _step_rows(
+    position: int, tried: Bools, columns: dict[str, Any], statuses: Statuses
+) -> TableRows:
     groups = np.flatnonzero(tried)
     rows = {name: taken(column, groups) for name, column in columns.items()}
-    return TableRows(position, groups, rows, caveat.status[groups], caveat.message[groups])
+    return TableRows(position, groups, rows, statuses.status[groups], statuses.message[groups])
 
 
 def _no_steps(position: int, groups: Bools, fits: FitArrays, rule: _Rule) -> TableRows:
@@ -130,22 +132,24 @@ def _no_steps(position: int, groups: Bools, fits: FitArrays, rule: _Rule) -> Tab
     columns = {"term": text, "p_value": number, "change": number, "decision": text}
     columns |= {"moved_level": text} if fits.level is not None else {}
     columns |= {"moved_term": text, "estimate": number, "estimate_without": number}
-    return _step_piece(position, groups, {**columns, rule.criterion: number}, Caveat.of(fits))
+    return _step_rows(position, groups, {**columns, rule.criterion: number}, Statuses.of(fits))
 
 
-def _select(model: Model, position: int, rule: _Rule, keep: Bools) -> tuple[Bools, list[TableRows]]:
+def _select(
+    model: BatchFits, position: int, rule: _Rule, keep: Bools
+) -> tuple[Bools, list[TableRows]]:
     """Return one part's (G, terms) remaining terms, and its steps."""
-    part = model.parts[position]
-    full, fits, needed = part.design, part.fits, supports(part.design)
+    fitted = model.by_formula[position]
+    full, fits, needed = fitted.design, fitted.fits, supports(fitted.design)
     gone, tried = np.zeros((2, len(fits), len(full.terms)), dtype=bool)
-    going, pieces = ~fits.failed, []
+    going, sections = ~fits.failed, []
     while True:
         design = without(full, gone)
         candidates = droppable(design, needed) & ~tried & ~keep & going[:, None]
         if not candidates.any():
             break
         term, p_value = rule.pick(
-            model, replace(part, fits=fits, design=design.in_groups(going)), candidates
+            model, replace(fitted, fits=fits, design=design.in_groups(going)), candidates
         )
         if not (going := term >= 0).any():
             break
@@ -159,10 +163,10 @@ def _select(model: Model, position: int, rule: _Rule, keep: Bools) -> tuple[Bool
             trial = least_squares_without(fits, slots)
             trial.fail(~going, "")
         else:
-            trial = part.estimator.refit(
+            trial = fitted.estimator.refit(
                 fits, [smaller], [held_at_zero(fits, slots, fits.coef)[0]]
             )[0]
-        part.estimator.add_covariance(smaller, trial)
+        fitted.estimator.add_covariance(smaller, trial)
         move = _largest_move(full, fits, trial, leaving)
         drop, p_value = rule.judge(fits, trial, p_value, move["change"])
         columns = {
@@ -172,20 +176,20 @@ def _select(model: Model, position: int, rule: _Rule, keep: Bools) -> tuple[Bool
             **move,
             rule.criterion: likelihood(trial)[rule.criterion],
         }
-        caveat = Caveat.of(fits).adding(trial, "Without the term: ")
-        caveat = doubting_peaks(caveat, fits, trial.deviance - fits.deviance)
-        pieces.append(_step_piece(position, going, columns, caveat))
+        statuses = Statuses.of(fits).adding(trial, "Without the term: ")
+        statuses = doubting_peaks(statuses, fits, trial.deviance - fits.deviance)
+        sections.append(_step_rows(position, going, columns, statuses))
         tried, gone = tried | leaving, gone | (leaving & drop[:, None])
         fits = fits.replaced(drop, trial)
     idle = np.asarray(~tried.any(axis=1) & model.is_batch)
-    return present(full) & ~gone, [_no_steps(position, idle, part.fits, rule), *pieces]
+    return present(full) & ~gone, [_no_steps(position, idle, fitted.fits, rule), *sections]
 
 
-def _protected(part: FormulaFits, keep: Any) -> Bools:
+def _protected(fitted: FormulaFits, keep: Any) -> Bools:
     """Return the terms that `keep` names, by label or as the formula writes them."""
     names = list(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
-    design = part.design
-    parser = Parser(design.table.names, env=part.estimator.env)
+    design = fitted.design
+    parser = Parser(design.table.names, env=fitted.estimator.env)
     result = np.zeros(len(design.terms), dtype=bool)
     empty = formula_of(design, result)
     for name in map(str, names):
@@ -202,11 +206,11 @@ def _protected(part: FormulaFits, keep: Any) -> Bools:
     return result
 
 
-def _check_criterion(model: Model, rule: _Rule) -> None:
-    fits = model.parts[0].fits
+def _check_criterion(model: BatchFits, rule: _Rule) -> None:
+    fits = model.by_formula[0].fits
     warn_if_robust(fits)
-    fitted = fits.status < Status.SATURATED
-    if fitted.any() and not np.isfinite(likelihood(fits)["aic"][fitted]).any():
+    usable = fits.status < Status.SATURATED
+    if usable.any() and not np.isfinite(likelihood(fits)["aic"][usable]).any():
         raise ArgumentError(
             f"rule={rule.name!r} needs a finite likelihood, which this {fits.model_type} lacks. "
             "Use rule='change'."
@@ -274,12 +278,12 @@ def select_terms(
     model = fit_model(data, formula, **options)
     how, protected = (
         _Rule(rule, alpha, max_change),
-        _protected(model.parts[0], () if keep is None else keep),
+        _protected(model.by_formula[0], () if keep is None else keep),
     )
     if rule != "change":
         _check_criterion(model, how)
     kept, steps = zip(
-        *(_select(model, i, how, protected) for i in range(len(model.parts))), strict=True
+        *(_select(model, i, how, protected) for i in range(len(model.by_formula))), strict=True
     )
     final = final_model(model, kept)
-    return Selection(final, finished(model, [piece for own in steps for piece in own]))
+    return Selection(final, finished(model, [section for own in steps for section in own]))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints, dot
 from ..fit_arrays import FitArrays, Status
-from ..fitting.fitted import FormulaFits, Model
+from ..fitting.fitted import BatchFits, FormulaFits
 from ..stats.coefficients import dispersion, test_df
 from ..stats.distributions import chi_squared_p, f_p
 from ..stats.joint import all_zero
@@ -17,7 +17,7 @@ from ..tables.columns import Labels
 from . import wald, wide_deviances
 from .column_spans import own_coordinates
 from .quadratic import held_at_zero
-from .statuses import Caveat
+from .statuses import Statuses
 from .terms import term_of_slot, without
 
 
@@ -25,7 +25,7 @@ class Tests(NamedTuple):
     """(G, tests) columns, and the status of the fits behind each cell."""
 
     columns: dict[str, Any]
-    caveat: Caveat
+    statuses: Statuses
 
 
 def deviance_test(fits: FitArrays, gain: Floats, df: Floats, scale: Floats) -> dict[str, Any]:
@@ -36,25 +36,25 @@ def deviance_test(fits: FitArrays, gain: Floats, df: Floats, scale: Floats) -> d
     return _chi_squared_test(statistic, df, "likelihood ratio")
 
 
-def doubting_peaks(caveat: Caveat, fits: FitArrays, gain: Floats) -> Caveat:
+def doubting_peaks(statuses: Statuses, fits: FitArrays, gain: Floats) -> Statuses:
     """Mark the tests whose smaller model fits better, so that the larger missed its best."""
     if fits.model_type.is_concave:
-        return caveat
+        return statuses
     reason = "The smaller model fits better, so the larger stopped at a local optimum."
     beaten = (gain.T / fits.deviance).T < -1e-6
-    return caveat.marking(beaten, Status.NOT_CONVERGED, reason)
+    return statuses.marking(beaten, Status.NOT_CONVERGED, reason)
 
 
-def wald_test(fits: FitArrays, statistic: Floats, df: Floats, caveat: Caveat) -> Tests:
+def wald_test(fits: FitArrays, statistic: Floats, df: Floats, statuses: Statuses) -> Tests:
     """Finish (G, tests) Wald statistics: by F if the coefficients' tests use t."""
     statistic, df_test = np.where(df > 0, statistic, np.nan), test_df(fits)
     if np.isinf(df_test).any():
         columns = _chi_squared_test(statistic, df, f"Wald chi-squared, {fits.cov_type}")
     else:
         columns = _f_test(statistic, df, df_test, f"Wald F, {fits.cov_type}")
-    singular = np.isnan(statistic) & (df > 0) & (caveat.status < Status.SATURATED)
+    singular = np.isnan(statistic) & (df > 0) & (statuses.status < Status.SATURATED)
     reason = f"The {fits.cov_type} covariance is singular here, as with too few clusters."
-    return Tests(columns, caveat.marking(singular, Status.FAILED, reason))
+    return Tests(columns, statuses.marking(singular, Status.FAILED, reason))
 
 
 def _f_test(statistic: Floats, df: Floats, df_residual: Floats, name: str) -> dict[str, Any]:
@@ -75,33 +75,37 @@ class _Smaller(NamedTuple):
 
     deviance: Floats
     rank: Floats
-    caveat: Caveat
+    statuses: Statuses
 
 
 def _smaller_fits(
-    model: Model, part: FormulaFits, removals: Bools, rises: Floats, start: Callable[[int], Floats]
+    model: BatchFits,
+    fitted: FormulaFits,
+    removals: Bools,
+    rises: Floats,
+    start: Callable[[int], Floats],
 ) -> _Smaller:
     """Fit the part without each of (tests, terms) sets of terms.
 
     `rises` and `start` give the rise in deviance and the coefficients if it were quadratic.
     """
-    fits = part.fits
-    gone = removals[:, term_of_slot(part.design, fits)]
-    if part.fits.aliased_columns.any():  # another column may take a term's place
+    fits = fitted.fits
+    gone = removals[:, term_of_slot(fitted.design, fits)]
+    if fitted.fits.aliased_columns.any():  # another column may take a term's place
         rises = np.full_like(rises, np.nan)
     elif not fits.model_type.has_quadratic_deviance:
         rises = np.full_like(rises, np.nan)
-        if wide_deviances.suits(part):
+        if wide_deviances.suits(fitted):
             rises = wide_deviances.rises(
-                part, gone, list(map(start, range(len(gone)))), model.n_jobs
+                fitted, gone, list(map(start, range(len(gone)))), model.n_jobs
             )
     rank = fits.rank[:, None] - (1.0 * ~np.isnan(fits.coef)) @ gone.T
-    status, message = (own[:, None].repeat(len(gone), axis=1) for own in Caveat.of(fits))
-    result = _Smaller(fits.deviance[:, None] + rises, rank, Caveat(status, message))
+    status, message = (own[:, None].repeat(len(gone), axis=1) for own in Statuses.of(fits))
+    result = _Smaller(fits.deviance[:, None] + rises, rank, Statuses(status, message))
     hard = np.flatnonzero(np.isnan(rises[~fits.failed]).any(axis=0)).tolist()
-    designs = [without(part.design, removals[[i]]) for i in hard]
+    designs = [without(fitted.design, removals[[i]]) for i in hard]
     for i, own in zip(
-        hard, part.estimator.refit(fits, designs, list(map(start, hard))), strict=True
+        hard, fitted.estimator.refit(fits, designs, list(map(start, hard))), strict=True
     ):
         result.deviance[:, i], rank[:, i] = own.deviance, own.rank
         status[:, i], message[:, i] = own.status, own.message
@@ -118,10 +122,12 @@ def _rises_without(fits: FitArrays, term: Ints, terms: Sequence[int]) -> Floats:
     return rises
 
 
-def _wald_without(model: Model, part: FormulaFits, terms: Sequence[int], df: Floats) -> Floats:
-    fits, design = part.fits, part.design
-    if part.fits.aliased_columns.any():  # then a term's own coefficients are not what it adds
-        shares = own_coordinates(part, model.n_jobs)
+def _wald_without(
+    model: BatchFits, fitted: FormulaFits, terms: Sequence[int], df: Floats
+) -> Floats:
+    fits, design = fitted.fits, fitted.design
+    if fitted.fits.aliased_columns.any():  # then a term's own coefficients are not what it adds
+        shares = own_coordinates(fitted, model.n_jobs)
         smaller = (shares[..., design.term_of_column != t] for t in terms)
         tests = [wald.of_span(fits, own, None, df[:, i]) for i, own in enumerate(smaller)]
     else:
@@ -130,52 +136,52 @@ def _wald_without(model: Model, part: FormulaFits, terms: Sequence[int], df: Flo
     return np.stack(tests, axis=1)
 
 
-def without_each(model: Model, part: FormulaFits, terms: Sequence[int]) -> Tests:
+def without_each(model: BatchFits, fitted: FormulaFits, terms: Sequence[int]) -> Tests:
     """Test each of some terms, by position, against the whole model."""
-    fits, design = part.fits, part.design
+    fits, design = fitted.fits, fitted.design
     term, removals = term_of_slot(design, fits), np.eye(len(design.terms), dtype=bool)[terms]
 
     def start(test: int) -> Floats:
         return held_at_zero(fits, removals[[test]][:, term], fits.coef)[0]
 
-    smaller = _smaller_fits(model, part, removals, _rises_without(fits, term, terms), start)
+    smaller = _smaller_fits(model, fitted, removals, _rises_without(fits, term, terms), start)
     deviance, df = smaller.deviance, fits.rank[:, None] - smaller.rank
     prefixes = np.array([f"Without {design.terms[t].label}: " for t in terms], dtype=object)
-    caveat = Caveat.side_by_side([Caveat.of(fits)]).adding(smaller.caveat, prefixes)
+    statuses = Statuses.side_by_side([Statuses.of(fits)]).adding(smaller.statuses, prefixes)
     gain = deviance - fits.deviance[:, None]
-    caveat = doubting_peaks(caveat, fits, gain)
+    statuses = doubting_peaks(statuses, fits, gain)
     if fits.is_robust:
-        test, caveat = wald_test(fits, _wald_without(model, part, terms, df), df, caveat)
+        test, statuses = wald_test(fits, _wald_without(model, fitted, terms, df), df, statuses)
     else:
         # R's drop1 scales by the deviance where its anova scales by Pearson's statistic.
         scale = dispersion(replace(fits, pearson=fits.deviance))
         test = deviance_test(fits, gain, df, scale)
     criteria = likelihood(replace(fits, deviance=deviance.T, rank=smaller.rank.T))
     aic, bic = criteria["aic"].T, criteria["bic"].T
-    return Tests({"df": df, "deviance": deviance, "aic": aic, "bic": bic, **test}, caveat)
+    return Tests({"df": df, "deviance": deviance, "aic": aic, "bic": bic, **test}, statuses)
 
 
-def in_sequence(model: Model, part: FormulaFits, terms: Sequence[int]) -> Tests:
+def in_sequence(model: BatchFits, fitted: FormulaFits, terms: Sequence[int]) -> Tests:
     """Test each term, by position, against the model of those before it. None may be skipped."""
-    fits, design = part.fits, part.design
-    effects = wald.sequential_effects(part)
+    fits, design = fitted.fits, fitted.design
+    effects = wald.sequential_effects(fitted)
     firsts = np.searchsorted(effects.term, terms)
     rises = np.cumsum(effects.values[:, ::-1] ** 2, axis=1)[:, ::-1][:, firsts]
     removals = np.arange(len(design.terms)) >= np.array(terms)[:, None]
-    before = _smaller_fits(model, part, removals, rises, lambda test: effects.fit(firsts[test]))
+    before = _smaller_fits(model, fitted, removals, rises, lambda test: effects.fit(firsts[test]))
     deviance = np.column_stack([before.deviance, fits.deviance])
     rank = np.column_stack([before.rank, fits.rank])
     df, gain = np.diff(rank), -np.diff(deviance)
-    both = zip(before.caveat, Caveat.of(fits), strict=True)
-    after = Caveat(*(np.column_stack([smaller[:, 1:], whole]) for smaller, whole in both))
+    both = zip(before.statuses, Statuses.of(fits), strict=True)
+    after = Statuses(*(np.column_stack([smaller[:, 1:], whole]) for smaller, whole in both))
     prefixes = np.array([f"Before {design.terms[t].label}: " for t in terms], dtype=object)
-    caveat = after.adding(before.caveat, prefixes)
+    statuses = after.adding(before.statuses, prefixes)
     # An estimated scale or a covariance comes from the whole model.
     if fits.model_type.estimates_scale or fits.is_robust:
-        caveat = Caveat.side_by_side([Caveat.of(fits)]).adding(caveat)
-    caveat = doubting_peaks(caveat, fits, gain)
+        statuses = Statuses.side_by_side([Statuses.of(fits)]).adding(statuses)
+    statuses = doubting_peaks(statuses, fits, gain)
     if fits.is_robust:
-        test, caveat = wald_test(fits, wald.in_sequence(fits, effects, terms, df), df, caveat)
+        test, statuses = wald_test(fits, wald.in_sequence(fits, effects, terms, df), df, statuses)
     else:
         test = deviance_test(fits, gain, df, dispersion(fits))
     df_residual = (fits.model_type.anova_df(fits, design.outcome) + fits.rank)[:, None] - rank[
@@ -186,4 +192,4 @@ def in_sequence(model: Model, part: FormulaFits, terms: Sequence[int]) -> Tests:
         "deviance": deviance[:, 1:],
         "df_residual": df_residual,
     }
-    return Tests({"df": df, **test, **totals}, caveat)
+    return Tests({"df": df, **test, **totals}, statuses)

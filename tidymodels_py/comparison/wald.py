@@ -45,9 +45,9 @@ class Effects(NamedTuple):
         return coef[:, np.argsort(self.order)]
 
 
-def sequential_effects(part: FormulaFits) -> Effects:
+def sequential_effects(fitted: FormulaFits) -> Effects:
     """Return a part's effects, as R's ``effects`` does."""
-    fits, term = part.fits, term_of_slot(part.design, part.fits)
+    fits, term = fitted.fits, term_of_slot(fitted.design, fitted.fits)
     order, missing = np.argsort(term, kind="stable"), np.isnan(fits.coef)
     square = whitening_of(fits) + np.eye(len(term)) * missing[:, None]
     whole = np.asarray(np.linalg.qr(square[..., order], mode="r"))

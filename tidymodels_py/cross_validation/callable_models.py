@@ -95,14 +95,14 @@ class CalledRefitter(Refitter):
         }, ""
 
     def _predict(
-        self, target: Target, part: Any, reason: str, held: Grouped, rows: Ints, at: Ints
+        self, target: Target, formula: Any, reason: str, held: Grouped, rows: Ints, at: Ints
     ) -> tuple[Floats, Floats, dict[str, Floats]]:
         frame, groups = held.table.frame, held.groups
         predicted = np.full((len(rows), target.width), np.nan)
-        status, message = (own[0] for own in part.statuses())
+        status, message = (own[0] for own in formula.statuses())
         for split in np.flatnonzero((status != Status.FAILED) & (groups.sizes > 0)).tolist():
             own = groups.rows(split)
-            predicted[own] = _predictions(part[split], target, frame.take(own))
+            predicted[own] = _predictions(formula[split], target, frame.take(own))
             if np.isnan(predicted[own]).any():
                 status[split] = max(status[split], Status.ALIASED)
                 message[split] = f"{message[split]} {UNSCORED}".strip()

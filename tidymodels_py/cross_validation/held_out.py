@@ -103,8 +103,10 @@ class Refitter:
         except (ArgumentError, DataError, FitError, FormulaError, NotFoundError) as error:
             # The whole data gave a design, so the fault lies with these folds.
             return {}, str(error)
-        parts = self.estimator.fit(designs)
-        return {(p.formula_index, p.y_level): p for p in parts}, "No training row has this level."
+        by_formula = self.estimator.fit(designs)
+        return {
+            (p.formula_index, p.y_level): p for p in by_formula
+        }, "No training row has this level."
 
     def _run(self, splits: range) -> Refitted:
         data, count, size = self.data, len(splits), self.data.table.rows
@@ -118,12 +120,14 @@ class Refitter:
             every = np.tile(np.arange(size), count)
             training = stacked(data, every, np.repeat(np.arange(count), size), count)
         kept = kept.ravel() if exists.all() else kept.ravel() & exists[training.groups.codes]
-        parts, reason = self._fit(replace(training, groups=training.groups.keeping(kept)))
+        by_formula, reason = self._fit(replace(training, groups=training.groups.keeping(kept)))
 
         at = np.flatnonzero(out & self.complete)
         split, rows = np.divmod(at, size)
         held = stacked(data, rows, split, count)
-        found = [self._predict(t, parts.get(t.key), reason, held, rows, at) for t in self.targets]
+        found = [
+            self._predict(t, by_formula.get(t.key), reason, held, rows, at) for t in self.targets
+        ]
         # Formulas are compared on the same rows, but one that failed does not stop the others.
         shared = np.ones(len(rows), dtype=bool)
         for target, (predicted, _, columns) in zip(self.targets, found, strict=True):
@@ -145,24 +149,24 @@ class Refitter:
     def _predict(
         self,
         target: Target,
-        part: FormulaFits | None,
+        formula: FormulaFits | None,
         reason: str,
         held: Grouped,
         rows: Ints,
         at: Ints,
     ) -> tuple[Floats, Floats, dict[str, Floats]]:
         """Return the predictions and truth of the held-out rows, and each fit's status."""
-        groups, truth = held.groups, target.held_truth(part, held, rows)
+        groups, truth = held.groups, target.held_truth(formula, held, rows)
         status = np.full(groups.count, Status.FAILED, dtype=np.int8)
         message: Objects = np.full(groups.count, reason, dtype=object)
         predicted = np.full((len(rows), target.width), np.nan)
-        if part is not None:
-            fits = part.fits
+        if formula is not None:
+            fits = formula.fits
             if len(rows) and not fits.failed.all():
-                encoded = predictable(part, held.table, groups, strict=False)
-                predicted = target.predict(part, encoded, self.estimator.n_jobs)
+                encoded = predictable(formula, held.table, groups, strict=False)
+                predicted = target.predict(formula, encoded, self.estimator.n_jobs)
                 predicted[np.isnan(truth)] = np.nan
-                _explain(target, part, groups, np.isnan(predicted[:, 0]), truth, at)
+                _explain(target, formula, groups, np.isnan(predicted[:, 0]), truth, at)
             status, message = fits.status, fits.message
         return predicted, truth, {"fit_status": status, "fit_message": message}
 
@@ -179,15 +183,15 @@ def _fail_faulty_groups(
 
 
 def _explain(
-    target: Target, part: FormulaFits, groups: Groups, lacking: Bools, truth: Floats, at: Ints
+    target: Target, formula: FormulaFits, groups: Groups, lacking: Bools, truth: Floats, at: Ints
 ) -> None:
     """Flag the fits whose held-out rows have a level or a class that their training rows lack."""
-    if (lost := lacking & ~part.fits.failed[groups.codes]).any():
-        _explain_unscored(part.design, part.fits, at[lost], groups.codes[lost])
+    if (lost := lacking & ~formula.fits.failed[groups.codes]).any():
+        _explain_unscored(formula.design, formula.fits, at[lost], groups.codes[lost])
     if isinstance(target, ClassTarget):
-        new = target.untrained(part, groups, truth) & ~lacking
+        new = target.untrained(formula, groups, truth) & ~lacking
         texts = [
             f"No training row has the class {listing([level])}, so such rows count as errors."
             for level in target.levels
         ]
-        _flag(part.fits, groups.codes[new], truth[new], texts)
+        _flag(formula.fits, groups.codes[new], truth[new], texts)

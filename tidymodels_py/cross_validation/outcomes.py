@@ -51,20 +51,20 @@ class Target:
     def _mean(self, predicted: Floats) -> Floats:
         return self.estimator.model_type.link.inverse(predicted[:, 0]).value
 
-    def held_truth(self, part: FormulaFits | None, held: Grouped, positions: Ints) -> Floats:
+    def held_truth(self, fitted: FormulaFits | None, held: Grouped, positions: Ints) -> Floats:
         """Return the outcome of held-out rows, which stand at these positions in the data."""
         if self.truth is not None:
             return self.truth[positions]
-        if part is None:
+        if fitted is None:
             return np.full(len(positions), np.nan)
-        truth = part.design.encoder.outcome(held.table, held.groups)
+        truth = fitted.design.encoder.outcome(held.table, held.groups)
         if truth is None:
             raise _learned_outcome(self.label)
         return truth
 
-    def predict(self, part: FormulaFits, rows: Rows, n_jobs: int | None) -> Floats:
+    def predict(self, fitted: FormulaFits, rows: Rows, n_jobs: int | None) -> Floats:
         """Return the (rows, width) predictions; NaN where there is none."""
-        eta = linear_predictors(rows, part.fits, n_jobs=n_jobs)[0][:, :1]
+        eta = linear_predictors(rows, fitted.fits, n_jobs=n_jobs)[0][:, :1]
         eta[np.isnan(self._mean(eta))] = np.nan
         return eta
 
@@ -108,23 +108,23 @@ class ClassTarget(Target):
     def width(self) -> int:
         return len(self.levels)
 
-    def _places(self, part: FormulaFits) -> Ints:
+    def _places(self, fitted: FormulaFits) -> Ints:
         """Return where the levels of some fits stand here; the spare place is for the rest."""
         place = {level: i for i, level in enumerate(self.levels)}
-        return np.array([*(place.get(level, -1) for level in part.fits.levels), -1])
+        return np.array([*(place.get(level, -1) for level in fitted.fits.levels), -1])
 
-    def untrained(self, part: FormulaFits, groups: Groups, truth: Ints) -> Bools:
+    def untrained(self, fitted: FormulaFits, groups: Groups, truth: Ints) -> Bools:
         """Return the held-out rows whose class no training row of their fold has."""
-        local = part.design.outcome.local
+        local = fitted.design.outcome.local
         assert local is not None
         known = np.zeros((len(local.table), self.width + 1), dtype=bool)
-        np.put_along_axis(known, self._places(part)[local.table], True, axis=1)
+        np.put_along_axis(known, self._places(fitted)[local.table], True, axis=1)
         return ~known[groups.codes * (len(known) > 1), truth]
 
-    def predict(self, part: FormulaFits, rows: Rows, n_jobs: int | None) -> Floats:
-        own = class_probabilities(rows, part.fits, part.design.outcome, n_jobs)
+    def predict(self, fitted: FormulaFits, rows: Rows, n_jobs: int | None) -> Floats:
+        own = class_probabilities(rows, fitted.fits, fitted.design.outcome, n_jobs)
         result = np.zeros((len(own), self.width + 1))
-        result[:, self._places(part)[:-1]] = own
+        result[:, self._places(fitted)[:-1]] = own
         result[np.isnan(own).any(axis=1) | ~rows.groups.member] = np.nan
         return result[:, :-1]
 

@@ -12,7 +12,7 @@ from ..data.grouping import Grouped
 from ..data.resampling_limits import check_memory
 from ..errors import FitError, FitWarning, check_options, listing, public, warn
 from ..fit_arrays import STATUS_NAMES, Status
-from ..fitting.fitted import Model, message_labels
+from ..fitting.fitted import BatchFits, message_labels
 from ..groups import Groups
 from ..results import Fitted
 from ..tables.columns import Labels, make_table, taken
@@ -25,7 +25,7 @@ from .outcomes import Target
 _SHOWN = ("accuracy", "fpr", "fnr", "roc_auc", "log_loss", "rmse", "mae", "r_squared")
 
 
-class _Layout(Model):
+class _Layout(BatchFits):
     """A batch's keys and labels without its fits, which lays tables out as a batch does."""
 
     def statuses(self) -> tuple[Ints, Objects]:
@@ -65,8 +65,8 @@ class CrossValidation:
         places = self.folds.position(self.data.groups.codes[rows], self.folds.of_row[:, rows])
         return np.array([Groups(own, self.n.shape[2]).sizes for own in places])
 
-    def _front(self, part: Ints, group: Ints) -> pd.DataFrame:
-        return _Layout([], self.data, self.labels).front(part, group)
+    def _front(self, formula: Ints, group: Ints) -> pd.DataFrame:
+        return _Layout([], self.data, self.labels).front(formula, group)
 
     def _statuses(self, fits: Ints) -> dict[str, Labels]:
         """Return the status columns of some fits, by their flat positions; -1 is no fit."""
@@ -80,7 +80,7 @@ class CrossValidation:
         check_options("tidy", unknown, [])
         group = np.broadcast_to(self.folds.run.codes, self.n.shape).ravel()
         order = np.argsort(group, kind="stable")
-        part, repeat, fold = np.unravel_index(order, self.n.shape)
+        formula, repeat, fold = np.unravel_index(order, self.n.shape)
         columns = {
             "repeat": repeat + 1,
             "fold": taken(self.folds.labels, fold),
@@ -90,7 +90,7 @@ class CrossValidation:
             "n_missing": self._missing[repeat, fold],
             **self._statuses(order),
         }
-        return make_table(columns, self._front(part, group[order]))
+        return make_table(columns, self._front(formula, group[order]))
 
     def _total(self, values: Floats, how: np.ufunc = np.add) -> Floats:
         """Reduce over repeats and folds, to (formulas, groups)."""
@@ -129,9 +129,9 @@ class CrossValidation:
         size = self.n.size
         rank = self.status.astype(np.int64) * size - np.arange(size).reshape(self.n.shape)
         gravest = -self._total(rank, np.maximum) % size
-        group, part = np.indices(gravest.T.shape).reshape(2, -1)
+        group, formula = np.indices(gravest.T.shape).reshape(2, -1)
         flat = {name: values.T.ravel() for name, values in columns.items()}
-        return make_table(flat | self._statuses(gravest.T.ravel()), self._front(part, group))
+        return make_table(flat | self._statuses(gravest.T.ravel()), self._front(formula, group))
 
     @public
     def augment(self, **unknown: Any) -> pd.DataFrame:
@@ -140,9 +140,9 @@ class CrossValidation:
         It is ordered by formula, repeat and row. A row that was not scored has NaN.
         """
         check_options("augment", unknown, [])
-        parts, repeats, count = self.n.shape
+        by_formula, repeats, count = self.n.shape
         frame, groups = self.data.table.frame, self.data.groups
-        rows = parts * repeats * len(frame)
+        rows = by_formula * repeats * len(frame)
         remedy = "Cross-validate with fewer repeats, formulas or columns."
         check_memory(f"The {rows:,} rows of augment()", rows * (frame.shape[1] + 10), remedy)
         place = self.folds.position(groups.codes, self.folds.of_row)
@@ -152,21 +152,21 @@ class CrossValidation:
             for target, own in zip(self.targets, self.predicted, strict=True)
             for repeat in range(repeats)
         ]
-        labels = self.labels.take(np.repeat(np.arange(parts), repeats))
-        labels = labels.assign(repeat=np.tile(np.arange(repeats) + 1, parts))
+        labels = self.labels.take(np.repeat(np.arange(by_formula), repeats))
+        labels = labels.assign(repeat=np.tile(np.arange(repeats) + 1, by_formula))
         if self.folds.column == "fold":
             frame = frame.drop(columns="fold")
         table = row_table(_Layout([], self.data, labels), frame, groups, added)
         table.insert(self.data.keys.shape[1] + labels.shape[1], "fold", table.pop("fold").array)
-        first = count * np.arange(parts * repeats).reshape(parts, repeats, 1)
+        first = count * np.arange(by_formula * repeats).reshape(by_formula, repeats, 1)
         for name, column in self._statuses(np.where(place < 0, -1, first + place).ravel()).items():
             table[name] = column.expand()
         return table
 
     def _describe(self, fit: int) -> str:
-        part, repeat, fold = np.unravel_index(fit, self.n.shape)
+        formula, repeat, fold = np.unravel_index(fit, self.n.shape)
         label = listing([self.folds.labels.values[self.folds.labels.codes[fold]]])
-        text = repr(self.labels["formula"].iloc[part][:200])
+        text = repr(self.labels["formula"].iloc[formula][:200])
         if self.data.has_keys:
             text += f" where {self.data.describe(self.folds.run.codes[fold])}"
         text += f", fold {label}"

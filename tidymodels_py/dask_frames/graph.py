@@ -12,7 +12,7 @@ from ..data.table import decoded, index_levels, named_column
 from ..data.used_columns import used_columns
 from ..data.values import Coded, Values
 from ..errors import ArgumentError, ArgumentTypeError, DataError, DataWarning, held_warnings, warn
-from ..fitting.fitted import Model, warn_of_different_rows
+from ..fitting.fitted import BatchFits, warn_of_different_rows
 from ..fitting.specifications import Specifications
 from ..formula.parser import Parser
 from ..stats.adjust import check_method
@@ -91,7 +91,7 @@ def _surveyed(
 
     look = dask.delayed(survey.survey)
     shared = dask.delayed(needs, traverse=False)
-    found = dask.compute(*(look(part, shared, by) for part in data.to_delayed()))
+    found = dask.compute(*(look(formula, shared, by) for formula in data.to_delayed()))
     if verb == "glance":
         warn_of_different_rows([outcome for each in found for outcome in each.uneven])
     for (label, _), count in sum((each.undefined for each in found), Counter[Any]()).items():
@@ -112,10 +112,10 @@ def _is_numerals(values: Values) -> bool:
     return all(re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", str(level)) for level in values.levels)
 
 
-def _check_levels_are_known(model: Model) -> None:
+def _check_levels_are_known(model: BatchFits) -> None:
     """Raise for a factor whose levels only all the fits would reveal, or that may be numbers."""
-    for part in model.parts:
-        terms = getattr(part.design.encoder, "terms", ())
+    for fitted in model.by_formula:
+        terms = getattr(fitted.design.encoder, "terms", ())
         for variable, coding in (use for uses in terms for use in uses):
             if coding is not None and variable.learns and coding.local.levels != [False, True]:
                 raise ArgumentError(
@@ -123,7 +123,7 @@ def _check_levels_are_known(model: Model) -> None:
                     "fixed over a Dask frame. Give it fixed bins, or make it a column first."
                 )
             if variable.source is None and _is_numerals(
-                part.design.table.values(*variable.columns)
+                fitted.design.table.values(*variable.columns)
             ):
                 raise DataError(
                     f"{variable.label} is text that holds only numbers, and Dask makes such text "
@@ -190,7 +190,7 @@ def lazy_table(
     sent = data.map_partitions(plan.address, meta=plan.address(witnesses.iloc[:0]))
     table = _moved(sent, len(starts) + 1).map_partitions(plan.run, meta=meta, clear_divisions=True)
     if verb == "augment":
-        back = _moved(table, len(trial.parts) * data.npartitions)
+        back = _moved(table, len(trial.by_formula) * data.npartitions)
         meta = in_input_order(meta.drop(columns=TO), empty.index.name)
         return back.map_partitions(
             in_input_order, empty.index.name, meta=meta, clear_divisions=True

@@ -11,7 +11,7 @@ from ..data.grouping import Grouped, group
 from ..data.table import Table
 from ..errors import FitError, held_warnings
 from ..fit_arrays import Status
-from ..fitting.fitted import Model
+from ..fitting.fitted import BatchFits
 from ..fitting.specifications import Specifications
 from ..groups import Groups
 from ..tables.columns import GLOSSARY, typed
@@ -78,18 +78,20 @@ class Plan:
         skipped = (*map(str, self.by + self.copied), ROW, INDEX)
         return Grouped(Table(both), Groups(codes, count + spares), keys, not_in_dot=skipped)
 
-    def model(self, frame: pd.DataFrame) -> Model:
+    def model(self, frame: pd.DataFrame) -> BatchFits:
         """Fit a partition with the witnesses."""
         data = self._with_witnesses(frame)
-        parts, estimator = self.models.fit(data), self.models.estimators[0]
-        return Model(parts, data, self.models.part_labels(parts), estimator.n_jobs, False)
+        by_formula, estimator = self.models.fit(data), self.models.estimators[0]
+        return BatchFits(
+            by_formula, data, self.models.result_labels(by_formula), estimator.n_jobs, False
+        )
 
-    def table(self, model: Model) -> pd.DataFrame:
+    def table(self, model: BatchFits) -> pd.DataFrame:
         """Apply the verb, and take the witnesses out."""
         table = VERBS[self.verb](model, **self.for_verb)
         if self.verb == "augment":
-            part = np.repeat(np.arange(len(model.parts)), model.data.table.rows)
-            table[TO] = part * self.sources + (table[ROW].to_numpy() >> _ROW_BITS)
+            formula = np.repeat(np.arange(len(model.by_formula)), model.data.table.rows)
+            table[TO] = formula * self.sources + (table[ROW].to_numpy() >> _ROW_BITS)
             table = table.drop(columns=self.copied)
         table = table[~table.pop(SPARE).to_numpy(dtype=bool)].reset_index(drop=True)
         # A witness's missing value may have widened a column's dtype.
@@ -113,9 +115,9 @@ class Plan:
             return self.table(model)
 
 
-def _raise_for_failure(model: Model) -> None:
+def _raise_for_failure(model: BatchFits) -> None:
     status, message = (array.T for array in model.statuses())
     keys = model.data.keys
-    for group_, part in np.argwhere((status == Status.FAILED) & ~keys[[SPARE]].to_numpy())[:1]:
+    for group_, formula in np.argwhere((status == Status.FAILED) & ~keys[[SPARE]].to_numpy())[:1]:
         plain = replace(model, data=replace(model.data, keys=keys.drop(columns=SPARE)))
-        raise FitError(f"Cannot fit {plain.describe(part, group_)}: {message[group_, part]}")
+        raise FitError(f"Cannot fit {plain.describe(formula, group_)}: {message[group_, formula]}")

@@ -10,7 +10,7 @@ from ..callables.each_result import answered
 from ..data.table import named_column
 from ..data.values import Coded, Values
 from ..errors import ArgumentError, DataError, DataWarning, check_count, public, warn
-from ..fitting.fitted import FormulaFits, Model, TableRows
+from ..fitting.fitted import BatchFits, FormulaFits, TableRows
 from ..groups import Groups
 from ..stats.fitted import class_probabilities, linear_predictors
 from ..tables.columns import Labels
@@ -32,18 +32,18 @@ class _Bins(NamedTuple):
         return np.add.reduceat(values, self.starts) if len(self.rows) else np.empty(0)
 
 
-def _counts(part: FormulaFits, groups: Groups) -> Floats | None:
+def _counts(fitted: FormulaFits, groups: Groups) -> Floats | None:
     """Return how many observations each row stands for, or None if one each.
 
     The whole weights of a model of classes or of a binomial count observations, unless a robust
     covariance says that they are of another kind.
     """
-    sample = part.design.sample
-    discrete = part.fits.model_type.weight_means in ("frequency", "trials")
+    sample = fitted.design.sample
+    discrete = fitted.fits.model_type.weight_means in ("frequency", "trials")
     if sample.weights is None or not discrete:
         return sample.counts
     plain = sample.counts if sample.trials is None else sample.trials
-    if part.fits.cov_type != "classical":
+    if fitted.fits.cov_type != "classical":
         return plain
     whole = ~groups.any(sample.weights != np.rint(sample.weights))
     return np.where(whole[groups.codes], sample.weights, 1 if plain is None else plain)
@@ -80,18 +80,18 @@ def _binned(
 
 
 def _summary(
-    part: FormulaFits, cut: _Bins, x: Floats, y: Floats, fitted: Floats, counts: Floats | None
+    fitted: FormulaFits, cut: _Bins, x: Floats, y: Floats, mean: Floats, counts: Floats | None
 ) -> dict[str, Floats]:
-    sample, rows, sizes = part.design.sample, cut.rows, cut.sizes
+    sample, rows, sizes = fitted.design.sample, cut.rows, cut.sizes
     x, y = x[rows], y[rows]
-    resid = y - fitted[rows]
+    resid = y - mean[rows]
     weight = 1 if sample.weights is None else sample.weights[rows]
     total = sizes if sample.weights is None else cut.sum(weight)  # type: ignore[arg-type]
     mean = cut.sum(weight * resid) / total
     squares, n = (resid - np.repeat(mean, sizes)) ** 2, sizes
     if counts is not None:
         n = cut.sum(counts[rows])
-        if part.fits.model_type.predicts_probability:  # the spread among a row's own trials
+        if fitted.fits.model_type.predicts_probability:  # the spread among a row's own trials
             squares += y * (1 - y) * (counts[rows] > 1)
         squares /= counts[rows]
     return {
@@ -106,36 +106,36 @@ def _summary(
     }
 
 
-def _outcomes(part: FormulaFits, n_jobs: int | None) -> list[tuple[Floats, Floats]]:
+def _outcomes(fitted: FormulaFits, n_jobs: int | None) -> list[tuple[Floats, Floats]]:
     """Return the observed and fitted values of the outcome, or of each of its levels."""
-    design, fits = part.design, part.fits
+    design, fits = fitted.design, fitted.fits
     y, local = design.outcome.values, design.outcome.local
     if local is None:
         eta = linear_predictors(design.rows, fits, n_jobs=n_jobs)[0][:, 0]
         return [(y, fits.model_type.link.inverse(eta).value)]
-    fitted = class_probabilities(design.rows, fits, design.outcome, n_jobs).T
+    mean = class_probabilities(design.rows, fits, design.outcome, n_jobs).T
     observed = design.outcome.observed(design.sample.groups)
-    return [(observed == level, np.ascontiguousarray(own)) for level, own in enumerate(fitted)]
+    return [(observed == level, np.ascontiguousarray(own)) for level, own in enumerate(mean)]
 
 
-def _column(model: Model, part: FormulaFits, name: Any) -> tuple[Values, Values]:
+def _column(model: BatchFits, fitted: FormulaFits, name: Any) -> tuple[Values, Values]:
     """Return a column as it is, and as levels if the model uses it so."""
-    table = part.design.table
+    table = fitted.design.table
     name = named_column(table, "x", name)
     if model.data.borrowed:
         check_same_rows(model, table.frame, lambda column: column, factors=False)
     values = table.values(name)
-    marked = not isinstance(values, Coded) and part.design.encoder.predictors.get(name)
+    marked = not isinstance(values, Coded) and fitted.design.encoder.predictors.get(name)
     return values, table.coded(name) if marked else values
 
 
-def _pieces(model: Model, index: int, name: Any, bins: int | None) -> list[TableRows]:
-    part = model.parts[index]
-    fits, groups = part.fits, part.design.sample.weighted
+def _pieces(model: BatchFits, index: int, name: Any, bins: int | None) -> list[TableRows]:
+    formula = model.by_formula[index]
+    fits, groups = formula.fits, formula.design.sample.weighted
     groups = fits.fitted(groups)
-    counts, cut, x, coded = _counts(part, groups), None, np.empty(0), None
+    counts, cut, x, coded = _counts(formula, groups), None, np.empty(0), None
     if name is not None:
-        values, used = _column(model, part, name)
+        values, used = _column(model, formula, name)
         x = np.full(len(groups.codes), np.nan) if isinstance(values, Coded) else values.arrays[0]
         if values.infinite is not None and (values.infinite & groups.member).any():
             raise DataError(f"{name} has infinite values, so its bins have no mean.")
@@ -149,23 +149,23 @@ def _pieces(model: Model, index: int, name: Any, bins: int | None) -> list[Table
             x if coded is None else coded.codes, groups, counts, bins, coded is not None, 0
         )
 
-    pieces, local = [], part.design.outcome.local
-    for level, (y, fitted) in enumerate(_outcomes(part, model.n_jobs)):
+    sections, local = [], formula.design.outcome.local
+    for level, (y, mean) in enumerate(_outcomes(formula, model.n_jobs)):
         # Equal rows can differ in the last digits of their fitted values.
-        own = cut or _binned(fitted, groups, counts, bins, False, 1e-13)
+        own = cut or _binned(mean, groups, counts, bins, False, 1e-13)
         columns: dict[str, Any] = {}
         if local is not None:
             columns["y_level"] = Labels(np.full(len(own.group), level), fits.levels)
-        elif part.y_level is not None and not model.is_batch:
-            columns["y_level"] = Labels(np.zeros_like(own.group), [part.y_level])
+        elif formula.y_level is not None and not model.is_batch:
+            columns["y_level"] = Labels(np.zeros_like(own.group), [formula.y_level])
         if coded is not None:
             columns["x_level"] = Labels(coded.codes[own.rows[own.starts]], coded.levels)
-        columns |= _summary(part, own, fitted if cut is None else x, y, fitted, counts)
-        pieces.append(TableRows(index, own.group, columns))
-    if len(empty := np.flatnonzero(groups.sizes == 0)) or not pieces:  # no fit is lost
+        columns |= _summary(formula, own, mean if cut is None else x, y, mean, counts)
+        sections.append(TableRows(index, own.group, columns))
+    if len(empty := np.flatnonzero(groups.sizes == 0)) or not sections:  # no fit is lost
         numbers = ["x_mean", "resid_mean", "n", "x_low", "x_high", "bound"]
-        pieces.append(TableRows(index, empty, dict.fromkeys(numbers, empty * np.nan)))
-    return pieces
+        sections.append(TableRows(index, empty, dict.fromkeys(numbers, empty * np.nan)))
+    return sections
 
 
 @public
@@ -204,9 +204,9 @@ def binned_residuals(model: Any, x: Any = None, bins: int | None = None) -> pd.D
     if bins is not None:
         check_count("bins", bins)
 
-    def table(own: Model) -> pd.DataFrame:
+    def table(own: BatchFits) -> pd.DataFrame:
         return own.table(
-            [piece for i in range(len(own.parts)) for piece in _pieces(own, i, x, bins)]
+            [section for i in range(len(own.by_formula)) for section in _pieces(own, i, x, bins)]
         )
 
     return answered(model, "binned_residuals", table)

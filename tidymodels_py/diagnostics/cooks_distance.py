@@ -20,9 +20,9 @@ def _solve_by_row(matrix: Floats, right: Floats) -> Floats:
     return table[:, :, -1]
 
 
-def _by_one_step(part: FormulaFits, n_jobs: int | None) -> Floats:
+def _by_one_step(fitted: FormulaFits, n_jobs: int | None) -> Floats:
     """Measure one Newton step away from each row in the information, as R does for a GLM."""
-    design, fits, sample = part.design, part.fits, part.design.sample
+    design, fits, sample = fitted.design, fitted.fits, fitted.design.sample
     each, width, size = fits.layout.equations, len(design.columns), fits.coef.shape[1]
     coef, root = np.nan_to_num(fits.coef)[:, None], fits.layout.in_runs(fits.root)
     root = root.reshape(len(fits), each, width, size).swapaxes(2, 3)
@@ -30,7 +30,7 @@ def _by_one_step(part: FormulaFits, n_jobs: int | None) -> Floats:
 
     def visit(ids: Ints, span: Span) -> None:
         weight = None if sample.weights is None else span.take(sample.weights)
-        x, _, score, information = row_terms(part, ids, span, coef[ids], weight)
+        x, _, score, information = row_terms(fitted, ids, span, coef[ids], weight)
         whitened = root[ids] @ x[:, None]
         spread = np.einsum("fakr,fbkr->fabr", whitened, whitened)
         hat = np.einsum("fabr,fbcr->facr", information[:, 0, pairs(each)[2]], spread)
@@ -43,10 +43,10 @@ def _by_one_step(part: FormulaFits, n_jobs: int | None) -> Floats:
     return result
 
 
-def cooks_distance(part: FormulaFits, n_jobs: int | None) -> Floats:
+def cooks_distance(fitted: FormulaFits, n_jobs: int | None) -> Floats:
     """Return the distance of each row of the table; NaN where the fit did not use it."""
-    if not part.fits.model_type.has_leverage:
-        return _by_one_step(part, n_jobs)
-    return part.fits.model_type.augment(
-        part.fits, part.design, part.design.rows, RowOptions(n_jobs=n_jobs), None
+    if not fitted.fits.model_type.has_leverage:
+        return _by_one_step(fitted, n_jobs)
+    return fitted.fits.model_type.augment(
+        fitted.fits, fitted.design, fitted.design.rows, RowOptions(n_jobs=n_jobs), None
     )[".cooksd"]

@@ -8,12 +8,12 @@ import pandas as pd
 
 from ..adapters import as_model
 from ..arrays import Floats, dot, transposed
-from ..comparison.statuses import Caveat, finished, listed_piece
+from ..comparison.statuses import Statuses, finished, listed_rows
 from ..comparison.wald import whitening_of
 from ..design.design import Design
 from ..errors import UnsupportedModelError, public
 from ..fit_arrays import FitArrays, Status
-from ..fitting.fitted import FormulaFits, Model, TableRows
+from ..fitting.fitted import BatchFits, FormulaFits, TableRows
 from ..stats.distributions import chi_squared_p
 from ..tables.columns import Labels
 
@@ -54,8 +54,8 @@ def _hausman(coef: Floats, root: Floats, fewer: FitArrays) -> tuple[Floats, Floa
     return np.where(df > 0, dot(along, along / np.where(real, values, np.inf)), np.nan), df
 
 
-def _check(model: Model, part: FormulaFits) -> None:
-    fits = part.fits
+def _check(model: BatchFits, fitted: FormulaFits) -> None:
+    fits = fitted.fits
     if not fits.model_type.has_independent_alternatives:
         raise UnsupportedModelError(
             f"iia_test() needs a multinomial logit model, as from model='mnlogit'; got a "
@@ -68,35 +68,35 @@ def _check(model: Model, part: FormulaFits) -> None:
         )
     if fits.layout.equations < 2 and not model.is_batch:
         raise UnsupportedModelError(
-            f"iia_test() needs an outcome with three levels or more; {part.design.outcome.label} "
+            f"iia_test() needs an outcome with three levels or more; {fitted.design.outcome.label} "
             "has two."
         )
 
 
-def _piece(model: Model, position: int) -> TableRows:
-    part = model.parts[position]
-    fits, local = part.fits, part.design.outcome.local
+def _table_rows(model: BatchFits, position: int) -> TableRows:
+    fitted = model.by_formula[position]
+    fits, local = fitted.fits, fitted.design.outcome.local
     assert local is not None
     levels = range(local.table.shape[1])
     statistic, df = np.full((2, len(fits), len(levels)), np.nan)
     few = np.broadcast_to(local.counts < 3, len(fits))
-    own = Caveat.of(fits).marking(few, Status.FAILED, "The test needs three outcome levels.")
-    caveats = [own] * len(levels)
+    own = Statuses.of(fits).marking(few, Status.FAILED, "The test needs three outcome levels.")
+    each_test = [own] * len(levels)
     if not few.all():
-        designs = [_without_level(part.design, level) for level in levels]
+        designs = [_without_level(fitted.design, level) for level in levels]
         whole = [_remaining(fits, level) for level in levels]
         for level, fewer in enumerate(
-            part.estimator.refit(fits, designs, [coef for coef, _ in whole])
+            fitted.estimator.refit(fits, designs, [coef for coef, _ in whole])
         ):
             statistic[:, level], df[:, level] = _hausman(*whole[level], fewer)
-            caveats[level] = caveats[level].adding(fewer, "Without this level: ")
+            each_test[level] = each_test[level].adding(fewer, "Without this level: ")
     columns = {
         "dropped": Labels(local.table, local.levels),
         "statistic": statistic,
         "df": df,
         "p_value": chi_squared_p(statistic, df),
     }
-    return listed_piece(model, position, local.table >= 0, columns, Caveat.side_by_side(caveats))
+    return listed_rows(model, position, local.table >= 0, columns, Statuses.side_by_side(each_test))
 
 
 @public
@@ -127,6 +127,8 @@ def iia_test(model: Any) -> pd.DataFrame:
     3        4      -0.05   6      1.0
     """
     model = as_model(model, "iia_test")
-    for part in model.parts:
-        _check(model, part)
-    return finished(model, [_piece(model, position) for position in range(len(model.parts))])
+    for fitted in model.by_formula:
+        _check(model, fitted)
+    return finished(
+        model, [_table_rows(model, position) for position in range(len(model.by_formula))]
+    )

@@ -11,49 +11,51 @@ from ..adapters import as_model
 from ..arrays import Floats
 from ..comparison.column_spans import dependencies
 from ..comparison.quadratic import relative_change
-from ..comparison.statuses import Caveat, finished
+from ..comparison.statuses import Statuses, finished
 from ..comparison.wald import p_values
 from ..design.design import Design
 from ..errors import ArgumentError, public
 from ..fit_arrays import FitArrays, Status
-from ..fitting.fitted import FormulaFits, Model, TableRows
+from ..fitting.fitted import BatchFits, FormulaFits, TableRows
 from ..groups import Groups
 from ..models.classes import Classes
 from ..tables.columns import Labels
-from ..verbs.tidy import coefficient_piece
+from ..verbs.tidy import coefficient_rows
 from .chosen_rows import picked, row_names
 from .cooks_distance import cooks_distance
 from .lost_levels import levels_left, on_levels
 
 
-def _refitted(model: Model, part: FormulaFits, design: Design, start: Floats) -> FitArrays:
+def _refitted(model: BatchFits, fitted: FormulaFits, design: Design, start: Floats) -> FitArrays:
     """Fit a part on a design of fewer rows, with the same kind of covariance."""
-    fits = part.fits
-    new = part.estimator.refit(fits, [design], [start])[0]
+    fits = fitted.fits
+    new = fitted.estimator.refit(fits, [design], [start])[0]
     new.message[design.sample.weighted.sizes == 0] = "No rows are left."
-    part.estimator.add_covariance(design, new)
+    fitted.estimator.add_covariance(design, new)
     lost = new.aliased_columns & ~fits.aliased_columns
     if lost.any():
         # Estimates that absorb a lost column, as when a baseline level goes, mean something else.
         mixed = (
-            dependencies(replace(part, fits=new, design=design), model.n_jobs) @ lost[..., None]
+            dependencies(replace(fitted, fits=new, design=design), model.n_jobs) @ lost[..., None]
         )[..., 0]
         new.coef = np.where(mixed[:, new.layout.column], np.nan, new.coef)
     return new
 
 
-def _without(model: Model, part: FormulaFits, dropped: Groups) -> tuple[Floats, Floats, FitArrays]:
+def _without(
+    model: BatchFits, fitted: FormulaFits, dropped: Groups
+) -> tuple[Floats, Floats, FitArrays]:
     """Return the estimates and p-values without some rows, slot for slot, and the fits."""
-    fits, groups, touched = part.fits, part.design.sample.groups, dropped.sizes > 0
+    fits, groups, touched = fitted.fits, fitted.design.sample.groups, dropped.sizes > 0
     if not touched.any():
         return fits.estimates, p_values(fits), fits
-    design = part.design.on_rows(groups.keeping(~dropped.member & touched[groups.codes]))
+    design = fitted.design.on_rows(groups.keeping(~dropped.member & touched[groups.codes]))
     if (local := design.outcome.local) is None:
-        new = fits.replaced(touched, _refitted(model, part, design, fits.coef))
+        new = fits.replaced(touched, _refitted(model, fitted, design, fits.coef))
         return new.estimates, p_values(new), new
     left = levels_left(design)
     fewer = left.sum(axis=1) < local.counts
-    new = _refitted(model, part, on_levels(design, left), fits.coef * ~fewer[:, None])
+    new = _refitted(model, fitted, on_levels(design, left), fits.coef * ~fewer[:, None])
     new.flag(fewer, Status.ALIASED, "A level of the outcome has no rows left.")
     new, slots = (
         fits.replaced(touched, new),
@@ -66,14 +68,14 @@ def _without(model: Model, part: FormulaFits, dropped: Groups) -> tuple[Floats, 
     return coef, p_value, new
 
 
-def _piece(model: Model, position: int, rows: Any, cooksd: float) -> TableRows:
-    part = model.parts[position]
-    if not part.fits.is_robust:  # both sides use the expected information, as R does
-        part = replace(part, fits=replace(part.fits, cov_root=None))
-    fits, design = part.fits, part.design
-    out = cooks_distance(part, model.n_jobs) > cooksd if rows is None else rows
+def _table_rows(model: BatchFits, position: int, rows: Any, cooksd: float) -> TableRows:
+    fitted = model.by_formula[position]
+    if not fitted.fits.is_robust:  # both sides use the expected information, as R does
+        fitted = replace(fitted, fits=replace(fitted.fits, cov_root=None))
+    fits, design = fitted.fits, fitted.design
+    out = cooks_distance(fitted, model.n_jobs) > cooksd if rows is None else rows
     dropped = design.sample.weighted.keeping(out)
-    coef, p_value, new = _without(model, part, dropped)
+    coef, p_value, new = _without(model, fitted, dropped)
     values = {
         "estimate": fits.estimates,
         "estimate_without": coef,
@@ -81,14 +83,17 @@ def _piece(model: Model, position: int, rows: Any, cooksd: float) -> TableRows:
         "p_value": p_values(fits),
         "p_value_without": p_value,
     }
-    piece = coefficient_piece(
+    section = coefficient_rows(
         model, fits, np.full(len(fits), position), np.arange(len(fits)), values
     )
-    piece.columns["n_dropped"] = np.where(fits.failed, np.nan, dropped.sizes)[piece.group]
-    piece.columns["rows_dropped"] = Labels(piece.group, list(row_names(design.table, dropped)))
-    caveat = Caveat.of(fits).adding(new, "Without the rows: ")
-    piece.status, piece.message = caveat.status[piece.group], caveat.message[piece.group]
-    return piece
+    section.columns["n_dropped"] = np.where(fits.failed, np.nan, dropped.sizes)[section.group]
+    section.columns["rows_dropped"] = Labels(section.group, list(row_names(design.table, dropped)))
+    statuses = Statuses.of(fits).adding(new, "Without the rows: ")
+    section.status, section.message = (
+        statuses.status[section.group],
+        statuses.message[section.group],
+    )
+    return section
 
 
 @public
@@ -125,6 +130,8 @@ def sensitivity(model: Any, rows: Any = None, cooksd: float = 0.5) -> pd.DataFra
         raise ArgumentError(f"cooksd must be a number, 0 or more; got {cooksd!r}.")
     model = as_model(model, "sensitivity")
     if rows is not None:
-        used = np.any([part.design.sample.groups.member for part in model.parts], axis=0)
+        used = np.any([fitted.design.sample.groups.member for fitted in model.by_formula], axis=0)
         rows = picked(model.data.table, used, rows)
-    return finished(model, [_piece(model, i, rows, cooksd) for i in range(len(model.parts))])
+    return finished(
+        model, [_table_rows(model, i, rows, cooksd) for i in range(len(model.by_formula))]
+    )

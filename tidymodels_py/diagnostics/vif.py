@@ -8,17 +8,17 @@ import pandas as pd
 from ..adapters import as_model
 from ..arrays import Bools, Floats, diagonal, transposed
 from ..comparison.column_spans import dependencies
-from ..comparison.statuses import Caveat, finished, listed_piece
+from ..comparison.statuses import Statuses, finished, listed_rows
 from ..comparison.terms import present, term_labels, term_of_slot
 from ..errors import FitWarning, public, warn
-from ..fitting.fitted import FormulaFits, Model
+from ..fitting.fitted import BatchFits, FormulaFits
 from ..solvers.newton import solve
 from ..stats.coefficients import covariance_root
 
 
-def _correlation(part: FormulaFits, slots: Bools) -> Floats:
+def _correlation(fitted: FormulaFits, slots: Bools) -> Floats:
     """Return the correlations of some estimates; one that is missing is correlated with none."""
-    fits = part.fits
+    fits = fitted.fits
     # Only another library's result knows its own information.
     root = fits.root if fits.model_type.has_information else covariance_root(fits)
     cov = root[:, slots] @ transposed(root[:, slots])
@@ -28,23 +28,23 @@ def _correlation(part: FormulaFits, slots: Bools) -> Floats:
     return correlation
 
 
-def _exactly_collinear(model: Model, part: FormulaFits) -> Bools:
+def _exactly_collinear(model: BatchFits, fitted: FormulaFits) -> Bools:
     """Return the (G, terms) terms that share a direction with other terms, or are constant."""
-    design, aliased = part.design, part.fits.aliased_columns
+    design, aliased = fitted.design, fitted.fits.aliased_columns
     owner = design.term_of_column[:, None] == np.arange(len(design.terms))
-    needs = dependencies(part, model.n_jobs)
+    needs = dependencies(fitted, model.n_jobs)
     needs[:, : int(design.intercept)] = False
     needs &= design.term_of_column[:, None] != design.term_of_column
     involved = (needs.any(axis=1) | needs.any(axis=2)) @ owner
     return involved | ~(((design.slots >= 0) & ~aliased) @ owner)
 
 
-def _inflation(model: Model, part: FormulaFits) -> dict[str, Floats]:
+def _inflation(model: BatchFits, fitted: FormulaFits) -> dict[str, Floats]:
     """Return (G, terms) columns, by Fox and Monette's (1992) ratio of determinants."""
-    design, fits = part.design, part.fits
+    design, fits = fitted.design, fitted.fits
     slots = fits.layout.slopes(design.intercept)
     term, estimated = term_of_slot(design, fits)[slots], ~np.isnan(fits.coef[:, slots])
-    correlation = _correlation(part, slots)
+    correlation = _correlation(fitted, slots)
     inverse = solve(correlation, np.broadcast_to(np.eye(len(term)), correlation.shape))
     df, gvif = np.ones((2, len(fits), len(design.terms)))
     for t in range(design.intercept, len(design.terms)):
@@ -52,8 +52,8 @@ def _inflation(model: Model, part: FormulaFits) -> dict[str, Floats]:
         logs = (np.linalg.slogdet(m[:, own[:, None], own])[1] for m in (correlation, inverse))
         df[:, t], gvif[:, t] = estimated[:, own].sum(axis=1), np.exp(sum(logs))
     gvif = np.maximum(gvif, 1)
-    if part.fits.aliased_columns.any():
-        gvif[_exactly_collinear(model, part)] = np.inf
+    if fitted.fits.aliased_columns.any():
+        gvif[_exactly_collinear(model, fitted)] = np.inf
     return {"df": df, "gvif": gvif, "gvif_adjusted": gvif ** (0.5 / df)}
 
 
@@ -85,9 +85,9 @@ def vif(model: Any) -> pd.DataFrame:
     1           hp   1  3.50
     2  factor(cyl)   2  5.11
     """
-    model, pieces = as_model(model, "vif"), []
-    for position, part in enumerate(model.parts):
-        design = part.design
+    model, sections = as_model(model, "vif"), []
+    for position, fitted in enumerate(model.by_formula):
+        design = fitted.design
         if not design.intercept:
             warn(
                 FitWarning,
@@ -95,7 +95,7 @@ def vif(model: Any) -> pd.DataFrame:
                 "means as collinearity.",
             )
         columns = {"term": term_labels(design, np.arange(len(design.terms)))}
-        caveat = Caveat.side_by_side([Caveat.of(part.fits)])
-        columns |= _inflation(model, part)  # type: ignore[arg-type]
-        pieces.append(listed_piece(model, position, present(design), columns, caveat))
-    return finished(model, pieces)
+        statuses = Statuses.side_by_side([Statuses.of(fitted.fits)])
+        columns |= _inflation(model, fitted)  # type: ignore[arg-type]
+        sections.append(listed_rows(model, position, present(design), columns, statuses))
+    return finished(model, sections)

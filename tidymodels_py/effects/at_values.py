@@ -13,7 +13,7 @@ from ..data.table import Table, as_frame, is_frame
 from ..data.values import Coded, Values
 from ..design.blocks import BLOCK_CELLS
 from ..errors import ArgumentError, ArgumentTypeError, DataError, NotFoundError, listing, suggestion
-from ..fitting.fitted import Model
+from ..fitting.fitted import BatchFits
 from ..verbs.alignment import check_same_rows
 from .fitted_means import FittedMeans
 from .predictions import combinations
@@ -22,9 +22,9 @@ from .reencoding import Setting
 from .scenarios import Scenarios
 
 
-def read_values(model: Model, frame: pd.DataFrame, name: Any) -> Values:
+def read_values(model: BatchFits, frame: pd.DataFrame, name: Any) -> Values:
     """Read values that a user gave for a column, as the data's column is read."""
-    given, own = Table(frame), model.parts[0].design.table.values(str(name))
+    given, own = Table(frame), model.by_formula[0].design.table.values(str(name))
     values = given.values(str(name))
     if values.gaps is not None or values.infinite is not None:
         raise ArgumentError(f"The values for {name} must not be missing or infinite.")
@@ -43,9 +43,9 @@ def read_values(model: Model, frame: pd.DataFrame, name: Any) -> Values:
 class Averaged(Quantity):
     """A question about the sample with the `at` columns set to each row of `frame`."""
 
-    def __init__(self, model: Model, at: Any) -> None:
+    def __init__(self, model: BatchFits, at: Any) -> None:
         super().__init__(model)
-        self.scenarios = [Scenarios(part) for part in model.parts]
+        self.scenarios = [Scenarios(fitted) for fitted in model.by_formula]
         if model.data.borrowed:
             check_same_rows(model, model.data.table.frame, lambda column: column, factors=True)
         if not (at is None or is_frame(at) or isinstance(at, Mapping)):
@@ -86,7 +86,7 @@ class Averaged(Quantity):
         return {name: values.take(np.full(count, row)) for name, values in self.at.items()}
 
     def _scenarios(self, index: int, response: FittedMeans, origin: Ints | None) -> Scenarios:
-        return self.scenarios[index] if origin is None else Scenarios(response.part)
+        return self.scenarios[index] if origin is None else Scenarios(response.fitted)
 
     def _picked(
         self, response: FittedMeans, averages: Iterable[Floats], group: Ints, which: Ints
@@ -106,5 +106,5 @@ class Averaged(Quantity):
                 joined = np.concatenate([own[name] for own in summaries], axis=1)
                 found[name][asked] = joined[group[asked], which[asked]]
         lacking = np.isnan(found["estimate"][:, 0]) & ~response.fits.failed[group]
-        self._report(int((lacking & asked).sum()), response.part)
+        self._report(int((lacking & asked).sum()), response.fitted)
         return found

@@ -12,14 +12,14 @@ from ..arrays import Floats, Ints
 from ..data.table import Table
 from ..data.values import Coded, Values
 from ..errors import ArgumentError
-from ..fitting.fitted import Model
+from ..fitting.fitted import BatchFits
 from ..stats.coefficients import test_df, wald
 from ..tables.columns import Labels
 from .at_values import Averaged, read_values
 from .column_slopes import derivative
 from .fitted_means import FittedMeans
 from .predictions import combinations
-from .quantity import Cases
+from .quantity import Points
 from .reencoding import Setting
 from .scenarios import Scenarios
 
@@ -76,25 +76,26 @@ class AverageEffects(Averaged):
         "For the difference between two values, pass variables={'x': [a, b]}."
     )
 
-    def __init__(self, model: Model, variables: Any = None, at: Any = None) -> None:
+    def __init__(self, model: BatchFits, variables: Any = None, at: Any = None) -> None:
         super().__init__(model, at)
         chosen = self._read_variables(variables)
         self.effects = [self._effects(own, chosen) for own in self.scenarios]
         if not model.is_batch and not self.effects[0]:
             raise ArgumentError(
-                f"{model.parts[0].design.formula!r} has no predictors, so there are no effects."
+                f"{model.by_formula[0].design.formula!r} has no predictors, "
+                "so there are no effects."
             )
-        self.settings, self.cases, self.labels = self.frame, [], []
+        self.settings, self.points, self.labels = self.frame, [], []
         widest = max(map(len, self.effects)) + 1
-        for part, effects in zip(model.parts, self.effects, strict=True):
-            label = np.full((len(part.fits), widest), -1)
+        for fitted, effects in zip(model.by_formula, self.effects, strict=True):
+            label = np.full((len(fitted.fits), widest), -1)
             for i, effect in enumerate(effects):
                 label[:, i] = effect.label
-            label[part.fits.failed] = -1
+            label[fitted.fits.failed] = -1
             listed = label >= 0
             listed[:, -1] = ~listed.any(axis=1)  # no fit is lost
             group, row = np.nonzero(np.tile(listed, len(self.settings)))
-            self.cases.append(Cases(group, row))
+            self.points.append(Points(group, row))
             self.labels.append(label[group, row % widest])
         self.widest = widest
         self.frame = self.settings.take(np.repeat(np.arange(len(self.settings)), widest))
@@ -144,12 +145,12 @@ class AverageEffects(Averaged):
                 effects.append(_Effect(name, every, ["slope"]))
         return effects
 
-    def _sort_keys(self, part: Ints, group: Ints, level: Ints) -> tuple[Ints, ...]:
-        return group, part, level
+    def _sort_keys(self, formula: Ints, group: Ints, level: Ints) -> tuple[Ints, ...]:
+        return group, formula, level
 
-    def _labels(self, index: int, cases: Cases) -> dict[str, Labels]:
+    def _labels(self, index: int, points: Points) -> dict[str, Labels]:
         effects, label = self.effects[index], self.labels[index]
-        which = np.where(label < 0, -1, cases.row % self.widest)
+        which = np.where(label < 0, -1, points.row % self.widest)
         starts = np.cumsum([0, *(len(effect.texts) for effect in effects)])
         texts = [text for effect in effects for text in effect.texts]
         return {
@@ -158,7 +159,7 @@ class AverageEffects(Averaged):
         }
 
     def _measure(
-        self, index: int, response: FittedMeans, cases: Cases, origin: Ints | None
+        self, index: int, response: FittedMeans, points: Points, origin: Ints | None
     ) -> dict[str, Floats]:
         scenarios, effects = self._scenarios(index, response, origin), self.effects[index]
         count = len(response.fits)
@@ -168,20 +169,20 @@ class AverageEffects(Averaged):
             for row in range(len(self.settings))
             for average in _averages(response, scenarios, effects, self._setting(row, count), own)
         )
-        setting, which = np.divmod(cases.row, self.widest)
+        setting, which = np.divmod(points.row, self.widest)
         which = np.where(which < len(effects), setting * len(effects) + which, -1)
-        return self._picked(response, averages, cases.group, which)
+        return self._picked(response, averages, points.group, which)
 
     def _columns(
         self, index: int, response: FittedMeans, found: dict[str, Floats], level: float
     ) -> dict[str, Floats]:
-        cases = self.cases[index]
-        df = test_df(response.fits)[cases.group, None]
+        points = self.points[index]
+        df = test_df(response.fits)[points.group, None]
         columns = wald(found["estimate"], found["std_error"], df, level)
         if response.is_probability:
             most = np.full(self.widest, np.inf)
             most[[i for i, e in enumerate(self.effects[index]) if e.other is not None]] = 1
-            most = most[cases.row % self.widest, None]
+            most = most[points.row % self.widest, None]
             columns |= {name: columns[name].clip(-most, most) for name in ("conf_low", "conf_high")}
         return columns
 

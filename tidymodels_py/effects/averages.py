@@ -6,12 +6,12 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..callables.each_result import answered
-from ..fitting.fitted import Model
+from ..fitting.fitted import BatchFits
 from ..verbs.dispatch import generic
 from .at_values import Averaged
 from .average_effects import AverageEffects
 from .fitted_means import FittedMeans
-from .quantity import Cases, crossed
+from .quantity import Points, crossed
 
 
 class AveragePredictions(Averaged):
@@ -22,18 +22,18 @@ class AveragePredictions(Averaged):
         "lacks, or need a term that is aliased, or lie outside the range of a function."
     )
 
-    def __init__(self, model: Model, at: Any = None) -> None:
+    def __init__(self, model: BatchFits, at: Any = None) -> None:
         super().__init__(model, at)
-        self.cases = [crossed(model.data.groups.count, len(self.frame))] * len(model.parts)
+        self.points = [crossed(model.data.groups.count, len(self.frame))] * len(model.by_formula)
         self._arrange()
 
     def _measure(
-        self, index: int, response: FittedMeans, cases: Cases, origin: Ints | None
+        self, index: int, response: FittedMeans, points: Points, origin: Ints | None
     ) -> dict[str, Floats]:
         scenarios, count = self._scenarios(index, response, origin), len(response.fits)
         settings = [self._setting(row, count) for row in range(len(self.frame))]
         averages = map(response.mean, scenarios.rows(settings))
-        return self._picked(response, averages, cases.group, cases.row)
+        return self._picked(response, averages, points.group, points.row)
 
 
 @generic

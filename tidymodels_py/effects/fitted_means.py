@@ -35,15 +35,17 @@ class FittedMeans:
     standard error is computed. What a fit cannot estimate is NaN.
     """
 
-    def __init__(self, part: FormulaFits, n_jobs: int | None = -1, uncertain: bool = True) -> None:
-        self.part, self.n_jobs, self.uncertain = part, n_jobs, uncertain
-        self.fits, self.model_type = part.fits, part.fits.model_type
+    def __init__(
+        self, fitted: FormulaFits, n_jobs: int | None = -1, uncertain: bool = True
+    ) -> None:
+        self.fitted, self.n_jobs, self.uncertain = fitted, n_jobs, uncertain
+        self.fits, self.model_type = fitted.fits, fitted.fits.model_type
         self.coef = equation_coefficients(self.fits)
-        self.dependencies = Dependencies.of(part)
+        self.dependencies = Dependencies.of(fitted)
         self.width = self.fits.layout.equations + 1 if self.model_type.predicts_levels else 1
         #: (G, L) positions of each fit's own levels among all, -1 past its last.
         self.own = np.zeros((len(self.fits), 1), dtype=np.intp)
-        if (local := part.design.outcome.local) is not None:
+        if (local := fitted.design.outcome.local) is not None:
             self.own = np.full((len(self.fits), self.width), -1)
             self.own[:, : local.table.shape[1]] = local.table
         self.lacking = self.own[:, 1:, None] < 0
@@ -116,7 +118,7 @@ class FittedMeans:
 
     def _average(self, rows: Rows, count: int, function: Any) -> Floats:
         """Average ``function(ids, span, weights)`` over each fit's sample, by its weights."""
-        sample = self.part.design.sample
+        sample = self.fitted.design.sample
         groups, size = self.fits.fitted(sample.weighted), len(rows.columns)
         shape = (count, self.width, 1 + self.uncertain * self.fits.layout.equations * size)
 
@@ -132,7 +134,7 @@ class FittedMeans:
 
     def _losing(self, rows: Rows) -> Bools:
         """Return the fits that have a row in their sample that is in no group of `rows`."""
-        groups = self.part.design.sample.weighted
+        groups = self.fitted.design.sample.weighted
         if rows.groups.complete or rows.groups is groups:
             return np.zeros(groups.count, dtype=bool)
         return groups.any(~rows.groups.member)

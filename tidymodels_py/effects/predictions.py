@@ -14,13 +14,13 @@ from ..callables.results import Called
 from ..data.grouping import Grouped
 from ..data.table import Table, as_frame
 from ..errors import ArgumentError, ArgumentTypeError, TooLargeError, public
-from ..fitting.fitted import Model
+from ..fitting.fitted import BatchFits
 from ..groups import Groups
 from ..verbs.alignment import check_same_rows
 from ..verbs.dispatch import generic
 from ..verbs.new_rows import predictable, warn_of_lost_rows
 from .fitted_means import FittedMeans
-from .quantity import Cases, Quantity, crossed
+from .quantity import Points, Quantity, crossed
 
 MOST_GRID_ROWS = 50_000_000
 
@@ -110,7 +110,7 @@ class Predictions(Quantity):
 
     why_missing = "the fit has no estimate for those rows, which lie outside the range of the link."
 
-    def __init__(self, model: Model, newdata: Any = None) -> None:
+    def __init__(self, model: BatchFits, newdata: Any = None) -> None:
         super().__init__(model)
         data, self.training = model.data, newdata is None
         frame, group, shown = _routed(data, newdata)
@@ -118,47 +118,49 @@ class Predictions(Quantity):
             check_same_rows(model, frame, lambda column: column, factors=False)
         self.routed = group is not None
         if group is None:
-            cases = crossed(data.groups.count, len(frame))
+            points = crossed(data.groups.count, len(frame))
         else:
-            cases = Cases(group, np.arange(len(frame)))
-        self.rows, self.cases = Table(frame), [cases] * len(model.parts)
+            points = Points(group, np.arange(len(frame)))
+        self.rows, self.points = Table(frame), [points] * len(model.by_formula)
         self.key_names = shown
         self.frame = frame.drop(columns=shown) if shown else frame
         self._arrange()
 
-    def _sort_keys(self, part: Ints, group: Ints, level: Ints) -> tuple[Ints, ...]:
-        return (part,) if self.routed else (group, part)
+    def _sort_keys(self, formula: Ints, group: Ints, level: Ints) -> tuple[Ints, ...]:
+        return (formula,) if self.routed else (group, formula)
 
     def _measure(
-        self, index: int, response: FittedMeans, cases: Cases, origin: Ints | None
+        self, index: int, response: FittedMeans, points: Points, origin: Ints | None
     ) -> dict[str, Floats]:
-        part, own = response.part, origin is None
-        groups = Groups(cases.group, len(part.fits))
-        table = self.rows if own and self.routed else self.rows.take(cases.row)
+        fitted, own = response.fitted, origin is None
+        groups = Groups(points.group, len(fitted.fits))
+        table = self.rows if own and self.routed else self.rows.take(points.row)
         if not own:
-            rows = part.design.encode(table, groups, strict=False)
+            rows = fitted.design.encode(table, groups, strict=False)
         elif self.training:
-            rows = part.design.rows
+            rows = fitted.design.rows
         else:
-            rows = predictable(part, table, groups, strict=not self.model.is_batch)
+            rows = predictable(fitted, table, groups, strict=not self.model.is_batch)
             self.reasons[index] = rows.reasons
         expected = rows.groups.member
         if own and not self.routed and not expected.all():
             # In a grid for all groups, a level that all of them lack is a mistake.
-            possible = Groups(cases.row, self.rows.rows).any(expected)[cases.row]
-            part.design.encode(table, groups.keeping(~possible), strict=True)
+            possible = Groups(points.row, self.rows.rows).any(expected)[points.row]
+            fitted.design.encode(table, groups.keeping(~possible), strict=True)
         found = response.each(rows)
         if own:
-            lacking = np.isnan(found["estimate"][:, 0]) & expected & ~part.fits.failed[cases.group]
+            lacking = (
+                np.isnan(found["estimate"][:, 0]) & expected & ~fitted.fits.failed[points.group]
+            )
             if lacking.any() and rows.offset is not None:
                 lacking &= ~np.isnan(rows.offset)
-            self._report(int(lacking.sum()), part)
+            self._report(int(lacking.sum()), fitted)
         return found
 
     def table(self, conf_level: float) -> pd.DataFrame:
         """Return the predictions, with the index of their rows."""
         table = super().table(conf_level)
-        row = Groups(self.cases[0].row, self.rows.rows)
+        row = Groups(self.points[0].row, self.rows.rows)
         warn_of_lost_rows(
             [{why: row.any(lost) for why, lost in own.items()} for own in self.reasons.values()]
         )
@@ -205,7 +207,7 @@ def predictions(model: Any, newdata: Any = None, *, conf_level: float = 0.95) ->
     1   3     0.492      0.151     0.228      0.760
     """
 
-    def table(own: Model, rows: Any) -> pd.DataFrame:
+    def table(own: BatchFits, rows: Any) -> pd.DataFrame:
         return Predictions(own, rows).table(conf_level)
 
     if isinstance(model, Called):

@@ -9,13 +9,13 @@ import pandas as pd
 from ..arrays import Floats, Ints
 from ..errors import DataWarning, FitWarning, check_fraction, held_warnings, public, warn
 from ..fit_arrays import STATUS_NAMES, Status
-from ..fitting.fitted import FormulaFits, Model, TableRows
+from ..fitting.fitted import BatchFits, FormulaFits, TableRows
 from ..tables.columns import Labels, free_name
 from ..verbs.new_rows import Reasons, row_statuses
 from .fitted_means import FittedMeans
 
 
-class Cases(NamedTuple):
+class Points(NamedTuple):
     """What is asked of one part: for each case its group, and its row among the things asked."""
 
     group: Ints
@@ -31,18 +31,18 @@ class Quantity:
     A subclass sets `cases`, one for each part, and `frame`, whose rows describe them.
     """
 
-    cases: list[Cases]
+    points: list[Points]
     frame: pd.DataFrame
     #: Why an estimate of a fit that did not fail may be missing.
     why_missing: ClassVar[str]
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: BatchFits) -> None:
         self.model = model
         #: Why some of a part's cases have no answer, by the part's position.
         self.reasons: dict[int, Reasons] = {}
 
     def _measure(
-        self, index: int, response: FittedMeans, cases: Cases, origin: Ints | None
+        self, index: int, response: FittedMeans, points: Points, origin: Ints | None
     ) -> dict[str, Floats]:
         """Return (cases, own levels) values. `origin` gives other fits' groups in the model."""
         raise NotImplementedError
@@ -51,7 +51,7 @@ class Quantity:
         self, index: int, response: FittedMeans, found: dict[str, Floats], level: float
     ) -> dict[str, Floats]:
         """Return the table's columns of numbers."""
-        low, high = response.limits(found, response.critical(level, self.cases[index].group))
+        low, high = response.limits(found, response.critical(level, self.points[index].group))
         if response.is_probability and ((found["estimate"] < 0) | (found["estimate"] > 1)).any():
             warn(
                 DataWarning,
@@ -60,63 +60,70 @@ class Quantity:
         shown = {name: found[name] for name in ("estimate", "std_error")}
         return {**shown, "conf_low": low, "conf_high": high}
 
-    def _labels(self, index: int, cases: Cases) -> dict[str, Labels]:
+    def _labels(self, index: int, points: Points) -> dict[str, Labels]:
         """Return the columns, other than `frame`, that name each case."""
         return {}
 
-    def _sort_keys(self, part: Ints, group: Ints, level: Ints) -> tuple[Ints, ...]:
+    def _sort_keys(self, formula: Ints, group: Ints, level: Ints) -> tuple[Ints, ...]:
         """Return what orders the table, by precedence. Ties are in the order of the cases."""
-        return group, part
+        return group, formula
 
     def _arrange(self) -> None:
         """Lay the cases out as one row for each level."""
-        counts = [max(len(_levels(part)), 1) for part in self.model.parts]
-        pairs = list(zip(self.cases, counts, strict=True))
-        part = np.repeat(np.arange(len(pairs)), [len(cases.row) * n for cases, n in pairs])
-        group = np.concatenate([np.repeat(cases.group, n) for cases, n in pairs])
-        row = np.concatenate([np.repeat(cases.row, n) for cases, n in pairs])
-        level = np.concatenate([np.tile(np.arange(n), len(cases.row)) for cases, n in pairs])
-        self._order = _ordered(self._sort_keys(part, group, level))
-        usual = _ordered((group, part))  # that of `Model.table`
+        counts = [max(len(_levels(formula)), 1) for formula in self.model.by_formula]
+        pairs = list(zip(self.points, counts, strict=True))
+        formula = np.repeat(np.arange(len(pairs)), [len(points.row) * n for points, n in pairs])
+        group = np.concatenate([np.repeat(points.group, n) for points, n in pairs])
+        row = np.concatenate([np.repeat(points.row, n) for points, n in pairs])
+        level = np.concatenate([np.tile(np.arange(n), len(points.row)) for points, n in pairs])
+        self._order = _ordered(self._sort_keys(formula, group, level))
+        usual = _ordered((group, formula))  # that of `Model.table`
         self._from_table = None
         if not np.array_equal(usual, self._order):
             self._from_table = np.empty_like(usual)
             self._from_table[usual] = np.arange(len(usual))
             self._from_table = self._from_table[self._order]
-        self.part, self.group, self._row = part[self._order], group[self._order], row[self._order]
+        self.formula, self.group, self._row = (
+            formula[self._order],
+            group[self._order],
+            row[self._order],
+        )
 
-    def _piece(self, index: int, conf_level: float) -> TableRows:
-        part, cases = self.model.parts[index], self.cases[index]
-        response = FittedMeans(part, self.model.n_jobs)
-        found = self._measure(index, response, cases, None)
+    def _table_rows(self, index: int, conf_level: float) -> TableRows:
+        fitted, points = self.model.by_formula[index], self.points[index]
+        response = FittedMeans(fitted, self.model.n_jobs)
+        found = self._measure(index, response, points, None)
         missing = np.isnan(found["estimate"])
         found = {name: np.where(missing, np.nan, values) for name, values in found.items()}
         numbers = self._columns(index, response, found, conf_level)
-        levels, count = response.levels, len(cases.row)
+        levels, count = response.levels, len(points.row)
         width, columns = max(len(levels), 1), dict[str, Any]()
-        if part.fits.model_type.predicts_levels:
+        if fitted.fits.model_type.predicts_levels:
             columns["y_level"] = Labels(np.tile(np.arange(width) - (not levels), count), levels)
-        elif part.y_level is not None and not self.model.is_batch:
-            columns["y_level"] = Labels(np.zeros(count, dtype=np.intp), [part.y_level])
-        for name, labels in self._labels(index, cases).items():
+        elif fitted.y_level is not None and not self.model.is_batch:
+            columns["y_level"] = Labels(np.zeros(count, dtype=np.intp), [fitted.y_level])
+        for name, labels in self._labels(index, points).items():
             columns[name] = Labels(np.repeat(labels.codes, width), labels.values)
         for name, values in numbers.items():
             fill = 0 if name == "estimate" else np.nan
-            columns[name] = response.on_all_levels(values, cases.group, fill).ravel()
-        piece = TableRows(index, np.repeat(cases.group, width), columns)
+            columns[name] = response.on_all_levels(values, points.group, fill).ravel()
+        section = TableRows(index, np.repeat(points.group, width), columns)
         reasons = self.reasons.get(index, {})
-        if reasons or cases.group.min(initial=0) < 0:
-            status, texts = row_statuses(part.fits.status, part.fits.message, cases.group, reasons)
-            piece.status = status.repeat(width)
-            piece.message = np.array(texts.values, dtype=object)[texts.codes.repeat(width)]
-        return piece
+        if reasons or points.group.min(initial=0) < 0:
+            status, texts = row_statuses(
+                fitted.fits.status, fitted.fits.message, points.group, reasons
+            )
+            section.status = status.repeat(width)
+            section.message = np.array(texts.values, dtype=object)[texts.codes.repeat(width)]
+        return section
 
-    def _report(self, lacking: int, part: FormulaFits) -> None:
+    def _report(self, lacking: int, fitted: FormulaFits) -> None:
         """Warn of estimates that a fit could not give."""
         if lacking:
             warn(
                 FitWarning,
-                f"{lacking:,} results of {part.design.formula[:200]!r} are NaN: {self.why_missing}",
+                f"{lacking:,} results of {fitted.design.formula[:200]!r} are NaN: "
+                + self.why_missing,
             )
 
     @public
@@ -124,12 +131,12 @@ class Quantity:
         """Return the answers, with standard errors by the delta method."""
         check_fraction("conf_level", conf_level)
         model = self.model
-        pieces = [self._piece(index, conf_level) for index in range(len(model.parts))]
+        sections = [self._table_rows(index, conf_level) for index in range(len(model.by_formula))]
         # The pieces with y_level go first, so that the column does.
-        table = model.table(sorted(pieces, key=lambda piece: "y_level" not in piece.columns))
+        table = model.table(sorted(sections, key=lambda section: "y_level" not in section.columns))
         if self._from_table is not None:
             table = table.take(self._from_table).reset_index(drop=True)
-        status = model.parts[0].fits.status[0] if not model.is_batch else Status.OK
+        status = model.by_formula[0].fits.status[0] if not model.is_batch else Status.OK
         if status >= Status.NOT_CONVERGED:
             warn(
                 FitWarning,
@@ -150,21 +157,21 @@ class Quantity:
         middle.columns = pd.Index(names, tupleize_cols=False)
         return pd.concat([table.iloc[:, :front], middle, table.iloc[:, front:]], axis=1)
 
-    def draws(self, parts: Sequence[FormulaFits], ids: Ints) -> Floats:
+    def draws(self, by_formula: Sequence[FormulaFits], ids: Ints) -> Floats:
         """Return the (times, rows of the table) estimates of other fits of the same formulas.
 
         `ids` is (times, the model's groups): which group of `parts` stands for each, or -1.
         """
-        others = {(part.formula_index, part.y_level): part for part in parts}
-        origin = np.full(len(parts[0].fits) + 1, -1)
+        others = {(fitted.formula_index, fitted.y_level): fitted for fitted in by_formula}
+        origin = np.full(len(by_formula[0].fits) + 1, -1)
         origin[ids] = np.arange(ids.shape[1])
         ids, found = np.pad(ids, ((0, 0), (0, 1)), constant_values=-1), []
-        for index, (own, cases) in enumerate(zip(self.model.parts, self.cases, strict=True)):
-            group, levels = ids[:, cases.group].ravel(), _levels(own)
+        for index, (own, points) in enumerate(zip(self.model.by_formula, self.points, strict=True)):
+            group, levels = ids[:, points.group].ravel(), _levels(own)
             values = np.full((len(group), max(len(levels), 1)), np.nan)
             if (other := others.get((own.formula_index, own.y_level))) is not None:
                 response = FittedMeans(other, self.model.n_jobs, uncertain=False)
-                asked = Cases(group, np.tile(cases.row, len(ids)))
+                asked = Points(group, np.tile(points.row, len(ids)))
                 with held_warnings(), np.errstate(all="ignore"):
                     values = self._measure(index, response, asked, origin[:-1])["estimate"]
                 values = response.on_all_levels(values, group)
@@ -172,12 +179,12 @@ class Quantity:
                     place = {level: i for i, level in enumerate(response.levels)}
                     values = np.append(values, 0 * values[:, :1], axis=1)
                     values = values[:, [place.get(level, -1) for level in levels] or [-1]]
-            found.append(values.reshape(len(ids), len(cases.row) * values.shape[1]))
+            found.append(values.reshape(len(ids), len(points.row) * values.shape[1]))
         return np.concatenate(found, axis=1)[:, self._order]
 
 
-def _levels(part: FormulaFits) -> Sequence[Any]:
-    return part.fits.levels if part.fits.model_type.predicts_levels else ()
+def _levels(fitted: FormulaFits) -> Sequence[Any]:
+    return fitted.fits.levels if fitted.fits.model_type.predicts_levels else ()
 
 
 def _ordered(keys: tuple[Ints, ...]) -> Ints:
@@ -187,6 +194,6 @@ def _ordered(keys: tuple[Ints, ...]) -> Ints:
     return np.argsort(joined, kind="stable")
 
 
-def crossed(groups: int, rows: int) -> Cases:
+def crossed(groups: int, rows: int) -> Points:
     """Ask every row of every group."""
-    return Cases(np.repeat(np.arange(groups), rows), np.tile(np.arange(rows), groups))
+    return Points(np.repeat(np.arange(groups), rows), np.tile(np.arange(rows), groups))

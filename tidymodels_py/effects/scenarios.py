@@ -29,8 +29,8 @@ def _spread(values: Floats, ids: Ints, cells: Groups) -> Multiplicand:
 class Scenarios(Reencoder):
     """One part's sample under settings, each of which has one value for each group."""
 
-    def __init__(self, part: FormulaFits) -> None:
-        super().__init__(part.design)
+    def __init__(self, fitted: FormulaFits) -> None:
+        super().__init__(fitted.design)
         self.readers = TermInputs(self.design)
 
     @cached_property

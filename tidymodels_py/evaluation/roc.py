@@ -199,5 +199,5 @@ def choose_threshold(
     # The curves keep the order that they came in.
     order = np.argsort(_best(grouped.groups, []))
     own = frame.drop(columns=list(grouped.keys), errors="ignore").reset_index(drop=True)
-    parts = (grouped.keys.take(order), own.reindex(best[order]))
-    return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+    by_formula = (grouped.keys.take(order), own.reindex(best[order]))
+    return pd.concat([fitted.reset_index(drop=True) for fitted in by_formula], axis=1)

@@ -117,12 +117,14 @@ class Estimator:
         self, designs: Sequence[tuple[int, Design]], start: Sequence[Floats] | None = None
     ) -> list[FormulaFits]:
         """Fit what `designs` made. Nothing is raised or warned of for a single group."""
-        parts, records = [], self._solve([design for _, design in designs], start)
+        by_formula, records = [], self._solve([design for _, design in designs], start)
         for fits, (position, design) in zip(records, designs, strict=True):
             self.add_covariance(design, fits)
             level = design.outcome.levels[1] if self.model_type.splits_levels else None
-            parts.append(FormulaFits(fits, design, self, y_level=level, formula_index=position))
-        return parts
+            by_formula.append(
+                FormulaFits(fits, design, self, y_level=level, formula_index=position)
+            )
+        return by_formula
 
     def refit(
         self, fits: FitArrays, designs: Sequence[Design], starts: Sequence[Floats]

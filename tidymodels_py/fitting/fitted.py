@@ -51,7 +51,7 @@ class TableRows:
     Each row shows its fit's status, unless `status` and `message` give the row's own.
     """
 
-    part: Ints | int
+    formula: Ints | int
     group: Ints
     columns: dict[str, Any]
     status: Ints | None = None
@@ -59,14 +59,14 @@ class TableRows:
 
 
 @dataclass(eq=False, repr=False)
-class Model:
+class BatchFits:
     """Fits of every part in every group of `data`.
 
     `labels` holds the columns that describe the parts, such as ``formula``, one row a part. A
     batch's tables start with the keys and labels, and end with the status.
     """
 
-    parts: list[FormulaFits]
+    by_formula: list[FormulaFits]
     data: Grouped
     labels: pd.DataFrame | None = None
     n_jobs: int | None = -1
@@ -82,19 +82,19 @@ class Model:
     def stacks(self) -> Iterator[tuple[FitArrays, Ints, Ints]]:
         """Yield the fits, joined where they are alike, with each fit's part and group."""
         alike: dict[Any, list[int]] = {}
-        for position, part in enumerate(self.parts):
-            alike.setdefault(part.fits.shape_key, []).append(position)
+        for position, fitted in enumerate(self.by_formula):
+            alike.setdefault(fitted.fits.shape_key, []).append(position)
         count = self.data.groups.count
         for positions in alike.values():
-            fits = FitArrays.stack([self.parts[position].fits for position in positions])
+            fits = FitArrays.stack([self.by_formula[position].fits for position in positions])
             yield fits, np.repeat(positions, count), np.tile(np.arange(count), len(positions))
 
     def statuses(self) -> tuple[Ints, Objects]:
         """Return the (parts, groups) statuses and messages."""
-        fits = [part.fits for part in self.parts]
+        fits = [fitted.fits for fitted in self.by_formula]
         return np.array([f.status for f in fits]), np.array([f.message for f in fits])
 
-    def front(self, part: Ints, group: Ints) -> pd.DataFrame:
+    def front(self, formula: Ints, group: Ints) -> pd.DataFrame:
         """Return the keys and labels of some fits; a key named like a label gets ``_group``."""
         assert self.labels is not None
         columns = {}
@@ -103,7 +103,7 @@ class Model:
                 name = f"{name}_group"
             columns[name] = key.array.take(group, allow_fill=True)
         for name, label in self.labels.items():
-            columns[name] = label.array.take(part)
+            columns[name] = label.array.take(formula)
         return pd.DataFrame(columns, copy=False)
 
     def fit_columns(self, table: pd.DataFrame) -> list[Any]:
@@ -111,30 +111,30 @@ class Model:
         count = 0 if self.labels is None else self.data.keys.shape[1] + self.labels.shape[1]
         return list(table.columns[:count])
 
-    def table(self, pieces: Sequence[TableRows], with_status: bool = False) -> pd.DataFrame:
+    def table(self, sections: Sequence[TableRows], with_status: bool = False) -> pd.DataFrame:
         """Join pieces into one table, ordered by group and then by part.
 
         A single fit's table shows the status only `with_status`.
         """
-        part = np.concatenate([np.broadcast_to(p.part, p.group.shape) for p in pieces])
-        group = np.concatenate([p.group for p in pieces])
-        names = dict.fromkeys(name for p in pieces for name in p.columns)
+        formula = np.concatenate([np.broadcast_to(p.formula, p.group.shape) for p in sections])
+        group = np.concatenate([p.group for p in sections])
+        names = dict.fromkeys(name for p in sections for name in p.columns)
         columns = {
             name: concatenated(
                 [
                     p.columns[name] if name in p.columns else np.full(len(p.group), np.nan)
-                    for p in pieces
+                    for p in sections
                 ]
             )
             for name in names
         }
         if self.is_batch or with_status:
-            columns.update(self._status_columns(pieces, part, group))
-        if len(self.parts) > 1 or (group[1:] < group[:-1]).any():
-            order = np.argsort(group * len(self.parts) + part, kind="stable")
-            part, group = part[order], group[order]
+            columns.update(self._status_columns(sections, formula, group))
+        if len(self.by_formula) > 1 or (group[1:] < group[:-1]).any():
+            order = np.argsort(group * len(self.by_formula) + formula, kind="stable")
+            formula, group = formula[order], group[order]
             columns = {name: taken(column, order) for name, column in columns.items()}
-        front = self.front(part, group) if self.is_batch else None
+        front = self.front(formula, group) if self.is_batch else None
         if front is not None and "y_level" in columns and self._has_binary_levels:
             # One-vs-rest beside a multinomial model: the two share the column.
             own = pd.Series(typed("y_level", columns.pop("y_level")), dtype=object)
@@ -143,35 +143,35 @@ class Model:
 
     @property
     def _has_binary_levels(self) -> bool:
-        return any(part.y_level is not None for part in self.parts)
+        return any(fitted.y_level is not None for fitted in self.by_formula)
 
     def _status_columns(
-        self, pieces: Sequence[TableRows], part: Ints, group: Ints
+        self, sections: Sequence[TableRows], formula: Ints, group: Ints
     ) -> dict[str, Labels]:
         statuses, messages = self.statuses()
-        status, message = statuses[part, group], message_labels(messages.ravel())
-        message = taken(message, part * statuses.shape[1] + group)
+        status, message = statuses[formula, group], message_labels(messages.ravel())
+        message = taken(message, formula * statuses.shape[1] + group)
         start = 0
-        for piece in pieces:
-            rows = slice(start, start := start + len(piece.group))
-            if piece.status is not None and piece.message is not None:
-                own = message_labels(piece.message)
-                status[rows], message.codes[rows] = piece.status, own.codes + len(message.values)
+        for section in sections:
+            rows = slice(start, start := start + len(section.group))
+            if section.status is not None and section.message is not None:
+                own = message_labels(section.message)
+                status[rows], message.codes[rows] = section.status, own.codes + len(message.values)
                 message.values.extend(own.values)
         return {"fit_status": Labels(status, STATUS_NAMES), "fit_message": message}
 
-    def describe(self, part: int, group: int) -> str:
+    def describe(self, formula: int, group: int) -> str:
         """Name one fit for a message."""
         where = f" where {self.data.describe(group)}" if self.data.has_keys else ""
-        return f"{self.parts[part].design.formula[:200]!r}{where}"
+        return f"{self.by_formula[formula].design.formula[:200]!r}{where}"
 
     def report(self, errors: str = "record") -> None:
         """Raise for a failed fit if it is alone or `errors` is "raise"; else warn once of all."""
         status, message = (array.T for array in self.statuses())
         if not status.any():
             return
-        group, part = np.unravel_index(status.argmax(), status.shape)
-        gravest = f"{self.describe(int(part), int(group))}: {message[group, part]}"
+        group, formula = np.unravel_index(status.argmax(), status.shape)
+        gravest = f"{self.describe(int(formula), int(group))}: {message[group, formula]}"
         if status.max() == Status.FAILED and (errors == "raise" or not self.is_batch):
             raise FitError(f"Cannot fit {gravest}")
         if not self.is_batch:
@@ -188,13 +188,13 @@ class Model:
         )
 
 
-def outcomes_on_different_rows(parts: Sequence[FormulaFits]) -> list[str]:
+def outcomes_on_different_rows(by_formula: Sequence[FormulaFits]) -> list[str]:
     """Return the outcomes for which, in some group, formulas of one subset use different rows."""
     rivals: dict[tuple[str, Any], dict[Sample, None]] = {}
-    for part in parts:
-        if part.fits.model_type.has_likelihood:
-            key = part.design.outcome.label, part.estimator.subset
-            rivals.setdefault(key, {})[part.design.sample] = None
+    for fitted in by_formula:
+        if fitted.fits.model_type.has_likelihood:
+            key = fitted.design.outcome.label, fitted.estimator.subset
+            rivals.setdefault(key, {})[fitted.design.sample] = None
     return [outcome for (outcome, _), own in rivals.items() if len(own) > 1 and _differ(own)]
 
 

@@ -20,16 +20,16 @@ class RowTerms(NamedTuple):
     information: Floats
 
 
-def likelihood_model(part: FormulaFits) -> LikelihoodModel:
+def likelihood_model(fitted: FormulaFits) -> LikelihoodModel:
     """Return the type of a model that `can_refit`."""
-    return cast(LikelihoodModel, part.fits.model_type)
+    return cast(LikelihoodModel, fitted.fits.model_type)
 
 
 def row_terms(
-    part: FormulaFits, ids: Ints, span: Span, coef: Floats, weight: Floats | None
+    fitted: FormulaFits, ids: Ints, span: Span, coef: Floats, weight: Floats | None
 ) -> RowTerms:
     """Evaluate some groups at (fits, tasks, K) coefficients and (fits, rows) weights."""
-    design, layout, model_type = part.design, part.fits.layout, likelihood_model(part)
+    design, layout, model_type = fitted.design, fitted.fits.layout, likelihood_model(fitted)
     x = span.gather(design.columns).transpose(1, 0, 2)
     runs = transposed(layout.in_runs(transposed(coef))).reshape(len(x), -1, layout.width)
     eta = (runs @ x).reshape(*coef.shape[:2], layout.equations, -1)
@@ -40,7 +40,7 @@ def row_terms(
         None,
     )
     if (local := design.outcome.local) is not None:
-        classes = np.broadcast_to(local.counts, len(part.fits))[ids]
+        classes = np.broadcast_to(local.counts, len(fitted.fits))[ids]
     chunk = Chunk(x, y, None if weight is None else weight[:, None, None], None)
     loss, *others = Problem(model_type, [], layout.equations, None, classes).row_terms(chunk, eta)
     return RowTerms(x, chunk.total(loss), *map(chunk.weighted, others))

@@ -209,15 +209,17 @@ class Specifications:
         if common_rows and len(designs) > 1:
             every = [design for own in designs.values() for _, design in own]
             designs = self._designs(data, True, complete_for_all(every, data.groups).member)
-        parts = [part for estimator, own in designs.items() for part in estimator.fit(own)]
-        for part in parts:
-            part.fits.model_type.check_fits(part.fits, part.design)
-        return sorted(parts, key=lambda part: part.formula_index)
+        by_formula = [fitted for estimator, own in designs.items() for fitted in estimator.fit(own)]
+        for fitted in by_formula:
+            fitted.fits.model_type.check_fits(fitted.fits, fitted.design)
+        return sorted(by_formula, key=lambda fitted: fitted.formula_index)
 
-    def part_labels(self, parts: list[FormulaFits]) -> pd.DataFrame:
+    def result_labels(self, by_formula: list[FormulaFits]) -> pd.DataFrame:
         """Return `labels` with one row a part: one-vs-rest adds ``y_level``."""
-        levels = [part.y_level for part in parts]
+        levels = [fitted.y_level for fitted in by_formula]
         if all(level is None for level in levels):
             return self.labels
-        labels = self.labels.take([part.formula_index for part in parts]).reset_index(drop=True)
+        labels = self.labels.take([fitted.formula_index for fitted in by_formula]).reset_index(
+            drop=True
+        )
         return labels.assign(y_level=np.array(levels, object) if None in levels else levels)

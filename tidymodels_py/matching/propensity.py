@@ -13,7 +13,7 @@ from ..data.table import as_list, named_column
 from ..design.variables import evaluate
 from ..errors import ArgumentError, ArgumentTypeError, DataWarning, check_count, public, warn
 from ..fitting.estimator import Estimator
-from ..fitting.fitted import Model
+from ..fitting.fitted import BatchFits
 from ..formula.environment import environment
 from ..groups import Groups
 from ..tables.columns import free_name
@@ -32,13 +32,13 @@ def _scores(data: Grouped, formula: str, treated: Any, env: Any) -> tuple[Floats
     estimator = Estimator.from_options(
         family="binomial", reference=levels[0], progress=False, env=env
     )
-    (part,) = estimator.fit(estimator.designs(data, [formula]))
+    (fitted,) = estimator.fit(estimator.designs(data, [formula]))
     labels = (
-        pd.DataFrame({"formula": [formula]}) if data.has_keys and part.fits.status.any() else None
+        pd.DataFrame({"formula": [formula]}) if data.has_keys and fitted.fits.status.any() else None
     )
-    Model([part], data, labels).report()
+    BatchFits([fitted], data, labels).report()
 
-    rows, failed = part.design.rows, part.fits.failed
+    rows, failed = fitted.design.rows, fitted.fits.failed
     groups = rows.groups.keeping_groups(~failed)
     gaps = data.groups.keeping_groups(~failed).member & ~groups.member
     if gaps.any():
@@ -46,9 +46,9 @@ def _scores(data: Grouped, formula: str, treated: Any, env: Any) -> tuple[Floats
     # Summed a column at a time, since a matrix product may round two equal rows differently.
     eta = np.zeros(data.table.rows) if rows.offset is None else rows.offset.copy()
     x = rows.dense(np.arange(data.table.rows))
-    for column, coef in zip(x.T, np.nan_to_num(part.fits.coef).T, strict=True):
+    for column, coef in zip(x.T, np.nan_to_num(fitted.fits.coef).T, strict=True):
         eta += column * coef[groups.codes]
-    return estimator.model_type.link.inverse(eta).value, part.design.outcome.values == 1, groups
+    return estimator.model_type.link.inverse(eta).value, fitted.design.outcome.values == 1, groups
 
 
 def _check_caliper(caliper: Any) -> None:

@@ -57,7 +57,9 @@ def autoplot(model: Any, *, label: Any = None, n_labels: int = 3) -> Any:
     if isinstance(model, Bootstrap):
         return plot_coefficients(model).figure
     # A GEE's rows are not independent, so bands for its binned residuals would be too narrow.
-    if has_classes(model) and all(p.fits.model_type.has_independent_residuals for p in model.parts):
+    if has_classes(model) and all(
+        p.fits.model_type.has_independent_residuals for p in model.by_formula
+    ):
         return _class_panels(model)
     return residual_panels(model, label, n_labels)
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..captions import full_fit, has_parts, read_once
+from ..captions import full_fit, has_designs, read_once
 from ..cross_validation.outcomes import BinaryTarget, Target
 from ..cross_validation.result import CrossValidation
 from ..errors import DataError, UnsupportedModelError
 from ..evaluation import confusion_matrix, roc_curve
-from ..fitting.fitted import FormulaFits, Model
+from ..fitting.fitted import BatchFits, FormulaFits
 from ..stats.fitted import class_probabilities, linear_predictors
 from ..tables.columns import free_name
 
@@ -23,15 +23,15 @@ _TRIALS = ("failure", "success")
 
 def is_binomial(model: Any) -> bool:
     """Return whether a model predicts the chance of a success, in one trial a row or in several."""
-    return has_parts(model) and all(_is_binary(part) for part in model.parts)
+    return has_designs(model) and all(_is_binary(fitted) for fitted in model.by_formula)
 
 
 def has_classes(model: Any) -> bool:
     """Return whether a model's outcome is a class, binary or not."""
-    return has_parts(model) and all(
-        part.fits.model_type.predicts_levels
-        or (_is_binary(part) and len(part.design.outcome.levels) == 2)
-        for part in model.parts
+    return has_designs(model) and all(
+        fitted.fits.model_type.predicts_levels
+        or (_is_binary(fitted) and len(fitted.design.outcome.levels) == 2)
+        for fitted in model.by_formula
     )
 
 
@@ -48,21 +48,23 @@ class _Scored(NamedTuple):
     weights: Floats | None
 
 
-def _is_binary(part: FormulaFits) -> bool:
-    return part.fits.model_type.predicts_probability and not part.fits.model_type.predicts_levels
+def _is_binary(fitted: FormulaFits) -> bool:
+    return (
+        fitted.fits.model_type.predicts_probability and not fitted.fits.model_type.predicts_levels
+    )
 
 
-def _fitted(part: FormulaFits, n_jobs: int | None) -> _Scored:
-    rows, outcome = part.design.rows, part.design.outcome
+def _fitted(fitted: FormulaFits, n_jobs: int | None) -> _Scored:
+    rows, outcome = fitted.design.rows, fitted.design.outcome
     if outcome.local is None:
-        eta = linear_predictors(rows, part.fits, n_jobs=n_jobs)[0]
+        eta = linear_predictors(rows, fitted.fits, n_jobs=n_jobs)[0]
         truth = outcome.values == 1 if outcome.levels else outcome.values
-        scores = part.fits.model_type.link.inverse(eta.T).value
+        scores = fitted.fits.model_type.link.inverse(eta.T).value
     else:
         table = outcome.local.table
         truth = table[rows.groups.codes if len(table) > 1 else 0, outcome.values]
-        scores = class_probabilities(rows, part.fits, outcome, n_jobs).T
-    return _Scored(outcome.label, list(outcome.levels), truth, scores, part.design.sample.weights)
+        scores = class_probabilities(rows, fitted.fits, outcome, n_jobs).T
+    return _Scored(outcome.label, list(outcome.levels), truth, scores, fitted.design.sample.weights)
 
 
 def _held_out(target: Target, predicted: Floats) -> _Scored:
@@ -84,14 +86,14 @@ def _by_trial(own: _Scored) -> _Scored:
 def _scored(model: Any, function: str) -> tuple[list[_Scored], pd.DataFrame | None]:
     """Return the probabilities of each formula, or of each repeat of one, and their labels."""
     if has_classes(model) or is_binomial(model):
-        return [_fitted(part, model.n_jobs) for part in model.parts], model.labels
+        return [_fitted(formula, model.n_jobs) for formula in model.by_formula], model.labels
     if isinstance(model, CrossValidation) and all(
         t.levels or isinstance(t, BinaryTarget) for t in model.targets
     ):
-        repeat, part = np.indices((len(model.predicted[0]), len(model.targets))).reshape(2, -1)
-        pairs = zip(repeat, part, strict=True)
+        repeat, formula = np.indices((len(model.predicted[0]), len(model.targets))).reshape(2, -1)
+        pairs = zip(repeat, formula, strict=True)
         scored = [_held_out(model.targets[p], model.predicted[p][r]) for r, p in pairs]
-        return scored, model.labels.take(part).assign(repeat=repeat + 1)
+        return scored, model.labels.take(formula).assign(repeat=repeat + 1)
     raise UnsupportedModelError(
         f"{function}() needs a binomial model or a model of classes. For any other score, "
         "pass the table of roc_curve() or confusion_matrix()."
@@ -141,8 +143,8 @@ class Classified:
             scored, labels = _side_by_side(scored, labels)
         groups, count, keys = model.data.groups, len(scored), None
         if labels is not None:
-            group, part = np.indices((groups.count, count)).reshape(2, -1)
-            keys = Model([], model.data, labels).front(part, group)
+            group, formula = np.indices((groups.count, count)).reshape(2, -1)
+            keys = BatchFits([], model.data, labels).front(formula, group)
         outcome, codes = scored[0].outcome, groups.codes
         if not scored[0].levels:
             outcome, codes, scored = "class", np.tile(codes, 2), list(map(_by_trial, scored))

@@ -15,7 +15,7 @@ from ..captions import (
     checked_labels,
     coefficient_keys,
     full_fit,
-    has_parts,
+    has_designs,
     interval_options,
     random_rows,
     ratio_name,
@@ -172,10 +172,12 @@ def _table(model: Any, options: Mapping[str, Any]) -> pd.DataFrame:
 
 def _common_baseline(model: Any) -> str:
     """Say what the outcome levels are compared with, if that is the same in every fit."""
-    if not has_parts(model):
+    if not has_designs(model):
         return ""
     found = {
-        versus(model, i, g) for i in range(len(model.parts)) for g in range(model.data.groups.count)
+        versus(model, i, g)
+        for i in range(len(model.by_formula))
+        for g in range(model.data.groups.count)
     }
     found.discard("")
     return found.pop() if len(found) == 1 else ""

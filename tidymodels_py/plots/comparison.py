@@ -10,7 +10,7 @@ from ..arrays import Floats, Ints
 from ..captions import (
     MODEL_KEYS,
     Split,
-    has_parts,
+    has_designs,
     key_columns,
     named_models,
     read_once,
@@ -165,7 +165,9 @@ def _summaries(models: Any, read: list[Any]) -> pd.DataFrame:
 
 
 def _formula(model: Any) -> str:
-    return model.parts[0].design.formula if has_parts(model) else getattr(model, "formula", "")
+    return (
+        model.by_formula[0].design.formula if has_designs(model) else getattr(model, "formula", "")
+    )
 
 
 def _summary(model: Any) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..captions import full_fit, has_parts, read_once
+from ..captions import full_fit, has_designs, read_once
 from ..data.table import is_frame
 from ..errors import UnsupportedModelError, check_count, public
 from ..verbs.augment import augment
@@ -71,7 +71,7 @@ def plot_cooks_distance(
     rows = Augmented.read(checked(table, [".cooksd"], "augment"), model, label)
     distance = rows[".cooksd"]
     # A batch repeats the data for each formula.
-    copies = len(model.parts) if has_parts(model) else 1
+    copies = len(model.by_formula) if has_designs(model) else 1
     position = np.arange(len(distance), dtype=float) % (len(distance) // copies)
     made = canvas(ax, [""], (6.0, 3.2))
     panel = made.result

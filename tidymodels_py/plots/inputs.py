@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..captions import UNSETTLED, Split, has_parts, key_columns, named_models, split
+from ..captions import UNSETTLED, Split, has_designs, key_columns, named_models, split
 from ..data.table import as_frame
 from ..errors import ArgumentError, DataError, NotFoundError, listing, suggestion
 from ..fit_arrays import STATUS_NAMES
@@ -96,7 +96,7 @@ def batch_fits(table: pd.DataFrame) -> Split:
 
 def status_note(source: Any) -> str:
     """Count the fits, of a model or of its table, that failed, separate or did not converge."""
-    if models := [model for model in listed(source) if has_parts(model)]:
+    if models := [model for model in listed(source) if has_designs(model)]:
         codes = np.concatenate([model.statuses()[0].ravel() for model in models])
         status = pd.Series(np.array(STATUS_NAMES)[codes])
     elif isinstance(source, pd.DataFrame) and "fit_status" in source:

@@ -9,7 +9,7 @@ from ..arrays import Floats, Ints
 from ..captions import each_fit
 from ..design.design import Design
 from ..errors import DataError, listing
-from ..fitting.fitted import Model
+from ..fitting.fitted import BatchFits
 from ..groups import Groups
 
 #: The columns of `glance` and `compare_models` that come from the likelihood.
@@ -25,7 +25,7 @@ def _checksum(groups: Groups, values: Any) -> Floats:
     return groups.sum(pd.util.hash_array(values) >> np.uint64(36))
 
 
-def _rows(model: Model, groups: Groups) -> Floats:
+def _rows(model: BatchFits, groups: Groups) -> Floats:
     """Return the checksum of the rows' index; NaN where it does not say which rows they are."""
     index = model.data.table.frame.index
     if model.is_batch and not index.is_unique:
@@ -53,14 +53,14 @@ def _fixed_effects(design: Design) -> Floats:
     return np.sum([_checksum(design.sample.weighted, column) for column in x.T], axis=0)
 
 
-def _checksums(model: Model | None, reml: bool) -> Floats:
+def _checksums(model: BatchFits | None, reml: bool) -> Floats:
     """Return the rows, outcome and fixed effects of each fit, in the order of `glance`."""
     if model is None:
         return np.full((1, 3), np.nan)
-    found = np.full((model.data.groups.count, len(model.parts), 3), np.nan)
+    found = np.full((model.data.groups.count, len(model.by_formula), 3), np.nan)
     known = {}  # thousands of formulas may share their rows and outcome
-    for position, part in enumerate(model.parts):
-        design, gaussian = part.design, part.fits.model_type.weight_means == "precision"
+    for position, fitted in enumerate(model.by_formula):
+        design, gaussian = fitted.design, fitted.fits.model_type.weight_means == "precision"
         key = design.sample, id(design.outcome.values), gaussian
         if key not in known and design.sample.weighted.sizes.any():
             known[key] = np.c_[_rows(model, design.sample.weighted), _outcome(design, gaussian)]

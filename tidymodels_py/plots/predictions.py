@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..captions import Split, full_fit, has_parts, key_columns, read_once, split, value_text
+from ..captions import Split, full_fit, has_designs, key_columns, read_once, split, value_text
 from ..data.table import as_frame, is_frame
 from ..effects.predictions import predictions
 from ..errors import ArgumentError, DataError, check_fraction, public
@@ -188,15 +188,19 @@ def _along(table: pd.DataFrame, keys: list[Any]) -> Any:
 
 def _unused(model: Any, newdata: Any) -> set[Any]:
     """Return the columns of `newdata` that no fit reads, and so tell no lines apart."""
-    if not has_parts(model) or any(p.design.sample.offset is not None for p in model.parts):
+    if not has_designs(model) or any(p.design.sample.offset is not None for p in model.by_formula):
         return set()
-    read = {name for part in model.parts for name in part.design.encoder.predictors}
+    read = {name for fitted in model.by_formula for name in fitted.design.encoder.predictors}
     return set(as_frame(newdata, "newdata")) - read - set(model.data.keys) if read else set()
 
 
 def _outcome(model: Any) -> str:
     """Name the outcome, if it is known and every fit has the same."""
-    labels = {part.design.outcome.label for part in model.parts} if has_parts(model) else set()
+    labels = (
+        {fitted.design.outcome.label for fitted in model.by_formula}
+        if has_designs(model)
+        else set()
+    )
     return labels.pop() if len(labels) == 1 else ""
 
 
@@ -204,7 +208,7 @@ def _prediction_name(model: Any) -> str:
     if not (outcome := _outcome(model)):
         return "Prediction"
     if has_classes(model):
-        event = value_text(model.parts[0].design.outcome.levels[-1])
+        event = value_text(model.by_formula[0].design.outcome.levels[-1])
         return f"Probability of {outcome} = {event}"
     return "Probability of success" if is_binomial(model) else f"Predicted {outcome}"
 

@@ -23,7 +23,7 @@ MOST_PREDICTORS = 8
 def residual_panels(model: Any, label: Any, n_labels: int) -> Any:
     """Draw the diagnostics that a model's residuals allow, and return the Figure."""
     first = next((fit for fit in each_fit(model) if fit is not None), None)
-    kind = "normal" if first is None else first.parts[0].fits.model_type.plotted_residuals
+    kind = "normal" if first is None else first.by_formula[0].fits.model_type.plotted_residuals
     cox, glm = kind == "martingale", kind == "pearson"
     table = augment(model, type_residuals="pearson") if glm else augment(model)
     rows = Augmented.read(checked(table, [".fitted", ".resid"], "augment"), model, label)
@@ -121,8 +121,10 @@ def _cox_panels(model: Any, rows: Augmented, n_labels: int) -> Canvas:
 def _numeric_predictors(model: Any, table: pd.DataFrame) -> list[str]:
     """Return the predictors that are used as numbers, and have more than two values."""
     as_levels: dict[str, bool] = {}
-    for part in (part for fit in each_fit(model) if fit is not None for part in fit.parts):
-        as_levels |= part.design.encoder.predictors
+    for fitted in (
+        fitted for fit in each_fit(model) if fit is not None for fitted in fit.by_formula
+    ):
+        as_levels |= fitted.design.encoder.predictors
     return [
         name
         for name, values in table.items()

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..captions import Split, split, value_text
-from ..fitting.fitted import Model
+from ..fitting.fitted import BatchFits
 from .canvas import COLORS, Canvas
 from .inputs import batch_fits, named, numbers
 
@@ -25,10 +25,10 @@ class Augmented:
     def read(cls, table: pd.DataFrame, model: Any, label: Any) -> "Augmented":
         """Find each row's fit: from the model, or from the keys at the table's start."""
         named(table, "label", None if label is None else [label])
-        if isinstance(model, Model) and model.labels is not None:
+        if isinstance(model, BatchFits) and model.labels is not None:
             formulas, groups = len(model.labels), model.data.groups
-            group, part = np.divmod(np.arange(groups.count * formulas), formulas)
-            front = model.front(part, group)
+            group, formula = np.divmod(np.arange(groups.count * formulas), formulas)
+            front = model.front(formula, group)
             fits = split(front, list(front.columns))
             fit = np.maximum(groups.codes, 0) * formulas + np.arange(formulas)[:, None]
             return cls(table, Split(fits.codes[fit.ravel()], fits.keys), label)

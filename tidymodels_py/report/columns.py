@@ -14,14 +14,14 @@ from ..captions import (
     against_rest,
     coefficient_keys,
     full_fit,
-    has_parts,
+    has_designs,
     random_rows,
     split,
     value_text,
     versus,
     with_undetermined,
 )
-from ..fitting.fitted import FormulaFits, Model
+from ..fitting.fitted import BatchFits, FormulaFits
 from ..verbs.glance import glance
 from ..verbs.tidy import tidy
 from .names import Name, Namer
@@ -57,42 +57,44 @@ class Column:
     imputed: dict[str, int] = field(default_factory=dict)
 
 
-def _facts(model: Model, position: int) -> dict[str, str]:
+def _facts(model: BatchFits, position: int) -> dict[str, str]:
     """Name the outcome, the kind of model and the covariance of one formula."""
-    part = model.parts[position]
-    outcome = part.design.outcome
+    fitted = model.by_formula[position]
+    outcome = fitted.design.outcome
     about = outcome.label
     if len(outcome.levels) == 2 and outcome.local is None and not against_rest(model):
         about += f" = {value_text(outcome.levels[1])}"
-    kind = str(part.fits.model_type).replace(" model", "")
-    errors = part.fits.cov_type if part.fits.model_type.has_information else ""
+    kind = str(fitted.fits.model_type).replace(" model", "")
+    errors = fitted.fits.cov_type if fitted.fits.model_type.has_information else ""
     return {"Outcome": about, "Model": kind, "Standard errors": errors}
 
 
-def _sizes(part: FormulaFits, group: int) -> dict[str, float]:
+def _sizes(fitted: FormulaFits, group: int) -> dict[str, float]:
     """Return a fit's observations, and its rows if weights count as frequencies, as in its BIC."""
-    if not part.fits.model_type.predicts_levels or part.fits.failed[group]:
+    if not fitted.fits.model_type.predicts_levels or fitted.fits.failed[group]:
         return {}
-    return {"nobs": part.fits.weight[group], "rows": part.design.sample.weighted.sizes[group]}
+    return {"nobs": fitted.fits.weight[group], "rows": fitted.design.sample.weighted.sizes[group]}
 
 
-def _imputed(model: Model, part: FormulaFits) -> dict[str, Ints]:
+def _imputed(model: BatchFits, fitted: FormulaFits) -> dict[str, Ints]:
     """Count, for each predictor and group, the gaps that `impute` or `preprocess` filled."""
-    estimator, table = part.estimator, model.data.table
+    estimator, table = fitted.estimator, model.data.table
     if estimator is None or (estimator.impute is None and estimator.preprocess is None):
         return {}
-    names = list(part.design.encoder.predictors)
+    names = list(fitted.design.encoder.predictors)
     if estimator.preprocess is None and isinstance(estimator.impute, Mapping):
         names = [name for name in names if name in map(str, estimator.impute)]
     gaps = {name: table.values(name).gaps for name in names}
-    rows = part.design.sample.weighted
+    rows = fitted.design.sample.weighted
     return {name: rows.keeping(own).sizes for name, own in gaps.items() if own is not None}
 
 
 def _coefficients(model: Any, options: Mapping[str, Any]) -> tuple[pd.DataFrame, dict[str, str]]:
     """Return `tidy` with reference rows, and a fact about its errors if they are not the fit's."""
     if not isinstance(model, Bootstrap):
-        return tidy(model, **options, **({"reference_rows": True} if has_parts(model) else {})), {}
+        return tidy(
+            model, **options, **({"reference_rows": True} if has_designs(model) else {})
+        ), {}
     drawn = tidy(model, **options)
     table = tidy(model.model, exponentiate="exponentiate" in options, reference_rows=True)
     drawn.index = table.index[~table["reference_row"].isin([True])]
@@ -130,20 +132,20 @@ def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 def _add_summaries(columns: list[Column], model: Any, keys: int, errors: dict[str, str]) -> None:
     """Give each column its `glance`, whose first `keys` columns name the fit, and its facts."""
-    if glance.dispatch(type(model)) is glance.dispatch(object) and not has_parts(model):
+    if glance.dispatch(type(model)) is glance.dispatch(object) and not has_designs(model):
         return
     summary = glance(model)
     which = split(summary, summary.columns[:keys]).codes
-    imputed = [_imputed(model, part) for part in model.parts] if has_parts(model) else []
+    imputed = [_imputed(model, fitted) for fitted in model.by_formula] if has_designs(model) else []
     for i, row in enumerate(_records(summary)):
         column = columns[which[i]]
         column.summaries[value_text(row["y_level"]) if "y_level" in row else ""] = row
-        if has_parts(model):
-            group, position = divmod(i, len(model.parts))
+        if has_designs(model):
+            group, position = divmod(i, len(model.by_formula))
             column.facts = _facts(model, position) | errors
             column.versus = versus(model, position, group)
             column.imputed = {n: c[group] for n, c in imputed[position].items() if c[group]}
-            row.update(_sizes(model.parts[position], group))
+            row.update(_sizes(model.by_formula[position], group))
 
 
 def _placed(row: dict[str, Any], namer: Namer, versus: str) -> Coefficient:

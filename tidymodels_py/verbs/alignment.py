@@ -10,7 +10,7 @@ from ..arrays import Floats, Ints
 from ..data.table import Table
 from ..design.design import Design
 from ..errors import ArgumentError, DataError
-from ..fitting.fitted import Model
+from ..fitting.fitted import BatchFits
 from ..tables.columns import Labels
 
 Pick = Callable[[Any], Any]
@@ -27,13 +27,13 @@ def _taking(rows: Ints) -> Pick:
     return pick
 
 
-def rows_of(model: Model, data: pd.DataFrame) -> Pick:
+def rows_of(model: BatchFits, data: pd.DataFrame) -> Pick:
     """Return a function that lines a column up with `data`, which must hold the fit's rows."""
-    design = model.parts[0].design
+    design = model.by_formula[0].design
     if len(data) == design.table.rows:
         return lambda column: column
     used = design.sample.groups.member
-    if len(model.parts) == 1 and len(data) == used.sum():
+    if len(model.by_formula) == 1 and len(data) == used.sum():
         return _taking(np.flatnonzero(used))
     # statsmodels keeps only some rows after subset=, or when MixedLM drops incomplete ones.
     if model.data.borrowed and len(data) > design.table.rows:
@@ -71,10 +71,10 @@ def _known(design: Design, factors: bool) -> Iterator[tuple[str, Floats, bool]]:
             yield name, column.pieces[0].values, False
 
 
-def check_same_rows(model: Model, data: pd.DataFrame, pick: Pick, factors: bool) -> None:
+def check_same_rows(model: BatchFits, data: pd.DataFrame, pick: Pick, factors: bool) -> None:
     """Raise if a numeric column of the fit, or with `factors` any, has other values in `data`."""
     table, seen = Table(data), set()
-    for design in (part.design for part in model.parts):
+    for design in (fitted.design for fitted in model.by_formula):
         groups = design.sample.groups
         used = pick(groups.member)
         rewritten = getattr(design.encoder, "transformed", ())  # by preprocess=
@@ -82,21 +82,21 @@ def check_same_rows(model: Model, data: pd.DataFrame, pick: Pick, factors: bool)
             if name not in table.names or name in rewritten or (name, id(values)) in seen:
                 continue
             seen.add((name, id(values)))
-            series, fitted = table.series(name), pick(values)[used]
+            series, kept = table.series(name), pick(values)[used]
             if as_given and series.dtype.kind in "iuf":
                 given = series.to_numpy(dtype=float, na_value=np.nan)[used]
                 # A gap may have been imputed.
-                same = (given == fitted).all() or np.all(
-                    np.isclose(given, fitted, rtol=1e-6, atol=0) | np.isnan(given)
+                same = (given == kept).all() or np.all(
+                    np.isclose(given, kept, rtol=1e-6, atol=0) | np.isnan(given)
                 )
             elif not as_given:  # within a group, rows of one level must have been coded alike
                 codes = table.coded(name).codes[used]
                 cell = pd.factorize(
                     codes.astype(np.int64) * groups.count + pick(groups.codes)[used]
                 )[0]
-                one = np.empty(len(cell), dtype=fitted.dtype)
-                one[cell] = fitted
-                same = ((one[cell] == fitted) | (codes < 0)).all()
+                one = np.empty(len(cell), dtype=kept.dtype)
+                one[cell] = kept
+                same = ((one[cell] == kept) | (codes < 0)).all()
             else:
                 continue
             if not same:

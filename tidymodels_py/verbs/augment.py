@@ -11,7 +11,7 @@ from ..data.grouping import Grouped
 from ..data.table import Table, as_frame
 from ..errors import ArgumentError
 from ..fit_arrays import STATUS_NAMES
-from ..fitting.fitted import Model
+from ..fitting.fitted import BatchFits
 from ..groups import Groups
 from ..stats.fitted import NewRows, RowOptions
 from ..tables.columns import Labels, concatenated, free_name, typed
@@ -21,7 +21,7 @@ from .new_rows import Reasons, new_weights, predictable, row_statuses, warn_of_l
 
 
 def row_table(
-    model: Model,
+    model: BatchFits,
     frame: pd.DataFrame,
     groups: Groups,
     added: list[dict[str, Any]],
@@ -40,14 +40,14 @@ def row_table(
     }
     front = pd.DataFrame()
     if model.is_batch:
-        part, group = np.repeat(np.arange(len(added)), rows), np.tile(groups.codes, len(added))
+        formula, group = np.repeat(np.arange(len(added)), rows), np.tile(groups.codes, len(added))
         each = zip(*model.statuses(), reasons or [{}] * len(added), strict=True)
         found = [row_statuses(status, text, groups.codes, own) for status, text, own in each]
         columns["fit_status"] = Labels(np.concatenate([own for own, _ in found]), STATUS_NAMES)
         columns["fit_message"] = concatenated([own for _, own in found])
         if len(added) > 1:
             frame = frame.take(np.tile(np.arange(rows), len(added)))
-        front, frame = _keys_first(model.data, model.front(part, group), frame)
+        front, frame = _keys_first(model.data, model.front(formula, group), frame)
         used = {*columns, *front.columns, *frame.columns}
         front = front.rename(
             columns={n: free_name(n, "_group", used) for n in front if n in columns}
@@ -133,11 +133,13 @@ def augment(
             raise ArgumentError("Pass data or newdata, not both.")
         table = Table(as_frame(newdata, "newdata"))
         groups, added, reasons = model.data.route(table.frame), [], []
-        for part in model.parts:
-            rows = predictable(part, table, groups, strict=not model.is_batch)
+        for fitted in model.by_formula:
+            rows = predictable(fitted, table, groups, strict=not model.is_batch)
             reasons.append(rows.reasons)
-            new = NewRows(table, new_weights(part, table) if interval == "prediction" else 1.0)
-            added.append(part.fits.model_type.augment(part.fits, part.design, rows, options, new))
+            new = NewRows(table, new_weights(fitted, table) if interval == "prediction" else 1.0)
+            added.append(
+                fitted.fits.model_type.augment(fitted.fits, fitted.design, rows, options, new)
+            )
         warn_of_lost_rows(reasons)
         return row_table(model, table.frame, groups, added, reasons)
 
@@ -146,8 +148,10 @@ def augment(
     if data is not None or model.data.borrowed:
         check_same_rows(model, frame, pick, factors=data is not None)
     added = [
-        part.fits.model_type.augment(part.fits, part.design, part.design.rows, options, None)
-        for part in model.parts
+        fitted.fits.model_type.augment(
+            fitted.fits, fitted.design, fitted.design.rows, options, None
+        )
+        for fitted in model.by_formula
     ]
     added = [{name: pick(column) for name, column in columns.items()} for columns in added]
     return row_table(

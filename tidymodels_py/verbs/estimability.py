@@ -28,9 +28,9 @@ class Dependencies:
     slack: Floats
 
     @classmethod
-    def of(cls, part: FormulaFits) -> "Dependencies | None":
+    def of(cls, fitted: FormulaFits) -> "Dependencies | None":
         """Find them from the fitted rows; None if no term is aliased."""
-        fits, design = part.fits, part.design
+        fits, design = fitted.fits, fitted.design
         size, aliased = len(design.columns), fits.aliased_columns
         affected = np.asarray(aliased.any(axis=1))
         if not affected.any():

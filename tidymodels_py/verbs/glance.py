@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..adapters import as_model
 from ..adapters.statsmodels.hypotheses import read_test, summarise_test
-from ..fitting.fitted import Model, TableRows, warn_of_different_rows
+from ..fitting.fitted import BatchFits, TableRows, warn_of_different_rows
 from ..tables.columns import make_table
 from .dispatch import generic
 
@@ -34,12 +34,12 @@ def glance(model: Any) -> pd.DataFrame:
        r_squared      aic  nobs fit_status
     0      0.753  166.029    32         ok
     """
-    if not isinstance(model, Model) and (test := read_test(model)):
+    if not isinstance(model, BatchFits) and (test := read_test(model)):
         return make_table(summarise_test(model, test))
     model = as_model(model, "glance")
     warn_of_different_rows(model.uneven)
-    pieces = []
-    for fits, part, group in model.stacks():
+    sections = []
+    for fits, formula, group in model.stacks():
         columns = {name: np.atleast_1d(own) for name, own in fits.model_type.glance(fits).items()}
-        pieces.append(TableRows(part, group, columns))
-    return model.table(pieces, with_status=True)
+        sections.append(TableRows(formula, group, columns))
+    return model.table(sections, with_status=True)

@@ -23,16 +23,16 @@ _NOT_ESTIMABLE = (
 )
 
 
-def predictable(part: FormulaFits, table: Table, groups: Groups, strict: bool) -> Rows:
+def predictable(fitted: FormulaFits, table: Table, groups: Groups, strict: bool) -> Rows:
     """Encode new rows. One that has no prediction is in no group, and `Rows.reasons` says why.
 
     With `strict`, a level that the fit has not seen is an error.
     """
-    rows = part.design.encode(table, groups, strict)
-    dependencies = Dependencies.of(part)
+    rows = fitted.design.encode(table, groups, strict)
+    dependencies = Dependencies.of(fitted)
     if dependencies is None:
         return rows
-    broken = dependencies.broken_rows(rows, part.estimator.n_jobs)
+    broken = dependencies.broken_rows(rows, fitted.estimator.n_jobs)
     reasons = rows.reasons | {_NOT_ESTIMABLE: broken}
     return replace(rows, groups=rows.groups.keeping(~broken), reasons=reasons)
 
@@ -60,11 +60,11 @@ def row_statuses(
     return status, taken(texts, position)
 
 
-def _weights_column(part: FormulaFits) -> str | None:
+def _weights_column(fitted: FormulaFits) -> str | None:
     """Name the column of a fit's weights. statsmodels keeps only their values."""
-    if part.estimator.weights is not None:
-        return str(part.estimator.weights)
-    table, sample = part.design.table, part.design.sample
+    if fitted.estimator.weights is not None:
+        return str(fitted.estimator.weights)
+    table, sample = fitted.design.table, fitted.design.sample
     assert sample.weights is not None
     used = sample.groups.member
     for name in table.names:
@@ -74,16 +74,16 @@ def _weights_column(part: FormulaFits) -> str | None:
     return None
 
 
-def new_weights(part: FormulaFits, table: Table) -> Floats | float:
+def new_weights(fitted: FormulaFits, table: Table) -> Floats | float:
     """Return the precision of each new row, for its prediction interval."""
-    sample = part.design.sample
+    sample = fitted.design.sample
     # Frequencies are no precisions, and statsmodels gives an unweighted model weights of 1.
     counts = 1 if sample.counts is None else sample.counts
     if sample.weights is None or (
-        part.estimator.weights is None and (sample.weights == counts)[sample.groups.member].all()
+        fitted.estimator.weights is None and (sample.weights == counts)[sample.groups.member].all()
     ):
         return 1.0
-    name = _weights_column(part)
+    name = _weights_column(fitted)
     if name is None or name not in table.names:
         remedy = "Make the weights a column" if name is None else f"Add the column {name!r}"
         warn(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..design.design import Design, Factor
-from ..fitting.fitted import Model, TableRows
+from ..fitting.fitted import BatchFits, TableRows
 from ..tables.columns import Labels, taken
 
 
@@ -26,28 +26,28 @@ def _described(design: Design, factors: dict[str, Factor]) -> dict[str, tuple[st
     for name, position in zip(design.names, owner.tolist(), strict=False):
         label = design.terms[position].label if position >= 0 else name
         if label in factors:
-            parts = [(label, name[len(label) :])]
+            by_formula = [(label, name[len(label) :])]
         else:
-            parts = within.findall(name) if factors else []
-        found[name] = label, ":".join(_level(suffix, factors[own]) for own, suffix in parts)
+            by_formula = within.findall(name) if factors else []
+        found[name] = label, ":".join(_level(suffix, factors[own]) for own, suffix in by_formula)
     return found
 
 
-def with_reference_rows(model: Model, piece: TableRows) -> TableRows:
+def with_reference_rows(model: BatchFits, section: TableRows) -> TableRows:
     """Add ``variable`` and ``level``, and a row of estimate 0 before each factor's contrasts."""
-    term, part = piece.columns["term"], np.broadcast_to(piece.part, piece.group.shape)
+    term, formula = section.columns["term"], np.broadcast_to(section.formula, section.group.shape)
     texts = {"": -1}
 
     def code(text: str) -> int:
         return texts.setdefault(text, len(texts) - 1)
 
     # For each row: its variable and level, and the name and level of its factor's baseline.
-    facts = np.full((4, len(part)), -1)
-    starts = np.flatnonzero(np.diff(part, prepend=-1)).tolist()
-    for start, stop in zip(starts, [*starts[1:], len(part)], strict=False):
-        design = model.parts[part[start]].design
+    facts = np.full((4, len(formula)), -1)
+    starts = np.flatnonzero(np.diff(formula, prepend=-1)).tolist()
+    for start, stop in zip(starts, [*starts[1:], len(formula)], strict=False):
+        design = model.by_formula[formula[start]].design
         factors = design.encoder.factors
-        described, own, group = _described(design, factors), facts[:, start:stop], piece.group
+        described, own, group = _described(design, factors), facts[:, start:stop], section.group
         distinct, which = np.unique(term.codes[start:stop], return_inverse=True)
         names = [term.values[i] if i >= 0 else "" for i in distinct.tolist()]
         pairs = [[code(text) for text in described.get(name, (name, ""))] for name in names]
@@ -62,15 +62,15 @@ def with_reference_rows(model: Model, piece: TableRows) -> TableRows:
                 lookup = np.array([[-1, -1]] * (len(bases) - len(pairs)) + pairs)[which]
                 own[2:, rows] = lookup[group[start + rows] * (len(baseline) > 1)].T
 
-    runs = [part, piece.group, facts[0]]
-    runs += [piece.columns["y_level"].codes] if "y_level" in piece.columns else []
+    runs = [formula, section.group, facts[0]]
+    runs += [section.columns["y_level"].codes] if "y_level" in section.columns else []
     first = (np.diff(runs, prepend=-2) != 0).any(axis=0) & (facts[2] >= 0)
-    rows = np.repeat(np.arange(len(part)), 1 + first)
+    rows = np.repeat(np.arange(len(formula)), 1 + first)
     added = np.diff(rows, append=-1) == 0
     variable, level, base_name, base_level = (fact[rows] for fact in facts)
     known = list(texts)[1:]
     columns: dict[str, Any] = {}
-    for name, column in piece.columns.items():
+    for name, column in section.columns.items():
         columns[name] = column = taken(column, rows)
         if name == "term":
             codes = np.where(added, base_name + len(term.values), term.codes[rows])
@@ -80,4 +80,4 @@ def with_reference_rows(model: Model, piece: TableRows) -> TableRows:
             columns["reference_row"] = added
         elif not isinstance(column, Labels):
             column[added] = 0 if name == "estimate" else np.nan
-    return TableRows(part[rows], piece.group[rows], columns)
+    return TableRows(formula[rows], section.group[rows], columns)

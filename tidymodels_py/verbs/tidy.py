@@ -19,7 +19,7 @@ from ..errors import (
     warn,
 )
 from ..fit_arrays import FitArrays, Status
-from ..fitting.fitted import FormulaFits, Model, TableRows
+from ..fitting.fitted import BatchFits, FormulaFits, TableRows
 from ..solvers.profile import profile_limits
 from ..stats import adjust
 from ..stats.coefficients import dispersion, standard_errors, test_df, wald
@@ -31,8 +31,8 @@ from .reference_rows import with_reference_rows
 _LEVEL = r"\[T\..*?\](?=:|$)"
 
 
-def coefficient_piece(
-    model: Model, fits: FitArrays, part: Ints, group: Ints, values: dict[str, Floats]
+def coefficient_rows(
+    model: BatchFits, fits: FitArrays, formula: Ints, group: Ints, values: dict[str, Floats]
 ) -> TableRows:
     """Lay (G, K) values out as one row a coefficient. A failed fit keeps one row of NaN."""
     term = np.where(fits.failed[:, None], -1, fits.term)
@@ -42,7 +42,7 @@ def coefficient_piece(
         values = dict.fromkeys(values, term * np.nan)
     if model.is_batch:
         listed[:, 0] |= ~listed.any(axis=1)
-    first = model.parts[part[0] if len(part) else 0]
+    first = model.by_formula[formula[0] if len(formula) else 0]
     cells: Any = slice(None)  # a full table needs no gathering
     if first.order is not None:
         cells = first.order[listed[0, first.order]]
@@ -62,8 +62,8 @@ def coefficient_piece(
     if fits.layout.auxiliary.any():
         kind = laid_out(np.where(term < 0, -1, fits.layout.auxiliary))
         columns["coef_type"] = Labels(kind, ["coefficient", "scale"])
-    part, group = (ids.repeat(term.shape[1])[cells] for ids in (part, group))
-    return TableRows(part, group, columns)
+    formula, group = (ids.repeat(term.shape[1])[cells] for ids in (formula, group))
+    return TableRows(formula, group, columns)
 
 
 def _families(table: pd.DataFrame, fit_columns: Sequence[Any]) -> Ints | None:
@@ -128,15 +128,15 @@ def _profiles(fits: FitArrays, conf_method: str | None) -> bool:
     return conf_method == "profile" and not fits.model_type.has_quadratic_deviance
 
 
-def _profile(model: Model, part: FormulaFits, conf_level: float) -> tuple[Floats, Floats]:
-    fits = part.fits
+def _profile(model: BatchFits, fitted: FormulaFits, conf_level: float) -> tuple[Floats, Floats]:
+    fits = fitted.fits
     rise = critical_value(conf_level) ** 2 * dispersion(fits)
-    low, high = profile_limits(part.design, fits, rise, model.n_jobs, model.progress)
+    low, high = profile_limits(fitted.design, fits, rise, model.n_jobs, model.progress)
     expected = np.isfinite(fits.coef) & ((fits.status < Status.NOT_CONVERGED) & (rise > 0))[:, None]
     if lost := int((expected & np.isnan(low)).sum() + (expected & np.isnan(high)).sum()):
         warn(
             FitWarning,
-            f"{lost} profile limits of {part.design.formula!r} are NaN: the deviance does not "
+            f"{lost} profile limits of {fitted.design.formula!r} are NaN: the deviance does not "
             "reach them inside the link's range. conf_method='wald' gives an approximation.",
         )
     return low, high
@@ -200,29 +200,29 @@ def tidy(
     check_tidy_options(conf_level, conf_method, p_adjust)
     if p_adjust is None and p_adjust_by is not None:
         raise ArgumentError("p_adjust_by needs a method, such as p_adjust='holm'.")
-    if not isinstance(model, Model) and (columns := read_test(model, conf_int, conf_level)):
+    if not isinstance(model, BatchFits) and (columns := read_test(model, conf_int, conf_level)):
         if conf_method == "profile" or reference_rows or effects is not None:
             raise ArgumentError("Profiles, reference_rows and effects need a model, not a test.")
         return _test_table(columns, exponentiate, p_adjust, p_adjust_by)
     model = as_model(model, "tidy")
-    pieces = []
-    for fits, part, group in model.stacks():
+    sections = []
+    for fits, formula, group in model.stacks():
         level = conf_level if conf_int else None
         values = wald(
             fits.estimates, standard_errors(fits), test_df(fits)[:, None], level, model.n_jobs
         )
         if conf_int and len(fits) and _profiles(fits, conf_method):
-            limits = [_profile(model, model.parts[i], conf_level) for i in np.unique(part)]
+            limits = [_profile(model, model.by_formula[i], conf_level) for i in np.unique(formula)]
             values["conf_low"], values["conf_high"] = np.concatenate(limits, axis=1)
-        pieces.append(coefficient_piece(model, fits, part, group, values))
+        sections.append(coefficient_rows(model, fits, formula, group, values))
     if reference_rows:
-        pieces = [with_reference_rows(model, piece) for piece in pieces]
+        sections = [with_reference_rows(model, section) for section in sections]
     # The pieces with y_level go first, so that the column does.
-    table = model.table(sorted(pieces, key=lambda piece: "y_level" not in piece.columns))
+    table = model.table(sorted(sections, key=lambda section: "y_level" not in section.columns))
     table = finish_coefficients(
         table, exponentiate, p_adjust, p_adjust_by, model.fit_columns(table)
     )
-    return model.parts[0].fits.model_type.finish_tidy(table, effects, conf_level)
+    return model.by_formula[0].fits.model_type.finish_tidy(table, effects, conf_level)
 
 
 def _test_table(
