@@ -3,10 +3,11 @@
 import functools
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from numbers import Integral
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import numpy as np
@@ -80,12 +81,41 @@ def thread_map(function: Callable[[T], R], items: Sequence[T], n_jobs: int | Non
     with _blas.held():
         if threads == 1:
             yield from map(run, items)
-            return
-        pool = ThreadPoolExecutor(threads)
-        try:
-            yield from pool.map(run, items)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        else:
+            yield from _in_threads(run, items, threads)
+
+
+def _in_threads(function: Callable[[T], R], items: Sequence[T], count: int) -> Iterator[R]:
+    # Not ThreadPoolExecutor: Ctrl-C can leave one of its locks held, and its shutdown then waits
+    # for ever. A deque and a SimpleQueue cannot be interrupted half way.
+    outcomes: list[SimpleQueue] = [SimpleQueue() for _ in items]
+    waiting = deque(zip(items, outcomes, strict=True))
+
+    def work() -> None:
+        while True:
+            try:
+                item, outcome = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                outcome.put((function(item), None))
+            except BaseException as error:
+                outcome.put((None, error))
+
+    threads = [threading.Thread(target=work, name="thread_map", daemon=True) for _ in range(count)]
+    try:
+        for thread in threads:
+            thread.start()
+        for outcome in outcomes:
+            result, error = outcome.get()
+            if error is not None:
+                raise error
+            yield result
+    finally:
+        waiting.clear()
+        for thread in threads:
+            if thread.is_alive():
+                thread.join()
 
 
 def elementwise(function: Callable[..., Floats], *arrays: Floats, n_jobs: int | None) -> Floats:

@@ -174,10 +174,14 @@ def test_work_inside_a_bar_has_none_of_its_own(capsys):
     assert "1/7" in err and "/6" not in err
 
 
+def working_threads():
+    return [t for t in threading.enumerate() if t.name == "thread_map" and t.is_alive()]
+
+
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c_cancels_the_work_that_has_not_begun(n_jobs):
     gc.collect()  # Python drops an interrupt that lands in a callback of earlier garbage
-    begun, threads = [], threading.active_count()
+    begun = []
 
     def work(item):
         begun.append(item)
@@ -187,7 +191,7 @@ def test_ctrl_c_cancels_the_work_that_has_not_begun(n_jobs):
 
     with pytest.raises(KeyboardInterrupt):
         list(thread_map(work, range(1000), n_jobs))
-    assert len(begun) < 500 and threading.active_count() <= threads
+    assert len(begun) < 500 and not working_threads()
 
 
 def test_ctrl_c_stops_a_batch_and_leaves_nothing_behind(monkeypatch):
@@ -200,14 +204,13 @@ def test_ctrl_c_stops_a_batch_and_leaves_nothing_behind(monkeypatch):
     rows = np.arange(400_000)
     data = pd.DataFrame({"g": rows // 100, "x": np.sin(rows), "y": rows % 3 == 0})
     expected = tm.batch_fit(data, "y ~ x", by="g", family="binomial")
-    limits, threads = threadpool_info(), set(threading.enumerate())
+    limits = threadpool_info()
     monkeypatch.setattr(tqdm, "update", interrupt)
     with pytest.raises(KeyboardInterrupt) as caught:
         tm.batch_fit(data, "y ~ x", by="g", family="binomial", progress=True, n_jobs=2)
     # A notebook keeps the traceback, so the work must stop without its being collected.
     assert caught.traceback and threadpool_info() == limits
-    left = set(threading.enumerate()) - threads
-    assert not [t for t in left if t.name.startswith("ThreadPoolExecutor")]
+    assert not working_threads()
     assert_frame_equal(tm.batch_fit(data, "y ~ x", by="g", family="binomial"), expected)
 
 
