@@ -14,7 +14,9 @@ from statsmodels.stats.multicomp import pairwise_tukeyhsd
 from statsmodels.stats.oneway import anova_oneway
 
 import tidymodels_py as tm
-from tests.adapters.test_statsmodels_types import DATA, R, assert_like_r
+from tests.support.compare import assert_like_r
+from tests.support.files import r_answers
+from tests.support.simulated import DATA
 from tidymodels_py.errors import ArgumentError, UnsupportedModelError
 
 A, B = (DATA.y[DATA.room == room].to_numpy() for room in (1, 2))
@@ -37,7 +39,7 @@ TESTS = {
 
 @pytest.mark.parametrize("name", TESTS)
 def test_tables_are_brooms(name):
-    assert_like_r(tm.tidy(TESTS[name](), conf_int=True), R["tests"][name], 1e-6)
+    assert_like_r(tm.tidy(TESTS[name](), conf_int=True), r_answers("models")["tests"][name], 1e-6)
 
 
 @pytest.mark.parametrize("alternative", ["two-sided", "less"])
@@ -61,7 +63,7 @@ def test_a_flat_line_does_not_tell_its_rows():
 
 
 def test_tukey_intervals_follow_conf_level():
-    expected = R["tests"]["tukey_90"]
+    expected = r_answers("models")["tests"]["tukey_90"]
     assert_like_r(tm.tidy(TESTS["tukey"](), conf_level=0.9), expected, 1e-6)
     by_position = {**expected, "contrast": ["1-0", "2-0", "2-1"]}
     assert_like_r(tm.tidy(stats.tukey_hsd(*GROUPS), conf_level=0.9), by_position, 1e-6)

@@ -1,8 +1,6 @@
 """The errors of statsmodels results: robust ones, and those beside redundant or runaway terms."""
 
 import itertools
-import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,11 +11,12 @@ from scipy.optimize import linprog
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import tidymodels_py as tm
-from tests.adapters.test_statsmodels_types import AR1, DATA, assert_like_r
+from tests.support.compare import assert_like_r
+from tests.support.files import r_answers
+from tests.support.simulated import AR1, DATA
 from tidymodels_py.errors import DataError
 
-pytestmark = pytest.mark.filterwarnings("ignore:::statsmodels", "ignore:::scipy")
-R = json.loads((Path(__file__).parents[1] / "fixtures" / "adapted.json").read_text())
+R = r_answers("adapted")
 F, LINKS = sm.families, sm.families.links
 D = DATA.assign(code=DATA.grade.cat.codes, other=1 - DATA.event)
 SETTLED = {"method": "bfgs", "gtol": 1e-8, "maxiter": 500, "disp": 0}
@@ -149,6 +148,7 @@ def assert_as_without(make, flaw):
     pd.testing.assert_frame_equal(*numbers, rtol=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 @pytest.mark.parametrize("covariance", COVARIANCES)
 @pytest.mark.parametrize(
     ("name", "flaw"),
@@ -162,6 +162,7 @@ def test_a_redundant_column_changes_no_covariance(name, flaw, covariance):
     assert_as_without(lambda d, r: LIKELIHOODS[name](d, r, COVARIANCES[covariance]), flaw)
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 @pytest.mark.parametrize(
     ("name", "flaw"),
     [
@@ -173,6 +174,7 @@ def test_a_redundant_column_changes_no_further_type(name, flaw):
     assert_as_without(OTHERS[name], flaw)
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_a_nearly_redundant_column_is_left_out_of_a_mixed_model():
     def make(d, right):
         nearly = right.replace("0.7 * w", "0.7 * w + 5e-8 * room")  # statsmodels refuses "exactly"
@@ -181,6 +183,8 @@ def test_a_nearly_redundant_column_is_left_out_of_a_mixed_model():
     assert_as_without(make, "sum")
 
 
+@pytest.mark.filterwarnings("ignore:::statsmodels")
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_an_unused_outcome_level_changes_no_robust_error():
     options = {**SETTLED, **COVARIANCES["HAC"]}
     levels = ["poor", "none", "fair", "good", "best"]
@@ -191,6 +195,7 @@ def test_an_unused_outcome_level_changes_no_robust_error():
     pd.testing.assert_frame_equal(table, expected, rtol=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_a_cox_term_that_is_constant_in_each_stratum_is_aliased():
     result = smf.phreg("time ~ room + x", D, "event", strata="room").fit()
     with pytest.warns(tm.FitWarning, match="Constant among the rows at risk.*'room'"):
@@ -204,6 +209,7 @@ def test_a_cox_term_that_is_constant_in_each_stratum_is_aliased():
     ("name", "covariance"),
     [*itertools.product(["ols", "rates", "gamma"], ["HC0", "cluster", "HAC"]), ("gee", None)],
 )
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_a_calendar_year_costs_a_sandwich_no_digits(name, covariance):
     def errors(start):
         d, right = D.assign(year=start + D.index % 11), "year + I(year ** 2)"
@@ -236,6 +242,7 @@ SEPARATED = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 @pytest.mark.parametrize("name", SEPARATED)
 def test_a_level_without_events_runs_away_and_the_others_reach_their_limits(name):
     result = SEPARATED[name](NO_EVENTS)
@@ -264,6 +271,8 @@ def test_perfectly_predicted_rows_do_not_look_certain(name):
     assert table[".se_fit"][1] > abs(table[".fitted"][1])
 
 
+@pytest.mark.filterwarnings("ignore:::statsmodels")
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 @pytest.mark.parametrize("structure", ["Independence", "Exchangeable"])
 def test_a_gee_whose_baseline_or_every_row_is_separated(structure):
     def estimates(formula, d):
@@ -279,6 +288,7 @@ def test_a_gee_whose_baseline_or_every_row_is_separated(structure):
     assert estimates("I(1 * (w > 1)) ~ w", D) == [-np.inf, np.inf]
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_a_cox_predictor_that_orders_all_events_leaves_the_others_undetermined():
     d = D.assign(time=D.index + 1.0, rank=-np.sqrt(D.index))
     result = smf.phreg("time ~ rank + x", d, "event").fit(maxiter=5)
@@ -288,6 +298,7 @@ def test_a_cox_predictor_that_orders_all_events_leaves_the_others_undetermined()
 
 
 @pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_cox_separation_is_that_of_all_pairs_at_risk():
     rng, verdicts = np.random.default_rng(0), []
     for _ in range(40):

@@ -10,13 +10,11 @@ import statsmodels.formula.api as smf
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import tidymodels_py as tm
-from tests.adapters.test_statsmodels_covariances import R
-from tests.adapters.test_statsmodels_types import AR1, DATA, assert_like_r
+from tests.support.compare import assert_like_r
+from tests.support.files import r_answers
+from tests.support.simulated import AR1, DATA
 from tidymodels_py.errors import DataError
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:::statsmodels", "ignore:::scipy", "ignore:The Hessian"
-)
 F, LINKS = sm.families, sm.families.links
 ID, EVENT, W = (DATA[name].to_numpy() for name in ("id", "event", "w"))
 
@@ -146,15 +144,18 @@ def test_a_gees_scale_counts_its_offset():
     assert tm.glance(result).gamma[0] == pytest.approx(np.mean((DATA["count"] - mean) ** 2 / mean))
 
 
+@pytest.mark.filterwarnings("ignore:::statsmodels")
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 @pytest.mark.parametrize("method", [None, "lbfgs", "powell"])
 def test_a_mixed_model_at_the_boundary_is_lme4s_and_not_ok(method):
     result = smf.mixedlm("y ~ x", DATA, groups=DATA.index % 4).fit(method=method)
     with pytest.warns(tm.FitWarning, match="singular"):
         table, summary = tm.tidy(result, effects="fixed"), tm.glance(result)
-    assert_like_r(table, R["singular"]["tidy"], 2e-3)
-    assert_like_r(summary, R["singular"]["glance"], 1e-3)
+    assert_like_r(table, r_answers("adapted")["singular"]["tidy"], 2e-3)
+    assert_like_r(summary, r_answers("adapted")["singular"]["glance"], 1e-3)
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_a_perfect_correlation_is_a_boundary():
     # The noise has no level and no slope in any group, so only the one effect varies.
     x, effect = np.tile([-1.0, -1, 1, 1], 40), np.random.default_rng(1).normal(size=20)[ID - 1]

@@ -18,7 +18,6 @@ import tidymodels_py as tm
 from tidymodels_py.adapters import as_model
 from tidymodels_py.errors import ArgumentError, DataError, FormulaError
 
-pytestmark = pytest.mark.filterwarnings("ignore:::statsmodels", "ignore:::formulaic")
 F, LINKS = sm.families, sm.families.links
 OPTIONS = getattr(statsmodels.formula, "options", None)
 
@@ -66,6 +65,7 @@ def glm(formula, d, family, **options):
     return smf.glm(formula, d, family=family, **options).fit()
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 @pytest.mark.parametrize(
     ("make", "expected"),
     [
@@ -101,6 +101,7 @@ def test_glance_is_rs(d, make, expected):
     assert tm.glance(make(d)).iloc[0][list(expected)].to_dict() == near(expected)
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_tests_use_t_when_the_scale_is_estimated(d):
     assert tm.tidy(glm("mpg ~ wt", d, F.Gamma())).p_value[1] == pytest.approx(5.63e-12, 1e-2, 0)
     quasi = smf.glm("carb ~ wt", d, family=F.Poisson()).fit(scale="X2")
@@ -170,6 +171,7 @@ def test_results_equal_fits(d):
     assert_same(smf.mnlogit("gear ~ wt", d).fit(disp=0), classes)
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_frequency_weights_are_repeated_rows(d):
     result, rows = glm("mpg ~ wt", d, F.Gamma(), freq_weights=d.carb), d.index.repeat(d.carb)
     for verb in (tm.tidy, tm.glance):
@@ -185,6 +187,7 @@ def test_a_shared_family_object_does_no_harm(d):
     assert tm.glance(second).log_lik[0] == near(-9.588)
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 @pytest.mark.parametrize("options", [{}, {"cov_type": "HC1"}])
 def test_aliased_terms_are_as_in_r(d, options):
     result = smf.ols("mpg ~ wt + I(2 * wt) + hp", d).fit(**options)
@@ -195,6 +198,7 @@ def test_aliased_terms_are_as_in_r(d, options):
     pd.testing.assert_frame_equal(rows, tm.augment(sound))
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 @pytest.mark.parametrize("by", [None, "am"])
 def test_only_new_rows_that_need_an_aliased_term_are_warned_of(d, by):
     d["twice"], formula = 2 * d.wt, "mpg ~ wt + twice"
@@ -217,6 +221,7 @@ def test_a_result_without_its_data_is_refused(d, make):
         tm.tidy(result)
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_an_unused_baseline_is_replaced(d):
     d["cyl"] = pd.Categorical(d.cyl, [2, 4, 6, 8])
     with pytest.warns(tm.FitWarning, match="baseline"):
@@ -225,6 +230,7 @@ def test_an_unused_baseline_is_replaced(d):
     assert table.estimate.tolist() == near([26.6636, 0, -6.9208, -11.5636])
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_wrong_fits_are_replaced_by_the_best(d):
     scaled = smf.ols("mpg ~ I(disp * 1e12) + wt", d)
     with pytest.warns(tm.FitWarning, match="not the best fit"):
@@ -237,6 +243,7 @@ def test_wrong_fits_are_replaced_by_the_best(d):
         assert tm.glance(glm("cube ~ wt + disp", d, F.Gamma())).deviance[0] == near(33.95)
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_statuses(d):
     steps = pd.DataFrame({"x": np.arange(10.0), "y": np.arange(10) // 5, "same": 2.0})
     d["cell"] = (d.gear == 5) * 1
@@ -258,6 +265,8 @@ def test_statuses(d):
         assert tm.glance(sound).fit_status[0] == "ok"
 
 
+@pytest.mark.filterwarnings("ignore:::statsmodels")
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_separated_classes_are_never_reported_as_sound():
     iris = tm.datasets.iris()
     result = sm.MNLogit(iris.iloc[:, 4], sm.add_constant(iris.iloc[:, :4])).fit(disp=0)

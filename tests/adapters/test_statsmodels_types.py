@@ -1,8 +1,6 @@
 """The further statsmodels types against R, and what they share with every other model."""
 
-import json
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,14 +11,13 @@ from scipy import stats
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import tidymodels_py as tm
+from tests.support.compare import assert_like_r
+from tests.support.files import r_answers
+from tests.support.simulated import AR1, DATA
 from tidymodels_py.adapters import READERS, as_model
 from tidymodels_py.errors import ArgumentError, FitError, UnsupportedModelError, public
 
-pytestmark = pytest.mark.filterwarnings("ignore:::statsmodels")
-R = json.loads((Path(__file__).parents[1] / "fixtures" / "models.json").read_text())
-DATA = pd.DataFrame(R["data"])
-DATA["grade"] = pd.Categorical(DATA.grade, ["poor", "fair", "good", "best"], ordered=True)
-AR1 = 0.4 ** np.abs(np.subtract.outer(np.arange(160), np.arange(160)))
+R = r_answers("models")
 
 
 def ordered(d, right, distr="logit", **options):
@@ -68,23 +65,6 @@ TOLERANCE = {
 @cache
 def fitted(name):
     return (TYPES | VARIANTS)[name](DATA, "x + w" if name == "quantreg" else "x + k")
-
-
-def assert_like_r(ours, theirs, tolerance=2e-4):
-    ours, theirs = tm.broom_names(ours), pd.DataFrame(theirs).drop(columns="_row", errors="ignore")
-    ours = ours.rename(columns={".robust.weight": ".robust_weight"})
-    if "term" in theirs:
-        ours["term"] = ours.term.str.replace(r"\[T\.|\]", "", regex=True)
-        theirs["term"] = theirs.term.str.replace("(Intercept)", "Intercept")
-        assert sorted(ours.term) == sorted(theirs.term)
-        keys = [name for name in ("level", "term") if name in theirs]
-        ours, theirs = (t.sort_values(keys, ignore_index=True) for t in (ours, theirs))
-    for name, expected in theirs.items():
-        got = ours[name].iloc[: len(expected)]
-        if expected.dtype.kind not in "if":
-            assert got.fillna("").tolist() == expected.fillna("").tolist(), name
-        else:
-            np.testing.assert_allclose(got, expected, tolerance, tolerance / 2, err_msg=name)
 
 
 @pytest.mark.parametrize("verb", ["tidy", "glance", "augment"])
@@ -169,6 +149,7 @@ def test_models_from_arrays():
     np.testing.assert_allclose(new[".fitted"], tm.augment(fitted("cox"))[".fitted"])
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 @pytest.mark.parametrize("name", ["gls", "rlm", "quantreg", "ordinal"])
 def test_an_aliased_term_is_not_given_a_share(name):
     with pytest.warns(tm.FitWarning, match="Redundant"):
@@ -179,12 +160,14 @@ def test_an_aliased_term_is_not_given_a_share(name):
     np.testing.assert_allclose(table.dropna()[columns], expected[columns], 2e-2, 1e-3)
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 @pytest.mark.parametrize("name", ["gls", "rlm", "quantreg"])
 def test_badly_scaled_columns_are_refused(name):
     with pytest.raises(FitError, match="rescale"):
         tm.tidy(TYPES[name](DATA, "I(x * 1e16) + w"))
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_unfinished_fits_are_flagged():
     results = [
         smf.rlm("y ~ x", DATA).fit(maxiter=2),
@@ -234,6 +217,7 @@ def test_a_status_of_one_and_two_is_read_as_in_r():
         tm.tidy(smf.phreg("time ~ x", DATA, np.arange(len(DATA)) % 3).fit())
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_a_cox_estimate_that_runs_to_infinity():
     result = smf.phreg("time ~ x + early", DATA.assign(early=(DATA.time < 4) * 1), "event").fit()
     with pytest.warns(tm.FitWarning, match="no finite estimate exists for 'early'"):
@@ -248,6 +232,8 @@ def test_other_negative_binomials(method):
     np.testing.assert_allclose(tm.augment(result)[".pred"], result.predict(), 1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:::statsmodels")
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_an_unused_ordinal_level_is_dropped():
     levels = ["poor", "fair", "none", "good", "best"]
     result = ordered(DATA.assign(grade=DATA.grade.cat.set_categories(levels)), "x + k")
@@ -255,6 +241,7 @@ def test_an_unused_ordinal_level_is_dropped():
         assert_like_r(tm.tidy(result), R["models"]["ordinal"]["tidy"])
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_an_ordinal_covariance_is_moved_to_the_thresholds():
     model = OrderedModel.from_formula("grade ~ x + k", DATA, distr="logit")
     with pytest.warns(tm.FitWarning):  # stopped just short, so its own covariance is used

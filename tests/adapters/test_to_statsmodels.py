@@ -10,7 +10,6 @@ import statsmodels.formula.api as smf
 import tidymodels_py as tm
 from tidymodels_py.errors import ArgumentError, UnsupportedModelError
 
-pytestmark = pytest.mark.filterwarnings("ignore:::statsmodels")
 CARS = tm.datasets.mtcars()
 CARS.loc[CARS.index[3], "wt"] = np.nan
 MODELS = {
@@ -24,6 +23,7 @@ MODELS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 @pytest.mark.parametrize(
     "covariance",
     [{}, {"cov_type": "HC1"}, {"cluster": "carb"}, {"cluster": "carb", "cov_type": "HC0"}],

@@ -1,20 +1,16 @@
 """Tests, selection and diagnostics give R's numbers. fixtures/inference.R makes the answers."""
 
 import functools
-import json
-from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import tidymodels_py as tm
+from tests.support.compare import r_numbers
+from tests.support.files import dataset, r_answers
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*aliased:tidymodels_py.FitWarning")
-
-HERE = Path(__file__).parents[1]
-CASES = json.loads((HERE / "fixtures" / "inference.json").read_text(encoding="utf-8"))
+CASES = r_answers("inference")
 
 
 def cases_with(key):
@@ -24,8 +20,7 @@ def cases_with(key):
 
 @functools.cache
 def read(name):
-    shipped = getattr(tm.datasets, name, None)
-    data = shipped() if shipped else pd.read_csv(HERE / "data" / f"{name}.csv")
+    data = dataset(name)
     if name == "housing":
         data["Sat"] = pd.Categorical(data.Sat, ["Low", "Medium", "High"])
     if name == "mtcars":
@@ -44,14 +39,14 @@ def fitted(case, formula=None, **more):
 
 def check(table, expected, rtol=1e-6):
     for name, values in expected.items():
-        values = [np.nan if value == "NA" else float(value) for value in values]
-        assert_allclose(table[name], values, rtol=rtol, atol=1e-300, err_msg=name)
+        assert_allclose(table[name], r_numbers(values), rtol=rtol, atol=1e-300, err_msg=name)
 
 
 def tolerance(case):
     return 1e-4 if case["kind"] in ("mnlogit", "ordinal") else 1e-6
 
 
+@pytest.mark.filterwarnings("ignore:.*aliased:tidymodels_py.FitWarning")
 @cases_with("sequential")
 def test_sequential_anova(case):
     table = tm.anova(fitted(case))
@@ -59,6 +54,7 @@ def test_sequential_anova(case):
     check(table[table.df > 0], case["sequential"], tolerance(case))
 
 
+@pytest.mark.filterwarnings("ignore:.*aliased:tidymodels_py.FitWarning")
 @cases_with("drop1")
 def test_drop1(case):
     table = tm.drop1(fitted(case))
@@ -66,6 +62,7 @@ def test_drop1(case):
     check(table, case["drop1"], tolerance(case))
 
 
+@pytest.mark.filterwarnings("ignore:.*aliased:tidymodels_py.FitWarning")
 @cases_with("nested")
 def test_nested_models(case):
     models = [fitted(case, formula) for formula in [*case["smaller"], case["formula"]]]
@@ -80,6 +77,7 @@ def test_vif(case):
     check(tm.vif(fitted(case)), {"gvif": case["gvif"]}, 10 * tolerance(case))
 
 
+@pytest.mark.filterwarnings("ignore:.*aliased:tidymodels_py.FitWarning")
 @cases_with("step")
 @pytest.mark.parametrize("rule", ["aic", "bic"])
 def test_step(case, rule):

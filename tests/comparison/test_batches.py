@@ -9,10 +9,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import tidymodels_py as tm
+from tests.support.compare import assert_same_columns
 from tests.support.random_frames import KINDS, random_frame
 from tidymodels_py.comparison import wide_deviances as descent
-
-pytestmark = pytest.mark.filterwarnings("ignore::tidymodels_py.TidyModelsWarning")
 
 MODELS = {
     **KINDS,
@@ -38,11 +37,7 @@ def same_tables(ours, alone):
     if "fit_status" in alone:
         usual = ours.fit_status.ne("baseline_changed").to_numpy()
         assert ours.fit_status[usual].tolist() == alone.fit_status[usual].tolist()
-    for name, column in alone.items():
-        if column.dtype.kind in "fi":
-            assert_allclose(ours[name].astype(float), column, rtol=1e-5, atol=1e-7, err_msg=name)
-        elif not name.startswith("fit_"):
-            assert ours[name].fillna("").tolist() == column.fillna("").tolist(), name
+    assert_same_columns(ours, alone.drop(columns=["fit_status", "fit_message"], errors="ignore"))
 
 
 def check_groups(data, run):
@@ -55,6 +50,7 @@ def check_groups(data, run):
     return table
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @each_model
 @pytest.mark.parametrize("verb", ["anova", "drop1", "vif", "sensitivity"])
 def test_each_group_is_as_it_is_alone(kind, verb):
@@ -67,6 +63,7 @@ def test_each_group_is_as_it_is_alone(kind, verb):
     check_groups(frame_for(kind), run)
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @each_model
 def test_batches_are_compared_group_by_group(kind):
     outcome, options = MODELS[kind]
@@ -81,6 +78,7 @@ def test_batches_are_compared_group_by_group(kind):
     assert table.p_value.notna().sum() >= 3
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @each_model
 @pytest.mark.parametrize("rule", ["change", "aic"])
 def test_each_group_selects_as_it_does_alone(kind, rule):
@@ -127,6 +125,7 @@ def test_tests_agree_with_fits_from_scratch(kind):
     assert_allclose(table.p_value_without, again.p_value, rtol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @pytest.mark.parametrize("kind", ["robust", "clustered", "robust classes"])
 def test_the_three_wald_tests_agree(kind):
     outcome, options = MODELS[kind]
@@ -142,6 +141,7 @@ def test_the_three_wald_tests_agree(kind):
         assert last[0].statistic > 0 and len({row.test for row in last}) == 1
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_iia_in_groups_that_lack_a_level():
     data = frame_for("mnlogit")
     data["choice"] = data.choice.mask(np.arange(len(data)) % 5 == 0, "s")
@@ -151,6 +151,7 @@ def test_iia_in_groups_that_lack_a_level():
     assert (table.fit_status[table.g.astype(int) < 2] == "failed").all()
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_compare_models_within_groups():
     formulas = {"x": "y ~ x", "f": "y ~ f", "both": "y ~ x + f + flag"}
     table = check_groups(frame_for("ols"), lambda data: tm.compare_models(data, formulas))
@@ -191,6 +192,7 @@ def test_one_vs_rest_is_a_binomial_model_a_level(verb):
         )
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @pytest.mark.parametrize("kind", ["binomial", "poisson", "mnlogit", "ordinal"])
 def test_wide_models_agree_with_fits_from_scratch(kind):
     outcome, options = MODELS[kind]

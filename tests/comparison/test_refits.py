@@ -10,8 +10,6 @@ from numpy.testing import assert_allclose
 import tidymodels_py as tm
 from tidymodels_py.errors import ArgumentError, DataError, NotFoundError
 
-pytestmark = pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
-
 CARS = tm.datasets.mtcars()
 FAMILIES, LINKS = sm.families, sm.families.links
 
@@ -31,6 +29,7 @@ def small_groups(count=400, rows=10):
 @pytest.mark.parametrize(
     ("kind", "link"), [(FAMILIES.InverseGaussian, LINKS.Log), (FAMILIES.Gamma, LINKS.Identity)]
 )
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_a_likelihood_with_several_peaks(kind, link):
     data, options = small_groups(), {"family": kind(link()), "by": "g"}
     model, small = (tm.fit(data, f, **options) for f in ("y ~ x + z + u", "y ~ x + z"))
@@ -45,6 +44,7 @@ def test_a_likelihood_with_several_peaks(kind, link):
         assert ((table.fit_status == "not_converged") == beaten)[sound].all()
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @pytest.mark.parametrize("level", [0, 1, 3])
 @pytest.mark.parametrize("kind", ["mnlogit", "ordinal"])
 def test_sensitivity_when_a_level_of_the_outcome_goes(kind, level):

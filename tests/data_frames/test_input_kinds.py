@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,16 +10,12 @@ import statsmodels.formula.api as smf
 from pandas.testing import assert_frame_equal
 
 import tidymodels_py as tm
+from tests.support.files import ROOT
 from tidymodels_py.errors import DataError
 
 DAYS = pd.date_range("2024-01-01", periods=60, freq="9D")
 AMOUNTS = np.arange(60) * 31.5 + 19
 Y = np.random.default_rng(0).normal(size=120)
-
-
-@pytest.fixture
-def cars():
-    return tm.datasets.mtcars()
 
 
 def twice(values):
@@ -219,11 +214,10 @@ def test_dask_keys_that_nearly_agree_get_a_warning(cars):
 
 
 def test_every_floor_is_tested():
-    root = Path(__file__).parents[2]
-    project = tomllib.loads((root / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = [project["optional-dependencies"][n] for n in ("plot", "tables", "polars", "dask")]
     declared = {
         re.sub(r"\[.*\]", "", own) for each in (project["dependencies"], *extras) for own in each
     }
-    pinned = (root / ".ci" / "oldest.txt").read_text().split()
+    pinned = (ROOT / ".ci" / "oldest.txt").read_text().split()
     assert {pin.removesuffix(".*").replace("==", ">=") for pin in pinned} == declared

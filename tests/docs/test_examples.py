@@ -4,14 +4,13 @@ import re
 import runpy
 import warnings
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 import tidymodels_py as tm
+from tests.support.files import ROOT
 from tidymodels_py.tables.columns import AREAS
 
-ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 NEEDS = re.compile(r"<!-- needs: (.*?) -->")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -1,16 +1,16 @@
 """The manual's table of model types against functions is what the code does."""
 
 import runpy
-from pathlib import Path
 
 import pytest
 
+from tests.support.files import ROOT
 from tidymodels_py.adapters import READERS
 
 
 @pytest.fixture(scope="module")
 def script():
-    return runpy.run_path(str(Path(__file__).parents[2] / "docs" / "make_models.py"))
+    return runpy.run_path(str(ROOT / "docs" / "make_models.py"))
 
 
 def test_every_statsmodels_type_has_an_example(script):

@@ -1,8 +1,5 @@
 """Predictions, average predictions and average effects against R and statsmodels."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,9 +9,9 @@ from numpy.testing import assert_allclose
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import tidymodels_py as tm
+from tests.support.files import r_answers
 
-pytestmark = pytest.mark.filterwarnings("ignore:::statsmodels")
-R = json.loads((Path(__file__).parents[1] / "fixtures" / "margins.json").read_text())
+R = r_answers("margins")
 DATA, NEW = pd.DataFrame(R["data"]), pd.DataFrame(R["new"])
 DATA["grade"] = pd.Categorical(DATA.grade, ordered=True)
 NUMBERS = ["estimate", "std_error"]
@@ -64,6 +61,7 @@ def test_fits_agree_with_r(kind):
     check_against_r(tm.fit(DATA, formula, **options), kind)
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 @pytest.mark.parametrize("kind", RESULTS)
 def test_statsmodels_results_agree_with_r(kind):
     check_against_r(RESULTS[kind](DATA), kind)

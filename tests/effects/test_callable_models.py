@@ -8,8 +8,6 @@ from pandas.testing import assert_frame_equal
 import tidymodels_py as tm
 from tidymodels_py import errors
 
-pytestmark = pytest.mark.filterwarnings("ignore::tidymodels_py.TidyModelsWarning")
-
 
 @pytest.fixture(scope="module")
 def cars():
@@ -44,6 +42,8 @@ def test_a_callable_equals_the_built_in_model(cars, formula, by, pair, ask):
     assert_frame_equal(called, own, rtol=1e-4, atol=1e-7, check_dtype=False)
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.DataWarning")
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_no_row_or_fit_is_lost(cars):
     cars = cars.assign(key=cars.gear.where(cars.carb != 3), mpg=cars.mpg.where(cars.gear != 5))
     model = tm.fit(cars.groupby("key"), "mpg ~ wt", model=smf.ols, n_jobs=1)
@@ -54,6 +54,7 @@ def test_no_row_or_fit_is_lost(cars):
     assert tm.average_effects(model).fit_status.tolist() == ["ok", "ok", "failed"]
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_a_level_that_one_group_lacks_is_reported_and_one_that_all_lack_is_an_error(cars):
     model = tm.fit(cars, "mpg ~ C(gear)", by="am", model=smf.ols, n_jobs=1)
     with pytest.warns(tm.FitWarning, match="1 fits give NaN"):

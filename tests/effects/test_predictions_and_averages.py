@@ -21,7 +21,6 @@ from tidymodels_py.errors import (
     UnsupportedModelError,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore:::statsmodels")
 quietly = pytest.mark.filterwarnings("ignore::tidymodels_py.TidyModelsWarning")
 NUMBERS = ["estimate", "std_error", "conf_low", "conf_high"]
 
@@ -271,6 +270,7 @@ def test_an_empty_cell_is_not_estimable(kind):
     assert tm.predictions(model).estimate.notna().all()
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 @quietly
 def test_collinear_and_constant_columns():
     d = D.assign(twice=2 * D.x + 1, same=5, on=True, word="p")

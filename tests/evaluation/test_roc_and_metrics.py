@@ -1,8 +1,5 @@
 """ROC curves, thresholds, confusion matrices and metrics, against pROC and scikit-learn."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,8 +7,9 @@ from numpy.testing import assert_allclose
 from sklearn import metrics as sk
 
 import tidymodels_py as tm
+from tests.support.files import r_answers
 
-R = json.loads((Path(__file__).parents[1] / "fixtures" / "evaluation.json").read_text())
+R = r_answers("evaluation")
 GAPS = pytest.mark.filterwarnings("ignore:.*are left out:tidymodels_py.DataWarning")
 CODINGS = {
     "int": lambda y: y,

@@ -1,25 +1,18 @@
 """`fit` and the verbs give R's numbers. fixtures/core.R makes the answers."""
 
 import functools
-import json
 import re
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 import tidymodels_py as tm
+from tests.support.compare import r_numbers
+from tests.support.files import dataset, r_answers
 
-pytestmark = [
-    pytest.mark.filterwarnings("ignore:.*(aliased|is NaN in):tidymodels_py.TidyModelsWarning"),
-    pytest.mark.filterwarnings("ignore:.*does not respect the domain"),
-]
-
-HERE = Path(__file__).parents[1]
-CASES = json.loads((HERE / "fixtures" / "core.json").read_text(encoding="utf-8"))
+CASES = r_answers("core")
 LINKS = {"inverse": "InversePower", "cloglog": "CLogLog", "cauchit": "Cauchy"}
 
 
@@ -32,8 +25,7 @@ def cases_with(key):
 
 @functools.cache
 def read(name):
-    shipped = getattr(tm.datasets, name, None)
-    data = shipped() if shipped else pd.read_csv(HERE / "data" / f"{name}.csv")
+    data = dataset(name)
     if name == "mtcars":
         data["some_zero"] = data.carb * (data.index >= 3)
     return data if name == "iris" else data.assign(seq=data.index + 1)
@@ -54,20 +46,19 @@ def new_rows(case):
     return read(case["data"]).head(len(values)).assign(**{column: values})
 
 
-def numbers(values):
-    return np.array([np.nan if value in ("NA", None) else float(value) for value in values])
-
-
 def assert_columns(table, expected, rtol=1e-6):
     for name, values in expected.items():
         scale = 1000 if name == "p_value" else 1  # a far tail magnifies the statistic's error
         atol = 1e-6 if "resid" in name else 1e-9
-        atol *= name not in ("p_value", "estimate", "std_error")
+        if name in ("p_value", "estimate", "std_error"):
+            atol = 0
         assert_allclose(
-            table[name].astype(float), numbers(values), rtol * scale, atol, err_msg=name
+            table[name].astype(float), r_numbers(values), rtol * scale, atol, err_msg=name
         )
 
 
+@pytest.mark.filterwarnings("ignore:.*is NaN in:tidymodels_py.DataWarning")
+@pytest.mark.filterwarnings("ignore:.*aliased:tidymodels_py.FitWarning")
 @cases_with("tidy")
 def test_coefficients_and_summary(case):
     model, expected = fitted(case), dict(case["tidy"])
@@ -78,7 +69,7 @@ def test_coefficients_and_summary(case):
     ]
     for name in table.columns.intersection(["conf_low", "conf_high"]):
         # R interpolates a profile, where we solve for its ends.
-        error = (table[name] - numbers(expected.pop(name))) / table.std_error
+        error = (table[name] - r_numbers(expected.pop(name))) / table.std_error
         assert error.abs().max() < (0.01 if "family" in case else 1e-7), name
         assert error.isna().equals(table.estimate.isna())
     assert_columns(table, expected, rtol)
@@ -92,6 +83,7 @@ def test_coefficients_and_summary(case):
     assert_columns(table, expected, rtol)
 
 
+@pytest.mark.filterwarnings("ignore:.*aliased:tidymodels_py.FitWarning")
 @cases_with("augment")
 def test_training_rows(case):
     model, expected = fitted(case), dict(case["augment"])
@@ -102,7 +94,7 @@ def test_training_rows(case):
             expected[name] = [table[name].iloc[0], *expected[name][1:]]
     # R gives a row that it left out a leverage of 0, and the sigma of the whole fit.
     for name in (".hat", ".sigma"):
-        expected[name] = numbers(expected[name]) + 0 * numbers(expected[".fitted"])
+        expected[name] = r_numbers(expected[name]) + 0 * r_numbers(expected[".fitted"])
     assert_columns(table, expected)
     for kind, values in case.get("residuals", {}).items():
         assert_columns(model.augment(type_residuals=kind).iloc[case["rows"]], {".resid": values})

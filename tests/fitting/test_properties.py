@@ -11,9 +11,8 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_index_equal
 
 import tidymodels_py as tm
+from tests.support.compare import assert_same_columns
 from tests.support.random_frames import KINDS, random_frame
-
-pytestmark = pytest.mark.filterwarnings("ignore::tidymodels_py.TidyModelsWarning")
 
 SEEDS = range(2)
 every_frame = pytest.mark.parametrize(
@@ -39,21 +38,12 @@ def setting(kind, seed, right="x + z + f"):
     return random_frame(seed), f"{outcome} ~ {right}", options
 
 
-def assert_same(actual, expected, rtol=1e-5):
-    """Compare the columns of `expected`, whatever their index and dtype."""
-    for name, column in expected.items():
-        if pd.api.types.is_float_dtype(column):
-            assert_allclose(actual[name].astype(float), column, rtol, 1e-7, err_msg=name)
-        else:
-            known = column.notna().to_numpy()
-            assert actual[name].notna().tolist() == known.tolist(), name
-            assert actual[name][known].tolist() == column[known].tolist(), name
-
-
 def added(table):
     return table[[name for name in table if name.startswith(".")]]
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.DataWarning")
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @every_frame
 def test_each_fit_of_a_batch_equals_the_fit_alone(kind, seed):
     data, _, options = setting(kind, seed)
@@ -72,11 +62,11 @@ def test_each_fit_of_a_batch_equals_the_fit_alone(kind, seed):
             expected = alone.glance().drop(columns="fit_message")
             if status == "baseline_changed":  # only the batch knows of the absent level
                 expected = expected.drop(columns="fit_status")
-            assert_same(summary, expected)
-            assert_same(terms, alone.tidy())
-            assert_same(taken.tidy(), alone.tidy())
-            assert_same(rows, added(alone.augment()))
-            assert_same(new, alone.predict(own.dropna()).filter(new.columns))
+            assert_same_columns(summary, expected)
+            assert_same_columns(terms, alone.tidy())
+            assert_same_columns(taken.tidy(), alone.tidy())
+            assert_same_columns(rows, added(alone.augment()))
+            assert_same_columns(new, alone.predict(own.dropna()).filter(new.columns))
             compared += 1
     assert compared >= 2 * len(formulas)
 
@@ -91,6 +81,8 @@ GROUPINGS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.DataWarning")
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @pytest.mark.parametrize("way", GROUPINGS)
 @pytest.mark.parametrize("kind", ["weighted", "poisson", "mnlogit"])
 def test_every_way_of_grouping_fits_the_groups_that_pandas_lists(kind, way):
@@ -100,13 +92,14 @@ def test_every_way_of_grouping_fits_the_groups_that_pandas_lists(kind, way):
     listed = [rows for _, rows in groupby if len(rows)]
     for rows, (_, taken), status in zip(listed, batch, batch.glance().fit_status, strict=True):
         if status == "ok":
-            assert_same(taken.tidy(), tm.fit(rows, formula, **options).tidy())
+            assert_same_columns(taken.tidy(), tm.fit(rows, formula, **options).tidy())
             expected = by_statsmodels(kind, formula, rows.assign(f="any")).params
             assert_allclose(taken.tidy().estimate, expected.to_numpy().T.ravel(), 1e-4, 1e-9)
             compared += 1
     assert compared >= 2 and len(batch.augment()) == len(data)
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @pytest.mark.parametrize("kind", ["binomial", "poisson", "gamma"])
 def test_profile_limits_in_a_batch_equal_those_alone(kind):
     data, formula, options = setting(kind, 3, "x + flag")
@@ -114,7 +107,7 @@ def test_profile_limits_in_a_batch_equal_those_alone(kind):
     for key in data.g.value_counts().index[:2]:
         alone = tm.fit(data[data.g == key], formula, **options).tidy(conf_int=True)
         assert alone.conf_low.notna().all()
-        assert_same(table[table.g == key], alone)
+        assert_same_columns(table[table.g == key], alone)
 
 
 def by_statsmodels(kind, formula, data):
@@ -141,6 +134,7 @@ def by_statsmodels(kind, formula, data):
 
 @every_frame
 @pytest.mark.filterwarnings("ignore:.*does not respect the domain")
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_a_batch_agrees_with_statsmodels(kind, seed):
     data, formula, options = setting(kind, seed)
     table = tm.batch_fit(data, formula, by="g", output="tidy", **options)
@@ -153,6 +147,8 @@ def test_a_batch_agrees_with_statsmodels(kind, seed):
             assert_allclose(terms[name], expected, 1e-4, 1e-9, err_msg=name)
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.DataWarning")
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @every_frame
 def test_no_group_or_row_is_lost(kind, seed):
     data, formula, options = setting(kind, seed)
@@ -168,6 +164,7 @@ def test_no_group_or_row_is_lost(kind, seed):
     assert used.sum() == summary.nobs[summary.fit_status != "failed"].sum()
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @every_frame
 def test_row_order_changes_nothing(kind, seed):
     data, formula, options = setting(kind, seed, "scale(x) + f")
@@ -177,7 +174,7 @@ def test_row_order_changes_nothing(kind, seed):
     for verb, rows in ((tm.glance, slice(None)), (tm.tidy, slice(None)), (tm.augment, order)):
         before, after = verb(first).iloc[rows], verb(second)
         settled = ~after.fit_status.isin(UNSETTLED).to_numpy()
-        assert_same(after[settled], before[settled].select_dtypes("float64"))
+        assert_same_columns(after[settled], before[settled].select_dtypes("float64"))
     assert_index_equal(after.index, data.index[order])
 
 
@@ -190,9 +187,9 @@ def test_the_scale_of_a_column_changes_only_its_own_estimate(kind, seed):
     factor = after.term.map({"x": 1e13, "z": 1e-11}).fillna(1)
     for name in ("estimate", "std_error", "conf_low", "conf_high"):
         after[name] *= factor
-    assert_same(after, before)
-    assert_same(second.glance(), first.glance())
-    assert_same(second.augment(), added(first.augment()))
+    assert_same_columns(after, before)
+    assert_same_columns(second.glance(), first.glance())
+    assert_same_columns(second.augment(), added(first.augment()))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -204,10 +201,11 @@ def test_weights_act_as_repeated_rows(kind):
     repeated = tm.fit(data.iloc[rows], formula, **{**options, "weights": None})
     # An estimated scale counts rows, and repeating makes more of them.
     same = ESTIMATES if kind in ("binomial", "poisson", "mnlogit") else ["estimate"]
-    assert_same(weighted.tidy(), repeated.tidy()[same])
-    assert_same(weighted.glance(), repeated.glance()[["deviance"]])
+    assert_same_columns(weighted.tidy(), repeated.tidy()[same])
+    assert_same_columns(weighted.glance(), repeated.glance()[["deviance"]])
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @pytest.mark.parametrize("kind", ["weighted", "binomial", "mnlogit"])
 def test_threads_change_nothing(kind):
     outcome, options = KINDS[kind]
@@ -217,6 +215,7 @@ def test_threads_change_nothing(kind):
         assert_frame_equal(verb(one), verb(two), check_exact=True)
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @every_frame
 def test_a_fit_and_its_data_are_independent(kind, seed):
     data, formula, options = setting(kind, seed, "x + f + I(o - o.mean())")
@@ -235,6 +234,7 @@ def test_a_fit_and_its_data_are_independent(kind, seed):
     assert_frame_equal(model.augment(), kept)
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @pytest.mark.parametrize("by", [None, "g"])
 @pytest.mark.parametrize("kind", ["weighted", "binomial", "mnlogit"])
 def test_a_pickled_fit_gives_the_same_tables(kind, by):
@@ -254,4 +254,4 @@ def test_a_new_row_is_predicted_as_it_was_fitted(kind):
     fitted = model.predict()
     rows = np.flatnonzero(fitted.iloc[:, -1].notna())[[3, 40]]
     new = data.iloc[rows].drop(columns=KINDS[kind][0]).iloc[:, ::-1]
-    assert_same(model.predict(new), fitted.iloc[rows], 1e-9)
+    assert_same_columns(model.predict(new), fitted.iloc[rows], 1e-9)

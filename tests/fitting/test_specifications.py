@@ -12,6 +12,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.preprocessing import StandardScaler
 
 import tidymodels_py as tm
+from tests.support.compare import assert_same_numbers
 from tidymodels_py.errors import ArgumentError, FormulaError, NotFoundError
 
 ROWS = 360
@@ -66,8 +67,7 @@ def alone(row, group):
 
 def assert_holds(found, expected):
     """Check that a batch's rows have a single fit's numbers."""
-    expected = expected.select_dtypes("number").drop(columns="y_level", errors="ignore")
-    assert_allclose(found[expected.columns].to_numpy(float), expected.to_numpy(float), 1e-6, 1e-9)
+    assert_same_numbers(found, expected.drop(columns="y_level", errors="ignore"))
 
 
 @pytest.fixture(scope="module")

@@ -19,8 +19,6 @@ import tidymodels_py as tm
 from tidymodels_py.formula import program
 from tidymodels_py.formula.tokens import quote
 
-pytestmark = pytest.mark.filterwarnings("ignore::tidymodels_py.TidyModelsWarning")
-
 fuzz = settings(
     max_examples=int(os.environ.get("FUZZ_EXAMPLES", "60")),
     derandomize="FUZZ_EXAMPLES" not in os.environ,
@@ -137,6 +135,7 @@ texts = st.one_of(
 models = st.sampled_from([{}, {}, {"by": "flag"}, {"family": "binomial"}, {"model": "mnlogit"}])
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.TidyModelsWarning")
 @settings(fuzz, max_examples=4 * fuzz.max_examples)
 @given(texts, models)
 def test_any_text_gives_a_fit_or_one_of_our_errors(formula, options):

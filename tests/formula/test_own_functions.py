@@ -13,6 +13,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.preprocessing import StandardScaler
 
 import tidymodels_py as tm
+from tests.support.compare import assert_same_numbers
 from tidymodels_py.errors import ArgumentError, FormulaError, NotFoundError
 
 CARS = tm.datasets.mtcars()
@@ -22,10 +23,6 @@ knots = [100, 160]
 
 def cube(values):
     return values**3
-
-
-def assert_same_numbers(found, expected):
-    assert_frame_equal(found.select_dtypes("number"), expected.select_dtypes("number"), rtol=1e-6)
 
 
 CALLS = {

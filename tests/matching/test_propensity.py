@@ -1,8 +1,5 @@
 """Matching gives MatchIt's rows, weights and balance, and those of a plain greedy search."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,10 +7,10 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import tidymodels_py as tm
+from tests.support.files import dataset, r_answers
 from tidymodels_py.errors import ArgumentError, ArgumentTypeError, DataError, NotFoundError
 
-HERE = Path(__file__).parents[1]
-R = json.loads((HERE / "fixtures/matching.json").read_text())
+R = r_answers("matching")
 FULL = "treat ~ age + educ + race + married + nodegree + re74 + re75"
 OPTIONS = {
     "plain": {},
@@ -29,7 +26,7 @@ OPTIONS = {
 
 @pytest.fixture(scope="module")
 def lalonde():
-    return pd.read_csv(HERE / "data/lalonde.csv")
+    return dataset("lalonde")
 
 
 def assert_as_in_r(matched, expected):

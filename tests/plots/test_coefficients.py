@@ -6,12 +6,11 @@ import pytest
 import statsmodels.formula.api as smf
 
 import tidymodels_py as tm
-from tests.support.drawn import (  # noqa: F401
+from tests.support.drawn import (
     intervals,
     legend,
     marks,
     note,
-    plt,
     points,
     rows,
     same,
@@ -23,7 +22,6 @@ from tidymodels_py.errors import ArgumentError, DataError, NotFoundError
 
 CARS, INSURANCE, TITANIC = tm.datasets.mtcars(), tm.datasets.insurance(), tm.datasets.titanic()
 ENDS = ["conf_low", "conf_high"]
-pytestmark = pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 
 
 def many_groups(count):
@@ -86,6 +84,7 @@ def test_terms_are_chosen_ordered_and_labelled():
         tm.plot_coefficients(model, labels={"weight": "Weight"})
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_groups_have_colours_and_a_failed_one_is_counted():
     batch = tm.fit(CARS.assign(wt=CARS.wt.mask(CARS.cyl == 6)), "mpg ~ wt", by="cyl")
     ax = tm.plot_coefficients(batch)
@@ -114,6 +113,7 @@ def test_the_key_without_colours_gets_panels(color, other):
             same(points(ax)[:, 0], slopes.estimate[slopes[other] == value])
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_colours_by_formula_by_level_or_by_many_groups():
     named = tm.fit(CARS, {"a": "mpg ~ wt", "b": "mpg ~ wt + hp"}, by="am")
     assert titles(tm.plot_coefficients(named, color="formula")) == ["am = 0", "am = 1"]
@@ -129,6 +129,7 @@ def test_colours_by_formula_by_level_or_by_many_groups():
     assert (titles(figure), len(rows(figure.axes[0]))) == (["h = 0", "h = 1"], 9)
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_an_aliased_term_is_named_and_not_drawn():
     ax = tm.plot_coefficients(tm.fit(CARS, "mpg ~ wt + I(2 * wt)"))
     assert (rows(ax), note(ax)) == (["wt"], "No estimate of 'I(2 * wt)'.")
@@ -144,6 +145,7 @@ def test_where_a_search_stopped_is_hollow_and_does_not_set_the_scale(status):
     assert "Hollow" in note(ax)
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_one_runaway_term_does_not_flatten_the_others():
     data = TITANIC.assign(rare=(TITANIC.index < 9) & (TITANIC.Survived == 1))
     ax = tm.plot_coefficients(tm.fit(data, "Survived ~ Sex + rare", family="binomial"))

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
 import tidymodels_py as tm
-from tests.support.drawn import plt, points, rows  # noqa: F401
+from tests.support.drawn import points, rows
 from tidymodels_py.errors import DataError
 
 

@@ -1,7 +1,5 @@
 """What the plots of residuals, influence and classification draw."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,23 +9,11 @@ from scipy import stats
 from sklearn import metrics
 
 import tidymodels_py as tm
-from tests.support.drawn import (  # noqa: F401
-    band,
-    legend,
-    marks,
-    note,
-    plt,
-    points,
-    rows,
-    same,
-    series,
-    texts,
-    titles,
-)
+from tests.support.drawn import band, legend, marks, note, points, rows, same, series, texts, titles
+from tests.support.files import dataset
 from tidymodels_py.errors import ArgumentError, DataError, UnsupportedModelError
 
 CARS, INSURANCE, TITANIC = tm.datasets.mtcars(), tm.datasets.insurance(), tm.datasets.titanic()
-pytestmark = pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 
 
 def cells(ax):
@@ -113,6 +99,7 @@ def test_the_trend_follows_a_curve_that_the_model_missed():
     assert np.corrcoef(height, (along - 1 / 3) ** 2)[0, 1] > 0.99
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_each_fit_of_a_batch_has_its_own_colour_and_normal_scores():
     data = CARS.assign(wt=CARS.wt.mask(CARS.cyl == 6))
     figure = tm.autoplot(tm.fit(data, "mpg ~ wt", by="cyl"))
@@ -184,6 +171,7 @@ def test_classes_have_a_curve_each_and_one_matrix(kind):
     same(cells(tm.plot_confusion(model)), metrics.confusion_matrix(truth, scores.argmax(axis=1)))
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_each_fit_of_a_batch_is_scored_as_it_is_alone():
     # The key is named like a result column, and its second group lacks the baseline.
     data = pd.concat([INSURANCE.query("product != 'A'").assign(n=2), INSURANCE.assign(n=1)])
@@ -196,7 +184,7 @@ def test_each_fit_of_a_batch_is_scored_as_it_is_alone():
 
 
 def test_weights_count_as_repeated_rows():
-    homes = pd.read_csv(Path(__file__).parents[1] / "data" / "housing.csv")
+    homes = dataset("housing")
     weighted = tm.fit(homes, "Sat ~ Infl + Type", model="mnlogit", weights="Freq")
     repeated = tm.fit(homes.loc[homes.index.repeat(homes.Freq)], weighted.formula, model="mnlogit")
     same(cells(tm.plot_confusion(weighted)), cells(tm.plot_confusion(repeated)))
@@ -236,6 +224,7 @@ def test_a_model_without_classes_is_refused():
         tm.plot_confusion(tm.fit(INSURANCE, "product ~ age", model="mnlogit"), threshold=0.3)
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @pytest.mark.parametrize(
     ("plot", "family"),
     [
@@ -281,6 +270,7 @@ def test_bins_of_dates_are_on_an_axis_of_dates():
     assert "2024" in ax.xaxis.get_offset_text().get_text()
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_autoplot_of_a_classifier_joins_the_three_plots():
     model = tm.fit(TITANIC, "Survived ~ Sex + Age", family="binomial")
     binned, roc, confusion = tm.autoplot(model).axes
@@ -350,6 +340,7 @@ def test_a_bootstrap_is_diagnosed_by_its_fit_to_all_the_data(plot, gid):
     same(*(points(getattr(tm, plot)(model), gid) for model in (draws, draws.model)))
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_a_perfectly_predicted_bin_is_no_misfit():
     model = tm.fit(tm.datasets.iris(), "Species ~ .", model="mnlogit")
     assert not len(points(tm.plot_binned_residuals(model).axes[0], "outside"))

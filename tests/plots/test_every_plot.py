@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 
 import tidymodels_py as tm
-from tests.support.drawn import plt  # noqa: F401
 from tidymodels_py.errors import (
     ArgumentError,
     ArgumentTypeError,
@@ -60,7 +59,7 @@ FIGURES = [*PLOTS.items(), ("autoplot", lambda: [linear()]), ("autoplot", lambda
 
 @pytest.mark.filterwarnings("error:.*(layout|Glyph)")
 @pytest.mark.parametrize(("name", "arguments"), FIGURES, ids=[name for name, _ in FIGURES])
-def test_names_are_as_typed_and_inside_the_figure_and_the_style_is_kept(plt, name, arguments):  # noqa: F811
+def test_names_are_as_typed_and_inside_the_figure_and_the_style_is_kept(plt, name, arguments):
     with plt.rc_context({"svg.fonttype": "none"}):
         style = dict(plt.rcParams)
         figure = getattr(tm, name)(*arguments()).figure
@@ -75,14 +74,14 @@ def test_names_are_as_typed_and_inside_the_figure_and_the_style_is_kept(plt, nam
 
 
 @pytest.mark.parametrize("name", PLOTS)
-def test_a_plot_of_one_panel_draws_in_the_given_axes_alone(plt, name):  # noqa: F811
+def test_a_plot_of_one_panel_draws_in_the_given_axes_alone(plt, name):
     figure, (ax, other) = plt.subplots(1, 2, figsize=(9, 4))
     assert getattr(tm, name)(*PLOTS[name](), ax=ax) is ax
     assert ax.has_data() and not other.has_data()
     assert (len(plt.get_fignums()), *figure.get_size_inches()) == (1, 9, 4)
 
 
-def test_a_plot_of_many_panels_takes_as_many_axes(plt):  # noqa: F811
+def test_a_plot_of_many_panels_takes_as_many_axes(plt):
     figure, axes = plt.subplots(2)
     assert tm.plot_confusion(binary(by="g"), ax=axes) is figure
     with pytest.raises(ArgumentError, match="2 panels, but ax holds 1"):
@@ -123,7 +122,7 @@ def test_a_second_plot_may_not_rename_the_marks_of_the_first(name):
 
 
 @pytest.mark.parametrize("size", [8, 10, 16])
-def test_a_roc_curve_has_room_for_its_labels_and_a_title(plt, size):  # noqa: F811
+def test_a_roc_curve_has_room_for_its_labels_and_a_title(plt, size):
     with plt.rc_context({"font.size": size}):
         ax = tm.plot_roc(binary())
         ax.set_title("Title")

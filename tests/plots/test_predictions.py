@@ -8,12 +8,11 @@ import pytest
 import statsmodels.formula.api as smf
 
 import tidymodels_py as tm
-from tests.support.drawn import (  # noqa: F401
+from tests.support.drawn import (
     band,
     intervals,
     legend,
     marks,
-    plt,
     points,
     rows,
     same,

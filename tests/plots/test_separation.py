@@ -7,7 +7,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
 import tidymodels_py as tm
-from tests.support.drawn import band, intervals, marks, note, plt, points, rows, same, texts  # noqa: F401
+from tests.support.drawn import band, intervals, marks, note, points, rows, same, texts
 
 TITANIC = tm.datasets.titanic()
 expect_separation = pytest.mark.filterwarnings(

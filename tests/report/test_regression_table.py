@@ -4,7 +4,6 @@ import pickle
 import re
 import sys
 from html.parser import HTMLParser
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ import statsmodels.formula.api as smf
 from sklearn.impute import KNNImputer
 
 import tidymodels_py as tm
+from tests.support.files import dataset
 from tidymodels_py.errors import (
     ArgumentError,
     MissingExtraError,
@@ -83,7 +83,7 @@ def test_other_stars_are_refused(stars):
 
 @pytest.mark.parametrize("kind", ["mnlogit", "ordinal"])
 def test_the_observations_of_a_weighted_model_of_classes_are_those_of_its_bic(kind):
-    homes = pd.read_csv(Path(__file__).parents[1] / "data" / "housing.csv")
+    homes = dataset("housing")
     homes["Sat"] = pd.Categorical(homes.Sat, ["Low", "Medium", "High"], ordered=True)
     counted = tm.fit(homes, "Sat ~ Cont", model=kind, weights="Freq")
     listed = tm.fit(homes.loc[homes.index.repeat(homes.Freq)], "Sat ~ Cont", model=kind)
@@ -168,7 +168,7 @@ def test_a_group_without_the_baseline_gets_its_own_block():
 
 
 def test_thresholds_and_random_effects_have_their_own_blocks():
-    homes = pd.read_csv(Path(__file__).parents[1] / "data" / "housing.csv")
+    homes = dataset("housing")
     homes["Sat"] = pd.Categorical(homes.Sat, ["Low", "Medium", "High"], ordered=True)
     ordinal = tm.fit(homes, "Sat ~ Cont", model="ordinal", weights="Freq")
     assert [term for block, term in cells(ordinal) if block == "Thresholds"] == [

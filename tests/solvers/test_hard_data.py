@@ -14,7 +14,6 @@ import tidymodels_py as tm
 from tidymodels_py.design import blocks
 from tidymodels_py.solvers import profile
 
-pytestmark = pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 links = sm.families.links
 
 
@@ -58,6 +57,7 @@ def is_separated(rows, outcome):
     return -best.fun > 1e-7
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @pytest.mark.parametrize(
     ("outcome", "options"),
     [
@@ -85,6 +85,7 @@ def test_a_narrow_overlap_is_steep_but_finite(overlap):
     assert tm.fit(d, "y ~ x", family="binomial").glance().fit_status[0] == "ok"
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_one_separated_row_among_many_is_found():
     rng = np.random.default_rng(2)
     d = pd.DataFrame({"x": rng.normal(size=50_000), "rare": np.arange(50_000) == 7})
@@ -124,6 +125,7 @@ def test_the_deviance_at_a_profile_limit_is_the_cutoff(outcome, family):
     assert checked >= 24
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_a_separated_term_has_one_infinite_limit_and_the_others_are_usual():
     d = pd.DataFrame({"g": list("aaaaaabbbb"), "y": [0, 1, 0, 1, 1, 0, 1, 1, 1, 1]})
     table = tm.fit(d, "y ~ g", family="binomial").tidy(conf_int=True)
@@ -170,6 +172,7 @@ MODELS = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @pytest.mark.parametrize(("outcome", "options"), MODELS)
 def test_how_rows_are_cut_into_blocks_changes_nothing(outcome, options, monkeypatch):
     d = pd.concat([small_groups(5, 6, (150, 300)), small_groups(6, 1, (5000, 5001)).assign(g=9)])
@@ -197,6 +200,7 @@ def test_convergence_does_not_depend_on_the_outcomes_units(family, factor):
     assert scaled.statistic[1] == pytest.approx(plain.statistic[1], rel=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_a_best_fit_outside_the_links_range_is_not_called_converged():
     d = pd.DataFrame({"x": np.arange(8.0), "y": [0, 0, 0, 0, 3, 5, 9, 12]})
     table = tm.batch_fit(d, "y ~ x", family=sm.families.Poisson(links.Identity()), output="augment")
@@ -204,6 +208,7 @@ def test_a_best_fit_outside_the_links_range_is_not_called_converged():
     assert (table[".pred"] > -1e-9).all()
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_numbers_that_overflow_fail_their_own_group_only():
     d = small_groups(8, 3, (20, 30))
     d.loc[d.g == 1, "y"] *= 1e300
@@ -227,6 +232,7 @@ def held_deviance(slope, x, y, family, ends):
     return least(lambda b: family.deviance(y, family.fitted(b + slope * x)), low, high)
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @pytest.mark.parametrize(("outcome", "family", "ends"), EDGED)
 def test_neither_a_fit_nor_its_limits_jam_on_the_edge_of_a_links_range(outcome, family, ends):
     d, rng = small_groups(9, 24, (6, 20)), np.random.default_rng(9)
@@ -251,6 +257,7 @@ def test_neither_a_fit_nor_its_limits_jam_on_the_edge_of_a_links_range(outcome, 
                 assert held(limit) == pytest.approx(cutoff, abs=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @pytest.mark.parametrize(("outcome", "model"), [("choice", "mnlogit"), ("rank", "ordinal")])
 def test_every_separated_fit_of_classes_has_profile_limits(outcome, model):
     batch = tm.fit(small_groups(1, 150), f"{outcome} ~ a + b + c", by="g", model=model)
@@ -266,6 +273,7 @@ def test_every_separated_fit_of_classes_has_profile_limits(outcome, model):
     assert infinite.equals((table.fit_status == "separation").groupby(table.g).any())
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @pytest.mark.parametrize(
     ("low", "status"),
     [([-1, -2, -1], "separation"), ([1, -2, -1], "not_converged"), ([1, -0.5, 0.1], "ok")],
@@ -279,6 +287,7 @@ def test_a_gaussian_log_link_cannot_follow_a_mean_below_zero(low, status):
         assert model.tidy(conf_int=True).conf_low[1] == -np.inf
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @pytest.mark.parametrize("family", [None, sm.families.Gamma(links.Identity())])
 def test_an_exact_fit_says_that_its_tests_are_noise(family):
     d = small_groups(2, 2, (20, 30))

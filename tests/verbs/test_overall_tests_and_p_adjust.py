@@ -10,11 +10,6 @@ from statsmodels.stats.multitest import multipletests
 import tidymodels_py as tm
 
 
-@pytest.fixture(scope="module")
-def cars():
-    return tm.datasets.mtcars()
-
-
 def test_a_clustered_f_test_holds_its_level():
     rng = np.random.default_rng(1)
     school = np.arange(400 * 400) // 10

@@ -6,9 +6,8 @@ import pytest
 
 import tidymodels_py as tm
 
-pytestmark = pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 
-
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @pytest.mark.parametrize("model", ["ols", "mnlogit", "ordinal"])
 @pytest.mark.parametrize("seed", range(3))
 def test_each_group_has_the_rows_of_its_own_fit(model, seed):
@@ -31,6 +30,7 @@ def test_each_group_has_the_rows_of_its_own_fit(model, seed):
         assert own.reference_row.equals(own.level == levels[0])
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_a_failed_group_keeps_its_row():
     cars = tm.datasets.mtcars()
     cars["mpg"] = cars.mpg.mask(cars.cyl == 6)
