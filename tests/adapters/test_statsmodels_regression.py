@@ -280,7 +280,7 @@ def test_a_text_outcome_names_the_level_that_is_modelled(d):
         result = glm("box ~ wt", d, F.Binomial())
         table, rows = tm.tidy(result), tm.augment(result, d)
         assert (table.y_level[1], table.estimate[1]) == ("auto", near(4.024))
-        label = as_model(result, "tidy").parts[0].design.outcome.label
+        label = as_model(result, "tidy").by_formula[0].design.outcome.label
     assert ((rows[".pred_class"] == d.box).sum(), label) == (29, "box")
 
 

@@ -216,14 +216,14 @@ def test_two_classes_are_a_logistic_model():
     binomial = cars("vs ~ wt + drat", family="binomial", weights="carb")
     for kind in ("mnlogit", "ordinal"):
         model = cars("vs ~ wt + drat", model=kind, weights="carb")
-        assert_allclose(cooks_distance(model.parts[0], 1), binomial.augment()[".cooksd"], rtol=1e-4)
+        assert_allclose(cooks_distance(model.by_formula[0], 1), binomial.augment()[".cooksd"], rtol=1e-4)
         assert_allclose(tm.vif(model).gvif, tm.vif(binomial).gvif, rtol=1e-5)
 
 
 @pytest.mark.parametrize("kind", ["mnlogit", "ordinal"])
 def test_cooks_distance_of_classes_is_near_that_of_a_refit(kind):
     model = tm.fit(EXPOSURE, "y ~ A + x1", model=kind)
-    distances, fits = cooks_distance(model.parts[0], 1), model.parts[0].fits
+    distances, fits = cooks_distance(model.by_formula[0], 1), model.by_formula[0].fits
     table = tm.sensitivity(model, cooksd=np.sort(distances)[-2])
     move = np.linalg.solve(fits.root[0], table.estimate_without - table.estimate)
     assert table.rows_dropped[0] == str(distances.argmax())

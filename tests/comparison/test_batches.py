@@ -200,7 +200,7 @@ def test_wide_models_agree_with_fits_from_scratch(kind):
     data["rank"] = pd.Categorical(data.choice.to_numpy(), ["r", "p", "q"])
     data["many"] = pd.Categorical(np.arange(len(data)) % 24)
     batch = tm.fit(data, f"{outcome} ~ x + many + f", by="g", **options)
-    assert descent.suits(batch.parts[0])
+    assert descent.suits(batch.by_formula[0])
     rights = {
         tm.drop1: ["many + f", "x + f", "x + many"],
         tm.anova: ["x", "x + many", "x + many + f"],

@@ -102,7 +102,7 @@ def test_draws_line_other_fits_up_with_the_table(kind, ask):
     formula = f"{outcome} ~ x * k + log(z)"
     question = ask(tm.fit(d, formula, **options))
     batch = tm.fit(d, formula, by="g", **options)
-    draws = question.draws(batch.parts, np.array([[3], [1], [-1], [0], [4]]))
+    draws = question.draws(batch.by_formula, np.array([[3], [1], [-1], [0], [4]]))
     table = ask(batch).table(0.95)
     for row, group in [(0, 3), (1, 1), (3, 0)]:
         assert_allclose(draws[row], table[table.g == group].estimate)

@@ -8,7 +8,16 @@ import numpy as np
 from ..data.grouping import Grouped
 from ..errors import DataError, DataWarning, UnsupportedModelError, warn
 from ..fitting.fitted import BatchFits, FormulaFits
-from .statsmodels import counts, gee, hazards, linear_kinds, mixed, ordinal, quantile, regression
+from .statsmodels import (
+    cox,
+    gee,
+    gls_and_rlm,
+    mixed,
+    negative_binomial,
+    ordinal,
+    quantile,
+    regression,
+)
 from .statsmodels.edits import EDITED
 from .statsmodels.reconcile import Unchecked
 
@@ -44,14 +53,14 @@ READERS = {
     "MNLogit": Reader(("MultinomialResults",), regression.read_multinomial),
     "OrderedModel": Reader(("OrderedResults",), ordinal.read_ordered),
     "NegativeBinomial": Reader(
-        ("NegativeBinomialResults", "CountResults"), counts.Overdispersed.read
+        ("NegativeBinomialResults", "CountResults"), negative_binomial.Overdispersed.read
     ),
-    "GLS": Reader(("RegressionResults",), linear_kinds.Generalised.read),
-    "RLM": Reader(("RLMResults",), linear_kinds.Robust.read),
+    "GLS": Reader(("RegressionResults",), gls_and_rlm.Generalised.read),
+    "RLM": Reader(("RLMResults",), gls_and_rlm.Robust.read),
     "QuantReg": Reader(("QuantRegResults",), quantile.Quantile.read),
     "GEE": Reader(("GEEResults",), gee.Estimating.read),
     "MixedLM": Reader(("MixedLMResults",), mixed.Mixed.read),
-    "PHReg": Reader(("PHRegResults",), hazards.Hazards.read),
+    "PHReg": Reader(("PHRegResults",), cox.Hazards.read),
 }
 
 

@@ -16,8 +16,8 @@ from ...stats.fitted import linear_predictors
 from .adapted import ResultType
 from .designs import ModelRows
 from .outcomes import read_design
-from .readings import Reading, flag_unsettled
 from .repeats import repeated
+from .result_type import Reading, flag_unsettled
 
 _OPTIONS = ("cov_type", "ctol", "maxiter", "params_niter", "first_dep_update")
 

@@ -23,8 +23,8 @@ from .adapted import ResultType
 from .designs import ModelRows
 from .mixed_likelihood import Cluster, clusters, is_at_boundary, profile
 from .outcomes import read_design
-from .readings import Reading, flag_unsettled
 from .repeats import repeated
+from .result_type import Reading, flag_unsettled
 from .specs import clean_name
 
 EFFECTS = ("fixed", "ran_pars", "ran_vals")

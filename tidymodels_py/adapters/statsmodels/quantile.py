@@ -13,8 +13,8 @@ from ...stats.summaries import criteria
 from .adapted import ResultType
 from .designs import ModelRows
 from .outcomes import read_design
-from .readings import Reading, flag_unsettled
 from .repeats import repeated
+from .result_type import Reading, flag_unsettled
 
 # The most rows that the linear programme may hold.
 _MOST_ROWS = 20_000

@@ -19,9 +19,9 @@ from .covariances import covariance_of, warn_of_hc0
 from .designs import ModelRows
 from .edits import log_lik_of
 from .outcomes import read_design
-from .readings import Reading, flag_unsettled
 from .reconcile import estimates_of, reconciled_part, says_converged, solved
 from .repeats import covariance_options, repeated
+from .result_type import Reading, flag_unsettled
 
 
 def _best_alpha(y: Floats, mean: Mean) -> float:

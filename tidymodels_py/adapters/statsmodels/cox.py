@@ -24,11 +24,11 @@ from ...stats.distributions import chi_squared_p
 from ...stats.summaries import criteria
 from .adapted import ResultType
 from .covariances import covariance_of, set_covariance
+from .cox_likelihood import PartialLikelihood, Terms
 from .designs import ModelRows
 from .outcomes import read_design
-from .partial_likelihood import PartialLikelihood, Terms
-from .readings import flag_unsettled, named_part
 from .repeats import orthonormal
+from .result_type import flag_unsettled, named_part
 
 
 class _RelativeRisk(ModelType):

@@ -14,8 +14,8 @@ from .adapted import ResultType
 from .covariances import robust_df
 from .designs import ModelRows
 from .outcomes import read_design
-from .readings import Reading, flag_unsettled
 from .repeats import covariance_options, repeated
+from .result_type import Reading, flag_unsettled
 
 
 def _residuals(result: Any) -> Floats:
