@@ -216,7 +216,9 @@ def test_two_classes_are_a_logistic_model():
     binomial = cars("vs ~ wt + drat", family="binomial", weights="carb")
     for kind in ("mnlogit", "ordinal"):
         model = cars("vs ~ wt + drat", model=kind, weights="carb")
-        assert_allclose(cooks_distance(model.by_formula[0], 1), binomial.augment()[".cooksd"], rtol=1e-4)
+        assert_allclose(
+            cooks_distance(model.by_formula[0], 1), binomial.augment()[".cooksd"], rtol=1e-4
+        )
         assert_allclose(tm.vif(model).gvif, tm.vif(binomial).gvif, rtol=1e-5)
 
 
