@@ -133,9 +133,9 @@ class FitArrays:
 
     def flag(self, where: Bools, status: Status, message: str | Objects) -> None:
         """Raise the status of some fits and add to their messages, graver first."""
-        where = where & ~self.failed
         if not where.any():
             return
+        where = where & ~self.failed
         old = self.message[where]
         new = message if isinstance(message, str) else message[where]
         gap = np.where(old == "", "", " ").astype(object)

@@ -270,7 +270,7 @@ def group(data: Any, by: Any = None, copy: bool = False) -> Grouped:
     grouped.not_in_dot += tuple(index_levels(grouped.table.frame))
     for name, key in grouped.keys.items():
         if pd.api.types.infer_dtype(key) == "string":
-            warn_of_twins(str(name), list(dict.fromkeys(key.dropna().tolist())), "groups")
+            warn_of_twins(str(name), key.dropna().unique().tolist(), "groups")
     if copy:
         grouped.table = Table(snapshot(grouped.table.frame))
     return grouped

@@ -10,7 +10,6 @@ from ..errors import ArgumentError
 from .links import IDENTITY, LOG_CONCAVE, Link, Log, Logit, Mean, Power
 
 _TINY = 1e-30
-_BELOW_ONE = np.nextafter(1.0, 0.0)  # keeps the logarithm finite at a count of 0
 
 
 @dataclass(frozen=True)
@@ -155,10 +154,10 @@ class Binomial(Family):
         return y * mean.rest + (y - 1) * mean.value
 
     def loss(self, y: Floats, mean: Mean) -> Floats:
-        loss = (y - 1) * np.log(mean.rest)
-        loss -= y * np.log(mean.value)
-        loss *= 2
-        return loss
+        other = 1 - y
+        if self.edges() or (y * other).any():
+            return -2 * (y * np.log(mean.value) + other * np.log(mean.rest))
+        return -2 * np.log(y * mean.value + other * mean.rest)  # 0 or 1 needs one logarithm
 
     def least_loss(self, y: Floats) -> Floats | None:
         if not (y * (1 - y)).any():
@@ -202,11 +201,11 @@ class Poisson(_Counts):
         return np.ones_like(mean.value)
 
     def loss(self, y: Floats, mean: Mean) -> Floats:
-        # Written in the residual, the loss of a count of 1e12 keeps its digits.
-        residual = y - mean.value
-        loss = y * np.log1p(residual / mean.value * _BELOW_ONE)
-        loss -= residual
-        loss *= 2
+        # With every part made from the one rounded ratio, a count of 1e12 keeps its digits.
+        ratio = y / mean.value
+        loss = ratio * np.log(ratio + _TINY)
+        loss -= ratio - 1
+        loss *= 2 * mean.value
         return np.where(mean.value > 0, loss, np.nan) if self.edges() else loss
 
     def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:

@@ -58,6 +58,4 @@ class LeastSquaresSolver:
             weight=weight,
             constant=constant,
             status=np.zeros(deviance.shape, dtype=np.int8),
-            limit=np.zeros(1),
-            drift=np.zeros(1),
         )

@@ -245,16 +245,25 @@ class LikelihoodSolver:
             self.model_type.final_information(problem, solution.coef, solution.information)
         )
         measures = self._measures(setup, solution, inverse, null_deviance)
-        delicate = _is_delicate(setup, solution, inverse, scale)
+        delicate = _is_uneven(setup, solution.information, inverse, scale.information)
+        delicate |= solution.separated | ~solution.converged
+        if problem.model_type.edges():  # one that ended on an edge has been solved again already
+            delicate &= solution.converged | solution.separated
+        delicate &= np.isfinite(solution.deviance) & np.isfinite(solution.coef).all(axis=-1)
         del setup, problem  # their rows are read again
         for task in np.flatnonzero(delicate.any(axis=0)).tolist():
             fits = np.flatnonzero(delicate[:, task])
             design, slots = self.bundle.designs[task], self.bundle.slots_of(task)
             alone = type(self)(Bundle(self.model_type, design.sample).add(design))
-            rough = measures.cells(fits, task, slots)
-            own = replace(block, ids=block.ids[fits])
             scales = Scale(*(np.broadcast_to(size, shape)[fits, task, None] for size in scale))
-            measures.replace_cells(fits, task, slots, alone._refined(own, rough, scales))
+            better = alone._refined(
+                replace(block, ids=block.ids[fits]),
+                measures.coef[fits, task, None][..., slots],
+                np.broadcast_to(null_deviance, shape)[fits, task, None],
+                solution.separated[fits, task, None],
+                scales,
+            )
+            measures.improve(fits, task, slots, better)
         return measures
 
     def _measures(
@@ -278,21 +287,34 @@ class LikelihoodSolver:
             drift=np.zeros_like(coef),
         )
 
-    def emphasis_at(self, block: Block, coef: Floats, null: Floats) -> tuple[Emphasis, Floats]:
+    def _emphasis(
+        self, block: Block, setup: Setup, coef: Floats, null: Floats
+    ) -> tuple[Emphasis, Floats]:
         """Return how one task's fits weigh their rows, and the deviance of the lightest row."""
-        setup, bundle = self.setup(block), self.bundle
         lightest = np.minimum(setup.typical_deviance(null), setup.least_weight())
-        emphasis = Emphasis.measure(block.spans(), bundle.columns, setup.columns)
+        emphasis = Emphasis.measure(block.spans(), self.bundle.columns, setup.columns)
         return emphasis.at(setup.problem, setup.own_coefficients(coef), lightest), lightest
 
-    def _refined(self, block: Block, rough: Measures, scale: Scale) -> Measures:
+    def setup_near(self, block: Block, coef: Floats, null: Floats) -> Setup:
+        """Set one task's problem up in a basis that suits a search around its best fits."""
+        setup = self.setup(block)
+        information = setup.problem.evaluate(setup.own_coefficients(coef)).information
+        usual = setup.typical_deviance(null) * setup.nobs / setup.weight
+        if not _is_uneven(setup, information, inverse_root(information), usual).any():
+            return setup
+        emphasis = self._emphasis(block, setup, coef, null)[0]
+        del setup  # its rows are read again
+        return self.setup(block, emphasis)
+
+    def _refined(
+        self, block: Block, coef: Floats, null: Floats, separated: Bools, scale: Scale
+    ) -> Measures:
         """Go on from the rough fits of one task, in a basis that suits them, until all is still."""
-        emphasis, lightest = self.emphasis_at(block, rough.coef, rough.null_deviance)
+        emphasis, lightest = self._emphasis(block, self.setup(block), coef, null)
         scale = scale._replace(lightest=lightest, information=np.ones_like(lightest))
         # A far row can pass for separation, so only a proof made without one stands.
         furthest = np.max([reach.max(axis=1, keepdims=True) for reach in emphasis.reach], axis=0)
-        separated = (rough.status == Status.SEPARATION) & (furthest < _FAR)
-        coef, floor = rough.coef, lightest.copy()
+        separated, floor = separated & (furthest < _FAR), lightest.copy()
         for _ in range(_MOST_BASES):
             setup = self.setup(block, emphasis)
             problem = setup.problem
@@ -320,7 +342,7 @@ class LikelihoodSolver:
         )
         diagonal(information)[...] += 1e-15 * setup.kept  # far out, it underflows to nothing
         solution = solution._replace(converged=lasting, separated=separated)
-        measures = self._measures(setup, solution, inverse_root(information), rough.null_deviance)
+        measures = self._measures(setup, solution, inverse_root(information), null)
         if len(fits := np.flatnonzero(separated)):
             measures.limit[fits, 0], measures.drift[fits, 0] = limits(
                 problem.subset(fits, np.zeros(1, dtype=np.intp)),
@@ -330,14 +352,10 @@ class LikelihoodSolver:
         return measures
 
 
-def _is_delicate(setup: Setup, solution: Solution, inverse: Floats, scale: Scale) -> Bools:
+def _is_uneven(setup: Setup, information: Floats, inverse: Floats, usual: Floats) -> Bools:
     """Return the fits in which a test of the total deviance says too little of some coefficient."""
     variance = (dot(inverse, inverse) * setup.kept).max(axis=-1, initial=0)
-    information = (diagonal(solution.information) * setup.kept).max(axis=-1, initial=0)
+    most = (diagonal(information) * setup.kept).max(axis=-1, initial=0)
     if setup.problem.model_type.can_separate:
-        information = np.maximum(information, scale.information)
-    unevenness = variance * information * setup.weight / setup.nobs / setup.least_weight()
-    doubtful = (unevenness > _UNEVEN) | solution.separated | ~solution.converged
-    if setup.problem.model_type.edges():  # one that ended on an edge has been solved again already
-        doubtful &= solution.converged | solution.separated
-    return doubtful & np.isfinite(solution.deviance) & np.isfinite(solution.coef).all(axis=-1)
+        most = np.maximum(most, usual)
+    return variance * most * setup.weight / setup.nobs / setup.least_weight() > _UNEVEN

@@ -1,6 +1,6 @@
 """What a solver measures for a block, and how a bundle's measures become records of fits."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from .bundles import Bundle
 
 # Residuals with less than this share of the outcome's variance are rounding.
 _EXACT = 1e-24
+# What a failed fit has in place of NaN.
+_FAILED = {"status": Status.FAILED, "root": 0, "drift": 0}
 
 MESSAGES = {
     Status.SEPARATION: "Separation: some rows are predicted perfectly.",
@@ -25,7 +27,10 @@ MESSAGES = {
 
 @dataclass
 class Measures:
-    """Arrays with the axes (fits, tasks, ...). `coef` is NaN where a column is not estimated."""
+    """The numbers of `FitArrays`, with the axes (fits, tasks, ...).
+
+    A model that cannot separate leaves `limit` and `drift` out.
+    """
 
     coef: Floats
     root: Floats
@@ -36,8 +41,8 @@ class Measures:
     weight: Floats
     constant: Floats
     status: Ints
-    limit: Floats
-    drift: Floats
+    limit: Floats | None = None
+    drift: Floats | None = None
 
     @classmethod
     def failed(cls, bundle: Bundle) -> "Measures":
@@ -49,40 +54,22 @@ class Measures:
         status = np.full(shape, Status.FAILED, dtype=np.int8)
         return cls(*[coef, root, *scalars, status, *np.zeros((2, *shape, size))])
 
-    def _cells(self, name: str, fits: Ints, task: int, slots: Ints) -> tuple[Ints, ...]:
-        return np.ix_(fits, np.array([task]), *[slots] * (getattr(self, name).ndim - 2))
-
-    def cells(self, fits: Ints, task: int, slots: Ints) -> "Measures":
-        """Return some fits of one task, with the coefficients at `slots`."""
-        own = {}
-        for name in _FIELDS:
-            values = getattr(self, name)
-            values = np.broadcast_to(values, self.status.shape + values.shape[2:])
-            own[name] = values[self._cells(name, fits, task, slots)]
-        return Measures(**own)
-
-    def replace_cells(self, fits: Ints, task: int, slots: Ints, better: "Measures") -> None:
-        """Write in the results of a second search, where its start was in range."""
+    def improve(self, fits: Ints, task: int, slots: Ints, better: "Measures") -> None:
+        """Write in a second search of some fits of one task, where its start was in range."""
         sound = np.isfinite(better.deviance[:, 0])
         for name in ("coef", "root", "deviance", "pearson", "status", "limit", "drift"):
-            getattr(self, name)[self._cells(name, fits[sound], task, slots)] = getattr(
-                better, name
-            )[sound]
+            values = getattr(self, name)
+            place = np.ix_(*(fits[sound], np.array([task]), slots, slots)[: values.ndim])
+            values[place] = getattr(better, name)[sound]
 
     def fill(self, ids: Ints, block: "Measures") -> None:
         """Write in a block's fits. One whose numbers overflowed has failed."""
         overflow = ~np.isfinite(block.deviance) | np.isinf(block.coef).any(axis=-1)
-        failed = overflow | (block.status == Status.FAILED)
-        for name in _FIELDS:
-            getattr(self, name)[ids] = getattr(block, name)
-        if failed.any():
-            fit, task = np.nonzero(failed)
-            for name in _FIELDS:
-                blank = {"status": Status.FAILED, "root": 0, "drift": 0}.get(name, np.nan)
-                getattr(self, name)[ids[fit], task] = blank
-
-
-_FIELDS = [field.name for field in fields(Measures)]
+        fit, task = np.nonzero(overflow | (block.status == Status.FAILED))
+        for name, values in vars(block).items():
+            if values is not None:
+                getattr(self, name)[ids] = values
+                getattr(self, name)[ids[fit], task] = _FAILED.get(name, np.nan)
 
 
 def row_totals(bundle: Bundle, span: Span, y: Floats | None) -> Floats:

@@ -203,8 +203,7 @@ def profile_limits(
 
     def job(block: blocks.Block) -> int:
         ids = block.ids
-        emphasis = solver.emphasis_at(block, fits.coef[ids, None], fits.null_deviance[ids, None])[0]
-        setup = solver.setup(block, emphasis)
+        setup = solver.setup_near(block, fits.coef[ids, None], fits.null_deviance[ids, None])
         top = setup.own_coefficients(fits.coef[ids, None])
         aims = np.concatenate([-setup.transform[:, 0], setup.transform[:, 0]], axis=1)
         scale = np.sqrt(dot(aims, aims))

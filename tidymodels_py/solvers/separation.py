@@ -20,6 +20,8 @@ _NO_ANGLE = 3e-5
 _UNMOVED = 1e-3
 # One `drift` takes each perfectly predicted row's linear predictor at least this much further.
 _DRIFT = 20
+# Up to this many rows, repeats cost less than finding them does.
+_FEW_RAYS = 200
 
 
 def runs_away(problem: Problem, coef: Floats, step: Floats, asked: Bools) -> tuple[Bools, Bools]:
@@ -70,57 +72,87 @@ def has_separating_direction(problem: Problem, size: int) -> bool:
         chosen = np.concatenate([chosen, harmed[np.argsort(gains[harmed])[:1000]]])
 
 
-def _helped_rows(problem: Problem, directions: Floats) -> list[Floats]:
-    """Return each fit's (any, directions) gains, of the rows that some direction moves."""
-    found: list[list[Floats]] = [[] for _ in directions]
+def _helped_rows(problem: Problem, directions: Floats) -> Floats:
+    """Return the (fits, any, directions) gains of the rows that move, and 0 for other rows."""
+    parts = []
     for chunk in problem.chunks:
         gains = np.moveaxis(problem.gains(chunk, problem.moves(chunk, directions)), 1, -1)
         length = np.einsum("fcr,fcr->fr", chunk.z, chunk.z)[:, None]
         moved = dot(gains, gains) > _UNMOVED**2 * length
-        for fit, own in enumerate(found):
-            own.append(gains[fit, moved[fit]])
-    return [np.concatenate(own) for own in found]
+        parts.append((gains * moved[..., None])[:, moved.any(axis=0)])
+    return np.concatenate(parts, axis=1)
 
 
-def _limits_of_one(gains: Floats, slopes: Floats) -> tuple[Floats, Floats]:
-    """Return where some coefficients go, and how they move along one direction that helps all rows.
+def _distinct(rays: Floats) -> Floats:
+    """Leave out zeros, and among many rays the repeats: a factor's level has rows all alike."""
+    rays = rays[rays.any(axis=1)]
+    if len(rays) <= _FEW_RAYS:
+        return rays
+    fingerprint = np.round(rays @ np.sqrt(np.arange(2, 2 + rays.shape[1])), 6)
+    return rays[np.unique(fingerprint, return_index=True)[1]]
+
+
+def _positive_mix(rays: Floats, target: Floats) -> tuple[Floats, float]:
+    """Return the shares, none negative, of the mix nearest to a target, and its distance."""
+    from scipy.optimize import nnls
+
+    if not len(rays):
+        return np.zeros(0), np.inf
+    return nnls(rays.T, target, maxiter=30 * sum(rays.shape))
+
+
+def _nearest_to_zero(rays: Floats) -> Floats:
+    """Return the shares of the point in the rays' convex hull that is nearest to zero."""
+    corner = np.eye(rays.shape[1] + 1)[-1]
+    return _positive_mix(np.column_stack([rays, np.ones(len(rays))]), corner)[0]
+
+
+def _can_turn_back(rays: Floats, direction: Floats, slopes: Floats) -> Bools:
+    """Return the coefficients that go the other way if `direction` is bent as far as it may be.
+
+    This quick test spares most of the exact ones. `rays` and `slopes` have length 1 or 0.
+    """
+    margins = rays @ direction[..., None]
+    costs = rays @ transposed(slopes) / np.where(margins > 0, margins, np.inf)
+    cost, size = costs.max(axis=1, initial=0), np.sqrt(dot(direction, direction))[:, None]
+    return 1 - cost * dot(slopes, direction[:, None]) > _NO_ANGLE * (1 + cost * size)
+
+
+def _limits(gains: Floats, slopes: Floats) -> tuple[Floats, Floats]:
+    """Return where coefficients go, and how they move along one direction that helps all rows.
 
     `gains` and `slopes` say how each direction moves the rows and the coefficients. By Farkas's
     lemma, a coefficient always moves one way if its slope is a positive mix of the rows' gains.
     """
     from scipy.linalg import null_space
-    from scipy.optimize import nnls
 
-    if not gains.size:
-        return np.zeros(len(slopes)), np.zeros(len(slopes))
     lengths, sizes = np.sqrt(dot(gains, gains)), np.sqrt(dot(slopes, slopes))
-    rays = gains / lengths[:, None]
-    if len(rays) > 100:  # the rows of a factor's level are all alike
-        fingerprint = np.round(rays @ np.sqrt(np.arange(2, 2 + rays.shape[1])), 6)
-        rays = rays[np.unique(fingerprint, return_index=True)[1]]
-    most = 30 * sum(rays.shape)
-    # The point of the rays' convex hull that is nearest to zero has a positive product with all.
-    hull, corner = np.vstack([rays.T, np.ones(len(rays))]), np.append(0 * rays[0], 1)
-    shares = nnls(hull, corner, maxiter=most)[0]
-    direction = shares @ rays
-    least = (gains @ direction).min()
-    if least <= 0 or direction @ direction < _NO_ANGLE**2:
-        # Some rows pull against each other. However well they are fitted, they hold the fit.
-        free = null_space(rays[shares > _NO_ANGLE], rcond=_UNMOVED)
-        if free.shape[1] == len(free):
-            free = free[:, :0]
-        gains, slopes = gains @ free, slopes @ free
-        moving, result = dot(slopes, slopes) > (_NO_ANGLE * sizes) ** 2, np.zeros((2, len(slopes)))
-        helped = dot(gains, gains) > (_UNMOVED * lengths) ** 2
-        result[:, moving] = _limits_of_one(gains[helped], slopes[moving])
-        return result[0], result[1]
-    drift = slopes @ direction / least
-    limit = drift * np.inf
-    if len(direction) > 1:
-        for j, slope in enumerate(slopes * (np.sign(drift) / sizes)[:, None]):
-            if nnls(rays.T, slope, maxiter=most)[1] > _NO_ANGLE:
-                limit[j] = np.nan
-    return limit, _DRIFT * drift
+    rays = gains / np.where(lengths > 0, lengths, 1)[..., None]
+    cones = [_distinct(own) for own in rays]
+    shares = [_nearest_to_zero(cone) for cone in cones]
+    # That point has a positive product with every ray, unless some pull against each other.
+    direction = np.array([own @ cone for own, cone in zip(shares, cones, strict=True)])
+    least = dot(gains, direction[:, None]).min(axis=1, where=lengths > 0, initial=np.inf)
+    clear = (least > 0) & (dot(direction, direction) >= _NO_ANGLE**2)
+    endless = clear[:, None] & (sizes > 0)
+    drift = np.where(endless, _DRIFT * dot(slopes, direction[:, None]) / least[:, None], 0)
+    limit = np.where(endless, drift * np.inf, 0)
+
+    onward = slopes * np.where(endless, np.sign(drift) / sizes, 0)[..., None]
+    limit[endless & _can_turn_back(rays, direction, onward)] = np.nan
+    for fit, j in np.argwhere(np.isinf(limit)).tolist():
+        if _positive_mix(cones[fit], onward[fit, j])[1] > _NO_ANGLE:
+            limit[fit, j] = np.nan
+
+    for fit in np.flatnonzero(~clear & lengths.any(axis=1)):
+        # However well such rows are fitted, they hold the fit. Go on in the directions left free.
+        free = null_space(cones[fit][shares[fit] > _NO_ANGLE], rcond=_UNMOVED)
+        if 0 < free.shape[1] < len(free):
+            helped, moving = gains[[fit]] @ free, slopes[[fit]] @ free
+            helped[dot(helped, helped) <= (_UNMOVED * lengths[fit]) ** 2] = 0
+            moving[dot(moving, moving) <= (_NO_ANGLE * sizes[fit]) ** 2] = 0
+            limit[[fit]], drift[[fit]] = _limits(helped, moving)
+    return limit, drift
 
 
 def limits(problem: Problem, information: Floats, transform: Floats) -> tuple[Floats, Floats]:
@@ -135,9 +167,7 @@ def limits(problem: Problem, information: Floats, transform: Floats) -> tuple[Fl
     slopes = transform @ vectors
     variance = (slopes * slopes / np.where(flat, np.inf, values)[:, None]).sum(axis=-1)
     endless = (slopes * slopes * flat[:, None]).sum(axis=-1) > _NO_ANGLE**2 * variance
-    limit, drift, counts = np.zeros(values.shape), np.zeros(values.shape), flat.sum(axis=1)
-    directions = transposed(vectors * flat[:, None])[:, : max(counts.max(), 1)]
-    for fit, gains in enumerate(_helped_rows(problem, directions)):
-        own, free = endless[fit], slice(counts[fit])
-        limit[fit, own], drift[fit, own] = _limits_of_one(gains[:, free], slopes[fit, own, free])
-    return limit, drift
+    count = max(flat.sum(axis=1).max(), 1)  # the flat directions come first
+    directions = transposed(vectors * flat[:, None])[:, :count]
+    slopes = (slopes * flat[:, None] * endless[..., None])[..., :count]
+    return _limits(_helped_rows(problem, directions), slopes)
