@@ -5,11 +5,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-# The aliases say what an array holds; NumPy's stubs lose the dtype in most arithmetic.
-Floats: TypeAlias = NDArray[Any]
-Ints: TypeAlias = NDArray[Any]
-Bools: TypeAlias = NDArray[Any]
-Objects: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+Objects: TypeAlias = NDArray[np.object_]
+#: For code that takes several dtypes, and for results whose dtype NumPy's stubs do not know.
+Array: TypeAlias = NDArray[Any]
 
 #: From this many rows on, a product takes long enough that how it is called matters.
 MANY_ROWS = 2_000
@@ -25,7 +26,7 @@ def diagonal(matrices: Floats) -> Floats:
     return np.einsum("...ii->...i", matrices)
 
 
-def dot(a: Floats, b: Floats) -> Floats:
+def dot(a: Array, b: Array) -> Floats:
     """Sum ``a * b`` over the last axis."""
     return np.einsum("...i,...i->...", a, b)
 
@@ -53,7 +54,7 @@ def row_products(a: Floats, b: Floats) -> Floats:
     return np.stack([np.dot(x, y.T) for x, y in zip(a, b, strict=True)])
 
 
-def distinct_rows(table: Ints) -> tuple[Ints, Ints]:
+def distinct_rows(table: Ints | Bools) -> tuple[Array, Ints]:
     """Return the distinct rows of an integer table, and which of them each row is."""
     import pandas as pd
 

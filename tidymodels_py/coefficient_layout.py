@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Bools, Floats, Ints
+from .arrays import Array, Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ class CoefficientLayout:
         """Take (..., K, any) coefficients to (..., M * width, any): one run a predictor."""
         return values if self.mapping is None else self.mapping @ values
 
-    def from_runs(self, values: Floats) -> Floats:
+    def from_runs(self, values: Array) -> Floats:
         """Undo `in_runs`, reading each coefficient from the first predictor that has it."""
         if self.mapping is None:
             return values

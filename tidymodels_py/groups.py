@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from .arrays import Bools, Floats, Ints
+from .arrays import Array, Bools, Floats, Ints
 
 
 @dataclass(eq=False)
@@ -83,12 +83,12 @@ class Groups:
         codes[self.member], distinct = pd.factorize(pairs, sort=True)
         return Groups(codes, len(distinct)), Groups(distinct // size, self.count), distinct % size
 
-    def sum(self, values: Floats) -> Floats:
+    def sum(self, values: Array) -> Floats:
         """Add up a value of each row within groups."""
-        codes = self.codes + 1
-        return np.bincount(codes, weights=values, minlength=self.count + 1)[1:]
+        totals: Array = np.bincount(self.codes + 1, weights=values, minlength=self.count + 1)
+        return totals[1:]
 
-    def mean(self, values: Floats) -> Floats:
+    def mean(self, values: Array) -> Floats:
         """Average a value of each row within groups."""
         return self.sum(values) / self.sizes
 
@@ -96,6 +96,6 @@ class Groups:
         """Return whether each group has one of these rows."""
         return np.bincount(self.codes[rows] + 1, minlength=self.count + 1)[1:] > 0
 
-    def spread(self, values: Floats) -> Floats:
+    def spread(self, values: Array) -> Floats:
         """Give each row its group's value, and NaN to a row in no group."""
         return np.append(values, np.nan)[self.codes]

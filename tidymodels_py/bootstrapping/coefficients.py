@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ..arrays import Array, Bools, Floats
 from ..fit_arrays import FitArrays
 from ..fitting.fitted import FormulaFits
 from ..verbs.estimability import Dependencies
@@ -17,7 +17,7 @@ class ReplicateCoefficients:
 
     full: FormulaFits
 
-    def _tiled(self, values: Floats, fits: FitArrays) -> Floats:
+    def _tiled(self, values: Array, fits: FitArrays) -> Array:
         return np.tile(values, (len(fits) // len(self.full.fits), 1))
 
     def _confounded(self, fitted: FormulaFits) -> Bools:

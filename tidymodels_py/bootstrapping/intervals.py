@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..errors import FitWarning, warn
 
 
@@ -61,7 +61,7 @@ def summarise(
     }
 
 
-def _report(times: int, expected: Floats, given: Floats, count: Floats, finite: Floats) -> None:
+def _report(times: int, expected: Bools, given: Bools, count: Floats, finite: Floats) -> None:
     if (short := expected & (count < times)).any():
         none = int((expected & ~given).sum())
         warn(

@@ -48,7 +48,8 @@ def stacked(model: BatchFits, tables: Sequence[pd.DataFrame | None], verb: str) 
     if not present:
         body = body.reindex(columns=_BARE[verb])
     fit = np.repeat(np.arange(len(tables)), shown)
-    status, message = (array.T.ravel()[fit] for array in model.statuses())
+    statuses, messages = model.statuses()
+    status, message = statuses.T.ravel()[fit], messages.T.ravel()[fit]
     back = make_table(
         {"fit_status": Labels(status, STATUS_NAMES), "fit_message": message_labels(message)}
     )

@@ -100,7 +100,8 @@ def _smaller_fits(
                 fitted, gone, list(map(start, range(len(gone)))), model.n_jobs
             )
     rank = fits.rank[:, None] - (1.0 * ~np.isnan(fits.coef)) @ gone.T
-    status, message = (own[:, None].repeat(len(gone), axis=1) for own in Statuses.of(fits))
+    status = fits.status[:, None].repeat(len(gone), axis=1)
+    message = fits.message[:, None].repeat(len(gone), axis=1)
     result = _Smaller(fits.deviance[:, None] + rises, rank, Statuses(status, message))
     hard = np.flatnonzero(np.isnan(rises[~fits.failed]).any(axis=0)).tolist()
     designs = [without(fitted.design, removals[[i]]) for i in hard]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..arrays import Bools, Floats, Ints, dot, row_products, square_root, transposed
+from ..arrays import Array, Bools, Floats, Ints, dot, row_products, square_root, transposed
 from ..data.table import named_column
 from ..data.values import Coded
 from ..design.blocks import BLOCK_CELLS, Span, totals
@@ -154,7 +154,7 @@ def _keep_drift_uncertain(fits: FitArrays, meat: Floats) -> None:
     """Perfectly predicted rows have no residuals, which would make what runs away look certain."""
     ids = np.flatnonzero((fits.status == Status.SEPARATION) & fits.drift.any(axis=1))
     square = fits.root[ids] + np.eye(meat.shape[1]) * np.isnan(fits.coef[ids, None])
-    drift = np.linalg.solve(square, fits.drift[ids, :, None])
+    drift: Array = np.linalg.solve(square, fits.drift[ids, :, None])
     meat[ids] += _outer(drift) / dot(drift[..., 0], drift[..., 0])[:, None, None]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Bools, Ints, distinct_rows
+from ..arrays import Array, Bools, Ints, distinct_rows
 from ..data.grouping import Grouped
 from ..data.table import as_list, named_column
 from ..data.values import Coded, Numbers
@@ -45,7 +45,7 @@ class Folds:
     counts: Ints
     labels: Labels
     column: str | None = None
-    idle: dict[tuple[int, int], list[tuple[Ints, Ints]]] = field(default_factory=dict)
+    idle: dict[tuple[int, int], list[tuple[Ints, Array]]] = field(default_factory=dict)
 
     @classmethod
     def numbered(cls, of_row: Ints, counts: Ints) -> "Folds":

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arrays import Bools, Floats, Ints, Objects
+from ..arrays import Array, Bools, Floats, Ints, Objects
 from ..data.grouping import Grouped
 from ..data.samples import stacked
 from ..data.values import Coded
@@ -154,7 +154,7 @@ class Refitter:
         held: Grouped,
         rows: Ints,
         at: Ints,
-    ) -> tuple[Floats, Floats, dict[str, Floats]]:
+    ) -> tuple[Floats, Array, dict[str, Array]]:
         """Return the predictions and truth of the held-out rows, and each fit's status."""
         groups, truth = held.groups, target.held_truth(formula, held, rows)
         status = np.full(groups.count, Status.FAILED, dtype=np.int8)
@@ -183,7 +183,7 @@ def _fail_faulty_groups(
 
 
 def _explain(
-    target: Target, formula: FormulaFits, groups: Groups, lacking: Bools, truth: Floats, at: Ints
+    target: Target, formula: FormulaFits, groups: Groups, lacking: Bools, truth: Array, at: Ints
 ) -> None:
     """Flag the fits whose held-out rows have a level or a class that their training rows lack."""
     if (lost := lacking & ~formula.fits.failed[groups.codes]).any():

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Array, Bools, Floats, Ints
 from ..data.grouping import Grouped
 from ..design.design import Design
 from ..design.matrix import Rows
@@ -68,7 +68,7 @@ class Target:
         eta[np.isnan(self._mean(eta))] = np.nan
         return eta
 
-    def score(self, groups: Groups, truth: Floats, weight: Floats, predicted: Floats) -> Any:
+    def score(self, groups: Groups, truth: Array, weight: Floats, predicted: Floats) -> Any:
         """Return each group's metrics."""
         return scores.regression(groups, truth, self._mean(predicted), weight)
 
@@ -83,7 +83,7 @@ class Target:
 class BinaryTarget(Target):
     """A binomial outcome. Each row counts as its successes and its failures."""
 
-    def score(self, groups: Groups, truth: Floats, weight: Floats, predicted: Floats) -> Any:
+    def score(self, groups: Groups, truth: Array, weight: Floats, predicted: Floats) -> Any:
         # A log or identity link can pass 0 or 1 on new rows.
         p = np.clip(self._mean(predicted), 0, 1)
         successes, failures = weight * truth, weight * (1 - truth)

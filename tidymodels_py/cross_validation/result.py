@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Bools, Floats, Ints, Objects
+from ..arrays import Array, Bools, Floats, Ints, Objects
 from ..data.grouping import Grouped
 from ..data.resampling_limits import check_memory
 from ..errors import FitError, FitWarning, check_options, listing, public, warn
@@ -92,7 +92,7 @@ class CrossValidation:
         }
         return make_table(columns, self._front(formula, group[order]))
 
-    def _total(self, values: Floats, how: np.ufunc = np.add) -> Floats:
+    def _total(self, values: Array, how: np.ufunc = np.add) -> Array:
         """Reduce over repeats and folds, to (formulas, groups)."""
         return how.reduceat(how.reduce(values, axis=1), self.folds.run.starts, axis=1)
 

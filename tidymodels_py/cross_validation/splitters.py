@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Ints
+from ..arrays import Array, Bools, Ints
 from ..data.grouping import Grouped
 from ..data.resampling_limits import check_memory, check_samples
 from ..errors import ArgumentError, DataError, DataWarning, warn
@@ -20,7 +20,7 @@ class _Split(NamedTuple):
     """The positions held out, and a bit for each row that is on neither side, if any is."""
 
     test: Ints
-    idle: Ints | None
+    idle: Array | None
 
 
 def is_splitter(folds: Any) -> bool:

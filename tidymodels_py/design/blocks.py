@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Array, Floats, Ints
 from ..groups import Groups
 from ..parallel import thread_map
 from .matrix import Column, gather
@@ -49,7 +49,7 @@ class Span(NamedTuple):
             return self.real
         return self.take(weights) if self.real is None else self.take(weights) * self.real
 
-    def put(self, target: Floats, values: Floats) -> None:
+    def put(self, target: Array, values: Array) -> None:
         """Write (fits, rows, ...) values to these rows of an array. Padding rewrites its row."""
         target[self.rows] = values[0] if isinstance(self.rows, slice) else values
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, Objects
+from ..arrays import Array, Bools, Floats, Ints, Objects
 from ..data.table import Table
 from ..groups import Groups
 from .factors import LocalLevels
@@ -54,7 +54,7 @@ class Outcome:
     """
 
     label: str
-    values: Floats
+    values: Array
     levels: Sequence[Any] = ()
     local: LocalLevels | None = None
 

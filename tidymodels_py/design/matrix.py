@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Array, Bools, Floats, Ints
 from ..groups import Groups
 
 
 class Multiplicand(NamedTuple):
     """An array with a value for each row; with a `level`, the indicator of that code."""
 
-    values: Floats
+    values: Array
     level: int | None = None
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Array, Floats
 from ..data.grouping import Grouped
 from ..data.table import GroupTable
 from ..groups import Groups
@@ -82,7 +82,7 @@ def one_group(design: Design, group: int, table: GroupTable) -> Design:
     """Return the design of one group, given the table of its rows."""
     taken: dict[int, Floats] = {}  # the columns of a factor share its codes
 
-    def of_rows(values: Floats | None) -> Any:
+    def of_rows(values: Array | None) -> Any:
         return None if values is None else taken.setdefault(id(values), values[table.positions])
 
     def column(whole: Column) -> Column:

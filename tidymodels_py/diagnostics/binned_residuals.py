@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints
+from ..arrays import Array, Floats, Ints
 from ..callables.each_result import answered
 from ..data.table import named_column
 from ..data.values import Coded, Values
@@ -28,7 +28,7 @@ class _Bins(NamedTuple):
     def sizes(self) -> Ints:
         return np.diff(self.starts, append=len(self.rows))
 
-    def sum(self, values: Floats) -> Floats:
+    def sum(self, values: Floats) -> Array:
         return np.add.reduceat(values, self.starts) if len(self.rows) else np.empty(0)
 
 
@@ -49,12 +49,12 @@ def _counts(fitted: FormulaFits, groups: Groups) -> Floats | None:
     return np.where(whole[groups.codes], sample.weights, 1 if plain is None else plain)
 
 
-def _default_bins(size: Floats) -> Floats:
+def _default_bins(size: Array) -> Floats:
     return np.where(size >= 100, np.floor(np.sqrt(size)), np.where(size > 10, 10, size // 2))
 
 
 def _binned(
-    x: Floats, groups: Groups, counts: Floats | None, bins: int | None, by_value: bool, noise: float
+    x: Array, groups: Groups, counts: Floats | None, bins: int | None, by_value: bool, noise: float
 ) -> _Bins:
     """Cut each group into bins of equal count, or one a value. Equal values share a bin."""
     rows = groups.order

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Array, Bools, Floats, Ints
 from ..data.grouping import Grouped, group
 from ..data.table import Table
 from ..data.values import Coded
@@ -19,7 +19,7 @@ from .scores import Ranking
 _CURVE = ["threshold", "sensitivity", "specificity"]
 
 
-def _curve(groups: Groups, positive: Bools, score: Floats, weight: Floats) -> list[Floats]:
+def _curve(groups: Groups, positive: Bools, score: Floats, weight: Floats) -> list[Array]:
     """Return each point's group, threshold, sensitivity and specificity."""
     ranking = Ranking(groups, score)
     missed, events = ranking.below(ranking.totals(weight * positive))
@@ -114,7 +114,7 @@ def _event_of_score(table: Table, score: Any, truth: Coded, levels: list[Any], e
     return position
 
 
-def _curve_table(data: Grouped, curves: list[list[Floats]], levels: list[Any]) -> pd.DataFrame:
+def _curve_table(data: Grouped, curves: list[list[Array]], levels: list[Any]) -> pd.DataFrame:
     """Return the points of the event's curve, or of each level's, in order of group."""
     if len(curves) == 1:
         which, *values = curves[0]

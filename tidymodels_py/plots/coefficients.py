@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints
+from ..arrays import Array, Floats, Ints
 from ..captions import (
     MODEL_KEYS,
     UNDETERMINED,
@@ -303,7 +303,7 @@ def _scale(ax: Any, values: Estimates, span: Floats) -> None:
     rule(ax, x=float(values.ratios))
 
 
-def _draw(ax: Any, height: Floats, values: Estimates, span: Floats, series: int = 0) -> None:
+def _draw(ax: Any, height: Array, values: Estimates, span: Floats, series: int = 0) -> None:
     """Draw estimates; what lies beyond the axis is drawn at its edge, and infinity as an arrow."""
     at, direction = np.clip(values.value, *span), values.direction
     ends = None if values.ends is None else np.clip(values.ends, *span)

@@ -145,8 +145,8 @@ def _omissions(value: Floats, higher: bool, top: int, formulas: int) -> Iterator
     """Say which fits are not drawn."""
     if formulas > top:
         worst = np.nanmin(value) if higher else np.nanmax(value)
-        worst = f"{worst:,.0f}" if abs(worst) >= 1000 else f"{worst:.4g}"
-        yield f"The best {top:,} of {formulas:,} formulas; the worst is {worst}."
+        shown = f"{worst:,.0f}" if abs(worst) >= 1000 else f"{worst:.4g}"
+        yield f"The best {top:,} of {formulas:,} formulas; the worst is {shown}."
     if lacking := int(np.isnan(value).sum()):
         yield f"No value for {lacking:,} of {len(value):,} fits."
 

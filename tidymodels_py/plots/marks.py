@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Array, Bools, Floats, Ints
 from .canvas import AS_TYPED, BLUE, COLORS, MARKERS, ORANGE, line_count, text_inches, wrapped
 
 #: A cloud of more points than this is thinned to one for each cell of a grid.
@@ -146,7 +146,7 @@ def rows_height(names: Sequence[str], series: int = 1) -> float:
     return 0.7 + each * min(len(names), MOST_NAMED_ROWS)
 
 
-def dodged(row: Ints, series: Ints, count: int) -> Floats:
+def dodged(row: Array, series: Ints, count: int) -> Array:
     """Return the heights at which the series of each row sit side by side."""
     return row + (series - (count - 1) / 2) * min(0.25, 0.75 / count)
 

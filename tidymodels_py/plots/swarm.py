@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
+from ..arrays import Array, Floats
 from .canvas import swatch
 from .marks import cloud
 
 _GOLDEN = 0.6180339887498949
 
 
-def swarm(ax: Any, value: Floats, height: Floats, depth: float, color: str, marker: str) -> None:
+def swarm(ax: Any, value: Floats, height: Array, depth: float, color: str, marker: str) -> None:
     """Draw many values at each height, spread evenly over `depth`, with a bar at their median."""
     cloud(ax, value, height + depth * (np.arange(len(value)) * _GOLDEN % 1 - 0.5), color, marker)
     middle = pd.Series(value).groupby(height).median()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from ..arrays import Bools, Floats, diagonal, dot, transposed
+from ..arrays import Array, Bools, Floats, diagonal, dot, transposed
 from ..design.blocks import Block, Span, plan
 from ..fit_arrays import Status
 from .bundles import Bundle
@@ -58,12 +58,11 @@ class Setup(NamedTuple):
     weight: Floats
     constant: Floats
 
-    def own_coefficients(self, coef: Floats) -> Floats:
+    def own_coefficients(self, coef: Floats) -> Array:
         """Take the user's coefficients, NaN where not estimated, to the problem's."""
         square = self.transform + np.eye(self.kept.shape[-1]) * ~self.kept[..., None]
-        return np.linalg.solve(square, np.where(self.kept, np.nan_to_num(coef), 0)[..., None])[
-            ..., 0
-        ]
+        known = np.where(self.kept, np.nan_to_num(coef), 0)
+        return np.linalg.solve(square, known[..., None])[..., 0]
 
     @property
     def intercepts(self) -> Bools:

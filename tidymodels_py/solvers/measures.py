@@ -1,6 +1,6 @@
 """What a solver measures for a block, and how a bundle's measures become records of fits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -41,18 +41,23 @@ class Measures:
     weight: Floats
     constant: Floats
     status: Ints
-    limit: Floats | None = None
-    drift: Floats | None = None
+    limit: Floats = field(default_factory=lambda: np.zeros(1))
+    drift: Floats = field(default_factory=lambda: np.zeros(1))
 
     @classmethod
     def failed(cls, bundle: Bundle) -> "Measures":
         """Return the measures of a bundle with every fit failed, to be filled block by block."""
         shape = (bundle.sample.groups.count, len(bundle.designs))
         size = bundle.layout.size
-        scalars = np.full((6, *shape), np.nan)
-        coef, root = np.full((*shape, size), np.nan), np.zeros((*shape, size, size))
-        status = np.full(shape, Status.FAILED, dtype=np.int8)
-        return cls(*[coef, root, *scalars, status, *np.zeros((2, *shape, size))])
+        scalars = ("deviance", "null_deviance", "pearson", "nobs", "weight", "constant")
+        return cls(
+            coef=np.full((*shape, size), np.nan),
+            root=np.zeros((*shape, size, size)),
+            status=np.full(shape, Status.FAILED, dtype=np.int8),
+            limit=np.zeros((*shape, size)),
+            drift=np.zeros((*shape, size)),
+            **{name: np.full(shape, np.nan) for name in scalars},
+        )
 
     def improve(self, fits: Ints, task: int, slots: Ints, better: "Measures") -> None:
         """Write in a second search of some fits of one task, where its start was in range."""
@@ -67,9 +72,8 @@ class Measures:
         overflow = ~np.isfinite(block.deviance) | np.isinf(block.coef).any(axis=-1)
         fit, task = np.nonzero(overflow | (block.status == Status.FAILED))
         for name, values in vars(block).items():
-            if values is not None:
-                getattr(self, name)[ids] = values
-                getattr(self, name)[ids[fit], task] = _FAILED.get(name, np.nan)
+            getattr(self, name)[ids] = values
+            getattr(self, name)[ids[fit], task] = _FAILED.get(name, np.nan)
 
 
 def row_totals(bundle: Bundle, span: Span, y: Floats | None) -> Floats:

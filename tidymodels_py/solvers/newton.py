@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, diagonal, dot, transposed
+from ..arrays import Array, Bools, Floats, Ints, diagonal, dot, transposed
 from .problems import Problem, State
 from .separation import runs_away
 from .triangles import cholesky, upper_inverse
@@ -64,7 +64,7 @@ def invertible(information: Floats) -> Floats:
     return result
 
 
-def solve(information: Floats, right: Floats, ridge: Floats | None = None) -> Floats:
+def solve(information: Floats, right: Floats, ridge: Floats | None = None) -> Array:
     """Solve for (..., K, columns) right sides, with `ridge` added to the diagonal."""
     matrix = invertible(information)
     if ridge is not None:
@@ -106,7 +106,7 @@ class Live:
         fit, task = np.nonzero(where)
         return self.fits[fit], self.tasks[task]
 
-    def shrink(self, *arrays: Floats) -> tuple[Floats, ...]:
+    def shrink(self, *arrays: Array) -> tuple[Array, ...]:
         """Drop what is finished from the problem and from these arrays, if that saves work."""
         fits, tasks = np.flatnonzero(self.open.any(axis=1)), np.flatnonzero(self.open.any(axis=0))
         if len(fits) * len(tasks) > 0.75 * self.open.size:

@@ -7,11 +7,11 @@ user's columns are scaled or correlated costs no accuracy.
 import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from ..arrays import MANY_ROWS, Bools, Floats, Ints, row_products, transposed
+from ..arrays import MANY_ROWS, Array, Bools, Floats, Ints, row_products, transposed
 from ..parallel import thread_map
 
 if TYPE_CHECKING:
@@ -225,15 +225,14 @@ class Problem:
         """Return the problem of some fits and tasks."""
         same_fits = len(fits) == len(self.chunks[0].z)
 
-        def rows_of(array: Floats | None) -> Floats | None:
+        def rows_of(array: Array | None) -> Any:
             return array if array is None or same_fits else array[fits]
 
-        def cells_of(array: Floats | None) -> Floats | None:
+        def cells_of(array: Array | None) -> Any:
             array = rows_of(array)
             return array if array is None or array.shape[1] in (1, len(tasks)) else array[:, tasks]
 
         chunks = [
-            Chunk(rows_of(z), cells_of(y), *map(rows_of, by_row))  # type: ignore[arg-type]
-            for z, y, *by_row in self.chunks
+            Chunk(rows_of(z), cells_of(y), *map(rows_of, by_row)) for z, y, *by_row in self.chunks
         ]
         return replace(self, chunks=chunks, span=cells_of(self.span), classes=rows_of(self.classes))

@@ -49,7 +49,8 @@ class _Search(NamedTuple):
         tasks, most = np.flatnonzero(self.wanted.any(axis=0)), max(_MOST_CELLS // cells_each, 1)
         for first in range(0, len(tasks), most):
             some = tasks[first : first + most]
-            yield some, _Search(self.top, *(array[:, some] for array in self[1:]))
+            top, aims, rise, far, wanted = self
+            yield some, _Search(top, aims[:, some], rise[:, some], far[:, some], wanted[:, some])
 
 
 class _Exact:

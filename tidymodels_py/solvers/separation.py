@@ -144,7 +144,7 @@ def _limits(gains: Floats, slopes: Floats) -> tuple[Floats, Floats]:
         if _positive_mix(cones[fit], onward[fit, j])[1] > _NO_ANGLE:
             limit[fit, j] = np.nan
 
-    for fit in np.flatnonzero(~clear & lengths.any(axis=1)):
+    for fit in np.flatnonzero(~clear & lengths.any(axis=1)).tolist():
         # However well such rows are fitted, they hold the fit. Go on in the directions left free.
         free = null_space(cones[fit][shares[fit] > _NO_ANGLE], rcond=_UNMOVED)
         if 0 < free.shape[1] < len(free):

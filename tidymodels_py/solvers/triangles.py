@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, diagonal, dot, row_products, transposed
+from ..arrays import Array, Bools, Floats, Ints, diagonal, dot, row_products, transposed
 from ..design.blocks import Block, Span
 from ..design.matrix import Column
 
@@ -55,7 +55,7 @@ class Triangle(NamedTuple):
     regular: Bools
 
 
-def cholesky(gram: Floats) -> tuple[Floats, Bools]:
+def cholesky(gram: Floats) -> tuple[Array, Bools]:
     """Return lower factors, and which are exact. A singular matrix gets a small ridge."""
     try:
         return np.linalg.cholesky(gram), np.ones(gram.shape[:-2], dtype=bool)
@@ -70,7 +70,7 @@ def cholesky(gram: Floats) -> tuple[Floats, Bools]:
     return np.linalg.cholesky(gram), finite & (ridge == 0)
 
 
-def upper_inverse(r: Floats) -> Floats:
+def upper_inverse(r: Floats) -> Array:
     """Invert upper triangular matrices with non-zero diagonals."""
     size = r.shape[-1]
     if r.size < 8 * size**3:
@@ -86,7 +86,7 @@ def upper_inverse(r: Floats) -> Floats:
 
 def _cross_products(data: Shifted, width: int) -> tuple[Floats, Floats]:
     values = data.values
-    left = values * data.weights if data.weighted else values
+    left = values * data.weights if data.weighted and data.weights is not None else values
     cross = row_products(left[:width].swapaxes(0, 1), values.swapaxes(0, 1))
     if data.weights is not None:
         cross[:, 0, 0] = data.weights.sum(axis=-1)
@@ -205,11 +205,8 @@ def basis(
     easy = triangle.regular & clear.all(axis=1) & active.all(axis=(1, 2))
     shape = (*active.shape, r.shape[-1])
     q = np.broadcast_to(np.eye(shape[-1]), shape)
-    result = Basis(q, np.broadcast_to(triangle.inverse[:, None], shape), active)
-    if not easy.all():
-        result = Basis(*(np.array(array) for array in result))
-        for array, part in zip(
-            result, _orthonormalise(r[~easy], picks, active[~easy], tolerance), strict=True
-        ):
-            array[~easy] = part
-    return result
+    inverse, kept = np.broadcast_to(triangle.inverse[:, None], shape), active
+    if (hard := ~easy).any():
+        q, inverse, kept = q.copy(), inverse.copy(), kept.copy()
+        q[hard], inverse[hard], kept[hard] = _orthonormalise(r[hard], picks, kept[hard], tolerance)
+    return Basis(q, inverse, kept)

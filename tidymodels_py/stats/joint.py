@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Bools, Floats, diagonal, dot, transposed
+from ..arrays import Array, Bools, Floats, diagonal, dot, transposed
 from ..fit_arrays import FitArrays
 from .coefficients import covariance_root
 
@@ -35,6 +35,6 @@ def all_zero(fits: FitArrays, slots: Bools, df: Floats) -> Floats:
     rows = np.dstack([fits.root[:, slots], np.eye(missing.shape[1]) * missing[:, None]])
     lower = transposed(np.asarray(np.linalg.qr(transposed(np.nan_to_num(rows)), mode="r")))
     both = np.dstack([np.nan_to_num(fits.coef[:, slots, None]), estimated_root(fits)[:, slots]])
-    both = np.linalg.solve(lower, both)
+    whitened: Array = np.linalg.solve(lower, both)
     finite = (np.isfinite(fits.estimates[:, slots]) | missing).all(axis=1)
-    return np.where(finite, chi_squared(both[..., 0], both[..., 1:], df), np.nan)
+    return np.where(finite, chi_squared(whitened[..., 0], whitened[..., 1:], df), np.nan)

@@ -118,7 +118,7 @@ def _from_repeat(result: Any, part: FormulaFits, theirs: Estimates, basis: Float
         x, shift = x[:, 1:], np.tile(-basis[0, 1:], (cuts, 1))
         basis = np.block([[basis[1:, 1:], np.zeros((len(basis) - 1, cuts))], [shift, np.eye(cuts)]])
     else:
-        basis = np.kron(np.eye(fits.layout.equations), basis)
+        basis = np.kron(np.eye(fits.layout.equations), basis).astype(float)
     if not fits.model_type.has_quadratic_deviance:
         estimated = ~np.isnan(fits.coef[0])
         start = np.linalg.solve(basis[estimated], fits.coef[0, estimated])

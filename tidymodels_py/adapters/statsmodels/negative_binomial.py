@@ -32,7 +32,10 @@ def _best_alpha(y: Floats, mean: Mean) -> float:
 
     def loss(log_alpha: float) -> float:
         family = NegativeBinomial(Log(), alpha=np.exp(log_alpha))
-        return family.loss(y, mean).sum() - 2 * family.constant(values, counts, None).sum()
+        return (
+            family.loss(y, mean).sum()
+            - 2 * family.constant(values, counts.astype(float), None).sum()
+        )
 
     bounds = np.log([1e-6 / max(y.mean(), 1), 1e6])
     return float(np.exp(minimize_scalar(loss, bounds=bounds, options={"xatol": 1e-7}).x))
