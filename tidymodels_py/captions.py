@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeGuard
 import numpy as np
 import pandas as pd
 
-from .adapters import as_model
+from .adapters import Adapter, adapted, as_model
 from .arrays import Bools, Ints
 from .bootstrapping.result import Bootstrap
 from .callables.results import Called
@@ -122,13 +122,24 @@ def named_models(models: Any) -> list[tuple[str, Any]]:
 
 
 def read_once(model: Any, function: str) -> Any:
-    """Read a statsmodels result; keep a type as it is if it has only its own `tidy` method."""
+    """Return a model's fits or adapter; keep a type as it is if it has its own `tidy` method."""
+    registered = tidy.dispatch(type(model)) is not tidy.dispatch(object)
     try:
-        return as_model(model, function)
+        found = adapted(model, function)
     except UnsupportedModelError:
-        if tidy.dispatch(type(model)) is tidy.dispatch(object):
+        if not registered:
             raise
         return model
+    if isinstance(found, Adapter) and registered:
+        return model
+    if isinstance(found, Adapter) and found.coefficients() is None:
+        raise found.refusal(function, "it has no coefficients")
+    return found
+
+
+def has_components(table: pd.DataFrame) -> bool:
+    """Return whether `tidy` names the equation of each term; a key of that name comes earlier."""
+    return "component" in table.columns[table.columns.get_loc("term") :]
 
 
 def each_fit(model: Any) -> Iterator[BatchFits | None]:
@@ -178,10 +189,11 @@ def ratio_name(models: Iterable[Any]) -> str:
     """Name what the exponential of these models' coefficients is."""
     names = set()
     for model in map(full_fit, models):
-        if not has_designs(model):
-            return _ANY_RATIO
-        names |= {fitted.fits.model_type.ratio_name or _ANY_RATIO for fitted in model.by_formula}
-    return names.pop() if len(names) == 1 else _ANY_RATIO
+        if has_designs(model):
+            names |= {fitted.fits.model_type.ratio_name for fitted in model.by_formula}
+        else:
+            names.add(model.ratio_name if isinstance(model, Adapter) else "")
+    return (names.pop() if len(names) == 1 else "") or _ANY_RATIO
 
 
 def against_rest(model: BatchFits) -> bool:

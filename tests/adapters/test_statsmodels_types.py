@@ -14,7 +14,7 @@ import tidymodels_py as tm
 from tests.support.compare import assert_like_r
 from tests.support.files import r_answers
 from tests.support.simulated import AR1, DATA
-from tidymodels_py.adapters import READERS, as_model
+from tidymodels_py.adapters import as_model
 from tidymodels_py.errors import ArgumentError, FitError, UnsupportedModelError, public
 
 R = r_answers("models")
@@ -285,7 +285,7 @@ def test_altered_fits_and_subclasses_are_refused():
         with pytest.raises(UnsupportedModelError, match="regularised or constrained"):
             tm.tidy(result)
     for result in (RLM(DATA.y, x).fit(), sm.GLSAR(DATA.y, x).fit()):
-        with pytest.raises(UnsupportedModelError, match=", ".join(READERS)):
+        with pytest.raises(UnsupportedModelError, match="lists the types"):
             tm.glance(result)
 
 

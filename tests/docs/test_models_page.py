@@ -5,7 +5,7 @@ import runpy
 import pytest
 
 from tests.support.files import ROOT
-from tidymodels_py.adapters import READERS
+from tidymodels_py.adapters.statsmodels.registry import WITH_ROWS
 
 
 @pytest.fixture(scope="module")
@@ -14,7 +14,7 @@ def script():
 
 
 def test_every_statsmodels_type_has_an_example(script):
-    assert READERS.keys() <= script["examples"]().keys()
+    assert {model for model, _ in WITH_ROWS} <= script["examples"]().keys()
 
 
 def test_the_table_is_current(script):

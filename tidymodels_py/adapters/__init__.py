@@ -1,25 +1,24 @@
-"""Read statsmodels results into the record that the solvers fill. Nothing else reads them."""
+"""Other libraries' objects. An adapter is loaded when its library's object is first seen."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import functools
+import importlib
+from typing import Any
 
 import numpy as np
 
 from ..data.grouping import Grouped
-from ..errors import DataError, DataWarning, UnsupportedModelError, warn
-from ..fitting.fitted import BatchFits, FormulaFits
-from .statsmodels import (
-    cox,
-    gee,
-    gls_and_rlm,
-    mixed,
-    negative_binomial,
-    ordinal,
-    quantile,
-    regression,
-)
-from .statsmodels.edits import EDITED
-from .statsmodels.reconcile import Unchecked
+from ..errors import UnsupportedModelError
+from ..fitting.fitted import BatchFits
+from .base import Adapter, Coefficients, Columns
+
+__all__ = ["Adapter", "Coefficients", "Columns", "adapted", "as_model", "register_adapter"]
+
+#: For each library, the module whose ``adapt(value)`` returns an `Adapter`, or else None.
+LIBRARIES = {
+    "pandas": ".statsmodels.hypotheses",  # anova_lm returns a plain frame
+    "scipy": ".scipy",
+    "statsmodels": ".statsmodels.registry",
+}
 
 #: What a function needs of a type of model, beyond coefficients and their covariance.
 NEEDS = {
@@ -35,101 +34,62 @@ _LACKING = {
 }
 
 
-class Reader(NamedTuple):
-    """A model class's results classes, and their reader."""
-
-    results: tuple[str, ...]
-    read: Callable[[Any], FormulaFits]
-
-
-#: Classes match exactly, because a subclass may have other mathematics than its parent.
-READERS = {
-    "OLS": Reader(("OLSResults", "RegressionResults"), regression.read_linear),
-    "WLS": Reader(("OLSResults", "RegressionResults"), regression.read_linear),
-    "GLM": Reader(("GLMResults",), regression.read_glm),
-    "Logit": Reader(("LogitResults",), regression.read_discrete),
-    "Probit": Reader(("ProbitResults",), regression.read_discrete),
-    "Poisson": Reader(("PoissonResults",), regression.read_discrete),
-    "MNLogit": Reader(("MultinomialResults",), regression.read_multinomial),
-    "OrderedModel": Reader(("OrderedResults",), ordinal.read_ordered),
-    "NegativeBinomial": Reader(
-        ("NegativeBinomialResults", "CountResults"), negative_binomial.Overdispersed.read
-    ),
-    "GLS": Reader(("RegressionResults",), gls_and_rlm.Generalised.read),
-    "RLM": Reader(("RLMResults",), gls_and_rlm.Robust.read),
-    "QuantReg": Reader(("QuantRegResults",), quantile.Quantile.read),
-    "GEE": Reader(("GEEResults",), gee.Estimating.read),
-    "MixedLM": Reader(("MixedLMResults",), mixed.Mixed.read),
-    "PHReg": Reader(("PHRegResults",), cox.Hazards.read),
-}
+@functools.singledispatch
+def adapter_of(value: Any) -> Adapter | None:
+    """Return the adapter of an object, if it has one. Nothing is computed yet."""
+    if isinstance(value, Adapter):
+        return value
+    for library in dict.fromkeys(kind.__module__.partition(".")[0] for kind in type(value).__mro__):
+        if library in LIBRARIES:
+            module = importlib.import_module(LIBRARIES[library], __name__)
+            if (adapter := module.adapt(value)) is not None:
+                return adapter
+    return None
 
 
-def _statsmodels_name(value: Any) -> str | None:
-    kind = type(value)
-    return kind.__name__ if kind.__module__.startswith("statsmodels.") else None
+#: ``@register_adapter(SomeResult)`` above a subclass of `Adapter` adds a type; see `Adapter`.
+register_adapter = adapter_of.register
 
 
-def _is_altered(result: Any) -> bool:
-    """Return whether a fit was penalised or constrained. Each model records that its own way."""
-    own, model = vars(result), result.model
-    free = own.get("freepat")
-    return (
-        any(own.get(name) is not None for name in ("regularized", "constraints", "cov_pen"))
-        or any(getattr(model, name, None) is not None for name in ("constraint", "fe_pen"))
-        or ("fe_params" in own and "reml" not in own)  # all that shows of a MixedLM's lasso
-        or ("cov_robust" in own and "converged" not in own)  # and of a GEE's
-        or (free is not None and not np.all(free.fe_params))
-    )
+def _unknown(value: Any, verb: str) -> UnsupportedModelError:
+    name = type(value).__name__
+    message = f"{verb}() does not support {name}. docs/models.md lists the types that it does."
+    if verb in ("tidy", "glance", "augment"):
+        message += f" To add one:\n\n    @{verb}.register\n    def _(model: {name}, **options): ..."
+    return UnsupportedModelError(message)
 
 
 def _checked(model: BatchFits, verb: str) -> BatchFits:
-    for model_type in {part.fits.model_type for part in model.by_formula} if verb in NEEDS else ():
-        if not getattr(model_type, NEEDS[verb]):
-            raise UnsupportedModelError(
-                f"{verb}() does not support {model_type}: {_LACKING[NEEDS[verb]]}."
-            )
-    return model
-
-
-def _read(name: str, result: Any, verb: str) -> BatchFits:
-    part = READERS[name].read(result)
-    model = _checked(BatchFits([part], Grouped.whole(part.design.table, borrowed=True)), verb)
-    model.report()
-    if isinstance(model.by_formula[0], Unchecked):
-        if verb != "tidy":
-            raise DataError(f"{EDITED}, but {verb}() needs the rows. Fit the model again.")
-        warn(
-            DataWarning, f"{EDITED}. Its own estimates are shown unchecked, and any stored errors."
-        )
+    if verb in NEEDS:
+        for model_type in {fitted.fits.model_type for fitted in model.by_formula}:
+            if not getattr(model_type, NEEDS[verb]):
+                reason = _LACKING[NEEDS[verb]]
+                raise UnsupportedModelError(f"{verb}() does not support {model_type}: {reason}.")
     return model
 
 
 @np.errstate(all="ignore")
-def as_model(value: Any, verb: str) -> BatchFits:
-    """Return what `fit` made as it is, and a statsmodels result as the same kind of object.
+def adapted(value: Any, verb: str) -> BatchFits | Adapter:
+    """Return the fits of a model that has its rows, and else its adapter.
 
     `verb` is the name of the public function that asks, which must have a meaning for the type.
     """
     if isinstance(value, BatchFits):
         return _checked(value, verb)
-    what = type(value).__name__
-    if _statsmodels_name(value):
-        result = getattr(value, "_results", value)
-        if hasattr(result, "model"):
-            name, what = _statsmodels_name(result.model), f"{type(result.model).__name__} ({what})"
-            if _is_altered(result) or what.count("(Regularized") + what.count("(L1"):
-                what = f"a regularised or constrained {what}"
-            elif name in READERS and _statsmodels_name(result) in READERS[name].results:
-                return _read(name, result, verb)
-        elif hasattr(result, "fit"):
-            what = f"{what}, which is not fitted yet: call its .fit() first"
-    how = ""
-    if verb in ("tidy", "glance", "augment"):
-        how = (
-            f" To add a type:\n\n    @{verb}.register\n    def _(model: {type(value).__name__}, "
-            "**options) -> pd.DataFrame: ..."
-        )
-    raise UnsupportedModelError(
-        f"{verb}() does not support {what}. It supports what fit() returns, and the results of "
-        f"statsmodels' {', '.join(READERS)}.{how}"
-    )
+    if (adapter := adapter_of(value)) is None:
+        raise _unknown(value, verb)
+    if not adapter.is_fitted:
+        raise adapter.refusal(verb, "it is not fitted yet; call its .fit() first")
+    if (fitted := adapter.fits()) is None:
+        return adapter
+    model = _checked(BatchFits([fitted], Grouped.whole(fitted.design.table, borrowed=True)), verb)
+    model.report()
+    return model
+
+
+def as_model(value: Any, verb: str) -> BatchFits:
+    """Return the fits of any model, for a function that needs their rows."""
+    model = adapted(value, verb)
+    if isinstance(model, Adapter):
+        raise model.refusal(verb, "it has no rows that this package can use; see docs/models.md")
+    return model

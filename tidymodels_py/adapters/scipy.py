@@ -7,6 +7,7 @@ import numpy as np
 from ..errors import FitWarning, warn
 from ..stats.coefficients import wald
 from ..stats.distributions import two_sided_p
+from .base import Adapter, Columns
 
 _SIDES = {-1: "less", 0: "two-sided", 1: "greater"}
 
@@ -85,31 +86,50 @@ def _single(result: Any, level: float) -> dict[str, Any]:
     }
 
 
-def read(result: Any, conf_int: bool, level: float) -> dict[str, Any] | None:
-    """Return the columns of `tidy`, or None if this is not a test's result."""
-    if _is_line(result):
-        return _line(result, level if conf_int else None)
-    if not hasattr(result, "statistic") or not hasattr(result, "pvalue"):
-        return None
-    if type(result).__name__ == "TukeyHSDResult":
-        return _pairs(result, level)
-    values = {name: v for name, v in _single(result, level).items() if v is not None}
-    shape = np.broadcast_shapes(np.shape(result.statistic), np.shape(result.pvalue))
-    columns = {name: np.broadcast_to(value, shape).ravel() for name, value in values.items()}
-    if len(shape) > 1:
-        return {"position": [",".join(map(str, at)) for at in np.ndindex(shape)], **columns}
+def single_test(adapter: Adapter, columns: Columns) -> Columns:
+    """Return a test's `tidy` as its `glance`, if it has one row."""
+    if len(next(iter(columns.values()))) > 1:
+        raise adapter.refusal("glance", "it holds several tests; use tidy()")
     return columns
 
 
-def summary(result: Any) -> dict[str, Any] | None:
-    """Return the columns of `glance` for ``linregress``, else None."""
-    if not _is_line(result):
-        return None
-    df = _line_df(result)
-    return {
-        "r_squared": [result.rvalue**2],
-        "statistic": [(np.float64(result.slope) / result.stderr) ** 2],
-        "p_value": [result.pvalue],
-        "df_residual": [df],
-        "nobs": [df + 2],
-    }
+class Test(Adapter):
+    """A result with a ``statistic`` and a ``pvalue``, which may be arrays."""
+
+    def tidy(self, conf_int: bool, conf_level: float) -> Columns:
+        result = self.source
+        if str(self) == "TukeyHSDResult":
+            return _pairs(result, conf_level)
+        values = {name: v for name, v in _single(result, conf_level).items() if v is not None}
+        shape = np.broadcast_shapes(np.shape(result.statistic), np.shape(result.pvalue))
+        columns = {name: np.broadcast_to(value, shape).ravel() for name, value in values.items()}
+        if len(shape) > 1:
+            return {"position": [",".join(map(str, at)) for at in np.ndindex(shape)], **columns}
+        return columns
+
+    def glance(self) -> Columns:
+        return single_test(self, self.tidy(False, 0.95))
+
+
+class Line(Adapter):
+    """The result of ``linregress``."""
+
+    def tidy(self, conf_int: bool, conf_level: float) -> Columns:
+        return _line(self.source, conf_level if conf_int else None)
+
+    def glance(self) -> Columns:
+        result, df = self.source, _line_df(self.source)
+        return {
+            "r_squared": result.rvalue**2,
+            "statistic": (np.float64(result.slope) / result.stderr) ** 2,
+            "p_value": result.pvalue,
+            "df_residual": df,
+            "nobs": df + 2,
+        }
+
+
+def adapt(value: Any) -> Adapter | None:
+    """Return the adapter of a test's result, or None if the value is not one."""
+    if _is_line(value):
+        return Line(value)
+    return Test(value) if hasattr(value, "statistic") and hasattr(value, "pvalue") else None

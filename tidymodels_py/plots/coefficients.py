@@ -15,6 +15,7 @@ from ..captions import (
     checked_labels,
     coefficient_keys,
     full_fit,
+    has_components,
     has_designs,
     interval_options,
     random_rows,
@@ -98,6 +99,8 @@ def plot_coefficients(
         table = stacked(model, [_table(one, options) for one in models], "effect", "term")
         level = conf_level
     table = checked(table, ["estimate", "term"], "tidy")
+    if has_components(table):  # each equation gets a panel, as each outcome level does
+        table = table.assign(y_level=table.get("y_level", table["component"]))
     keys, others = _fit_columns(table, named(table, "color", color))
     all_fits = split(table, keys + others)
     values = Estimates.read(table, all_fits.codes, exponentiate, level)

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ..adapters import Adapter
 from ..arrays import Ints
 from ..bootstrapping.result import Bootstrap
 from ..captions import (
@@ -14,6 +16,7 @@ from ..captions import (
     against_rest,
     coefficient_keys,
     full_fit,
+    has_components,
     has_designs,
     random_rows,
     split,
@@ -21,12 +24,14 @@ from ..captions import (
     versus,
     with_undetermined,
 )
+from ..errors import DataError, UnsupportedModelError
 from ..fitting.fitted import BatchFits, FormulaFits
 from ..verbs.glance import glance
 from ..verbs.tidy import tidy
 from .names import Name, Namer
 
 THRESHOLDS, RANDOM = "Thresholds", "Random effects"
+_COMPONENT = ".component"
 
 
 class Coefficient(NamedTuple):
@@ -115,7 +120,11 @@ def read_columns(
         numbers = {formula: f"({i + 1})" for i, formula in enumerate(formulas)}
         fits.keys["formula"] = fits.keys["formula"].map(numbers)
     columns = [Column(name) for name in fits.names(titled=True)] or [Column("")]
-    _add_summaries(columns, full_fit(model), len(keys), errors)
+    if isinstance(model, Adapter):
+        _add_own_summaries(columns, model)
+    else:
+        _add_summaries(columns, full_fit(model), len(keys), errors)
+    table[_COMPONENT] = table["component"] if has_components(table) else None
     if (random := random_rows(table)) is not None:
         named = table["group"].astype(str) + ": " + table["term"].astype(str)
         table = table.assign(term=table["term"].mask(random, named), coef_type=table["effect"])
@@ -128,6 +137,15 @@ def read_columns(
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
     names = table.columns.tolist()
     return [dict(zip(names, row, strict=True)) for row in table.to_numpy(dtype=object).tolist()]
+
+
+def _add_own_summaries(columns: list[Column], adapter: Adapter) -> None:
+    """Give each column an adapter's facts, and its row of `glance` if it has one."""
+    for column in columns:
+        column.facts = adapter.facts()
+    with suppress(UnsupportedModelError, DataError):
+        for column, row in zip(columns, _records(glance(adapter)), strict=False):
+            column.summaries[""] = row
 
 
 def _add_summaries(columns: list[Column], model: Any, keys: int, errors: dict[str, str]) -> None:
@@ -159,6 +177,8 @@ def _placed(row: dict[str, Any], namer: Namer, versus: str) -> Coefficient:
         block = RANDOM
     elif not pd.isna(row.get("y_level")):
         block = value_text(row["y_level"]) + versus
+    elif not pd.isna(row[_COMPONENT]):
+        block = row[_COMPONENT]
     numbers = (row.get(column, math.nan) for column in Coefficient._fields[4:])
     kinds = row.get("reference_row") is True, row[UNDETERMINED]
     return Coefficient(block, name._replace(label=label), *kinds, *numbers)

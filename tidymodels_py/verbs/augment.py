@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..adapters import as_model
+from ..adapters import Adapter, adapted
 from ..data.grouping import Grouped
 from ..data.table import Table, as_frame
 from ..errors import ArgumentError
@@ -18,6 +18,7 @@ from ..tables.columns import Labels, concatenated, free_name, typed
 from .alignment import check_same_rows, rows_of
 from .dispatch import generic
 from .new_rows import Reasons, new_weights, predictable, row_statuses, warn_of_lost_rows
+from .own_tables import adapter_options, own_table
 
 
 def row_table(
@@ -77,6 +78,26 @@ def _keys_first(
     return front, frame.drop(columns=list(own.values()))
 
 
+def _augment_own(
+    adapter: Adapter, data: Any, newdata: Any, options: RowOptions, own: dict[str, Any]
+) -> pd.DataFrame:
+    """Join an adapter's own columns to the rows. It gets the options that are not the defaults."""
+    given = data if newdata is None else newdata
+    frame = adapter.data() if given is None else as_frame(given)
+    own["se_fit"] = options.se_fit or None
+    if options.has_interval:
+        own.update(interval=options.interval, conf_level=options.conf_level)
+    if options.type_residuals != "deviance":
+        own["type_residuals"] = options.type_residuals
+    # An adapter that has no such option predicts on the outcome's scale.
+    if "type_predict" in adapter_options(adapter, "augment"):
+        own["type_predict"] = options.type_predict
+    added = own_table(adapter, "augment", frame, newdata is not None, options=own)
+    used = {*frame.columns, *added.columns}
+    frame = frame.rename(columns={n: free_name(n, "_data", used) for n in added if n in frame})
+    return pd.concat([frame.set_axis(added.index), added], axis=1).set_axis(frame.index)
+
+
 @generic
 def augment(
     model: Any,
@@ -88,6 +109,7 @@ def augment(
     se_fit: bool = False,
     interval: str | None = None,
     conf_level: float = 0.95,
+    **own_options: Any,
 ) -> pd.DataFrame:
     """Return the data with fitted values, residuals and influence, as ``broom::augment`` does.
 
@@ -110,6 +132,8 @@ def augment(
         Add ``.lower`` and ``.upper``. A prediction interval uses each row's weight.
     conf_level : float
         The interval's level.
+    **own_options
+        Those that only one type of object has; see docs/models.md.
 
     Returns
     -------
@@ -126,11 +150,14 @@ def augment(
     0  21.0   23.283  -2.283    0.013
     1  21.0   21.920  -0.920    0.002
     """
-    model = as_model(model, "augment")
+    model = adapted(model, "augment")
+    if data is not None and newdata is not None:
+        raise ArgumentError("Pass data or newdata, not both.")
+    if isinstance(model, Adapter):
+        asked = RowOptions(type_predict, type_residuals, se_fit, interval, conf_level, 1)
+        return _augment_own(model, data, newdata, asked, own_options)
     options = RowOptions(type_predict, type_residuals, se_fit, interval, conf_level, model.n_jobs)
     if newdata is not None:
-        if data is not None:
-            raise ArgumentError("Pass data or newdata, not both.")
         table = Table(as_frame(newdata, "newdata"))
         groups, added, reasons = model.data.route(table.frame), [], []
         for fitted in model.by_formula:

@@ -5,21 +5,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..adapters import as_model
-from ..adapters.statsmodels.hypotheses import read_test, summarise_test
-from ..fitting.fitted import BatchFits, TableRows, warn_of_different_rows
-from ..tables.columns import make_table
+from ..adapters import Adapter, adapted
+from ..fitting.fitted import TableRows, warn_of_different_rows
 from .dispatch import generic
+from .own_tables import own_table
 
 
 @generic
-def glance(model: Any) -> pd.DataFrame:
+def glance(model: Any, **options: Any) -> pd.DataFrame:
     """Return a model's summary statistics, one row a fit, as R's ``broom::glance`` does.
 
     Parameters
     ----------
     model : statsmodels result, Fit or Batch
         Or the result of a single test. ``@glance.register`` adds other types.
+    **options
+        Those that only one type of object has; see docs/models.md.
 
     Returns
     -------
@@ -34,9 +35,9 @@ def glance(model: Any) -> pd.DataFrame:
        r_squared      aic  nobs fit_status
     0      0.753  166.029    32         ok
     """
-    if not isinstance(model, BatchFits) and (test := read_test(model)):
-        return make_table(summarise_test(model, test))
-    model = as_model(model, "glance")
+    model = adapted(model, "glance")
+    if isinstance(model, Adapter):
+        return own_table(model, "glance", options=options)
     warn_of_different_rows(model.uneven)
     sections = []
     for fits, formula, group in model.stacks():

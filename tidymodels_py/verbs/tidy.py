@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..adapters import as_model
-from ..adapters.statsmodels.hypotheses import read_test
+from ..adapters import Adapter, adapted
 from ..arrays import Floats, Ints
 from ..errors import (
     ArgumentError,
@@ -24,8 +23,9 @@ from ..solvers.profile import profile_limits
 from ..stats import adjust
 from ..stats.coefficients import dispersion, standard_errors, test_df, wald
 from ..stats.distributions import critical_value
-from ..tables.columns import Labels, make_table
+from ..tables.columns import Labels
 from .dispatch import generic
+from .own_tables import own_table
 from .reference_rows import with_reference_rows
 
 _LEVEL = r"\[T\..*?\](?=:|$)"
@@ -154,6 +154,7 @@ def tidy(
     p_adjust_by: str | list[str] | None = None,
     reference_rows: bool = False,
     effects: str | list[str] | None = None,
+    **options: Any,
 ) -> pd.DataFrame:
     """Return a model's coefficients, one row each, as R's ``broom::tidy`` does.
 
@@ -180,6 +181,8 @@ def tidy(
         contrasts a row for its baseline, with estimate 0 (1 if exponentiated).
     effects : {"fixed", "ran_pars", "ran_vals"} or a list of them, optional
         The parts of a mixed model to show; by default the first two.
+    **options
+        Those that only one type of object has; see docs/models.md.
 
     Returns
     -------
@@ -200,11 +203,12 @@ def tidy(
     check_tidy_options(conf_level, conf_method, p_adjust)
     if p_adjust is None and p_adjust_by is not None:
         raise ArgumentError("p_adjust_by needs a method, such as p_adjust='holm'.")
-    if not isinstance(model, BatchFits) and (columns := read_test(model, conf_int, conf_level)):
-        if conf_method == "profile" or reference_rows or effects is not None:
-            raise ArgumentError("Profiles, reference_rows and effects need a model, not a test.")
-        return _test_table(columns, exponentiate, p_adjust, p_adjust_by)
-    model = as_model(model, "tidy")
+    model = adapted(model, "tidy")
+    if isinstance(model, Adapter):
+        options.update(effects=effects, reference_rows=reference_rows or None)
+        options["conf_method"] = None if conf_method == "wald" else conf_method
+        table = own_table(model, "tidy", conf_int, conf_level, options=options)
+        return _finish_own_table(model, table, exponentiate, p_adjust, p_adjust_by)
     sections = []
     for fits, formula, group in model.stacks():
         level = conf_level if conf_int else None
@@ -225,16 +229,17 @@ def tidy(
     return model.by_formula[0].fits.model_type.finish_tidy(table, effects, conf_level)
 
 
-def _test_table(
-    columns: dict[str, Any], exponentiate: bool, p_adjust: str | None, by: Any
+def _finish_own_table(
+    adapter: Adapter, table: pd.DataFrame, exponentiate: bool, p_adjust: str | None, by: Any
 ) -> pd.DataFrame:
-    if p_adjust is not None and "p_value" not in columns:
-        raise ArgumentError("This test's p-values are adjusted already; leave p_adjust out.")
-    if exponentiate and "estimate" not in columns:
-        raise ArgumentError("This test has no estimate to exponentiate.")
+    if exponentiate and "estimate" not in table:
+        raise ArgumentError(f"This {adapter} has no estimate to exponentiate.")
     if p_adjust is not None:
-        columns.pop("p_adjusted", None)
-    return finish_coefficients(make_table(columns), exponentiate, p_adjust, by)
+        if "p_value" not in table:
+            why = "p-values that are adjusted already" if "p_adjusted" in table else "no p-values"
+            raise ArgumentError(f"This {adapter} has {why}; leave p_adjust out.")
+        table = table.drop(columns="p_adjusted", errors="ignore")
+    return finish_coefficients(table, exponentiate, p_adjust, by)
 
 
 def check_tidy_options(conf_level: float, conf_method: str | None, p_adjust: str | None) -> None:

@@ -12,10 +12,9 @@ import pandas as pd
 from ...errors import ArgumentError, UnsupportedModelError
 from ...stats.coefficients import wald
 from ...stats.distributions import f_p
-from .. import scipy as scipy_results
+from .. import scipy
+from ..base import Adapter, Columns
 from .specs import clean_name, level_named
-
-Columns = dict[str, Any]
 
 
 def _flat(values: Any) -> Any:
@@ -152,35 +151,42 @@ READERS: dict[str, tuple[Callable[[Any, Any], Columns], bool]] = {
     "TukeyHSDResults": (_tukey, True),
     "DiscreteMargins": (_margins, False),
     "GenericMargins": (_margins, False),
-    "AnovaResults": (lambda result, level: _anova(result.anova_table, level), False),
 }
 
 
-def read_test(value: Any, conf_int: bool = False, conf_level: float = 0.95) -> Columns | None:
-    """Return the columns of `tidy` for a test's result, or None if the value is not one."""
-    kind = type(value)
-    package = kind.__module__.partition(".")[0]
+class Test(Adapter):
+    """The result of one of the tests in `READERS`."""
+
+    def tidy(self, conf_int: bool, conf_level: float) -> Columns:
+        read, always = READERS[str(self)]
+        return read(self.source, conf_level if conf_int or always else None)
+
+    def glance(self) -> Columns:
+        return scipy.single_test(self, self.tidy(False, 0.95))
+
+
+class Anova(Adapter):
+    """The table of ``anova_lm`` or ``AnovaRM``."""
+
+    def tidy(self, conf_int: bool, conf_level: float) -> Columns:
+        return _anova(self.source, None)
+
+    def glance(self) -> Columns:
+        columns = _anova(self.source, None)
+        if "rss" in columns:
+            return {"deviance": columns["rss"][-1], "df_residual": columns["df_residual"][-1]}
+        if "Residuals" in columns["term"]:
+            row = columns["term"].index("Residuals")
+            return {"deviance": columns["sumsq"][row], "df_residual": columns["df"][row]}
+        return scipy.single_test(self, columns)
+
+
+def adapt(value: Any) -> Adapter | None:
+    """Return the adapter of a test's result, or None if the value is not one."""
     if isinstance(value, pd.DataFrame):
-        return _anova(value, None) if _is_anova(value) else None
-    if package == "statsmodels" and kind.__name__ in READERS:
-        read, always = READERS[kind.__name__]
-        return read(value, conf_level if conf_int or always else None)
-    if package in ("scipy", "statsmodels") and not hasattr(value, "model"):
-        return scipy_results.read(value, conf_int, conf_level)
-    return None
-
-
-def summarise_test(value: Any, columns: Columns) -> Columns:
-    """Return the columns of `glance` for a test's result, given those of `tidy`."""
-    if (own := scipy_results.summary(value)) is not None:
-        return own
-    if "rss" in columns:
-        return {"deviance": columns["rss"][-1:], "df_residual": columns["df_residual"][-1:]}
-    if "sumsq" in columns and "Residuals" in columns["term"]:
-        row = [columns["term"].index("Residuals")]
-        return {"deviance": columns["sumsq"][row], "df_residual": columns["df"][row]}
-    if len(next(iter(columns.values()))) > 1:
-        raise UnsupportedModelError(
-            f"This {type(value).__name__} holds several tests, so it has no glance(); use tidy()."
-        )
-    return columns
+        return Anova(value) if _is_anova(value) else None
+    if isinstance(value, pd.Series):
+        return None
+    if type(value).__name__ == "AnovaResults":
+        return Anova(value.anova_table)
+    return Test(value) if type(value).__name__ in READERS else scipy.adapt(value)

@@ -7,6 +7,7 @@ COLUMNS = {
     "level": Entry("text", "The level that a coefficient is about; `a:b` in an interaction."),
     "reference_row": Entry("bool", "Whether the row is a factor's baseline.", "reference_row"),
     "coef_type": Entry("text", "`coefficient`, or `scale` for an ordinal model's threshold."),
+    "component": Entry("text", "The equation that a term is in, such as `count` or `zero`."),
     "effect": Entry("text", "A mixed model's part: `fixed`, `ran_pars` or `ran_vals`."),
     "group": Entry("text", "The grouping that a random effect varies by, or `Residual`."),
     "reml_crit": Entry("float", "-2 times the restricted log-likelihood.", "REMLcrit"),
