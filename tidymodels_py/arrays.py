@@ -3,6 +3,7 @@
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -14,6 +15,12 @@ Array: TypeAlias = NDArray[Any]
 
 #: From this many rows on, a product takes long enough that how it is called matters.
 MANY_ROWS = 2_000
+#: Keeps a divisor or a pivot above 0, and leaves room for its reciprocal to be multiplied.
+TINY = 1e-290
+# A ridge this small is rounding, but lets a singular correlation matrix be factorised.
+_RIDGE = 1e-13
+# However long it takes, `matmul` keeps the interpreter lock for a result of up to this size.
+_SMALL_PRODUCT = 500
 
 
 def transposed(matrices: Floats) -> Floats:
@@ -36,8 +43,8 @@ def square_root(matrices: Floats) -> Floats:
     scale = np.sqrt(diagonal(matrices))[..., None]
     divisor = np.where(scale > 0, scale, np.inf)
     correlation = np.nan_to_num(matrices / divisor / transposed(divisor))
-    try:  # the ridge is rounding, but lets a singular matrix through
-        root = np.linalg.cholesky(correlation + 1e-13 * np.eye(correlation.shape[-1]))
+    try:
+        root = np.linalg.cholesky(correlation + _RIDGE * np.eye(correlation.shape[-1]))
     except np.linalg.LinAlgError:
         values, vectors = np.linalg.eigh(correlation)
         root = vectors * np.sqrt(np.maximum(values, 0))[..., None, :]
@@ -48,16 +55,13 @@ def square_root(matrices: Floats) -> Floats:
 
 def row_products(a: Floats, b: Floats) -> Floats:
     """From (fits, m, rows) and (fits, n, rows), sum the products over rows, as (fits, m, n)."""
-    if a.shape[-1] < MANY_ROWS or not 0 < len(a) * a.shape[1] * b.shape[1] <= 500:
+    if a.shape[-1] < MANY_ROWS or not 0 < len(a) * a.shape[1] * b.shape[1] <= _SMALL_PRODUCT:
         return a @ transposed(b)
-    # However long it takes, `matmul` keeps the interpreter lock for a result this small.
     return np.stack([np.dot(x, y.T) for x, y in zip(a, b, strict=True)])
 
 
 def distinct_rows(table: Ints | Bools) -> tuple[Array, Ints]:
     """Return the distinct rows of an integer table, and which of them each row is."""
-    import pandas as pd
-
     which = np.zeros(len(table), dtype=np.intp)
     for column in table.T.astype(np.int64):
         which = pd.factorize(which * (int(np.ptp(column)) + 1) + (column - column.min()))[0]

@@ -212,23 +212,50 @@ def _is_column(frame: pd.DataFrame, name: Any, key: pd.Series, groups: Groups) -
     return bool(own.equals(key.array.take(groups.codes[groups.member])))
 
 
-def _by_groupby(data: Any) -> Grouped:
-    listed = data.keys if isinstance(data.keys, list) else [data.keys]
-    selection = getattr(data, "_selection", None)
-    if data.sort and selection is None and (counted := _by_counting(data.obj, listed)):
-        return counted
-    frame, regrouped = data.obj, _regrouped(data)
+def _codes_and_keys(data: Any) -> tuple[Ints, pd.Index]:
+    """Return each row's group, and the keys of the groups that have rows, in pandas' order."""
+    regrouped = _regrouped(data)
     sizes = regrouped.size()
     index = sizes.index[sizes.to_numpy() > 0]
     numbers = regrouped.ngroup().to_numpy(dtype=np.intp, na_value=-1)
     occupied = np.bincount(numbers + 1)[1:] > 0
     codes = numbers if occupied.all() else np.append(np.cumsum(occupied) - 1, -1)[numbers]
-    if not (data.sort or data.observed) and index.nlevels > 1:
-        # Unobserved combinations can change the order in which pandas lists the observed ones.
-        place = np.zeros(len(index) + 1, dtype=np.intp)
-        place[codes] = data.ngroup().to_numpy(dtype=np.intp, na_value=-1)
-        listed_as = np.argsort(place[:-1])
-        index, codes = index[listed_as], np.append(np.argsort(listed_as), -1)[codes]
+    if data.sort or data.observed or index.nlevels == 1:
+        return codes, index
+    # Unobserved combinations can change the order in which pandas lists the observed ones.
+    place = np.zeros(len(index) + 1, dtype=np.intp)
+    place[codes] = data.ngroup().to_numpy(dtype=np.intp, na_value=-1)
+    listed_as = np.argsort(place[:-1])
+    return np.append(np.argsort(listed_as), -1)[codes], index[listed_as]
+
+
+def _key_table(index: pd.Index) -> pd.DataFrame:
+    """Return the levels of an index as columns, each with a name of its own."""
+    columns: dict[Any, pd.Index] = {}
+    for position, name in enumerate(index.names):
+        if name is None or name in columns:
+            name = "group" if index.nlevels == 1 else f"group_{position}"
+        columns[name] = index.get_level_values(position)
+    return pd.DataFrame(columns)
+
+
+def _with_keys(
+    frame: pd.DataFrame, groups: Groups, keys: pd.DataFrame, given: list[Any]
+) -> Grouped:
+    """Note which keys are the frame's own columns, given what was passed to ``groupby``."""
+    by_name = len(given) == keys.shape[1] and all(isinstance(key, str | int) for key in given)
+    known = [name for name in keys if name in [*frame.columns, *frame.index.names]]
+    computed = tuple(n for n in known if not (by_name or _is_column(frame, n, keys[n], groups)))
+    routable = len(known) == keys.shape[1] and not computed
+    return Grouped(Table(frame), groups, keys, routable, tuple(map(str, known)), computed=computed)
+
+
+def _by_groupby(data: Any) -> Grouped:
+    frame, given = data.obj, data.keys if isinstance(data.keys, list) else [data.keys]
+    selection = getattr(data, "_selection", None)
+    if data.sort and selection is None and (counted := _by_counting(frame, given)):
+        return counted
+    codes, index = _codes_and_keys(data)
     if (order := _original_order(data, codes)) is not None:
         frame, codes = frame.take(order), codes[order]
     groups = Groups(codes, len(index))
@@ -238,21 +265,10 @@ def _by_groupby(data: Any) -> Grouped:
             f"{(~groups.member).sum()} rows have a missing key and are in no group. "
             "Keep them with groupby(..., dropna=False) or by=.",
         )
-    names: list[Any] = []
-    for position, name in enumerate(index.names):
-        fallback = "group" if index.nlevels == 1 else f"group_{position}"
-        names.append(fallback if name is None or name in names else name)
-    keys = pd.DataFrame({name: index.get_level_values(i) for i, name in enumerate(names)})
-    by_name = len(listed) == len(names) and all(isinstance(key, str | int) for key in listed)
-    known = [name for name in names if name in frame.columns or name in list(frame.index.names)]
-    computed = [n for n in known if not (by_name or _is_column(frame, n, keys[n], groups))]
-    skipped = [name for name in known if name in frame.columns]
+    grouped = _with_keys(frame, groups, _key_table(index), given)
     if selection is not None:
-        skipped += [name for name in frame.columns if name not in selection]
-    routable = known == names and not computed
-    return Grouped(
-        Table(frame), groups, keys, routable, tuple(map(str, skipped)), computed=tuple(computed)
-    )
+        grouped.not_in_dot += tuple(str(name) for name in frame.columns if name not in selection)
+    return grouped
 
 
 def group(data: Any, by: Any = None, copy: bool = False) -> Grouped:

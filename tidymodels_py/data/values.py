@@ -188,7 +188,10 @@ _DATE = re.compile(
 )
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*([^\W\d]{1,3})")
 _MISSING_MARKS = frozenset(["", ".", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null"])
+# Up to this many values that look like numbers or dates may well be meant as levels.
 _FEW_LEVELS = 12
+# The levels that are checked, spread over all.
+_CHECKED_LEVELS = 2000
 
 
 def warn_of_twins(label: str, words: list[str], kind: str) -> None:
@@ -210,22 +213,32 @@ def warn_of_twins(label: str, words: list[str], kind: str) -> None:
             return
 
 
-def _misread(words: list[str]) -> tuple[str, str, str] | None:
-    """Return what the words look like, an example, and the function that would read them."""
-    dates = [word for word in words if _DATE.fullmatch(word.strip()) and re.search(r"\d", word)]
-    if len(dates) > max(_FEW_LEVELS, len(words) / 2):
-        return "dates or times", dates[0], "pd.to_datetime"
-    units = [match for word in words if (match := _WITH_UNIT.fullmatch(word.strip()))]
-    if len(units) > max(_FEW_LEVELS, len(words) / 2) and len({match[1] for match in units}) == 1:
-        return "measurements", units[0][0], "pd.to_numeric"
-    numeric = [word for word in words if _MEASURE.fullmatch(word.strip())]
+def _matches(pattern: re.Pattern[str], words: list[str]) -> list[re.Match[str]]:
+    return [match for word in words if (match := pattern.fullmatch(word.strip()))]
+
+
+def _misread_number(words: list[str]) -> str | None:
+    """Return an example that does not read as a number, if the words look like measurements."""
+    numeric = [match.string for match in _matches(_MEASURE, words)]
     others = [word for word in words if not _MEASURE.fullmatch(word.strip())]
     decimals = [word for word in numeric if re.search(r"[.,]\d", word)]
     marks = [word for word in others if word.strip().lower() in _MISSING_MARKS]
     mostly = len(numeric) > max(1, len(others) - len(marks))
     if mostly and (len(numeric) > _FEW_LEVELS or decimals or marks):
-        return "measurements", unreadable(marks or others or decimals + numeric), "pd.to_numeric"
+        return unreadable(marks or others or decimals + numeric)
     return None
+
+
+def _misread(words: list[str]) -> tuple[str, str, str] | None:
+    """Return what the words look like, an example, and the function that would read them."""
+    many = max(_FEW_LEVELS, len(words) / 2)
+    dates = [match.string for match in _matches(_DATE, words) if re.search(r"\d", match.string)]
+    if len(dates) > many:
+        return "dates or times", dates[0], "pd.to_datetime"
+    units = _matches(_WITH_UNIT, words)
+    one_unit = len(units) > many and len({match[1] for match in units}) == 1
+    example = units[0].string if one_unit else _misread_number(words)
+    return None if example is None else ("measurements", example, "pd.to_numeric")
 
 
 def check_not_measurements(values: Coded) -> None:
@@ -239,7 +252,7 @@ def check_not_measurements(values: Coded) -> None:
         )
     if values.origin != "text":
         return
-    words = [str(level) for level in values.levels[:: len(values.levels) // 2000 + 1]]
+    words = [str(level) for level in values.levels[:: len(values.levels) // _CHECKED_LEVELS + 1]]
     if found := _misread(words):
         kind, example, reader = found
         raise DataError(

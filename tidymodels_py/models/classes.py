@@ -26,6 +26,7 @@ def triangles(factor: Floats) -> Floats:
 
 
 def squares(values: Floats) -> Floats:
+    """Return the squared length of each column of (..., any, rows) values."""
     return np.einsum("...kr,...kr->...r", values, values)
 
 

@@ -6,6 +6,8 @@ from ..arrays import Floats, transposed
 
 # Nearly separate classes would otherwise start the fit far out, where it is flat.
 _DAMPING = 0.9
+# A class with less than this share of the weight is empty, but for rounding.
+_EMPTY = 1e-12
 
 
 def discriminant(sums: Floats) -> Floats:
@@ -16,7 +18,7 @@ def discriminant(sums: Floats) -> Floats:
     """
     root = sums[..., :1].sum(axis=-2, keepdims=True)  # of the total weight
     shares = sums[..., :1] / root
-    present = shares > 1e-12
+    present = shares > _EMPTY
     shares = np.where(present, shares, 1)
     means = np.where(present, sums[..., 1:] / (root * shares), 0)
     # The covariance within classes is I - B'B, and its inverse needs only a classes-sized solve.
@@ -25,8 +27,7 @@ def discriminant(sums: Floats) -> Floats:
     gaps = means[..., 1:, :] - means[..., :1, :]
     slopes = gaps + gaps @ transposed(between) @ np.linalg.solve(inner, between)
     middle = (means[..., 1:, :] + means[..., :1, :]) / 2
-    level = np.log(shares[..., 1:, :] / shares[..., :1, :]) - (slopes * middle).sum(
-        -1, keepdims=True
-    )
+    log_odds = np.log(shares[..., 1:, :] / shares[..., :1, :])
+    level = log_odds - (slopes * middle).sum(axis=-1, keepdims=True)
     guess = np.concatenate([level, slopes], axis=-1) * root * present[..., 1:, :]
     return guess.reshape(*sums.shape[:-2], -1)

@@ -9,7 +9,10 @@ from ..arrays import Bools, Floats
 from ..errors import ArgumentError
 from .links import IDENTITY, LOG_CONCAVE, Link, Log, Logit, Mean, Power
 
+# Stands for 0 inside a logarithm that is then multiplied by 0.
 _TINY = 1e-30
+# As in R's dpois, a value this close to a whole number is one.
+_WHOLE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Family:
     outcome_range: ClassVar[str] = "any number"
     #: The ends of that range that an outcome can take.
     ends: ClassVar[tuple[float, ...]] = ()
+    #: The variance is the mean to this power, unless `variance` says otherwise.
+    power = 0.0
 
     @property
     def estimates_scale(self) -> bool:
@@ -42,7 +47,8 @@ class Family:
         return self.dispersion is None and (self.has_scale or self.quasi)
 
     def __str__(self) -> str:
-        return f"{'quasi' * self.quasi}{self.name} GLM, {self.link} link"
+        prefix = "quasi" if self.quasi else ""
+        return f"{prefix}{self.name} GLM, {self.link} link"
 
     def allows(self, y: Floats) -> Bools:
         """Return whether each outcome is in the distribution's range."""
@@ -62,28 +68,19 @@ class Family:
 
     def variance(self, mean: Mean) -> Floats:
         """Return the variance function."""
-        raise NotImplementedError
+        return mean.value**self.power
 
     def variance_slope(self, mean: Mean) -> Floats:
         """Return the derivative of the variance function."""
-        raise NotImplementedError
+        return self.power * mean.value ** (self.power - 1) if self.power else 0 * mean.value
 
     def residual(self, y: Floats, mean: Mean) -> Floats:
         """Return ``y - mean``."""
         return y - mean.value
 
-    def loss(self, y: Floats, mean: Mean) -> Floats:
-        """Return each row's deviance plus `least_loss`; NaN where the mean is out of range."""
-        raise NotImplementedError
-
-    def least_loss(self, y: Floats) -> Floats | None:
-        """Return the loss of a perfect fit, or None if it is 0. Iterations need not repeat it."""
-        return None
-
     def deviance(self, y: Floats, mean: Mean) -> Floats:
-        """Return each row's deviance at weight 1."""
-        least = self.least_loss(y)
-        return np.maximum(self.loss(y, mean) - (0 if least is None else least), 0)
+        """Return each row's deviance at weight 1; NaN where the mean is out of range."""
+        raise NotImplementedError
 
     def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
         """Return each row's share of the total that `log_lik` needs besides the deviance."""
@@ -106,20 +103,14 @@ def _log_gamma(values: Floats) -> Floats:
 
 
 def _is_whole(values: Floats) -> Bools:
-    return np.abs(values - np.rint(values)) <= 1e-7 * np.maximum(1, values)
+    return np.abs(values - np.rint(values)) <= _WHOLE * np.maximum(1, values)
 
 
 class Gaussian(Family):
     name = "gaussian"
     canonical_link = IDENTITY
 
-    def variance(self, mean: Mean) -> Floats:
-        return np.ones_like(mean.value)
-
-    def variance_slope(self, mean: Mean) -> Floats:
-        return np.zeros_like(mean.value)
-
-    def loss(self, y: Floats, mean: Mean) -> Floats:
+    def deviance(self, y: Floats, mean: Mean) -> Floats:
         return (y - mean.value) ** 2
 
     def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
@@ -153,26 +144,20 @@ class Binomial(Family):
     def residual(self, y: Floats, mean: Mean) -> Floats:
         return y * mean.rest + (y - 1) * mean.value
 
-    def loss(self, y: Floats, mean: Mean) -> Floats:
+    def deviance(self, y: Floats, mean: Mean) -> Floats:
         other = 1 - y
         if self.edges() or (y * other).any():
-            return -2 * (y * np.log(mean.value) + other * np.log(mean.rest))
+            return 2 * (_y_log_ratio(y, mean.value) + _y_log_ratio(other, mean.rest))
         return -2 * np.log(y * mean.value + other * mean.rest)  # 0 or 1 needs one logarithm
 
-    def least_loss(self, y: Floats) -> Floats | None:
-        if not (y * (1 - y)).any():
-            return None
-        return -2 * (_y_log_ratio(y, 1) + _y_log_ratio(1 - y, 1))
-
     def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
-        least = self.least_loss(y)
-        if least is None:
+        if not (y * (1 - y)).any():
             return np.zeros_like(y)
         # Without a count of trials, the weights are the trials.
         size = weight if trials is None else trials
         n, k = np.rint(size), np.rint(size * y)
         ways = _log_gamma(n + 1) - _log_gamma(k + 1) - _log_gamma(n - k + 1)
-        return weight * (ways / size - least / 2)
+        return weight * (ways / size + _y_log_ratio(y, 1) + _y_log_ratio(1 - y, 1))
 
 
 class _Counts(Family):
@@ -193,20 +178,13 @@ class Poisson(_Counts):
     log_ratio = "Rate ratio"
     canonical_link = Log()
     has_scale = False
+    power = 1.0
 
-    def variance(self, mean: Mean) -> Floats:
-        return mean.value
-
-    def variance_slope(self, mean: Mean) -> Floats:
-        return np.ones_like(mean.value)
-
-    def loss(self, y: Floats, mean: Mean) -> Floats:
+    def deviance(self, y: Floats, mean: Mean) -> Floats:
         # With every part made from the one rounded ratio, a count of 1e12 keeps its digits.
         ratio = y / mean.value
-        loss = ratio * np.log(ratio + _TINY)
-        loss -= ratio - 1
-        loss *= 2 * mean.value
-        return np.where(mean.value > 0, loss, np.nan) if self.edges() else loss
+        deviance = 2 * mean.value * (ratio * np.log(ratio + _TINY) - (ratio - 1))
+        return np.where(mean.value > 0, deviance, np.nan) if self.edges() else deviance
 
     def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
         def at(k: Floats) -> Floats:
@@ -242,7 +220,7 @@ class NegativeBinomial(_Counts):
     def variance_slope(self, mean: Mean) -> Floats:
         return 1 + 2 * self.alpha * mean.value
 
-    def loss(self, y: Floats, mean: Mean) -> Floats:
+    def deviance(self, y: Floats, mean: Mean) -> Floats:
         size = 1 / self.alpha
         ratio = np.log1p((y - mean.value) / (mean.value + size))
         return 2 * (_y_log_ratio(y, mean.value) - (y + size) * ratio)
@@ -267,15 +245,9 @@ class Tweedie(_Counts):
     def allows(self, y: Floats) -> Bools:
         return y >= 0 if self.power < 2 else y > 0
 
-    def variance(self, mean: Mean) -> Floats:
-        return mean.value**self.power
-
-    def variance_slope(self, mean: Mean) -> Floats:
-        return self.power * mean.value ** (self.power - 1)
-
-    def loss(self, y: Floats, mean: Mean) -> Floats:
+    def deviance(self, y: Floats, mean: Mean) -> Floats:
         if self.power in (1, 2):
-            return (Poisson if self.power == 1 else Gamma)(self.link).loss(y, mean)
+            return (Poisson if self.power == 1 else Gamma)(self.link).deviance(y, mean)
         a, b, mu = 1 - self.power, 2 - self.power, mean.value
         return 2 * (y**b / (a * b) - y * mu**a / a + mu**b / b)
 
@@ -298,14 +270,9 @@ class _Positive(Family):
 class Gamma(_Positive):
     name = "gamma"
     concave_links = ("log",)
+    power = 2.0
 
-    def variance(self, mean: Mean) -> Floats:
-        return mean.value**2
-
-    def variance_slope(self, mean: Mean) -> Floats:
-        return 2 * mean.value
-
-    def loss(self, y: Floats, mean: Mean) -> Floats:
+    def deviance(self, y: Floats, mean: Mean) -> Floats:
         ratio = y / mean.value
         return 2 * (ratio - 1 - np.log(ratio))
 
@@ -316,14 +283,9 @@ class Gamma(_Positive):
 
 class InverseGaussian(_Positive):
     name = "inverse_gaussian"
+    power = 3.0
 
-    def variance(self, mean: Mean) -> Floats:
-        return mean.value**3
-
-    def variance_slope(self, mean: Mean) -> Floats:
-        return 3 * mean.value**2
-
-    def loss(self, y: Floats, mean: Mean) -> Floats:
+    def deviance(self, y: Floats, mean: Mean) -> Floats:
         return np.where(mean.value > 0, (y / mean.value - 1) ** 2 / y, np.nan)
 
     def log_lik(self, deviance: Floats, constant: Floats, rows: Floats, weight: Floats) -> Floats:

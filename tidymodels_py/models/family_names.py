@@ -34,15 +34,8 @@ OTHER_FAMILIES = {
     "logit": "family='binomial'",
     "probit": "family='binomial', link='probit'",
 }
-_FAMILIES = (
-    "Gaussian",
-    "Binomial",
-    "Poisson",
-    "Gamma",
-    "InverseGaussian",
-    "NegativeBinomial",
-    "Tweedie",
-)
+#: The families that both packages have, by the name of their class.
+_FAMILIES = {type(f).__name__ for f in FAMILIES.values()} | {"NegativeBinomial", "Tweedie"}
 
 
 def _read_link(link: Any) -> links.Link:

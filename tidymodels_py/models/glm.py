@@ -27,6 +27,14 @@ from .family_names import read_family, read_link, statsmodels_family
 from .likelihood import LikelihoodModel
 from .links import IDENTITY, Mean
 
+# As in R's binomial family, successes further than this from a whole number are fractions.
+_WHOLE_SUCCESSES = 1e-3
+# The observed information of a row counts as at least this share of the expected.
+_LEAST_CURVATURE = 0.01
+# Keeps a mean off the end of its range. The deviance that this leaves is below `_NO_DEVIANCE`.
+_LEAST_MEAN = 1e-200
+_NO_DEVIANCE = 1e-150
+
 
 @dataclass(frozen=True)
 class Glm(LikelihoodModel):
@@ -97,9 +105,8 @@ class Glm(LikelihoodModel):
         elif self.weight_means == "trials" and not design.outcome.levels:
             trials = sample.weights if sample.trials is None else sample.trials
             successes = design.outcome.values * (1 if trials is None else trials)
-            fractions = bool(
-                (np.abs(successes - np.rint(successes))[sample.groups.member] > 1e-3).any()
-            )
+            distance = np.abs(successes - np.rint(successes))[sample.groups.member]
+            fractions = bool((distance > _WHOLE_SUCCESSES).any())
         if fractions:
             warn(
                 DataWarning,
@@ -121,8 +128,8 @@ class Glm(LikelihoodModel):
                 # Steps on the expected information can crawl or oscillate in small samples. The
                 # floor keeps them uphill where the likelihood is not concave.
                 curve = score * (self.link.bend(eta) - ratio * family.variance_slope(mean))
-                information = np.fmax(information - curve, 0.01 * information)
-        return family.loss(y, mean), score, information
+                information = np.fmax(information - curve, _LEAST_CURVATURE * information)
+        return family.deviance(y, mean), score, information
 
     def gains(self, y: Floats, move: Floats) -> Floats:
         low, high = self.family.bounds()
@@ -161,7 +168,6 @@ class Glm(LikelihoodModel):
 
     def begin(self, setup: Setup) -> Beginning:
         problem, family = setup.problem, self.family
-        least = problem.total(self._least_deviance)
         first = problem.chunks[0].y[..., :1]  # so that the mean of a constant outcome is exact
         average = first[..., 0, 0] + problem.total(lambda c: c.total(c.y - first)) / setup.weight
         level = self.link(average)
@@ -170,15 +176,15 @@ class Glm(LikelihoodModel):
         constant = (level - setup.mean_offset())[..., None]
         fallback = constant * setup.ones
 
-        null = self._deviance_at(problem, average) - least
+        null = self._deviance_at(problem, average)
         if setup.has_offset and setup.intercepts.any():
-            null = self._null_with_offset(setup, level, constant, least)
+            null = self._null_with_offset(setup, level, constant)
         if not setup.intercepts.all():
-            at_zero = problem.evaluate(0 * fallback).deviance - least
+            at_zero = problem.evaluate(0 * fallback).deviance
             # Out of the link's range, padding would turn R's infinity into NaN.
             at_zero[~np.isfinite(at_zero)] = np.nan if self.has_scale else np.inf
             null = np.where(setup.intercepts, null, at_zero)
-        null = np.where(null < 1e-150, 0, null)
+        null = np.where(null < _NO_DEVIANCE, 0, null)
 
         plain = setup.intercepts.all() and not setup.has_offset
         if setup.has_start:
@@ -188,18 +194,14 @@ class Glm(LikelihoodModel):
             start = np.where(np.isfinite(start).all(axis=-1, keepdims=True), start, fallback)
         else:
             start = newton_step(self._first_state(problem, level))
-        return Beginning(start, fallback, least, null)
-
-    def _least_deviance(self, chunk: Chunk) -> Floats:
-        loss = self.family.least_loss(chunk.y)
-        return np.zeros(chunk.y.shape[:2]) if loss is None else chunk.total(loss)
+        return Beginning(start, fallback, null)
 
     def _deviance_at(self, problem: Problem, average: Floats) -> Floats:
-        """Return the deviance, up to a constant, of one mean for all rows."""
+        """Return the deviance of one mean for all rows."""
         ends = self.family.ends
-        value = (np.maximum(average, 1e-200) if ends else average)[..., None, None]
-        mean = Mean(value, value, np.maximum(1 - value, 1e-200) if 1 in ends else None)
-        return problem.total(lambda chunk: chunk.total(self.family.loss(chunk.y, mean)))
+        value = (np.maximum(average, _LEAST_MEAN) if ends else average)[..., None, None]
+        mean = Mean(value, value, np.maximum(1 - value, _LEAST_MEAN) if 1 in ends else None)
+        return problem.total(lambda chunk: chunk.total(self.family.deviance(chunk.y, mean)))
 
     def _first_state(self, problem: Problem, level: Floats) -> State:
         """Return a state whose Newton step from zero is R's first iterate.
@@ -228,14 +230,12 @@ class Glm(LikelihoodModel):
         level = np.log(average) - dot(slopes, slopes) / (2 * setup.weight)
         return np.concatenate([level[..., None] * root, slopes], axis=-1)
 
-    def _null_with_offset(
-        self, setup: Setup, level: Floats, constant: Floats, least: Floats
-    ) -> Floats:
+    def _null_with_offset(self, setup: Setup, level: Floats, constant: Floats) -> Floats:
         """Fit the intercept alone: with an offset it has no closed form."""
         root, chunks = np.sqrt(setup.weight)[..., None], setup.problem.chunks
         chunks = [c._replace(z=np.ones_like(c.z[:, :1]) / root[:, :1]) for c in chunks]
         problem = replace(setup.problem, chunks=chunks, span=None)
-        scale = Scale.of(least, setup.weight / setup.nobs, setup.nobs, setup.weight)
+        scale = Scale.of(setup.weight / setup.nobs, setup.nobs, setup.weight)
         start = newton_step(self._first_state(problem, level))
         return maximise(problem, start, scale, constant * root).deviance
 
@@ -272,7 +272,7 @@ class Glm(LikelihoodModel):
             return raw / mean.slope
         if kind == "pearson" or isinstance(self.family, Gaussian):
             return raw * np.sqrt(weight / self.family.variance(mean))
-        return np.copysign(np.sqrt(weight * self.family.deviance(y, mean)), raw)
+        return np.copysign(np.sqrt(weight * np.maximum(self.family.deviance(y, mean), 0)), raw)
 
     def augment(
         self, fits: FitArrays, design: Design, rows: Rows, options: RowOptions, new: NewRows | None
@@ -280,7 +280,7 @@ class Glm(LikelihoodModel):
         if new is not None:
             return super().augment(fits, design, rows, options, new)
         eta, spread = linear_predictors(rows, fits, fits.root, options.n_jobs)
-        eta, columns = fitted_columns(fits, design, rows, options, None, (eta, spread))
+        eta, columns = fitted_columns(fits, design, rows, options, None, eta)
         y, mean, kind = design.outcome.values, self.link.inverse(eta), options.type_residuals
         weight = 1.0 if design.sample.weights is None else design.sample.weights
         shown = kind if self.has_own_scale else "response"

@@ -44,7 +44,7 @@ class LikelihoodModel(ModelType):
     def begin(self, setup: Setup) -> Beginning:
         """Return where to start, and the null deviance. By default, start from the null model."""
         null = setup.null_fit(setup.constant_predictors(self.first_guess(setup)))
-        return Beginning(null.coef, null.coef, np.zeros_like(null.deviance), null.deviance)
+        return Beginning(null.coef, null.coef, null.deviance)
 
     def final_information(self, problem: Problem, coef: Floats, last: Floats) -> Floats:
         """Return the information behind the standard errors, given the last that a step used."""

@@ -10,6 +10,8 @@ from ..arrays import Floats
 # exp() of this is still finite, so a probability never becomes exactly 0 or 1.
 _EXP_LIMIT = 600.0
 _SMALLEST = float(np.exp(-_EXP_LIMIT))
+# The normal tail at this z is about as small.
+_PROBIT_LIMIT = 34.0
 
 
 class Mean(NamedTuple):
@@ -101,14 +103,14 @@ class Probit(Link):
     def inverse(self, eta: Floats) -> Mean:
         from scipy.special import ndtr
 
-        eta = eta.clip(-34.0, 34.0)
+        eta = eta.clip(-_PROBIT_LIMIT, _PROBIT_LIMIT)
         tail = ndtr(-np.abs(eta))
         low = eta < 0
         density = np.exp(-0.5 * eta * eta) / np.sqrt(2 * np.pi)
         return Mean(np.where(low, tail, 1 - tail), density, np.where(low, 1 - tail, tail))
 
     def bend(self, eta: Floats) -> Floats:
-        return -eta.clip(-34.0, 34.0)
+        return -eta.clip(-_PROBIT_LIMIT, _PROBIT_LIMIT)
 
 
 class CLogLog(Link):
@@ -202,7 +204,7 @@ class Borrowed(Link):
         return Mean(np.reshape(mean, eta.shape), np.reshape(slope, eta.shape))
 
     def bend(self, eta: Floats) -> Floats:
-        step = 1e-5 * np.abs(eta) + 1e-10
+        step = 1e-5 * np.abs(eta) + 1e-10  # a central difference
         return np.log(self.inverse(eta + step).slope / self.inverse(eta - step).slope) / (2 * step)
 
     @property

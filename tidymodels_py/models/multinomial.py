@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Bools, Floats, Ints, transposed
+from ..arrays import TINY, Bools, Floats, Ints, transposed
 from ..coefficient_layout import CoefficientLayout
 from ..design.design import Design, Outcome
 from ..errors import ArgumentError, UnsupportedModelError, listing
@@ -80,7 +80,7 @@ class Multinomial(Classes):
         null = np.where(setup.intercepts, deviance_of_shares(setup, shares), even)
         if not setup.has_start and setup.intercepts.all():
             start = discriminant(setup.problem.outcome_sums())
-        return Beginning(start, fallback, np.zeros_like(null), null)
+        return Beginning(start, fallback, null)
 
     # Summaries and predictions
 
@@ -141,6 +141,6 @@ class Multinomial(Classes):
         rest = np.where(top, others.sum(axis=1, keepdims=True), 1 - p)
         variance /= rest * rest
         if top.any():
-            direct = combined(top - others / np.maximum(others.sum(axis=1, keepdims=True), 1e-300))
+            direct = combined(top - others / np.maximum(others.sum(axis=1, keepdims=True), TINY))
             variance = np.where(top, squares(direct)[:, None], variance)
         return np.log(p / rest), np.sqrt(np.abs(variance))

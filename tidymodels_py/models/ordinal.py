@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, distinct_rows
+from ..arrays import TINY, Bools, Floats, Ints, distinct_rows
 from ..coefficient_layout import CoefficientLayout
 from ..data.values import Coded, Values
 from ..design.design import Design, Outcome
@@ -131,7 +131,7 @@ class Ordinal(Classes):
         null = deviance_of_shares(setup, shares)
         if setup.has_offset:
             null = setup.null_fit(start).deviance
-        return Beginning(start, start, np.zeros_like(null), null)
+        return Beginning(start, start, null)
 
     # Summaries and predictions
 
@@ -161,7 +161,7 @@ class Ordinal(Classes):
 
         below, width = self.link.inverse(eta), x.shape[1]
         p, rest = _between(below), sides(below.value)[0] + sides(below.rest)[1]
-        lower, upper = (slope / np.maximum(p * rest, 1e-300) for slope in sides(below.slope))
+        lower, upper = (slope / np.maximum(p * rest, TINY) for slope in sides(below.slope))
         both = triangles(np.concatenate(sides(factor), axis=2))
         moves = upper[:, :, None] * (both[..., width:] @ x[:, None])
         moves -= lower[:, :, None] * (both[..., :width] @ x[:, None])

@@ -15,7 +15,8 @@ from ..design.matrix import INTERCEPT, Column
 if TYPE_CHECKING:
     from ..models.base import ModelType
 
-_MOST_OUTCOMES = 64
+# These keep the arrays of one group small: outcomes, and cells of the tasks' matrices.
+_MOST_OUTCOMES, _MOST_CELLS = 64, 1_000_000
 # The most tasks of a bundle, and the width that it may have if half as wide again as its widest
 # design is less. A task costs next to nothing if its deviance is a quadratic.
 _ROOM_QUADRATIC, _ROOM_ITERATED = (1024, 32), (32, 12)
@@ -23,7 +24,10 @@ _ROOM_QUADRATIC, _ROOM_ITERATED = (1024, 32), (32, 12)
 
 @dataclass(eq=False)
 class Bundle:
-    """Designs, here called tasks, as subsets of one list of columns that starts with ones."""
+    """Designs on the same rows, as subsets of one list of columns that starts with ones.
+
+    The solvers' arrays have an axis of groups, called fits, and one of designs, called tasks.
+    """
 
     model_type: "ModelType"
     sample: Sample
@@ -42,7 +46,7 @@ class Bundle:
         outcomes = 1 if self.model_type.predicts_levels else _MOST_OUTCOMES
         return (
             len(self.designs) < tasks
-            and len(self.designs) * widest**2 < 1_000_000
+            and len(self.designs) * widest**2 < _MOST_CELLS
             and union <= max(width, 1.5 * widest)
             and (design.outcome in self.outcome_index or len(self.outcome_index) < outcomes)
         )

@@ -9,11 +9,11 @@ from ..arrays import Array, Bools, Floats, diagonal, dot, transposed
 from ..design.blocks import Block, Span, plan
 from ..fit_arrays import Status
 from .bundles import Bundle
-from .edges import freed
-from .emphasis import Emphasis
+from .edges import solve_from_inside
 from .measures import Measures, row_totals
 from .newton import Scale, Solution, inverse_root, invertible, maximise
 from .problems import Chunk, Problem
+from .reweighting import Reweighting
 from .separation import has_separating_direction, limits
 from .triangles import Shifted, Triangle, basis, compress, loader
 
@@ -21,11 +21,17 @@ if TYPE_CHECKING:
     from ..models.likelihood import LikelihoodModel
 
 # With this much less information in some direction than in others, a fit is solved a second time.
-_UNEVEN = 1e4
+_ILL_CONDITIONED = 1e4
 # A row that lies this many typical spreads out is a far one.
 _FAR = 100
 # Each new basis resolves values about a thousand times further out.
 _MOST_BASES = 8
+# A deviance below these shares of the total weight is rounding: a null model's, and a fit's.
+_NULL_ROUNDING, _FIT_ROUNDING = 1e-12, 1e-9
+# In a reweighted basis, variances that add up to more than this suggest separation.
+_MOST_VARIANCE = 1e6
+# Far out the information underflows to nothing, so it gets this much.
+_LEAST_INFORMATION = 1e-15
 
 
 class Setup(NamedTuple):
@@ -92,7 +98,7 @@ class Setup(NamedTuple):
         span = np.eye(size)[None, None] if problem.span is None else problem.span
         free = (self.bundle.layout.column == 0) & self.intercepts[:, None]
         span = np.broadcast_to(span * free[..., None], (len(start), *free.shape, span.shape[-1]))
-        scale = Scale.of(0 * self.nobs, self.weight / self.nobs, self.nobs, self.weight)
+        scale = Scale.of(self.weight / self.nobs, self.nobs, self.weight)
         return maximise(replace(problem, span=span), start * free, scale)
 
     def least_weight(self) -> Floats:
@@ -104,17 +110,16 @@ class Setup(NamedTuple):
     def typical_deviance(self, null_deviance: Floats) -> Floats:
         """Return a row's share of the null deviance, or else its weight."""
         # Only an outcome with a scale can be measured in units that make it tiny.
-        rounding = 0 if self.problem.model_type.has_scale else 1e-12 * self.weight
+        rounding = 0 if self.problem.model_type.has_scale else _NULL_ROUNDING * self.weight
         size = np.abs(null_deviance)
         return np.where(np.isfinite(size) & (size > rounding), size, self.weight) / self.nobs
 
 
 class Beginning(NamedTuple):
-    """Where to start, a safe point of retreat, the deviances' constant, and the null deviance."""
+    """Where to start, a safe point of retreat, and the null deviance."""
 
     start: Floats
     fallback: Floats
-    least: Floats
     null_deviance: Floats
 
 
@@ -156,17 +161,19 @@ class LikelihoodSolver:
         y = np.stack([span.take(outcome.values) for outcome in self.bundle.outcomes], axis=1)
         return y if y.shape[1] == 1 else y[:, self.bundle.outcome_of]
 
-    def setup(self, block: Block, emphasis: Emphasis | None = None) -> Setup:
-        """Read a block's rows, and make its columns orthonormal under the weights or `emphasis`."""
+    def setup(self, block: Block, reweighting: Reweighting | None = None) -> Setup:
+        """Read a block's rows, and make its columns orthonormal under their weights."""
         bundle, sample, spans = self.bundle, self.bundle.sample, block.spans()
         size, each = len(bundle.columns), bundle.predictors
-        centre = None if emphasis is None else emphasis.centre
+        centre = None if reweighting is None else reweighting.centre
         load, shift = loader(block, bundle.columns, sample.weights, centre)
         loaded = dict(zip(map(id, spans), block.map(load, spans), strict=True))
         active, tolerance, reach = bundle.active(block.ids), self.model_type.aliasing_tolerance, {}
-        if emphasis is not None:
-            active, tolerance = emphasis.columns, 0.0  # what is aliased was settled before
-            for key, far, weights in zip(loaded, emphasis.reach, emphasis.weights, strict=True):
+        if reweighting is not None:
+            active, tolerance = reweighting.columns, 0.0  # what is aliased was settled before
+            for key, far, weights in zip(
+                loaded, reweighting.reach, reweighting.weights, strict=True
+            ):
                 loaded[key] = Shifted(loaded[key].values, weights, True)
                 reach[key] = far[:, None, None]
         triangle = compress(block, spans, lambda s: loaded[id(s)], shift, size)
@@ -190,14 +197,13 @@ class LikelihoodSolver:
         def chunk(rows: Span) -> tuple[Chunk, Floats]:
             data: Shifted = loaded.pop(id(rows))  # freed as soon as z replaces it
             y = self._outcomes(rows)
-            weight = data.weights if emphasis is None else rows.weights(sample.weights)
+            weight = data.weights if reweighting is None else rows.weights(sample.weights)
+            offset = None if sample.offset is None else rows.take(sample.offset)[:, None, None]
             made = Chunk(
                 z=mixing @ data.values.transpose(1, 0, 2),
                 y=self.model_type.coded(y[:, :, None], each),
                 weight=None if weight is None else weight[:, None, None],
-                offset=None
-                if sample.offset is None
-                else rows.take(sample.offset)[:, None, None] * bundle.layout.offset,
+                offset=None if offset is None else offset * bundle.layout.offset,
                 reach=reach.get(id(rows)),
             )
             return made, row_totals(bundle, rows, y)
@@ -206,7 +212,7 @@ class LikelihoodSolver:
         classes, columns, kept = None, kept, np.tile(kept, each)
         transform = _on_diagonal(inverse, each)
         if (local := bundle.outcomes[0].local) is not None:
-            classes = local.counts[block.ids * (len(local.table) > 1)]
+            classes = local.counts[block.ids if len(local.table) > 1 else 0 * block.ids]
             kept = kept & (np.arange(kept.shape[-1]) // bundle.width < classes[:, None, None] - 1)
             transform = transform * kept[..., None, :]
         if (mapping := bundle.layout.mapping) is not None:
@@ -222,36 +228,34 @@ class LikelihoodSolver:
     def __call__(self, block: Block) -> Measures:
         setup = self.setup(block)
         problem, shape = setup.problem, (len(block.ids), len(self.bundle.designs))
-        start, fallback, least, null_deviance = self.model_type.begin(setup)
+        start, fallback, null_deviance = self.model_type.begin(setup)
         if self.start is not None:
             start = setup.own_coefficients(self.start[block.ids])
         start = np.broadcast_to(start, (*shape, start.shape[-1]))
 
         unit = setup.typical_deviance(null_deviance)
-        scale = Scale.of(least, unit, setup.nobs, setup.weight)
+        scale = Scale.of(unit, setup.nobs, setup.weight)
         # With an intercept and no offset, the fallback is the null model: no start need be worse.
-        plain = (
-            self.bundle.intercepts
-            & (self.bundle.sample.offset is None)
-            & problem.model_type.has_exact_curvature
+        plain = self.bundle.intercepts & (not setup.has_offset)
+        ceiling = np.where(
+            plain & self.model_type.has_exact_curvature, null_deviance + unit, np.inf
         )
-        ceiling = np.where(plain, null_deviance + unit, np.inf)
         solution = maximise(problem, start, scale, fallback, ceiling)
         if problem.model_type.edges():
-            solution = freed(problem, solution, fallback, scale, setup.weight)
+            solution = solve_from_inside(problem, solution, fallback, scale, setup.weight)
 
         inverse = inverse_root(
             self.model_type.final_information(problem, solution.coef, solution.information)
         )
         measures = self._measures(setup, solution, inverse, null_deviance)
-        delicate = _is_uneven(setup, solution.information, inverse, scale.information)
-        delicate |= solution.separated | ~solution.converged
+        again = _is_ill_conditioned(setup, solution.information, inverse, scale.information)
+        again |= solution.separated | ~solution.converged
         if problem.model_type.edges():  # one that ended on an edge has been solved again already
-            delicate &= solution.converged | solution.separated
-        delicate &= np.isfinite(solution.deviance) & np.isfinite(solution.coef).all(axis=-1)
+            again &= solution.converged | solution.separated
+        again &= np.isfinite(solution.deviance) & np.isfinite(solution.coef).all(axis=-1)
         del setup, problem  # their rows are read again
-        for task in np.flatnonzero(delicate.any(axis=0)).tolist():
-            fits = np.flatnonzero(delicate[:, task])
+        for task in np.flatnonzero(again.any(axis=0)).tolist():
+            fits = np.flatnonzero(again[:, task])
             design, slots = self.bundle.designs[task], self.bundle.slots_of(task)
             alone = type(self)(Bundle(self.model_type, design.sample).add(design))
             scales = Scale(*(np.broadcast_to(size, shape)[fits, task, None] for size in scale))
@@ -271,7 +275,7 @@ class LikelihoodSolver:
         status = np.where(solution.converged, Status.OK, Status.NOT_CONVERGED)
         coef = (setup.transform @ solution.coef[..., None])[..., 0]
         # Only a deviance that is minus twice a log-density can be truly negative.
-        rounded = (solution.deviance < 0) & (solution.deviance > -1e-9 * setup.weight)
+        rounded = (solution.deviance < 0) & (solution.deviance > -_FIT_ROUNDING * setup.weight)
         return Measures(
             coef=np.where(setup.kept, coef, np.nan),
             root=setup.transform @ (inverse * setup.kept[..., None, :]),
@@ -286,61 +290,62 @@ class LikelihoodSolver:
             drift=np.zeros_like(coef),
         )
 
-    def _emphasis(
+    def _reweighting(
         self, block: Block, setup: Setup, coef: Floats, null: Floats
-    ) -> tuple[Emphasis, Floats]:
+    ) -> tuple[Reweighting, Floats]:
         """Return how one task's fits weigh their rows, and the deviance of the lightest row."""
         lightest = np.minimum(setup.typical_deviance(null), setup.least_weight())
-        emphasis = Emphasis.measure(block.spans(), self.bundle.columns, setup.columns)
-        return emphasis.at(setup.problem, setup.own_coefficients(coef), lightest), lightest
+        reweighting = Reweighting.measure(block.spans(), self.bundle.columns, setup.columns)
+        return reweighting.at(setup.problem, setup.own_coefficients(coef), lightest), lightest
 
     def setup_near(self, block: Block, coef: Floats, null: Floats) -> Setup:
         """Set one task's problem up in a basis that suits a search around its best fits."""
         setup = self.setup(block)
         information = setup.problem.evaluate(setup.own_coefficients(coef)).information
         usual = setup.typical_deviance(null) * setup.nobs / setup.weight
-        if not _is_uneven(setup, information, inverse_root(information), usual).any():
+        if not _is_ill_conditioned(setup, information, inverse_root(information), usual).any():
             return setup
-        emphasis = self._emphasis(block, setup, coef, null)[0]
+        reweighting = self._reweighting(block, setup, coef, null)[0]
         del setup  # its rows are read again
-        return self.setup(block, emphasis)
+        return self.setup(block, reweighting)
 
     def _refined(
         self, block: Block, coef: Floats, null: Floats, separated: Bools, scale: Scale
     ) -> Measures:
         """Go on from the rough fits of one task, in a basis that suits them, until all is still."""
-        emphasis, lightest = self._emphasis(block, self.setup(block), coef, null)
+        reweighting, lightest = self._reweighting(block, self.setup(block), coef, null)
         scale = scale._replace(lightest=lightest, information=np.ones_like(lightest))
         # A far row can pass for separation, so only a proof made without one stands.
-        furthest = np.max([reach.max(axis=1, keepdims=True) for reach in emphasis.reach], axis=0)
+        furthest = np.max([reach.max(axis=1, keepdims=True) for reach in reweighting.reach], axis=0)
         separated, floor = separated & (furthest < _FAR), lightest.copy()
         for _ in range(_MOST_BASES):
-            setup = self.setup(block, emphasis)
+            setup = self.setup(block, reweighting)
             problem = setup.problem
             start = setup.own_coefficients(coef)
             solution = maximise(problem, start, scale, row_by_row=True, separated=separated)
             coef = (setup.transform @ solution.coef[..., None])[..., 0]
-            separated, lasting = solution.separated, solution.converged
+            separated, converged = solution.separated, solution.converged
             if problem.model_type.can_separate:
                 # A separating direction leaves next to no information, whatever the steps showed.
-                lasting = lasting & (
-                    np.square(inverse_root(solution.information)).sum((2, 3)) < 1e6
-                )
-            if not emphasis.differs(emphasis.at(problem, solution.coef, floor), problem).any():
-                doubtful = np.flatnonzero(~lasting & ~separated & (floor > 0))
+                variance = np.square(inverse_root(solution.information)).sum(axis=(2, 3))
+                converged = converged & (variance < _MOST_VARIANCE)
+            if not reweighting.differs(
+                reweighting.at(problem, solution.coef, floor), problem
+            ).any():
+                doubtful = np.flatnonzero(~converged & ~separated & (floor > 0))
                 if not problem.model_type.can_separate or not len(doubtful):
                     break
                 for fit in doubtful:
                     one = problem.subset(np.array([fit]), np.zeros(1, dtype=np.intp))
                     separated[fit] = has_separating_direction(one, coef.shape[-1])
                     floor[fit] *= separated[fit]  # else the best fit is finite, however flat
-            emphasis = emphasis.at(problem, solution.coef, floor)
+            reweighting = reweighting.at(problem, solution.coef, floor)
 
         information = self.model_type.final_information(
             problem, solution.coef, solution.information
         )
-        diagonal(information)[...] += 1e-15 * setup.kept  # far out, it underflows to nothing
-        solution = solution._replace(converged=lasting, separated=separated)
+        diagonal(information)[...] += _LEAST_INFORMATION * setup.kept
+        solution = solution._replace(converged=converged, separated=separated)
         measures = self._measures(setup, solution, inverse_root(information), null)
         if len(fits := np.flatnonzero(separated)):
             measures.limit[fits, 0], measures.drift[fits, 0] = limits(
@@ -351,10 +356,10 @@ class LikelihoodSolver:
         return measures
 
 
-def _is_uneven(setup: Setup, information: Floats, inverse: Floats, usual: Floats) -> Bools:
+def _is_ill_conditioned(setup: Setup, information: Floats, inverse: Floats, usual: Floats) -> Bools:
     """Return the fits in which a test of the total deviance says too little of some coefficient."""
     variance = (dot(inverse, inverse) * setup.kept).max(axis=-1, initial=0)
     most = (diagonal(information) * setup.kept).max(axis=-1, initial=0)
     if setup.problem.model_type.can_separate:
         most = np.maximum(most, usual)
-    return variance * most * setup.weight / setup.nobs / setup.least_weight() > _UNEVEN
+    return variance * most * setup.weight / setup.nobs / setup.least_weight() > _ILL_CONDITIONED

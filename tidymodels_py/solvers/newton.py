@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Bools, Floats, Ints, diagonal, dot, transposed
+from ..arrays import TINY, Array, Bools, Floats, Ints, diagonal, dot, transposed
 from .problems import Problem, State
 from .separation import runs_away
 from .triangles import cholesky, upper_inverse
@@ -26,13 +26,17 @@ _FLAT = 1e-3
 _SETTLED = 1e-9
 # A step of this share of each row's linear predictor changes no standard error that is shown.
 _STEADY = 1e-7
+# A step of this share of the coefficients' length, or of its own full length, is rounding.
+_ROUNDING = 1e-13
+# Toward infinity a plain step gains only a factor of e, so it is made this much longer.
+_HURRY = 3
+# Shares of the diagonal: a ridge of rounding size, and one for a matrix that is still singular.
+_RIDGE, _LARGER_RIDGE = 1e-14, 1e-9
 
 
 class Scale(NamedTuple):
     """Sizes, as (fits, tasks), that keep every test free of the outcome's and weights' units."""
 
-    #: The constant in the states' deviances.
-    least: Floats
     rows: Floats
     #: A typical row's deviance, and that of the row that counts least.
     unit: Floats
@@ -41,9 +45,9 @@ class Scale(NamedTuple):
     information: Floats
 
     @classmethod
-    def of(cls, least: Floats, unit: Floats, rows: Floats, weight: Floats) -> "Scale":
+    def of(cls, unit: Floats, rows: Floats, weight: Floats) -> "Scale":
         """Return the scale of a problem whose columns are orthonormal under its weights."""
-        return cls(least, rows, unit, unit, unit * rows / weight)
+        return cls(rows, unit, unit, unit * rows / weight)
 
 
 class Solution(NamedTuple):
@@ -60,7 +64,7 @@ def invertible(information: Floats) -> Floats:
     """Return a copy with a ridge of rounding size, and a 1 for what is not estimated."""
     result = information.copy()
     own = diagonal(result)
-    own[...] = np.where(own > 1e-280, own * (1 + 1e-14), 1)
+    own[...] = np.where(own > TINY, own * (1 + _RIDGE), 1)
     return result
 
 
@@ -72,7 +76,7 @@ def solve(information: Floats, right: Floats, ridge: Floats | None = None) -> Ar
     try:
         return np.linalg.solve(matrix, right)
     except np.linalg.LinAlgError:  # one exactly singular fit must not stop the others
-        diagonal(matrix)[...] *= 1 + 1e-9
+        diagonal(matrix)[...] *= 1 + _LARGER_RIDGE
         sound = np.isfinite(matrix).all(axis=(-1, -2), keepdims=True)
         return np.linalg.solve(np.where(sound, matrix, np.eye(matrix.shape[-1])), right)
 
@@ -92,7 +96,7 @@ def choose(where: Bools, new: Floats, old: Floats) -> Floats:
     return np.where(where.reshape(where.shape + (1,) * (new.ndim - 2)), new, old)
 
 
-class Live:
+class Unfinished:
     """The fits and tasks still being worked on. Finished ones are dropped in batches."""
 
     def __init__(self, problem: Problem, shape: tuple[int, ...]) -> None:
@@ -118,21 +122,19 @@ class Live:
 
 
 def _first_valid(
-    problem: Problem, start: Floats, fallback: Floats, ceiling: Floats
+    problem: Problem, start: Floats, fallback: Floats, ceiling: Floats | float
 ) -> tuple[Floats, State]:
     """Move each start toward `fallback` until its means are in range and its deviance is sane."""
     state = problem.evaluate(start)
     for share in (0.5, 0.5, 0.25, 0.25, 0.0):
-        bad = ~(
-            np.isfinite(state.deviance + state.score.sum(axis=-1)) & (state.deviance <= ceiling)
-        )
+        in_range = np.isfinite(state.deviance + state.score.sum(axis=-1))
+        bad = ~(in_range & (state.deviance <= ceiling))
         if not bad.any():
             break
         start = choose(bad, np.nan_to_num(start - fallback) * share + fallback, start)
         fits, tasks = np.flatnonzero(bad.any(axis=1)), np.arange(bad.shape[1])
-        for array, part in zip(
-            state, problem.subset(fits, tasks).evaluate(start[fits]), strict=True
-        ):
+        again = problem.subset(fits, tasks).evaluate(start[fits])
+        for array, part in zip(state, again, strict=True):
             array[fits] = part
     return start, state
 
@@ -147,7 +149,7 @@ class _Step(NamedTuple):
 
 def _next_step(state: State, scale: Scale) -> _Step:
     move = newton_step(state)
-    per_row = np.maximum(np.abs(state.deviance - scale.least) / scale.rows, 1e-8 * scale.unit)
+    per_row = np.maximum(np.abs(state.deviance) / scale.rows, _GAIN_ACCEPTED * scale.unit)
     return _Step(move, dot(move, state.score), per_row)
 
 
@@ -156,7 +158,7 @@ def _at_top(problem: Problem, coef: Floats, step: _Step, row_by_row: bool) -> Bo
     if row_by_row:
         return problem.relative_move(coef, step.move) <= _STEADY
     enough = _GAIN_QUADRATIC if problem.model_type.has_exact_curvature else _GAIN_LINEAR
-    rounding = dot(step.move, step.move) <= 1e-26 * dot(coef, coef)
+    rounding = dot(step.move, step.move) <= _ROUNDING**2 * dot(coef, coef)
     return (step.gain <= enough * step.per_row) | rounding
 
 
@@ -184,48 +186,46 @@ def maximise(
     known to be `separated` need no new proof.
     """
     fallback = start if fallback is None else fallback
-    coef, state = _first_valid(problem, start, fallback, ceiling + scale.least)
+    coef, state = _first_valid(problem, start, fallback, ceiling)
     shape = state.deviance.shape
-    live, no = Live(problem, shape), np.zeros(shape, dtype=bool)
-    deviance = state.deviance - scale.least
-    result = Solution(coef.copy(), deviance, state.information.copy(), no, no.copy())
-    live.close(~np.isfinite(state.deviance))
-    scales = np.stack(np.broadcast_arrays(*scale, deviance)[:-1], axis=-1)
+    unfinished, no = Unfinished(problem, shape), np.zeros(shape, dtype=bool)
+    result = Solution(coef.copy(), state.deviance.copy(), state.information.copy(), no, no.copy())
+    unfinished.close(~np.isfinite(state.deviance))
+    scales = np.stack(np.broadcast_arrays(*scale, state.deviance)[:-1], axis=-1)
     length, separated = np.ones(shape), no | separated
     most = MOST_NEAR_EDGES if problem.model_type.edges() else MOST_EVALUATIONS
     for evaluation in range(most):
         scale = Scale(*np.moveaxis(scales, -1, 0))
         step = _next_step(state, scale)
-        done = at_top = _at_top(live.problem, coef, step, row_by_row)
-        flat = live.open & (step.gain < _FLAT * scale.information * dot(step.move, step.move))
+        done = at_top = _at_top(unfinished.problem, coef, step, row_by_row)
+        flat = unfinished.open & (step.gain < _FLAT * scale.information * dot(step.move, step.move))
         if problem.model_type.can_separate and flat.any():
-            proven, likely = runs_away(live.problem, coef, step.move, flat)
+            proven, likely = runs_away(unfinished.problem, coef, step.move, flat)
             separated |= proven
             settled = np.where(separated, _SETTLED, _GAIN_QUADRATIC) * scale.lightest
             done = done | (flat & (step.gain < settled))
-            # Toward infinity a plain step gains only a factor of e.
             hurry = likely & (length == 1) & (step.gain > 100 * _SETTLED * scale.lightest)
-            length = np.where(hurry, 3, length)
-        stuck = (length < 1e-12) | (evaluation == most - 1) | np.isnan(step.gain)
-        if (ended := live.open & (done | stuck)).any():
-            cells = live.close(ended)
+            length = np.where(hurry, _HURRY, length)
+        stuck = (length < _ROUNDING) | (evaluation == most - 1) | np.isnan(step.gain)
+        if (ended := unfinished.open & (done | stuck)).any():
+            cells = unfinished.close(ended)
             polish = at_top & ~flat & (length == 1)
             close = (step.gain <= _GAIN_ACCEPTED * step.per_row) & ~flat
             result.coef[cells] = choose(polish, coef + step.move, coef)[ended]
-            deviance = state.deviance - scale.least - np.where(polish, step.gain, 0)
+            deviance = state.deviance - np.where(polish, step.gain, 0)
             result.deviance[cells] = deviance[ended]
             result.information[cells] = state.information[ended]
             result.converged[cells] = (at_top | close | separated)[ended]
             result.separated[cells] = separated[ended]
-        if not live.open.any():
+        if not unfinished.open.any():
             break
-        coef, length, separated, scales, *parts = live.shrink(
+        coef, length, separated, scales, *parts = unfinished.shrink(
             coef, length, separated, scales, *step, *state
         )
         step, state = _Step(*parts[:3]), State(*parts[3:])
-        trial = coef + np.where(live.open, length, 0)[..., None] * step.move
-        new = live.problem.evaluate(trial)
-        better = _improves(new, state, step) | ~live.open
+        trial = coef + np.where(unfinished.open, length, 0)[..., None] * step.move
+        new = unfinished.problem.evaluate(trial)
+        better = _improves(new, state, step) | ~unfinished.open
         if better.all():
             coef, state, length = trial, new, np.ones_like(length)
         else:

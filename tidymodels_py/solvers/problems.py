@@ -25,7 +25,7 @@ class Chunk(NamedTuple):
 
     `z` is (fits, columns, rows). `y` is (fits, 1 or tasks, 1 or classes, rows). `weight` and
     `offset` are (fits, 1, 1, rows); a weight of None is 1. So is `reach`, which says how
-    far out each row lies; see `emphasis`.
+    far out each row lies; see `reweighting`.
     """
 
     z: Floats
@@ -46,7 +46,7 @@ class Chunk(NamedTuple):
 
 
 class State(NamedTuple):
-    """The deviance up to a constant, and the score and information of the log-likelihood."""
+    """The deviance, and the score and information of the log-likelihood."""
 
     deviance: Floats
     score: Floats

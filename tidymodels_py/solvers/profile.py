@@ -16,9 +16,9 @@ from ..design.design import Design
 from ..fit_arrays import FitArrays, Status
 from ..progress import progress_bar
 from .bundles import Bundle
-from .edges import eased, near_edge
+from .edges import barrier_problems, near_edge
 from .likelihood import LikelihoodSolver
-from .newton import MOST_NEAR_EDGES, Live, choose
+from .newton import MOST_NEAR_EDGES, Unfinished, choose
 from .newton import solve as solve_information
 from .problems import Problem, State
 
@@ -29,6 +29,13 @@ _MOST_CELLS = 4_000_000
 _WIDE = 16
 _SECANT_STEPS = 25
 _REMEMBERED = 6
+# Shares of the allowed rise in deviance: a step that changes less has settled, and the least
+# room that a step assumes, so that it moves outward even from beyond the bound.
+_SETTLED, _LEAST_ROOM = 1e-8, 1e-2
+# A change of this share of the deviance, or a step of this share of its length, is rounding.
+_ROUNDING = 1e-13
+# A limit is infinite beyond this many Wald intervals or, under separation, units of the predictor.
+_FAR, _FAR_IF_SEPARATED = 1e5, 1e3
 
 
 class _Search(NamedTuple):
@@ -63,7 +70,7 @@ class _Exact:
         """Return the state at the start."""
         return problem.evaluate(point)
 
-    def solve(self, live: Live, state: State, right: Floats, ridge: Floats) -> Floats:
+    def solve(self, unfinished: Unfinished, state: State, right: Floats, ridge: Floats) -> Floats:
         """Divide (fits, tasks, K, 2) right sides by the information."""
         return solve_information(state.information, right, ridge)
 
@@ -87,14 +94,14 @@ class _Secants(_Exact):
     def first(self, problem: Problem, point: Floats) -> State:
         return problem.evaluate(point, np.zeros((len(point), 1, _REMEMBERED, 2, point.shape[-1])))
 
-    def solve(self, live: Live, state: State, right: Floats, ridge: Floats) -> Floats:
+    def solve(self, unfinished: Unfinished, state: State, right: Floats, ridge: Floats) -> Floats:
         pairs = np.moveaxis(state.information, (2, 3), (0, 1))[..., None, :]
         result, shares = transposed(right).copy(), []
         for move, fall in pairs:
             shares.append(dot(move, result)[..., None])
             result -= shares[-1] * fall
         flat = result.reshape(len(result), -1, result.shape[-1])
-        result = (flat @ self.inverse[live.fits]).reshape(result.shape)
+        result = (flat @ self.inverse[unfinished.fits]).reshape(result.shape)
         for (move, fall), share in zip(pairs[::-1], shares[::-1], strict=True):
             result += move * (share - dot(fall, result)[..., None])
         return transposed(result)
@@ -125,34 +132,36 @@ def _furthest(
     coef, *parts = (np.repeat(a, shape[1] // a.shape[1], axis=1) for a in (start, *state))
     state = State(*parts)
     length, result, ends = np.ones(shape), np.full(shape, np.nan), coef.copy()
-    live = Live(problem, shape)
-    live.close(~wanted)
+    unfinished = Unfinished(problem, shape)
+    unfinished.close(~wanted)
     for _ in range(method.steps):
-        both = method.solve(live, state, np.stack([state.score, aims], axis=-1), _ridge(rise, far))
+        both = method.solve(
+            unfinished, state, np.stack([state.score, aims], axis=-1), _ridge(rise, far)
+        )
         uphill, outward = both[..., 0], both[..., 1]
         room = bound - state.deviance + dot(state.score, uphill)
-        pull = np.sqrt(np.maximum(room, 1e-2 * rise) / dot(aims, outward))
+        pull = np.sqrt(np.maximum(room, _LEAST_ROOM * rise) / dot(aims, outward))
         step = uphill + pull[..., None] * outward
         reached = dot(aims, coef) - origin
-        settled = live.open & (
-            np.abs(dot(step, state.score + pull[..., None] * aims)) < 1e-8 * rise
-        )
-        settled &= room > 1e-2 * rise
-        cells = live.close(settled)
+        gain = np.abs(dot(step, state.score + pull[..., None] * aims))
+        settled = unfinished.open & (gain < _SETTLED * rise) & (room > _LEAST_ROOM * rise)
+        cells = unfinished.close(settled)
         result[cells], ends[cells] = (reached + dot(aims, step))[settled], coef[settled]
-        result[live.close(live.open & (reached > far) & (state.deviance <= bound))] = np.inf
-        live.close(live.open & ((length < 1e-15) | np.isnan(pull)))
-        if not live.open.any():
+        result[unfinished.close(unfinished.open & (reached > far) & (state.deviance <= bound))] = (
+            np.inf
+        )
+        unfinished.close(unfinished.open & ((length < _ROUNDING) | np.isnan(pull)))
+        if not unfinished.open.any():
             break
-        coef, step, pull, length, aims, origin, rise, far, bound, *parts = live.shrink(
+        coef, step, pull, length, aims, origin, rise, far, bound, *parts = unfinished.shrink(
             coef, step, pull, length, aims, origin, rise, far, bound, *state
         )
         state = State(*parts)
-        move = np.where(live.open[..., None], length[..., None] * step, 0)
-        new = method.after(live.problem, state, coef, move)
+        move = np.where(unfinished.open[..., None], length[..., None] * step, 0)
+        new = method.after(unfinished.problem, state, coef, move)
         # The step is Newton's for the deviance less a reward for distance, so that must fall.
         change = new.deviance - state.deviance - 2 * pull * dot(aims, move)
-        better = (change <= 1e-13 * np.abs(bound)) & np.isfinite(new.score.sum(axis=-1))
+        better = (change <= _ROUNDING * np.abs(bound)) & np.isfinite(new.score.sum(axis=-1))
         coef = choose(better, coef + move, coef)
         state = State(*(choose(better, a, b) for a, b in zip(new, state, strict=True)))
         length = np.where(better, np.minimum(4 * length, 1), length / 4)
@@ -168,7 +177,7 @@ def _limits(problem: Problem, search: _Search, weight: Floats) -> Floats:
     if not jammed.any():
         return found
     search, ends = search._replace(wanted=jammed), search.top
-    for easier in eased(problem, weight):
+    for easier in barrier_problems(problem, weight):
         nearer, ends = _furthest(easier, search, ends, _Exact(problem))
     return np.where(jammed, nearer, found)
 
@@ -212,7 +221,8 @@ def profile_limits(
         rises, length = np.broadcast_to(rise[ids, None], scale.shape), np.sqrt(dot(top, top))
         wald = np.sqrt(rises * np.tile(dot(fits.root[ids], fits.root[ids]), 2)) / scale
         separated = (fits.status[ids] == Status.SEPARATION)[:, None]
-        far = np.where(separated, 1e3 * setup.ones[..., 0] + length, 1e5 * (wald + length))
+        unit = setup.ones[..., 0]
+        far = np.where(separated, _FAR_IF_SEPARATED * unit + length, _FAR * (wald + length))
         wanted = (scale > 0) & usable[ids, None]
         search = _Search(top, aims, rises, far, wanted)
         distance[ids] = _distances(setup.problem, search, setup.weight) * scale

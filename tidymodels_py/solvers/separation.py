@@ -12,6 +12,12 @@ from .problems import Problem
 
 # A row's harm below this share of the greatest help is rounding.
 _ROUNDING = 1e-8
+# A step that harms rows by less than this share is probably on its way to infinity.
+_NEARLY = 0.03
+# A direction helps a row only if it moves its linear predictor this far, or by this angle.
+_LEAST_MOVE, _LEAST_ANGLE = 1e-3, 1e-6
+# The linear programme starts with about this many rows, and adds at most as many at a time.
+_SOME_ROWS = 2000
 # The search leaves a separating direction about 1e-9 of the information that others have.
 _NO_INFORMATION = 1e-6
 # Directions are known to about 1e-6, so a smaller angle than this is none.
@@ -25,14 +31,14 @@ _FEW_RAYS = 200
 
 
 def runs_away(problem: Problem, coef: Floats, step: Floats, asked: Bools) -> tuple[Bools, Bools]:
-    """Return, among the cells `asked`, which are proven separated and which steps nearly are."""
+    """Return, among the fits `asked`, which are proven separated and which steps nearly are."""
     fits, tasks = np.flatnonzero(asked.any(axis=1)), np.flatnonzero(asked.any(axis=0))
     cells, own = np.ix_(fits, tasks), problem.subset(fits, tasks)
     proven, likely = np.zeros_like(asked), np.zeros_like(asked)
     for direction in (coef, step):
         least, most = own.margins(direction[cells])
-        proven[cells] |= (most > 1e-3) & (least >= -_ROUNDING * most)
-        likely[cells] = (most > 1e-3) & (least >= -0.03 * most)
+        proven[cells] |= (most > _LEAST_MOVE) & (least >= -_ROUNDING * most)
+        likely[cells] = (most > _LEAST_MOVE) & (least >= -_NEARLY * most)
     return proven & asked, likely & asked
 
 
@@ -54,22 +60,22 @@ def has_separating_direction(problem: Problem, size: int) -> bool:
     if not len(margins):
         return False
     # Few rows bind, so start with a sample and add those that the answer harms.
-    total, chosen = margins.sum(axis=0), np.arange(0, len(margins), len(margins) // 2000 + 1)
+    total, chosen = margins.sum(axis=0), np.arange(0, len(margins), len(margins) // _SOME_ROWS + 1)
     while True:
         answer = linprog(
             -total,
             A_ub=-margins[chosen],
             b_ub=np.zeros(len(chosen)),
             bounds=(-1, 1),
-            options={"primal_feasibility_tolerance": 1e-10},
+            options={"primal_feasibility_tolerance": _ROUNDING / 100},
         )
         if answer.x is None:
             return False
         gains = margins @ answer.x
-        harmed = np.setdiff1d(np.flatnonzero(gains < -1e-9), chosen)
+        harmed = np.setdiff1d(np.flatnonzero(gains < -_ROUNDING / 10), chosen)
         if not len(harmed):
-            return bool(gains.max() > 1e-6 and gains.min() >= -_ROUNDING * gains.max())
-        chosen = np.concatenate([chosen, harmed[np.argsort(gains[harmed])[:1000]]])
+            return bool(gains.max() > _LEAST_ANGLE and gains.min() >= -_ROUNDING * gains.max())
+        chosen = np.concatenate([chosen, harmed[np.argsort(gains[harmed])[:_SOME_ROWS]]])
 
 
 def _helped_rows(problem: Problem, directions: Floats) -> Floats:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..arrays import Floats
+from ..data.resampling_limits import check_memory
 from ..design import blocks
 from ..design.design import Design
-from ..errors import TooLargeError
 from ..fit_arrays import FitArrays
 from ..parallel import worker_count
 from ..progress import progress_bar
@@ -17,6 +17,9 @@ from .measures import Measures, record
 if TYPE_CHECKING:
     from ..models.base import ModelType
 
+# 256 MB, which is not worth asking the system about.
+_FEW_NUMBERS = 2**25
+
 
 def _check_memory(solvers: Sequence[Any]) -> None:
     """Refuse work that cannot fit in memory, before any of it is allocated."""
@@ -25,16 +28,10 @@ def _check_memory(solvers: Sequence[Any]) -> None:
     kept = sum(
         count * (size * size + 3 * size + 10) for count, size in zip(counts, sizes, strict=True)
     )
-    needed = 8 * (kept + max((solver.working_cells() for solver in solvers), default=0))
-    if needed < 2**28:
-        return
-    import psutil
-
-    if needed > (free := psutil.virtual_memory().available):
-        raise TooLargeError(
-            f"These fits need about {needed / 2**30:,.1f} GB of memory, and {free / 2**30:,.1f} GB "
-            f"is free. The widest has {max(sizes):,} coefficients; use fewer terms, levels or fits."
-        )
+    working = max((solver.working_cells() for solver in solvers), default=0)
+    if kept + working > _FEW_NUMBERS:
+        remedy = f"The widest has {max(sizes):,} coefficients; use fewer terms, levels or fits."
+        check_memory("These fits", kept + working, remedy)
 
 
 def _solve_block(

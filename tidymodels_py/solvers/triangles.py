@@ -5,13 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Bools, Floats, Ints, diagonal, dot, row_products, transposed
+from ..arrays import TINY, Array, Bools, Floats, Ints, diagonal, dot, row_products, transposed
 from ..design.blocks import Block, Span
 from ..design.matrix import Column
 
 # Cross-products lose about log10 of this many digits. Past it, Householder's QR takes over.
 _MOST_INFLATION = 1e4
+# Columns that Gram-Schmidt takes at a time, so that most of its work is in matrix products.
 _PANEL = 64
+# For each column, the eigenvalues of a correlation matrix are known to about this much.
+_ROUNDING = 1e-14
 
 
 class Shifted(NamedTuple):
@@ -61,11 +64,11 @@ def cholesky(gram: Floats) -> tuple[Array, Bools]:
         return np.linalg.cholesky(gram), np.ones(gram.shape[:-2], dtype=bool)
     except np.linalg.LinAlgError:
         pass
-    finite = np.asarray(np.isfinite(gram).all(axis=(-1, -2)) & (diagonal(gram) > 1e-290).all(-1))
+    finite = np.asarray(np.isfinite(gram).all(axis=(-1, -2)) & (diagonal(gram) > TINY).all(-1))
     gram = np.where(finite[..., None, None], gram, np.eye(gram.shape[-1]))
     scale = diagonal(gram) ** -0.5
     least = np.linalg.eigvalsh(gram * scale[..., None] * scale[..., None, :])[..., 0]
-    ridge = np.maximum(1e-14 * gram.shape[-1] - least, 0) * 2
+    ridge = np.maximum(_ROUNDING * gram.shape[-1] - least, 0) * 2
     diagonal(gram)[...] *= 1 + ridge[..., None]
     return np.linalg.cholesky(gram), finite & (ridge == 0)
 
@@ -143,7 +146,7 @@ def compress(
             left = left + more
         top = top * np.where(diagonal(top[..., :width]) < 0, -1, 1)[..., None]
         r[hard], qty[hard], rss[hard] = top[..., :width], top[..., width:], left
-        safe[hard] = (diagonal(r[hard]) > 1e-150).all(axis=1) & np.isfinite(top).all(axis=(1, 2))
+        safe[hard] = (diagonal(r[hard]) ** 2 > TINY).all(axis=1) & np.isfinite(top).all(axis=(1, 2))
         inverse[hard] = upper_inverse(np.where(safe[hard, None, None], r[hard], np.eye(width)))
 
     # Undo the shift: it only ever moved multiples of the column of ones.

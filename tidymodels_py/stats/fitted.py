@@ -84,7 +84,8 @@ def linear_predictors(
 def _levels_of_rows(rows: Rows, outcome: Outcome) -> Ints:
     assert outcome.local is not None
     table = outcome.local.table
-    table = np.pad(table, ((0, 0), (0, table.shape[1] < 2)), constant_values=-1)
+    if table.shape[1] < 2:  # even a lone level has a predictor
+        table = np.pad(table, ((0, 0), (0, 1)), constant_values=-1)
     if len(table) > 1:
         return table[rows.groups.codes]
     return np.broadcast_to(table, (len(rows.groups.codes), table.size))
@@ -119,26 +120,18 @@ def fitted_columns(
     rows: Rows,
     options: RowOptions,
     new: NewRows | None,
-    known: tuple[Floats, Floats] | None = None,
+    eta: Floats | None = None,
 ) -> tuple[Floats, dict[str, Any]]:
     """Return the first linear predictor, and ``.fitted`` with its interval and standard error.
 
-    `known` is the result of `linear_predictors` for `FitArrays.root`, if the caller has it.
+    `eta` is the (rows, M) linear predictors, if the caller has them.
     """
     link, as_mean = fits.model_type.link, options.type_predict == "response"
-    uncertain = options.se_fit or options.has_interval
-    if known is None or (uncertain and fits.cov_root is not None):
-        root = (
-            fits.layout.in_runs(covariance_root(fits))[:, : fits.layout.width]
-            if uncertain
-            else None
-        )
+    if options.se_fit or options.has_interval:
+        root = fits.layout.in_runs(covariance_root(fits))[:, : fits.layout.width]
         eta, variance = linear_predictors(rows, fits, root, options.n_jobs)
-    else:
-        eta, variance = (
-            known[0],
-            known[1] * rows.groups.spread(dispersion(fits)) if uncertain else known[1],
-        )
+    elif eta is None:
+        eta = linear_predictors(rows, fits, n_jobs=options.n_jobs)[0]
     eta = eta[:, 0]
     columns = {".fitted": link.inverse(eta).value if as_mean else eta}
     if options.has_interval:
@@ -150,9 +143,8 @@ def fitted_columns(
                     "use 'confidence'."
                 )
             weight = design.sample.weights if new is None else new.weight
-            total = variance + rows.groups.spread(dispersion(fits)) / (
-                1 if weight is None else weight
-            )
+            noise = rows.groups.spread(dispersion(fits))
+            total = variance + (noise if weight is None else noise / weight)
         margin = rows.groups.spread(critical_value(options.conf_level, test_df(fits))) * total**0.5
         ends = eta - margin, eta + margin
         columns[".lower"], columns[".upper"] = link.interval(*ends) if as_mean else ends

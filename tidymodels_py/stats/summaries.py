@@ -32,8 +32,9 @@ def overall_test(fits: FitArrays) -> dict[str, Floats]:
     by_z = np.isinf(df_test)
     gain = np.maximum(fits.null_deviance - fits.deviance, 0) / dispersion(fits)
     statistic = np.where(df > 0, gain, np.nan)
-    for intercept in (True, False) if fits.cov_type != "classical" else ():
-        if len(ids := np.flatnonzero(((fits.null_rank > 0) == intercept) & (df > 0))):
+    by_wald = (df > 0) & fits.is_robust
+    for intercept in (True, False):
+        if len(ids := np.flatnonzero(by_wald & ((fits.null_rank > 0) == intercept))):
             statistic[ids] = all_zero(fits.take(ids), fits.layout.slopes(intercept), df[ids])
     p_value = f_p(statistic / df, df, df_test)
     p_value[by_z] = chi_squared_p(statistic[by_z], df[by_z])

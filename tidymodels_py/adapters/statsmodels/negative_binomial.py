@@ -33,7 +33,7 @@ def _best_alpha(y: Floats, mean: Mean) -> float:
     def loss(log_alpha: float) -> float:
         family = NegativeBinomial(Log(), alpha=np.exp(log_alpha))
         return (
-            family.loss(y, mean).sum()
+            family.deviance(y, mean).sum()
             - 2 * family.constant(values, counts.astype(float), None).sum()
         )
 

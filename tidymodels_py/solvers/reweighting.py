@@ -1,4 +1,4 @@
-"""Weights under which a delicate fit's columns are made orthonormal a second time.
+"""Weights under which an ill-conditioned fit's columns are made orthonormal a second time.
 
 The first basis weighs rows by their prior weights. It fails when the fit weighs them quite
 otherwise: when one arm has counts of 1e12, or a far row is fitted so well that it tells nothing.
@@ -13,6 +13,9 @@ from ..arrays import Bools, Floats
 from ..design.blocks import Span
 from ..design.matrix import Column
 from .problems import Problem
+
+# Weights that change the squared lengths of the columns by more than this need a new basis.
+_CHANGED = 0.1
 
 
 def _middle(ordered: Floats, counted: Bools) -> Floats:
@@ -31,7 +34,7 @@ def _centre_and_spread(values: Floats) -> tuple[Floats, Floats]:
     return centre, np.where(spread > 0, spread, 1)
 
 
-class Emphasis(NamedTuple):
+class Reweighting(NamedTuple):
     """The columns to use and their centres, and for each span two (fits, rows) arrays.
 
     A row's `reach` is how many typical spreads its furthest value lies out, and at least 1.
@@ -43,7 +46,7 @@ class Emphasis(NamedTuple):
     weights: list[Floats]
 
     @classmethod
-    def measure(cls, spans: list[Span], columns: list[Column], used: Bools) -> "Emphasis":
+    def measure(cls, spans: list[Span], columns: list[Column], used: Bools) -> "Reweighting":
         """Find the centres and the rows' reach. `at` then gives the weights."""
         ends = np.cumsum([span.shape[1] for span in spans])
         centres, reach = [], np.ones((spans[0].shape[0], ends[-1]))
@@ -54,7 +57,7 @@ class Emphasis(NamedTuple):
             centres.append(centre)
         return cls(used, np.array(centres), np.split(reach, ends[:-1], axis=1), [])
 
-    def at(self, problem: Problem, coef: Floats, floor: Floats) -> "Emphasis":
+    def at(self, problem: Problem, coef: Floats, floor: Floats) -> "Reweighting":
         """Weigh the rows as a fit does. The `floor` keeps the rows that it predicts perfectly."""
         weights = []
         for chunk, reach in zip(problem.chunks, self.reach, strict=True):
@@ -63,8 +66,8 @@ class Emphasis(NamedTuple):
             weights.append(problem.working_weights(chunk, coef) + least)
         return self._replace(weights=weights)
 
-    def differs(self, other: "Emphasis", problem: Problem) -> Bools:
+    def differs(self, other: "Reweighting", problem: Problem) -> Bools:
         """Return the fits whose columns would be far from orthonormal under other weights."""
         both = zip(problem.chunks, self.weights, other.weights, strict=True)
         parts = [np.einsum("fcr,fcr,fr->f", c.z, c.z, np.abs(new - old)) for c, old, new in both]
-        return np.sum(parts, axis=0) > 0.1
+        return np.sum(parts, axis=0) > _CHANGED
