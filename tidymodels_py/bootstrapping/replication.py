@@ -11,7 +11,7 @@ from ..arrays import Ints
 from ..callables import schedule
 from ..callables.job import Report, result_of
 from ..data.grouping import Grouped
-from ..data.samples import CHUNK_ROWS, chunks, repeated_keys, stacked
+from ..data.samples import CHUNK_ROWS, Samples, chunks, repeated_keys
 from ..errors import TidyModelsError, TooLargeError, held_warnings
 from ..fitting.fitted import BatchFits, FormulaFits
 from ..parallel import thread_map
@@ -66,7 +66,9 @@ class Replication:
             else:
                 repeats = flat[cells].astype(float)
             sample, row = np.divmod(cells, len(units.rows))
-            data = stacked(sampler.data, units.rows[row], sample, len(numbers))
+            data = Samples.of_each_group(
+                sampler.data, units.rows[row], sample, len(numbers)
+            ).stacked()
         by_formula = [formula for recipe in self.recipes for formula in recipe.fit(data, repeats)]
         made.explain(BatchFits(by_formula, data))
         return Run(data, by_formula, list(made.warned.values()))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..arrays import Array, Bools, Floats, Ints, Objects
 from ..data.grouping import Grouped
-from ..data.samples import stacked
+from ..data.samples import Samples
 from ..data.values import Coded
 from ..design.design import Design
 from ..errors import (
@@ -117,14 +117,14 @@ class Refitter:
         # Held-out rows stay in the table, in no group, so the outcome keeps its whole-data coding.
         training = data
         if count > 1:
-            every = np.tile(np.arange(size), count)
-            training = stacked(data, every, np.repeat(np.arange(count), size), count)
+            sample, every = np.divmod(np.arange(count * size), size)
+            training = Samples.of_each_group(data, every, sample, count).stacked()
         kept = kept.ravel() if exists.all() else kept.ravel() & exists[training.groups.codes]
         by_formula, reason = self._fit(replace(training, groups=training.groups.keeping(kept)))
 
         at = np.flatnonzero(out & self.complete)
         split, rows = np.divmod(at, size)
-        held = stacked(data, rows, split, count)
+        held = Samples.of_each_group(data, rows, split, count).stacked()
         found = [
             self._predict(t, by_formula.get(t.key), reason, held, rows, at) for t in self.targets
         ]

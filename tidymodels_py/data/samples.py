@@ -1,6 +1,6 @@
-"""Many samples of one table's rows, stacked so that each sample of each group is a group."""
+"""Sets of a table's rows that may overlap: folds, bootstrap draws and windows."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -33,14 +33,31 @@ def numbered_keys(data: Grouped, numbers: range) -> pd.DataFrame:
     return keys
 
 
-def stacked(data: Grouped, rows: Ints, sample: Ints, count: int) -> Grouped:
-    """Return the `rows` of the data, repeats allowed, each in its `sample` of `count`.
+@dataclass(eq=False)
+class Samples:
+    """Some samples, few enough to hold at once; `chunks` says how many that is.
 
-    Sample s of group g is group ``s * G + g``. Columns are gathered only when they are used, and
-    a level that none of the rows has does not count.
+    `rows` lists positions in the data, repeats allowed. `groups` says which sample each of those
+    is in, and `keys` has a row for each sample.
     """
-    table, own = data.table.take(rows), data.groups.codes[rows]
-    table.fixed = data.table.fixed
-    size = data.groups.count
-    groups = Groups(np.where(own < 0, -1, sample * size + own), count * size)
-    return replace(data, table=table, groups=groups, keys=repeated_keys(data, count))
+
+    data: Grouped
+    rows: Ints
+    groups: Groups
+    keys: pd.DataFrame
+
+    @classmethod
+    def of_each_group(cls, data: Grouped, rows: Ints, sample: Ints, count: int) -> "Samples":
+        """Split `count` samples by the data's groups: sample s of group g is ``s * G + g``."""
+        own, size = data.groups.codes[rows], data.groups.count
+        groups = Groups(np.where(own < 0, -1, sample * size + own), count * size)
+        return cls(data, rows, groups, repeated_keys(data, count))
+
+    def stacked(self) -> Grouped:
+        """Return a table in which each sample is a group, so that one batch fits them all.
+
+        Columns are gathered only when they are used, and a level that no row has does not count.
+        """
+        table = self.data.table.take(self.rows)
+        table.fixed = self.data.table.fixed
+        return replace(self.data, table=table, groups=self.groups, keys=self.keys)
