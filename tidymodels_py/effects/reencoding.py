@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..adapters.statsmodels.encoder import ResultEncoder
-from ..adapters.statsmodels.subsets import encoder_of
 from ..arrays import Ints
 from ..data.changed_table import ChangedTable
 from ..data.values import Coded, Numbers, Values
@@ -58,7 +57,7 @@ class Reencoder:
         kept = columns if design.kept is None else [design.kept[i] for i in columns]
         if isinstance(encoder, ResultEncoder):
             encoder = replace(encoder, offsets=[]) if self.offset_is_fixed else encoder
-            if (narrow := encoder_of(encoder, kept)) is not None:
+            if (narrow := encoder.of_columns(kept)) is not None:
                 return replace(design, encoder=narrow, kept=None)
         return replace(design, encoder=encoder, kept=kept)
 

@@ -109,9 +109,9 @@ class DevianceScale:
         fits.pearson = fits.deviance
 
 
-def _from_repeat(result: Any, part: FormulaFits, theirs: Estimates, basis: Floats) -> Floats:
+def _from_repeat(result: Any, fitted: FormulaFits, theirs: Estimates, basis: Floats) -> Floats:
     """Return the factor of the covariance that statsmodels gives on the columns of a basis."""
-    design, fits, name = part.design, part.fits, type(result.model).__name__
+    design, fits, name = fitted.design, fitted.fits, type(result.model).__name__
     rows, cuts = design.sample.groups.order, int(fits.layout.auxiliary.sum())
     x, options = design.rows.dense(rows) @ basis, covariance_options(result)
     if cuts:  # what the intercept would take, the thresholds give up
@@ -135,15 +135,15 @@ def _from_repeat(result: Any, part: FormulaFits, theirs: Estimates, basis: Float
     return basis @ square_root(theirs.cov(again)[:size, :size])
 
 
-def their_root(result: Any, part: FormulaFits, theirs: Estimates, sound: bool) -> Floats:
+def their_root(result: Any, fitted: FormulaFits, theirs: Estimates, sound: bool) -> Floats:
     """Return the factor of statsmodels' covariance: the result's own, if that can be trusted."""
-    fits, size = part.fits, len(part.design.columns)
+    fits, size = fitted.fits, len(fitted.design.columns)
     estimated = ~np.isnan(fits.coef[0])
     kept = estimated[fits.layout.first_of_column]
-    basis = better_basis(part.design, kept)
+    basis = better_basis(fitted.design, kept)
     if basis is None and sound:
         return theirs.root(result)
-    return _from_repeat(result, part, theirs, np.eye(size) if basis is None else basis)
+    return _from_repeat(result, fitted, theirs, np.eye(size) if basis is None else basis)
 
 
 def _is_same(fits: FitArrays, ours: Floats, theirs: Floats, tolerance: float = 1e-6) -> bool:
@@ -156,14 +156,14 @@ def warn_of_hc0(kind: str) -> None:
     warn(FitWarning, f"{kind} needs leverages, which this model lacks, so the errors are HC0.")
 
 
-def keep_robust(result: Any, part: FormulaFits, theirs: Estimates, sound: bool) -> None:
+def keep_robust(result: Any, fitted: FormulaFits, theirs: Estimates, sound: bool) -> None:
     """Give the fit a result's robust covariance. `sound` says that its estimates are the fit's."""
-    fits, kind = part.fits, result.cov_type.upper()
-    root = _our_sandwich(result, part.design, fits)
+    fits, kind = fitted.fits, result.cov_type.upper()
+    root = _our_sandwich(result, fitted.design, fits)
     # The solvers' factor keeps more digits, so it serves wherever it is the same covariance.
     mended = kind in _CORRECTED and not fits.model_type.has_quadratic_deviance
     if root is None or not (mended or (sound and _is_same(fits, root, theirs.root(result)))):
-        root = their_root(result, part, theirs, sound)
+        root = their_root(result, fitted, theirs, sound)
     fits.cov_type = result.cov_type
     if fits.model_type.predicts_levels and kind in ("HC2", "HC3"):
         warn_of_hc0(kind)

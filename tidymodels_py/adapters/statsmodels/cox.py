@@ -1,4 +1,4 @@
-"""The reader for Cox's proportional hazards."""
+"""Cox's proportional hazards."""
 
 import copy
 from dataclasses import replace
@@ -9,11 +9,10 @@ import pandas as pd
 
 from ...arrays import Floats, Ints
 from ...data.table import Table
-from ...design.design import Outcome, Sample
+from ...design.design import Design, Outcome, Sample
 from ...design.matrix import column_of
 from ...errors import DataError, FitError, FitWarning, listing, warn
 from ...fit_arrays import FitArrays, Status
-from ...fitting.fitted import FormulaFits
 from ...groups import Groups
 from ...models.base import ModelType
 from ...models.families import FAMILIES
@@ -22,13 +21,10 @@ from ...models.links import Log
 from ...solvers.solve import solve
 from ...stats.distributions import chi_squared_p
 from ...stats.summaries import criteria
-from .adapted import ResultType
 from .covariances import covariance_of, set_covariance
 from .cox_likelihood import PartialLikelihood, Terms
-from .designs import ModelRows
-from .outcomes import read_design
 from .repeats import orthonormal
-from .result_type import flag_unsettled, named_part
+from .result_type import ResultType
 
 
 class _RelativeRisk(ModelType):
@@ -111,12 +107,14 @@ def _clusters(result: Any, verify: bool) -> Ints | None:
     return None if model.groups is None else pd.factorize(model.groups, use_na_sentinel=False)[0]
 
 
-def _compared(part: FormulaFits, likelihood: PartialLikelihood, every: bool) -> FitArrays:
+def _compared(
+    design: Design, fits: FitArrays, likelihood: PartialLikelihood, every: bool
+) -> FitArrays:
     """Fit a logit to the differences between events and rows that outlasted them.
 
     Its columns are redundant, or its estimates run away, exactly where the Cox model's do.
     """
-    design, rows = part.design, part.design.sample.groups.order
+    rows = design.sample.groups.order
     earlier, later = (design.rows.dense(rows[own]) for own in likelihood.comparisons(every))
     pairs = replace(
         design,
@@ -124,17 +122,17 @@ def _compared(part: FormulaFits, likelihood: PartialLikelihood, every: bool) -> 
         outcome=Outcome("the earlier event", np.ones(len(earlier))),
         terms=design.terms[1:],
         columns=[column_of(column) for column in (earlier - later).T[1:]],
-        slots=np.where(np.isnan(part.fits.coef), -1, design.slots)[:, 1:],
+        slots=np.where(np.isnan(fits.coef), -1, design.slots)[:, 1:],
         changed=[],
     )
     return solve([pairs], Glm(FAMILIES["binomial"]), progress=False)[0]
 
 
-def _mark_inestimable(part: FormulaFits, likelihood: PartialLikelihood) -> None:
+def _mark_inestimable(design: Design, fits: FitArrays, likelihood: PartialLikelihood) -> None:
     """Mark the terms that no risk set tells apart, and those whose estimates run away."""
-    fits, pairs = part.fits, _compared(part, likelihood, every=False)
+    pairs = _compared(design, fits, likelihood, every=False)
     if pairs.status[0] != Status.OK:
-        pairs = _compared(part, likelihood, every=True)
+        pairs = _compared(design, fits, likelihood, every=True)
     if pairs.failed[0]:
         raise FitError("The Cox model has no event with another row at risk beside it.")
     names, everywhere = np.array(fits.names)[fits.term[0]], np.ones(1, dtype=bool)
@@ -175,13 +173,13 @@ class Hazards(ResultType):
     result: _Solution
     predicts_mean = False
 
-    @classmethod
-    def read(cls, result: Any) -> FormulaFits:
-        model, family = result.model, _RelativeRisk()
-        design, positions, _ = read_design(ModelRows(model), family, implied_intercept=True)
-        part = named_part(result, design, positions, family)
-        fits, (likelihood, reasons) = part.fits, _as_in_r(model)
-        _mark_inestimable(part, likelihood)
+    def __init__(self, source: Any) -> None:
+        super().__init__(source, _RelativeRisk(), implied_intercept=True)
+
+    def estimate(self) -> None:
+        result, model, fits, positions = self.source, self.source.model, self.fits, self.positions
+        likelihood, reasons = _as_in_r(model)
+        _mark_inestimable(self.design, fits, likelihood)
         kept = ~np.isnan(fits.coef[0, 1:])
         x, slopes = model.exog[:, positions[kept]], np.asarray(result.params)[positions[kept]]
         centred = x - np.median(x, axis=0)  # one far value would take the mean from all others
@@ -195,7 +193,7 @@ class Hazards(ResultType):
         if reasons or not unique:
             coef = likelihood.maximise(z)
             slopes, terms = basis @ coef, likelihood.at(z, coef)
-        solution = _Solution(likelihood, z, coef, terms, _clusters(result, verify=bool(unique)))
+        self.result = _Solution(likelihood, z, coef, terms, _clusters(result, verify=bool(unique)))
 
         # As in R, indicator columns stay uncentred, so that the baseline level has risk 1.
         centre = np.where(np.isin(x, (-1, 0, 1)).all(axis=0), 0, x.mean(axis=0))
@@ -203,11 +201,9 @@ class Hazards(ResultType):
         fits.coef = np.where(np.isnan(fits.coef), np.nan, slots @ slopes)
         fits.coef[0, 0] -= likelihood.offset.mean()
         fits.drift[0] = slots @ fits.drift[0, 1:][kept]
-        set_covariance(fits, slots @ basis @ solution.root)
+        set_covariance(fits, slots @ basis @ self.result.root)
         distance = terms.scores.sum(axis=0) @ terms.root  # to the best fit, in standard errors
-        flag_unsettled(fits, bool((np.abs(distance) < 1e-2).all()))
-        cls.take_over(result, solution, part)
-        return part
+        self.check_converged(bool((np.abs(distance) < 1e-2).all()))
 
     def glance(self, fits: FitArrays) -> dict[str, Any]:
         solution, df = self.result, len(self.result.coef)

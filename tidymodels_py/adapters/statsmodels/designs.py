@@ -39,9 +39,9 @@ def _outcome_names(names: Any) -> tuple[str, list[str]]:
     if isinstance(names, str):
         return clean_name(names), []
     split = [re.fullmatch(r"(.*?)\[(.*)\]", clean_name(name), re.DOTALL) for name in names]
-    parts = [part for part in split if part]
-    if len(parts) == len(names) and len({part[1] for part in parts}) == 1:
-        return parts[0][1], [part[2] for part in parts]
+    found = [match for match in split if match]
+    if len(found) == len(names) and len({match[1] for match in found}) == 1:
+        return found[0][1], [match[2] for match in found]
     return " + ".join(map(clean_name, names)), []
 
 
@@ -126,18 +126,19 @@ class ModelRows:
             )
         return frame
 
+    def _array_terms(self, names: list[str], implied: bool) -> list[tuple[Term, list[int]]]:
+        """Return a term for each column, with the first column of ones as the intercept."""
+        terms = [(Term(n, quote(n), frozenset([quote(n)]), 1), [j]) for j, n in enumerate(names)]
+        for j in [] if implied else np.flatnonzero(self.model.exog[0] == 1).tolist():
+            if (self.model.exog[:, j] == 1).all():
+                return [(INTERCEPT_TERM._replace(label=names[j]), [j]), *terms[:j], *terms[j + 1 :]]
+        return terms
+
     def _terms(self, names: list[str], implied: bool) -> tuple[list[tuple[Term, list[int]]], Ints]:
         """Return the terms in R's order with their columns, and each column's place in the spec."""
-        exog = self.model.exog
-        if self.spec is None:
-            ones = [j for j in np.flatnonzero(exog[0] == 1).tolist() if (exog[:, j] == 1).all()]
-            ones = [] if implied else ones[:1]
-            terms = [(INTERCEPT_TERM._replace(label=names[j]), [j]) for j in ones]
-            for j, name in enumerate(names):
-                if j not in ones:
-                    terms.append((Term(name, quote(name), frozenset([quote(name)]), 1), [j]))
-            return terms, np.arange(len(names))
         in_spec = np.arange(len(names))
+        if self.spec is None:
+            return self._array_terms(names, implied), in_spec
         if len(self.spec.column_names) != len(names):  # some were dropped, as with drop_cols=
             theirs = self.model.exog_names[: len(names)]
             in_spec = np.array([self.spec.column_names.index(name) for name in theirs])
@@ -163,33 +164,31 @@ class ModelRows:
         """
         model = self.model
         names = [clean_name(name) for name in model.exog_names[: model.exog.shape[1]]]
-        terms, in_spec = self._terms(names, implied_intercept)
-        positions = np.array([j for _, own in terms for j in own], dtype=np.intp)
-        names = ["Intercept"] * implied_intercept + [names[j] for j in positions]
-        terms = [(INTERCEPT_TERM, list[int]())] * implied_intercept + terms
-        intercept = bool(terms) and not terms[0][0].variables
-        slopes, arrays = positions[intercept - implied_intercept :], self.full(model.exog.T)
-        columns = [INTERCEPT] * intercept + [column_of(arrays[j]) for j in slopes]
-        table = _ModelTable(self)
+        found, in_spec = self._terms(names, implied_intercept)
+        positions = np.array([j for _, own in found for j in own], dtype=np.intp)
+        terms, names = [term for term, _ in found], [names[j] for j in positions]
+        if implied_intercept:
+            terms, names = [INTERCEPT_TERM, *terms], ["Intercept", *names]
+        intercept = bool(terms) and not terms[0].variables
+        slopes = positions[1:] if intercept and not implied_intercept else positions
+        arrays, table, label = self.full(model.exog.T), _ModelTable(self), self.outcome_name
+        columns = [column_of(arrays[j]) for j in slopes]
+        if intercept:
+            columns.insert(0, INTERCEPT)
         encoder = ResultEncoder(
-            self.spec,
-            table,
-            self.groups,
-            names,
-            in_spec[slopes],
-            intercept,
-            self.outcome_name,
-            list(offsets),
+            self.spec, table, self.groups, names, in_spec[slopes], intercept, label, list(offsets)
         )
-        formula = self.spec.formula if self.spec else None
-        if not isinstance(formula, str):
-            right = [term.text for term, _ in terms[intercept:]] + ["0"] * (not intercept)
-            formula = f"{quote(self.outcome_name)} ~ {' + '.join(right) or '1'}"
-        slots = np.arange(len(columns))[None]
-        own_terms = [term for term, _ in terms]
-        return Design(
-            formula, table, sample, outcome, own_terms, columns, names, slots, encoder
-        ), positions
+        formula, slots = self._formula(terms), np.arange(len(columns))[None]
+        design = Design(formula, table, sample, outcome, terms, columns, names, slots, encoder)
+        return design, positions
+
+    def _formula(self, terms: list[Term]) -> str:
+        if self.spec is not None and isinstance(self.spec.formula, str):
+            return self.spec.formula
+        right = [term.text for term in terms if term.variables]
+        if len(right) == len(terms):
+            right.append("0")
+        return f"{quote(self.outcome_name)} ~ {' + '.join(right) or '1'}"
 
 
 class _ModelTable(Table):

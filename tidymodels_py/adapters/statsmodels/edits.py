@@ -89,46 +89,28 @@ def _quantile(result: Any) -> bool:
     return not np.isclose(np.mean(losses**2), result.history["mse"][-1], rtol=1e-8, atol=1e-12)
 
 
-def _copies_differ(rows: list[Any], *pairs: tuple[Any, Any]) -> bool:
-    """Compare arrays, where the model has them, with its copies of some sets of their rows."""
-    order = np.concatenate(rows)
-    return any(
-        not np.array_equal(np.asarray(whole)[order], np.concatenate(pieces), equal_nan=True)
-        for whole, pieces in pairs
-        if whole is not None and pieces is not None
-    )
-
-
-def _estimating(result: Any) -> bool:
+def _copies_differ(result: Any) -> bool:
+    """Compare the arrays of a GEE or a MixedLM with the model's copies of each group's rows."""
     model = result.model
-    return _copies_differ(
-        [model.group_indices[label] for label in model.group_labels],
-        (model.endog, model.endog_li),
-        (model.exog, model.exog_li),
-        (model.weights, getattr(model, "weights_li", None)),
-        (total_offset(model), model.offset_li),
-    )
-
-
-def _mixed(result: Any) -> bool:
-    model = result.model
-    return _copies_differ(
-        [model.row_indices[label] for label in model.group_labels],
-        (model.endog, model.endog_li),
-        (model.exog, model.exog_li),
-        (model.exog_re, model.exog_re_li),
-    )
+    rows = getattr(model, "row_indices", None) or model.group_indices
+    names = ("endog", "exog", "exog_re", "weights")
+    arrays = {name: getattr(model, name, None) for name in names} | {"offset": total_offset(model)}
+    return _any_differs([rows[label] for label in model.group_labels], arrays, model, "_li")
 
 
 def _hazards(result: Any) -> bool:
-    model, kept = result.model, result.model.surv
-    return _copies_differ(
-        kept.stratum_rows,
-        (model.endog, kept.time_s),
-        (model.exog, kept.exog_s),
-        (model.status, kept.status_s),
-        (model.entry, kept.entry_s),
-        (model.offset, kept.offset_s),
+    model = result.model
+    arrays = {name: getattr(model, name) for name in ("exog", "status", "entry", "offset")}
+    return _any_differs(model.surv.stratum_rows, arrays | {"time": model.endog}, model.surv, "_s")
+
+
+def _any_differs(rows: list[Any], arrays: dict[str, Any], owner: Any, suffix: str) -> bool:
+    """`owner` has copies of each array's sets of `rows`, under the array's name and a suffix."""
+    order = np.concatenate(rows)
+    return any(
+        not np.array_equal(np.asarray(whole)[order], np.concatenate(copies), equal_nan=True)
+        for name, whole in arrays.items()
+        if whole is not None and (copies := getattr(owner, name + suffix, None)) is not None
     )
 
 
@@ -139,8 +121,8 @@ _CHECKS = {
     "GLM": _glm,
     "RLM": _robust,
     "QuantReg": _quantile,
-    "GEE": _estimating,
-    "MixedLM": _mixed,
+    "GEE": _copies_differ,
+    "MixedLM": _copies_differ,
     "PHReg": _hazards,
 }
 

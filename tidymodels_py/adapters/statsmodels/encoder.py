@@ -1,6 +1,6 @@
 """Encode new rows for a statsmodels result, without the faults of its own ``predict``."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -184,8 +184,22 @@ class ResultEncoder:
             if len(rows):
                 matrix[:, rows] = self._matrix(frame)[:, self.positions].T
             arrays, usable = list(matrix), usable & ~np.isnan(matrix).any(axis=0)
-        columns = [INTERCEPT] * self.intercept + [column_of(array) for array in arrays]
+        columns = [column_of(array) for array in arrays]
+        if self.intercept:
+            columns.insert(0, INTERCEPT)
         return Rows(columns, groups.keeping(usable), offset)
+
+    def of_columns(self, columns: list[int]) -> "ResultEncoder | None":
+        """Return an encoder of some columns that spares patsy all other terms, if it is patsy's."""
+        if not columns or self.spec is None or not self.spec.is_patsy:
+            return None
+        source, wanted = self.spec.source, self.positions[np.array(columns) - self.intercept]
+        own = {term: np.r_[where] for term, where in source.term_slices.items()}
+        terms = [term for term in own if np.isin(own[term], wanted).any()]
+        positions = np.searchsorted(np.concatenate([own[term] for term in terms]), wanted)
+        return replace(
+            self, spec=Spec(source.subset(terms), None), positions=positions, intercept=False
+        )
 
     def outcome(self, table: Table, groups: Groups) -> Floats | None:
         """Return the numeric outcome of new rows, or None if the table lacks it."""

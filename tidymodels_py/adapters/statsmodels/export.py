@@ -13,17 +13,17 @@ from ...fitting.fitted import FormulaFits
 from ...stats.coefficients import covariance_root, test_df
 
 
-def to_statsmodels(part: FormulaFits) -> Any:
+def to_statsmodels(fitted: FormulaFits) -> Any:
     """Refit a single fit in statsmodels, on its complete rows and estimable terms."""
-    fits, design = part.fits, part.design
+    fits, design = fitted.fits, fitted.design
     if fits.failed[0]:
         raise FitError(f"This fit failed: {fits.message[0]}")
     rows, estimated = design.sample.weighted.order, ~np.isnan(fits.coef[0])
-    model, options = _model(part, rows)
+    model, options = _model(fitted, rows)
     if fits.cov_type != "classical":
         options["cov_type"] = fits.cov_type
-        if part.estimator.cluster is not None:
-            clusters = design.table.coded(str(part.estimator.cluster)).codes[rows]
+        if fitted.estimator.cluster is not None:
+            clusters = design.table.coded(str(fitted.estimator.cluster)).codes[rows]
             options.update(cov_type="cluster", cov_kwds={"groups": pd.factorize(clusters)[0]})
     result = model.fit(use_t=bool(np.isfinite(test_df(fits)[0])), **options)
     if fits.cov_type != "classical":  # statsmodels has other corrections for small samples
@@ -34,9 +34,9 @@ def to_statsmodels(part: FormulaFits) -> Any:
     return result
 
 
-def _model(part: FormulaFits, rows: Ints) -> tuple[Any, dict[str, Any]]:
+def _model(fitted: FormulaFits, rows: Ints) -> tuple[Any, dict[str, Any]]:
     """Return the statsmodels model of some rows, and the options that fit it."""
-    fits, design = part.fits, part.design
+    fits, design = fitted.fits, fitted.design
     slots = fits.layout.first_of_column
     kept, index = ~np.isnan(fits.coef[0, slots]), design.table.frame.index[rows]
     names = [fits.names[i] for i in fits.term[0, slots[kept]]]

@@ -1,7 +1,4 @@
-"""Read the results of statsmodels' and scipy's tests, known by name so that neither is imported.
-
-Each reader takes the result and a confidence level, and returns columns of the glossary.
-"""
+"""The results of statsmodels' tests."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...errors import ArgumentError, UnsupportedModelError
+from ...errors import ArgumentError
 from ...stats.coefficients import wald
 from ...stats.distributions import f_p
 from .. import scipy
-from ..base import Adapter, Columns
+from ..base import Adapter, Coefficients, Columns
 from .specs import clean_name, level_named
 
 
@@ -85,20 +82,22 @@ def _tukey(result: Any, level: float) -> Columns:
     }
 
 
-def _margins(result: Any, level: float | None) -> Columns:
-    if getattr(result, "margeff_se", None) is None:
-        raise UnsupportedModelError("Effects with at='all' have no standard errors; see .margeff.")
-    frame = result.summary_frame()
-    columns: Columns = {}
-    if frame.index.nlevels > 1:  # a multinomial model's are by outcome level, as "name=level"
-        prefix = f"{result.results.model.endog_names}="
-        labels = [str(label).removeprefix(prefix) for label in frame.index.get_level_values(0)]
-        columns["y_level"] = pd.Series([level_named(label) for label in labels]).array
-    columns["term"] = [clean_name(name) for name in frame.index.get_level_values(-1)]
-    return {
-        **columns,
-        **wald(_flat(frame.iloc[:, 0]), _flat(frame.iloc[:, 1]), np.array(np.inf), level),
-    }
+class Margins(Adapter):
+    """The result of ``get_margeff``."""
+
+    def coefficients(self) -> Coefficients:
+        if getattr(self.source, "margeff_se", None) is None:
+            raise self.refusal(
+                "tidy", "effects with at='all' have no standard errors; see .margeff"
+            )
+        frame = self.source.summary_frame()
+        terms = [clean_name(name) for name in frame.index.get_level_values(-1)]
+        effects = Coefficients(terms, frame.iloc[:, 0], std_errors=frame.iloc[:, 1])
+        if frame.index.nlevels > 1:  # a multinomial model's are by outcome level, as "name=level"
+            prefix = f"{self.source.results.model.endog_names}="
+            labels = [str(label).removeprefix(prefix) for label in frame.index.get_level_values(0)]
+            effects.labels = {"y_level": [level_named(label) for label in labels]}
+        return effects
 
 
 #: The columns of ``anova_lm`` and ``AnovaRM``, in broom's order.
@@ -120,7 +119,7 @@ _ANOVA = {
 }
 
 
-def _anova(table: pd.DataFrame, level: float | None) -> Columns:
+def _anova(table: pd.DataFrame) -> Columns:
     columns = {ours: _flat(table[theirs]) for theirs, ours in _ANOVA.items() if theirs in table}
     if "rss" not in columns:
         terms = ["Residuals" if name == "Residual" else clean_name(name) for name in table.index]
@@ -143,22 +142,20 @@ def _is_anova(table: pd.DataFrame) -> bool:
     return names <= _ANOVA.keys() and bool(names & {"sum_sq", "ss_diff", "F Value"})
 
 
-#: The readers of statsmodels' classes, and whether their intervals come without being asked for.
-READERS: dict[str, tuple[Callable[[Any, Any], Columns], bool]] = {
+#: The table of each class, and whether their intervals come without being asked for.
+TESTS: dict[str, tuple[Callable[[Any, Any], Columns], bool]] = {
     "ContrastResults": (_contrasts, False),
     "MultiCompResult": (_pairwise, False),
     "WaldTestResults": (_wald_terms, False),
     "TukeyHSDResults": (_tukey, True),
-    "DiscreteMargins": (_margins, False),
-    "GenericMargins": (_margins, False),
 }
 
 
 class Test(Adapter):
-    """The result of one of the tests in `READERS`."""
+    """The result of one of the tests in `TESTS`."""
 
     def tidy(self, conf_int: bool, conf_level: float) -> Columns:
-        read, always = READERS[str(self)]
+        read, always = TESTS[str(self)]
         return read(self.source, conf_level if conf_int or always else None)
 
     def glance(self) -> Columns:
@@ -169,10 +166,10 @@ class Anova(Adapter):
     """The table of ``anova_lm`` or ``AnovaRM``."""
 
     def tidy(self, conf_int: bool, conf_level: float) -> Columns:
-        return _anova(self.source, None)
+        return _anova(self.source)
 
     def glance(self) -> Columns:
-        columns = _anova(self.source, None)
+        columns = _anova(self.source)
         if "rss" in columns:
             return {"deviance": columns["rss"][-1], "df_residual": columns["df_residual"][-1]}
         if "Residuals" in columns["term"]:
@@ -185,8 +182,10 @@ def adapt(value: Any) -> Adapter | None:
     """Return the adapter of a test's result, or None if the value is not one."""
     if isinstance(value, pd.DataFrame):
         return Anova(value) if _is_anova(value) else None
-    if isinstance(value, pd.Series):
+    if isinstance(value, pd.Series):  # whose labels would pass for attributes
         return None
+    if type(value).__name__ in ("DiscreteMargins", "GenericMargins"):
+        return Margins(value)
     if type(value).__name__ == "AnovaResults":
         return Anova(value.anova_table)
-    return Test(value) if type(value).__name__ in READERS else scipy.adapt(value)
+    return Test(value) if type(value).__name__ in TESTS else scipy.adapt(value)

@@ -1,9 +1,8 @@
-"""The reader for linear mixed models."""
+"""Linear mixed models."""
 
 import copy
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,17 +13,12 @@ from ...arrays import Floats
 from ...data.table import Table
 from ...errors import ArgumentError, check_choice
 from ...fit_arrays import FitArrays, Status
-from ...fitting.fitted import FormulaFits
-from ...models.linear import LINEAR
 from ...stats.coefficients import wald
 from ...stats.summaries import criteria
 from ...tables.columns import make_table
-from .adapted import ResultType
-from .designs import ModelRows
-from .mixed_likelihood import Cluster, clusters, is_at_boundary, profile
-from .outcomes import read_design
+from .mixed_likelihood import Cluster, Profile, clusters, is_at_boundary, profile
 from .repeats import repeated
-from .result_type import Reading, flag_unsettled
+from .result_type import ResultType
 from .specs import clean_name
 
 EFFECTS = ("fixed", "ran_pars", "ran_vals")
@@ -33,39 +27,38 @@ _SINGULAR = "A singular fit, with a variance of 0 or a perfect correlation, is a
 _REPLACED = "statsmodels' fixed effects do not fit its variances; those that do are shown."
 
 
-def _repeat(result: Any, x: Floats, held: Floats | None) -> Any:
-    free = copy.copy(result.freepat)
-    if free is not None:
-        free.fe_params, free.k_fe = np.ones(x.shape[1]), x.shape[1]
-    # What is not free stays where the fit starts.
-    start = None if free is None else result.params_object
-    return repeated(result, x, {"reml": result.reml, "free": free, "start_params": start})
-
-
 class Mixed(ResultType):
     """MixedLM, as broom.mixed shows lme4's ``lmer``, with z tests."""
 
-    #: The log-likelihood, restricted or not.
-    maximum: float
+    def repeat(self, x: Floats, held: Floats | None) -> Any:
+        result, free = self.source, copy.copy(self.source.freepat)
+        if free is not None:
+            free.fe_params, free.k_fe = np.ones(x.shape[1]), x.shape[1]
+        # What is not free stays where the fit starts.
+        start = None if free is None else result.params_object
+        return repeated(result, x, {"reml": result.reml, "free": free, "start_params": start})
 
-    @classmethod
-    def read(cls, result: Any) -> FormulaFits:
-        design, positions, _ = read_design(ModelRows(result.model), LINEAR)
-        reading = Reading.of(result, design, positions, LINEAR, _repeat)
-        own, fits = reading.result, reading.part.fits
-        best = profile(own, own.cov_re, own.vcomp)
+    @cached_property
+    def best(self) -> Profile:
+        """The best fit for the result's variances."""
+        return profile(self.result, self.result.cov_re, self.result.vcomp)
+
+    def covariance(self, result: Any) -> Floats:
+        return self.best.cov
+
+    def set_coefficients(self, params: Floats) -> None:
+        own, best = self.result, self.best
         gap = np.abs(own.fe_params - best.coef) / np.sqrt(np.diag(best.cov))
         if wrong := not (gap < 1e-2).all():
             # statsmodels takes a variance of zero for an infinite one, and its estimates follow.
-            ratio, own = best.scale / own.scale, copy.copy(own)
+            ratio = best.scale / own.scale
+            self.result = own = copy.copy(own)
             own.params = own.fe_params = best.coef
             own.scale, own.cov_re, own.vcomp = best.scale, own.cov_re * ratio, own.vcomp * ratio
-        replace(reading, result=own).report(lambda _: best.cov)
-        fits.flag(np.array([is_at_boundary(own, best.log_lik)]), Status.SINGULAR, _SINGULAR)
-        fits.flag(np.array([wrong]), Status.NOT_CONVERGED, _REPLACED)
-        flag_unsettled(fits, bool(own.converged))
-        cls.take_over(result, own, reading.part).maximum = best.log_lik
-        return reading.part
+        super().set_coefficients(own.params)
+        self.fits.flag(np.array([is_at_boundary(own, best.log_lik)]), Status.SINGULAR, _SINGULAR)
+        self.fits.flag(np.array([wrong]), Status.NOT_CONVERGED, _REPLACED)
+        self.check_converged(bool(own.converged))
 
     @cached_property
     def _names(self) -> tuple[str, list[str]]:
@@ -117,17 +110,16 @@ class Mixed(ResultType):
         wanted = list(wanted) if isinstance(wanted, list | tuple) and wanted else [wanted]
         for effect in wanted:
             check_choice("effects", effect, EFFECTS)
-        parts = {"fixed": table} if "fixed" in wanted else {}
+        tables = {"fixed": table} if "fixed" in wanted else {}
         if "ran_pars" in wanted:
-            parts["ran_pars"] = make_table(self._ran_pars())
+            tables["ran_pars"] = make_table(self._ran_pars())
         if "ran_vals" in wanted:
-            parts["ran_vals"] = make_table(self._ran_vals(level if "conf_low" in table else None))
-        joined = pd.concat([t.assign(effect=e) for e, t in parts.items()], ignore_index=True)
+            tables["ran_vals"] = make_table(self._ran_vals(level if "conf_low" in table else None))
+        joined = pd.concat([t.assign(effect=e) for e, t in tables.items()], ignore_index=True)
         if "reference_row" in joined:
             joined["reference_row"] = joined["reference_row"].eq(True)
-        front = ["effect", "group"] + ["level"] * ("level" not in table)
-        front = [name for name in front if name in joined]
-        return joined[front + [name for name in joined if name not in front]]
+        front = pd.Index(["effect", "group", "level"]).difference(table.columns, sort=False)
+        return joined[front.intersection(joined.columns).union(joined.columns, sort=False)]
 
     def glance(self, fits: FitArrays) -> dict[str, Any]:
         result, free = self.result, self.result.freepat
@@ -138,33 +130,37 @@ class Mixed(ResultType):
         return {
             "nobs": fits.nobs,
             "sigma": np.sqrt(result.scale),
-            **criteria(self.maximum, parameters, fits.nobs[0]),
-            "reml_crit" if result.reml else "deviance": -2 * self.maximum,
+            **criteria(self.best.log_lik, parameters, fits.nobs[0]),
+            "reml_crit" if result.reml else "deviance": -2 * self.best.log_lik,
             "df_residual": fits.nobs - parameters,
         }
+
+    def _holds(self, name: str, values: Any) -> bool:
+        """Return whether a column of the model's frame has these values in the fitted rows."""
+        table, used = self.design.table, self.design.sample.groups.order
+        return name in table.names and table.series(name).take(used).tolist() == values.tolist()
 
     def _random_part(self, new: Table) -> Floats | None:
         """Return new rows' random part, or None if it cannot be told from their columns.
 
         statsmodels keeps the values of the groups and random terms, but not how they were made.
         """
-        model, own, (group, terms) = self.source.model, self.design.table, self._names
-        used = self.design.sample.groups.order
-
-        def holds(name: str, values: Any) -> bool:
-            return name in own.names and own.series(name).take(used).tolist() == values.tolist()
-
-        keys = [name for name in own.names if holds(name, model.groups)]
-        keys = keys or [group] * (group != _UNNAMED)  # missing="drop" loses the column
-        if keys and not new.names.keys() & set(keys):
+        model, (group, terms) = self.source.model, self._names
+        keys = [name for name in self.design.table.names if self._holds(name, model.groups)]
+        if not keys and group != _UNNAMED:  # missing="drop" loses the column
+            keys = [group]
+        present = [name for name in keys if name in new.names]
+        if keys and not present:
             return np.zeros(new.rows)
-        slopes = [(j, name) for j, name in enumerate(terms) if name != "Intercept"]
-        if not keys or model.k_vc or not all(holds(n, model.exog_re[:, j]) for j, n in slopes):
+        if not keys or model.k_vc:
             return None
         z = np.ones((new.rows, len(terms)))
-        for j, name in slopes:
-            z[:, j] = new.numbers(name).arrays[0]
-        key = new.series(next(name for name in keys if name in new.names))
+        for j, name in enumerate(terms):
+            if name != "Intercept":
+                if not self._holds(name, model.exog_re[:, j]):
+                    return None
+                z[:, j] = new.numbers(name).arrays[0]
+        key = new.series(present[0])
         # The best prediction for a group that the fit has not seen is an effect of zero.
         effects = np.array([*(b for _, b in self._modes()), np.zeros(len(terms))])
         random = (z * effects[pd.Index(model.group_labels).get_indexer(key)]).sum(axis=1)

@@ -1,11 +1,11 @@
-"""The reader for statsmodels' NegativeBinomial, which estimates the dispersion too."""
+"""statsmodels' NegativeBinomial, which estimates the dispersion too."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats, Ints
+from ...arrays import Floats
 from ...design.design import Design
 from ...fit_arrays import FitArrays, Status
 from ...fitting.fitted import FormulaFits
@@ -14,14 +14,13 @@ from ...models.glm import Glm
 from ...models.links import Log, Mean
 from ...stats.fitted import linear_predictors
 from ...stats.summaries import criteria
-from .adapted import ResultType
 from .covariances import covariance_of, warn_of_hc0
 from .designs import ModelRows
 from .edits import log_lik_of
 from .outcomes import read_design
-from .reconcile import estimates_of, reconciled_part, says_converged, solved
+from .reconcile import checked_fit, estimates_of, says_converged, solved
 from .repeats import covariance_options, repeated
-from .result_type import Reading, flag_unsettled
+from .result_type import ResultType
 
 
 def _best_alpha(y: Floats, mean: Mean) -> float:
@@ -70,16 +69,16 @@ class Overdispersed(Glm):
     @classmethod
     def read(cls, result: Any) -> FormulaFits:
         own, method = cls(NegativeBinomial(Log())), result.model.loglike_method
-        design, positions, _ = read_design(ModelRows(result.model), own)
         if method == "nb1":
-            return LinearVariance.read(result, design, positions)
+            return LinearVariance.read(result)
+        design, positions, _ = read_design(ModelRows(result.model), own)
         theirs = estimates_of(result, positions)
         if method == "nb2":
             alpha = float(result.params[-1])
             own = cls(
                 _settled_family(design, alpha if 0 < alpha < 1e6 else 1.0, theirs.coef), alpha
             )
-        return reconciled_part(result, design, own, theirs)
+        return checked_fit(result, design, own, theirs)
 
     def glance(self, fits: FitArrays) -> dict[str, Any]:
         alpha, parameters = self.family.alpha, fits.rank + (self.their_alpha is not None)
@@ -89,26 +88,28 @@ class Overdispersed(Glm):
         return {**values, "alpha": alpha, "theta": 1 / alpha}
 
 
-def _repeat(result: Any, x: Floats, held: Floats | None) -> Any:
-    return repeated(result, x, {**covariance_options(result), "maxiter": 500, "disp": False}, held)
-
-
 class LinearVariance(ResultType):
     """NB1, whose variance is ``mean * (1 + alpha)``. It is not a GLM, so it has no deviance."""
 
     has_independent_residuals = True
 
-    @classmethod
-    def read(cls, result: Any, design: Design, positions: Ints) -> FormulaFits:
-        reading = Reading.of(result, design, positions, Glm(NegativeBinomial(Log())), _repeat)
-        fits, kind = reading.part.fits, result.cov_type.upper()
+    def __init__(self, source: Any) -> None:
+        super().__init__(source, Glm(NegativeBinomial(Log())))
+
+    def repeat(self, x: Floats, held: Floats | None) -> Any:
+        options = {**covariance_options(self.source), "maxiter": 500, "disp": False}
+        return repeated(self.source, x, options, held)
+
+    def covariance(self, result: Any) -> Floats:
+        kind = self.source.cov_type.upper()
         if kind in ("HC2", "HC3"):
             warn_of_hc0(kind)
-        correction = fits.nobs[0] / fits.df_residual[0] if kind == "HC1" else 1
-        reading.report(lambda own: covariance_of(own) * correction)
-        flag_unsettled(fits, says_converged(reading.result))
-        cls.take_over(result, reading.result, reading.part)
-        return reading.part
+        correction = self.fits.nobs[0] / self.fits.df_residual[0] if kind == "HC1" else 1
+        return covariance_of(result) * correction
+
+    def estimate(self) -> None:
+        super().estimate()
+        self.check_converged(says_converged(self.result))
 
     def glance(self, fits: FitArrays) -> dict[str, Any]:
         result = self.result

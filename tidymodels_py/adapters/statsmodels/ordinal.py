@@ -1,4 +1,4 @@
-"""The reader for statsmodels' OrderedModel."""
+"""statsmodels' OrderedModel."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from ...models.ordinal import Ordinal
 from .covariances import Estimates, covariance_of
 from .designs import ModelRows
 from .outcomes import class_design
-from .reconcile import reconciled_part
+from .reconcile import checked_fit
 
 #: The link that each of scipy's distributions gives.
 _LINKS = {
@@ -40,9 +40,7 @@ def read_ordered(result: Any) -> FormulaFits:
     params, slopes = np.asarray(result.params, dtype=float), len(positions)
     order = np.append(positions, np.arange(slopes, len(params)))
     coef = np.append(params[positions], model.transform_threshold_params(params)[1:-1])
-    return reconciled_part(
-        result, design, Ordinal(_LINKS[name]), Estimates(coef, order, _covariance)
-    )
+    return checked_fit(result, design, Ordinal(_LINKS[name]), Estimates(coef, order, _covariance))
 
 
 def _covariance(result: Any) -> Floats:

@@ -55,9 +55,7 @@ def read_design(
     counts, each = _varying(rows, getattr(model, "freq_weights", None)), _varying(rows, weights)
     if counts is not None:
         each = counts if each is None else each * counts
-    offsets = (
-        [] if model_type.has_quadratic_deviance else _offsets(rows)
-    )  # statsmodels' OLS ignores one
+    offsets = [] if model_type.has_quadratic_deviance else _offsets(rows)  # OLS ignores one
     prior = None if each is None else Numbers("of the model", [each])
     sample = choose_sample(
         rows.groups, reply, prior, [Numbers("offset", [o]) for o in offsets], [y]

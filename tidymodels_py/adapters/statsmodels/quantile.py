@@ -1,4 +1,4 @@
-"""The reader for quantile regression."""
+"""Quantile regression."""
 
 from typing import Any
 
@@ -7,14 +7,9 @@ import pandas as pd
 
 from ...arrays import Floats
 from ...fit_arrays import FitArrays
-from ...fitting.fitted import FormulaFits
-from ...models.linear import LINEAR
 from ...stats.summaries import criteria
-from .adapted import ResultType
-from .designs import ModelRows
-from .outcomes import read_design
 from .repeats import repeated
-from .result_type import Reading, flag_unsettled
+from .result_type import ResultType
 
 # The most rows that the linear programme may hold.
 _MOST_ROWS = 20_000
@@ -62,29 +57,26 @@ def _is_at_optimum(result: Any) -> bool:
     return not 2 * gain / (tau * (1 - tau) * result.sparsity) > 0.01
 
 
-def _repeat(result: Any, x: Floats, held: Floats | None) -> Any:
-    """The result does not keep its options, but its covariance shows which kind it is."""
-    own, tau = result.model.exog, result.q
-    pooled = x.shape[1] * tau * (1 - tau) * result.sparsity**2
-    iid = np.isclose(np.sum(own @ result.cov_params() * own), pooled, rtol=1e-6, atol=0)
-    return repeated(result, x, {"q": tau, "vcov": "iid" if iid else "robust"})
-
-
 class Quantile(ResultType):
     """QuantReg, as quantreg's ``rq``, with statsmodels' kernel covariance."""
 
-    @classmethod
-    def read(cls, result: Any) -> FormulaFits:
-        design, positions, _ = read_design(ModelRows(result.model), LINEAR)
-        # statsmodels inverts X'X here, which squares the condition.
-        reading = Reading.of(result, design, positions, LINEAR, _repeat, worst_condition=3e7)
-        # The sparsity is all that the kernel and bandwidth contribute.
-        reading.report(lambda own: own.cov_params() * (result.sparsity / own.sparsity) ** 2)
-        fits = reading.part.fits
-        fits.df_test = fits.df_residual
-        flag_unsettled(fits, _is_at_optimum(reading.result))
-        cls.take_over(result, reading.result, reading.part)
-        return reading.part
+    worst_condition = 3e7  # statsmodels inverts X'X here, which squares the condition
+
+    def repeat(self, x: Floats, held: Floats | None) -> Any:
+        """The result does not keep its options, but its covariance shows which kind it is."""
+        result, own, tau = self.source, self.source.model.exog, self.source.q
+        pooled = x.shape[1] * tau * (1 - tau) * result.sparsity**2
+        iid = np.isclose(np.sum(own @ result.cov_params() * own), pooled, rtol=1e-6, atol=0)
+        return repeated(result, x, {"q": tau, "vcov": "iid" if iid else "robust"})
+
+    def covariance(self, result: Any) -> Floats:
+        """The sparsity is all that the kernel and bandwidth contribute."""
+        return result.cov_params() * (self.source.sparsity / result.sparsity) ** 2
+
+    def estimate(self) -> None:
+        super().estimate()
+        self.fits.df_test = self.fits.df_residual
+        self.check_converged(_is_at_optimum(self.result))
 
     def finish_tidy(self, table: pd.DataFrame, effects: Any, level: float) -> pd.DataFrame:
         return super().finish_tidy(table, effects, level).assign(tau=float(self.source.q))

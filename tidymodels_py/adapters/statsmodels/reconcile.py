@@ -12,13 +12,15 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...design.design import Design
-from ...errors import FitWarning, warn
+from ...errors import DataError, FitWarning, warn
 from ...fit_arrays import FitArrays, Status
 from ...fitting.estimator import Estimator
 from ...fitting.fitted import FormulaFits
 from ...models.base import ModelType
 from ...solvers.solve import solve
 from ...stats.coefficients import dispersion
+from ...tables.columns import Labels
+from ..base import Coefficients
 from .covariances import (
     Estimates,
     ResultCovariance,
@@ -27,11 +29,13 @@ from .covariances import (
     set_covariance,
     their_root,
 )
-from .edits import glm_deviance, log_lik_of, was_edited
+from .edits import EDITED, glm_deviance, log_lik_of, was_edited
 
 
-class Unchecked(FormulaFits):
-    """A result's estimates and errors, whose rows were edited since. Only `tidy` can use it."""
+class RowsEditedError(DataError):
+    """A result's rows were edited after the fit, so it has only the `coefficients` it stored."""
+
+    coefficients: Coefficients
 
 
 def estimates_of(result: Any, positions: Ints) -> Estimates:
@@ -106,14 +110,20 @@ def _keep_unconverged(result: Any, fits: FitArrays) -> None:
     fits.flag(np.ones(1, dtype=bool), Status.NOT_CONVERGED, message)
 
 
-def _unchecked(result: Any, design: Design, fits: FitArrays, theirs: Estimates) -> Unchecked:
-    """Return what a result stored at the time of its fit, under the names that `fits` has."""
-    fits.coef, fits.cov_root = theirs.coef[None], theirs.root(result)[None]
-    fits.status[0], fits.message[0], fits.limit[0] = Status.OK, "", 0
-    fits.cov_type, fits.df_test = result.cov_type, robust_df(result, fits)
-    if fits.model_type.has_quadratic_deviance and result.cov_type == "nonrobust":
-        fits.cov_root = np.full_like(fits.root, np.nan)  # statsmodels finds the scale when asked
-    return Unchecked(fits, design, Estimator(fits.model_type), np.argsort(theirs.order))
+def _edited(result: Any, design: Design, model_type: ModelType, theirs: Estimates) -> DataError:
+    """Return the error for edited rows, with what the result stored at the time of its fit."""
+    fits, order = solve([design], model_type, progress=False)[0], np.argsort(theirs.order)
+    terms, size = [fits.names[i] for i in fits.term[0, order]], len(order)
+    stored = Coefficients(terms, theirs.coef[order], df=robust_df(result, fits))
+    if model_type.has_quadratic_deviance and result.cov_type == "nonrobust":
+        stored.std_errors = np.full(size, np.nan)  # statsmodels finds the scale when asked
+    else:
+        stored.covariance = theirs.cov(result)[:size, :size]
+    if fits.level is not None:
+        stored.labels = {"y_level": Labels(fits.level[0, order], fits.levels)}
+    error = RowsEditedError(EDITED)
+    error.coefficients = stored
+    return error
 
 
 def _has_unused_level(design: Design, model_type: ModelType, theirs: Estimates) -> bool:
@@ -123,32 +133,41 @@ def _has_unused_level(design: Design, model_type: ModelType, theirs: Estimates) 
     return len(theirs.coef) != model_type.layout(len(design.columns), len(local.levels) - 1).size
 
 
-def reconciled_part(
+def _keep_covariance(
+    result: Any, fitted: FormulaFits, theirs: Estimates, own: bool, classical: bool
+) -> None:
+    """Keep a robust covariance, and if asked a `classical` one. `own` estimates are kept too."""
+    if result.cov_type != "nonrobust":
+        keep_robust(result, fitted, theirs, own)
+        covariance = ResultCovariance(result, fitted.design, fitted.fits)
+        fitted.estimator = replace(fitted.estimator, covariance=covariance)
+    elif classical:
+        set_covariance(fitted.fits, their_root(result, fitted, theirs, own))
+
+
+def checked_fit(
     result: Any, design: Design, model_type: ModelType, theirs: Estimates, observed: bool = False
 ) -> FormulaFits:
     """Return the checked fit. With `observed`, the result's classical covariance is kept."""
     unused, converged = _has_unused_level(design, model_type, theirs), says_converged(result)
     coded, fits = solved(design, model_type, None if unused else theirs.coef)
-    part = FormulaFits(
-        fits, coded, Estimator(model_type), np.argsort(theirs.order[: fits.coef.shape[1]])
-    )
-    if fits.failed[0]:
-        return part
+    order = np.argsort(theirs.order[: fits.coef.shape[1]])
+    fitted, status = FormulaFits(fits, coded, Estimator(model_type), order), fits.status[0]
+    if status == Status.FAILED:
+        return fitted
     # Redundant columns and separation leave many solutions, so there is none to compare with.
-    unique = not (unused or np.isnan(fits.coef).any() or fits.status[0] == Status.SEPARATION)
-    sound = bool(unique and _agrees(fits, theirs.coef, 1e-2 if converged else 1e-4))
+    unique = not any([unused, np.isnan(fits.coef).any(), status == Status.SEPARATION])
+    sound = unique and _agrees(fits, theirs.coef, 1e-2 if converged else 1e-4)
     if not sound and not unused and was_edited(result):
-        return _unchecked(result, design, solve([design], model_type, progress=False)[0], theirs)
-    stopped = unique and not (sound or converged) and fits.status[0] == Status.OK
-    stopped = bool(stopped and np.isfinite(theirs.coef).all())
-    if result.cov_type != "nonrobust":
-        keep_robust(result, part, theirs, sound or stopped)
-        part.estimator = Estimator(model_type, ResultCovariance(result, design=coded, fits=fits))
-    elif stopped or (observed and fits.status[0] <= Status.BASELINE_CHANGED):
-        set_covariance(fits, their_root(result, part, theirs, sound or stopped))
+        raise _edited(result, design, model_type, theirs)
+    finite = np.isfinite(theirs.coef).all()
+    stopped = all([unique, not sound, not converged, status == Status.OK, finite])
+    own = sound or stopped
+    observed &= bool(status <= Status.BASELINE_CHANGED)
+    _keep_covariance(result, fitted, theirs, own, classical=stopped or observed)
     if stopped:
         _keep_unconverged(result, fits)
-    if sound or stopped:
+    if own:
         fits.coef = theirs.coef[None]
     elif unique or unused:
         warn(
@@ -156,4 +175,4 @@ def reconciled_part(
             "statsmodels' estimates are not the best fit to the model's data, as happens with "
             "badly scaled columns or unused outcome levels. The best fit is reported instead.",
         )
-    return part
+    return fitted

@@ -7,11 +7,10 @@ import numpy as np
 
 from ...errors import DataError, DataWarning, TidyModelsError, warn
 from ...fitting.fitted import FormulaFits
-from ...stats.coefficients import standard_errors, test_df
 from ..base import Adapter, Coefficients
 from . import cox, gee, gls_and_rlm, hypotheses, mixed, negative_binomial, ordinal, quantile
 from .edits import EDITED
-from .reconcile import Unchecked
+from .reconcile import RowsEditedError
 from .regression import read_discrete, read_glm, read_linear, read_multinomial
 
 #: The models whose rows are used, by the classes of the model and its result. These match
@@ -47,26 +46,18 @@ class Unfitted(Adapter):
 class Regression(Adapter):
     """A result of one of the models `WITH_ROWS`, unless those were edited after the fit."""
 
-    stored: FormulaFits | None = None
+    stored: Coefficients | None = None
 
     def fits(self) -> FormulaFits | None:
-        fitted = WITH_ROWS[_classes(self.source)](self.source)
-        if isinstance(fitted, Unchecked):
-            self.stored = fitted
+        try:
+            return WITH_ROWS[_classes(self.source)](self.source)
+        except RowsEditedError as error:
+            self.stored = error.coefficients
             return None
-        return fitted
 
     def coefficients(self) -> Coefficients | None:
-        if self.stored is None:
-            return None
         warn(DataWarning, f"{EDITED}. Its own estimates are shown, and any stored errors.")
-        fits, order = self.stored.fits, self.stored.order
-        terms = [fits.names[i] for i in fits.term[0, order]]
-        labels = {}
-        if fits.level is not None:
-            labels["y_level"] = [fits.levels[i] for i in fits.level[0, order]]
-        errors = standard_errors(fits)[0, order]
-        return Coefficients(terms, fits.coef[0, order], None, errors, test_df(fits), labels=labels)
+        return self.stored
 
     def refusal(self, verb: str, reason: str) -> TidyModelsError:
         return DataError(f"{EDITED}, but {verb}() needs the rows. Fit the model again.")

@@ -1,4 +1,4 @@
-"""Readers for statsmodels' linear, generalised linear and multinomial results."""
+"""statsmodels' linear, generalised linear and multinomial results."""
 
 from dataclasses import replace
 from numbers import Real
@@ -18,7 +18,7 @@ from .covariances import DevianceScale
 from .designs import ModelRows
 from .edits import glm_as_fitted
 from .outcomes import class_design, read_design
-from .reconcile import estimates_of, reconciled_part
+from .reconcile import checked_fit, estimates_of
 from .specs import level_named
 
 _DISCRETE = {
@@ -32,10 +32,10 @@ def _read(result: Any, rows: ModelRows, model_type: Glm, weights: Any = None) ->
     design, positions, y_level = read_design(rows, model_type, weights)
     # Probit, and a GLM fitted by Newton's method, use the observed information.
     observed = not model_type.has_exact_curvature and hasattr(result, "mle_retvals")
-    part = reconciled_part(result, design, model_type, estimates_of(result, positions), observed)
-    part.y_level = y_level
-    model_type.check_fits(part.fits, part.design)
-    return part
+    fitted = checked_fit(result, design, model_type, estimates_of(result, positions), observed)
+    fitted.y_level = y_level
+    model_type.check_fits(fitted.fits, fitted.design)
+    return fitted
 
 
 def read_linear(result: Any) -> FormulaFits:
@@ -95,4 +95,4 @@ def read_multinomial(result: Any) -> FormulaFits:
     if len(levels) > 2 and levels == list(range(-1, len(levels) - 1)):
         warn(DataWarning, f"The baseline of {label} is -1, which is pandas' code for missing.")
     design, positions = class_design(rows, indicators.argmax(axis=1), levels)
-    return reconciled_part(result, design, Multinomial(), estimates_of(result, positions))
+    return checked_fit(result, design, Multinomial(), estimates_of(result, positions))

@@ -1,14 +1,14 @@
-"""Place the estimates of a result that the solvers cannot check, with R's choice of terms."""
+"""The type of a result whose estimates the solvers cannot check, with R's choice of terms."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ...arrays import Bools, Floats, Ints, square_root
+from ...arrays import Bools, Floats, square_root
+from ...data.table import Table
 from ...design.design import Design
-from ...errors import DataError, FitError
+from ...design.matrix import Rows
+from ...errors import ArgumentError, DataError, FitError
 from ...fit_arrays import FitArrays, Status
 from ...fitting.estimator import Estimator
 from ...fitting.fitted import FormulaFits
@@ -16,121 +16,148 @@ from ...models.base import ModelType
 from ...models.linear import LINEAR
 from ...solvers.solve import solve
 from ...stats.coefficients import standard_errors
+from ...stats.fitted import NewRows, RowOptions
 from .covariances import covariance_of, set_covariance
+from .designs import ModelRows
 from .edits import EDITED, was_edited
+from .outcomes import read_design
 from .reconcile import solved
-from .repeats import better_basis
+from .repeats import better_basis, covariance_options, repeated
+
+#: What such a type has in common with the model of its mean.
+_SHARED = ("link", "ratio_name", "plotted_residuals", "predicts_probability", "weight_means")
 
 
-def named_part(result: Any, design: Design, positions: Ints, model_type: ModelType) -> FormulaFits:
-    """Return a part with the names, the rank and the aliased terms, for estimates to be put in."""
-    if was_edited(result):
-        raise DataError(f"{EDITED}. Fit the model again.")
-    design, fits = solved(design, LINEAR)
-    if fits.failed[0]:
-        raise FitError(f"Cannot read {design.formula!r}: {fits.message[0]}")
-    fits.model_type, fits.cov_type = model_type, type(result.model).__name__
-    fits.df_test = np.array([np.inf])
-    fits.deviance = fits.pearson = np.full(1, np.nan)  # least squares' are not this model's
-    return FormulaFits(
-        fits,
-        design,
-        Estimator(model_type),
-        np.argsort(positions) + len(design.columns) - len(positions),
-    )
+class ResultType(ModelType):
+    """The type of one result. `result` gives the numbers: the `source`, or its repeat."""
 
+    can_refit = False
+    has_information = False
+    has_independent_residuals = False
+    #: Past this condition of the columns, statsmodels' inverse drops directions without a sign.
+    worst_condition = 1e14
 
-def flag_unsettled(fits: FitArrays, converged: bool = True, step: Floats | None = None) -> None:
-    """Flag a fit that says it stopped early, or whose next `step` is large beside its errors."""
-    if step is not None:
-        converged &= not (np.abs(step) > 1e-2 * standard_errors(fits)[0]).any()
-    message = "statsmodels stopped before converging; allow more iterations or rescale the data."
-    fits.flag(np.array([not converged]), Status.NOT_CONVERGED, message)
-
-
-def _separated(part: FormulaFits) -> Floats | None:
-    """If the outcome is separated, flag the fit and return coefficients that fit its limit."""
-    fits = part.fits
-    if not fits.model_type.can_separate:
-        return None
-    # Which rows can be predicted perfectly does not depend on their variances or correlations.
-    plain = solve([part.design], fits.model_type, progress=False)[0]
-    if plain.status[0] != Status.SEPARATION:
-        return None
-    fits.status, fits.message = plain.status, plain.message
-    fits.limit, fits.drift = plain.limit, plain.drift
-    return np.nan_to_num(plain.coef[0])
-
-
-def _still_estimable(part: FormulaFits) -> Bools:
-    """Return the columns that a separated fit's other rows can estimate."""
-    design, groups = part.design, part.design.sample.groups
-    moved = design.rows.dense(np.arange(len(groups.codes))) @ part.fits.drift[0]
-    sample = replace(design.sample, groups=groups.keeping(np.abs(moved) < 1))
-    return ~np.isnan(solve([replace(design, sample=sample)], LINEAR)[0].coef[0])
-
-
-def _check_scales(part: FormulaFits, worst_condition: float) -> None:
-    root = part.fits.root[0, ~np.isnan(part.fits.coef[0])]
-    sizes = np.linalg.svd(root, compute_uv=False)
-    if len(root) and sizes[0] > worst_condition * sizes[-1]:
-        raise FitError(
-            f"The columns of {part.design.formula!r} differ so much in scale that statsmodels' "
-            "estimates cannot be trusted. Centre or rescale them, and fit again."
+    def __init__(self, source: Any, mean_model: ModelType = LINEAR, **how: Any) -> None:
+        """Find the names, the rank and the aliased terms. `how` goes to `read_design`."""
+        self.source, self.result, self.mean_model = source, source, mean_model
+        vars(self).update({name: getattr(mean_model, name) for name in _SHARED})
+        design, self.positions, self.y_level = read_design(
+            ModelRows(source.model), mean_model, **how
         )
-
-
-@dataclass
-class Reading:
-    """A result, or its repeat without redundant columns, and the part that is to hold it."""
-
-    result: Any
-    part: FormulaFits
-    #: The part's coefficients are ``held + basis @ params``.
-    basis: Floats
-    held: Floats
-    #: A repeat that has only its covariance to give.
-    precise: "Reading | None" = None
+        if was_edited(source):
+            raise DataError(f"{EDITED}. Fit the model again.")
+        self.design, self.fits = solved(design, LINEAR)
+        if self.fits.failed[0]:
+            raise FitError(f"Cannot read {design.formula!r}: {self.fits.message[0]}")
+        self.fits.model_type, self.fits.cov_type = self, type(source.model).__name__
+        self.fits.df_test = np.array([np.inf])
+        self.fits.deviance = self.fits.pearson = np.full(1, np.nan)  # those were least squares'
 
     @classmethod
-    def of(
-        cls,
-        result: Any,
-        design: Design,
-        positions: Ints,
-        model_type: ModelType,
-        repeat: Callable[[Any, Floats, Floats | None], Any],
-        worst_condition: float = 1e14,
-    ) -> "Reading":
-        """Read a result. `repeat` fits it to other columns, with a part of the predictor held.
+    def read(cls, source: Any) -> FormulaFits:
+        """Return a result's fit."""
+        own = cls(source)
+        own.estimate()
+        order = np.argsort(own.positions) + len(own.design.columns) - len(own.positions)
+        return FormulaFits(own.fits, own.design, Estimator(own.mean_model), order, own.y_level)
 
-        statsmodels' inverse drops directions without a sign past a condition of `worst_condition`.
-        """
-        part = named_part(result, design, positions, model_type)
-        _check_scales(part, worst_condition)
-        size, kept = len(positions), ~np.isnan(part.fits.coef[0])
-        own = cls(result, part, np.eye(size)[positions], np.zeros(size))
-        if (held := _separated(part)) is not None:
-            kept &= _still_estimable(part)
-            if not kept.any():
-                return cls(result, part, np.zeros((size, 0)), held)
-        if kept.all() and getattr(result, "cov_type", "nonrobust") == "nonrobust":
-            return own
-        if (basis := better_basis(part.design, kept)) is None:
-            return own
-        x = part.design.rows.dense(design.sample.groups.order)
-        # Further out, statsmodels' links overflow.
-        again = repeat(result, x @ basis, None if held is None else (x @ held).clip(-100, 100))
-        reading = cls(again, part, basis, own.held if held is None else held)
-        return replace(own, precise=reading) if kept.all() else reading
+    def repeat(self, x: Floats, held: Floats | None) -> Any:
+        """Fit the model to other columns, with `held` added to the linear predictor."""
+        return repeated(self.source, x, covariance_options(self.source), held)
 
-    def report(self, covariance: Callable[[Any], Floats] = covariance_of) -> None:
-        """Put the result's estimates in the part, with the covariance that a function reads."""
-        fits, size = self.part.fits, self.basis.shape[1]
-        coef = self.held + self.basis @ np.asarray(self.result.params)[:size]
+    def covariance(self, result: Any) -> Floats:
+        """Return the covariance of the source, or of its repeat."""
+        return covariance_of(result)
+
+    def estimate(self) -> None:
+        """Fill `fits`, from a repeat if some columns cannot be estimated or nearly so."""
+        self._check_scales()
+        kept, held = ~np.isnan(self.fits.coef[0]), self._separated()
+        if held is not None:
+            kept &= self._still_estimable()
+        #: The coefficients are ``held + basis @ result.params``.
+        self.basis = np.eye(len(kept))[self.positions]
+        self.held = np.zeros(len(kept)) if held is None else held
+        again, basis = self.source, self.basis
+        suspect = not kept.all() or getattr(self.source, "cov_type", "nonrobust") != "nonrobust"
+        if held is not None and not kept.any():
+            basis = np.zeros((len(kept), 0))
+        elif suspect and (better := better_basis(self.design, kept)) is not None:
+            x, basis = self.design.rows.dense(self.design.sample.groups.order), better
+            # Further out, statsmodels' links overflow.
+            again = self.repeat(x @ basis, None if held is None else (x @ held).clip(-100, 100))
+        if not kept.all():  # else a repeat has only its more precise covariance to give
+            self.result, self.basis = again, basis
+        size = basis.shape[1]
+        set_covariance(self.fits, basis @ square_root(self.covariance(again)[:size, :size]))
+        self.set_coefficients(self.result.params)
+
+    def set_coefficients(self, params: Floats) -> None:
+        """Put estimates for the columns of `result` in `fits`."""
+        coef = self.held + self.basis @ np.asarray(params)[: self.basis.shape[1]]
         if not np.isfinite(coef).all():
-            formula = self.part.design.formula
+            formula = self.design.formula
             raise FitError(f"statsmodels' estimates of {formula!r} are not finite numbers.")
-        fits.coef = np.where(np.isnan(fits.coef), np.nan, coef)
-        source = self.precise or self
-        set_covariance(fits, source.basis @ square_root(covariance(source.result)[:size, :size]))
+        self.fits.coef = np.where(np.isnan(self.fits.coef), np.nan, coef)
+
+    def check_converged(self, converged: bool = True, step: Floats | None = None) -> None:
+        """Flag a fit that says it stopped early, or whose next `step` is large for its errors."""
+        if step is not None:
+            converged &= not (np.abs(step) > 1e-2 * standard_errors(self.fits)[0]).any()
+        text = "statsmodels stopped before converging; allow more iterations or rescale the data."
+        self.fits.flag(np.array([not converged]), Status.NOT_CONVERGED, text)
+
+    def _check_scales(self) -> None:
+        sizes = np.linalg.svd(self.fits.root[0, ~np.isnan(self.fits.coef[0])], compute_uv=False)
+        if len(sizes) and sizes[0] > self.worst_condition * sizes[-1]:
+            raise FitError(
+                f"The columns of {self.design.formula!r} differ so much in scale that statsmodels' "
+                "estimates cannot be trusted. Centre or rescale them, and fit again."
+            )
+
+    def _separated(self) -> Floats | None:
+        """If the outcome is separated, flag the fit and return coefficients that fit its limit."""
+        if not self.mean_model.can_separate:
+            return None
+        # Which rows can be predicted perfectly does not depend on their variances or correlations.
+        plain = solve([self.design], self.mean_model, progress=False)[0]
+        if plain.status[0] != Status.SEPARATION:
+            return None
+        self.fits.status, self.fits.message = plain.status, plain.message
+        self.fits.limit, self.fits.drift = plain.limit, plain.drift
+        return np.nan_to_num(plain.coef[0])
+
+    def _still_estimable(self) -> Bools:
+        """Return the columns that a separated fit's other rows can estimate."""
+        design, groups = self.design, self.design.sample.groups
+        moved = design.rows.dense(np.arange(len(groups.codes))) @ self.fits.drift[0]
+        others = design.on_rows(groups.keeping(np.abs(moved) < 1))
+        return ~np.isnan(solve([others], LINEAR)[0].coef[0])
+
+    def __str__(self) -> str:
+        name = type(self.source.model).__name__
+        return f"{self.mean_model} ({name})" if self.has_own_scale else name
+
+    def augment(
+        self, fits: FitArrays, design: Design, rows: Rows, options: RowOptions, new: NewRows | None
+    ) -> dict[str, Any]:
+        if options.interval == "prediction":
+            raise ArgumentError(
+                f"interval='prediction' is not defined for {fits.cov_type}; use 'confidence'."
+            )
+        return self.row_values(super().augment(fits, design, rows, options, new), new and new.table)
+
+    @property
+    def has_own_scale(self) -> bool:
+        return self.mean_model.has_own_scale
+
+    def row_values(self, columns: dict[str, Any], new: Table | None) -> dict[str, Any]:
+        """Return the columns of `augment`, given the usual ones and any `new` rows."""
+        return columns
+
+    def on_all_rows(self, values: Floats) -> Floats:
+        """Put values of the fitted rows on all rows, with NaN for those that were dropped."""
+        groups = self.design.sample.groups
+        result = np.full(len(groups.codes), np.nan)
+        result[groups.order] = values
+        return result
