@@ -21,7 +21,7 @@ class LikelihoodModel(ModelType):
         """Return each row's deviance at weight 1, and its score and information in `eta`.
 
         `eta` and the score are (fits, tasks, M, rows), and the deviance has 1 in place of M. The
-        information has the upper triangle there, row by row. It must be positive definite.
+        information has the upper triangle there, row by row. It may be observed or expected.
         """
         raise NotImplementedError
 

@@ -344,7 +344,8 @@ class LikelihoodSolver:
         information = self.model_type.final_information(
             problem, solution.coef, solution.information
         )
-        diagonal(information)[...] += _LEAST_INFORMATION * setup.kept
+        if not self.model_type.auxiliary_terms:  # beside a scale, it may be tiny by its units
+            diagonal(information)[...] += _LEAST_INFORMATION * setup.kept
         solution = solution._replace(converged=converged, separated=separated)
         measures = self._measures(setup, solution, inverse_root(information), null)
         if len(fits := np.flatnonzero(separated)):

@@ -147,8 +147,22 @@ class _Step(NamedTuple):
     per_row: Floats
 
 
+def _uphill_step(information: Floats, score: Floats) -> Floats:
+    """Return Newton's step with every curvature taken as positive, for (fits, K, K) matrices."""
+    size = np.sqrt(np.abs(diagonal(information)))
+    size = np.where(size > 0, size, 1)
+    curvature, axes = np.linalg.eigh(information / size[:, None] / size[:, :, None])
+    along = (score / size)[:, None] @ axes / np.maximum(np.abs(curvature), _LARGER_RIDGE)[:, None]
+    return (along @ transposed(axes))[:, 0] / size
+
+
 def _next_step(state: State, scale: Scale) -> _Step:
     move = newton_step(state)
+    # Far from its peak a likelihood may curve upward, and Newton's step then leads downhill.
+    upward = (dot(move, state.score) < 0) | (diagonal(state.information) < -TINY).any(axis=-1)
+    if upward.any():
+        upward &= np.isfinite(state.information).all(axis=(-1, -2))
+        move[upward] = _uphill_step(state.information[upward], state.score[upward])
     per_row = np.maximum(np.abs(state.deviance) / scale.rows, _GAIN_ACCEPTED * scale.unit)
     return _Step(move, dot(move, state.score), per_row)
 
