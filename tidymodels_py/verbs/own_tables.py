@@ -14,6 +14,8 @@ from ..tables.columns import GLOSSARY, Labels, typed
 
 def adapter_options(adapter: Adapter, verb: str) -> list[str]:
     """Return the options that an adapter adds to a verb."""
+    if verb not in ("tidy", "glance", "augment"):
+        return []
     arguments = inspect.signature(getattr(adapter, verb)).parameters.values()
     return [one.name for one in arguments if one.kind is one.KEYWORD_ONLY]
 
