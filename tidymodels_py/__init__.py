@@ -5,7 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 from . import datasets
 from .api import batch_fit, fit
-from .errors import DataWarning, FitWarning, FormulaWarning, TidyModelsError, TidyModelsWarning
+from .errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    DataError,
+    DataWarning,
+    FitError,
+    FitWarning,
+    FormulaError,
+    FormulaWarning,
+    MissingExtraError,
+    NotFoundError,
+    TidyModelsError,
+    TidyModelsWarning,
+    TooLargeError,
+    UnsupportedModelError,
+)
 from .formula.builders import nested_formulas, subset_formulas
 from .results import Batch, Fit
 from .tables.columns import broom_names
@@ -43,13 +58,22 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "ArgumentError",
+    "ArgumentTypeError",
     "Batch",
+    "DataError",
     "DataWarning",
     "Fit",
+    "FitError",
     "FitWarning",
+    "FormulaError",
     "FormulaWarning",
+    "MissingExtraError",
+    "NotFoundError",
     "TidyModelsError",
     "TidyModelsWarning",
+    "TooLargeError",
+    "UnsupportedModelError",
     "anova",
     "augment",
     "autoplot",

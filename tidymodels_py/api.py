@@ -9,26 +9,27 @@ from .data.grouping import Grouped, group
 from .data.table import library_of
 from .data.used_columns import narrowed
 from .errors import ArgumentError, check_choice, check_options, public
-from .fitting.fitted import outcomes_on_different_rows
+from .fitting.fitted import BatchFits, outcomes_on_different_rows
+from .fitting.result_index import ResultIndex
 from .fitting.specifications import (
     OPTION_COLUMNS,
     Specifications,
     read_formulas,
     refuse_option_columns,
 )
-from .results import Batch, Fit
+from .results import Batch, Fit, wrapped
 from .verbs.by_name import VERBS
 from .verbs.dispatch import options_of
 
 
 def built_in_model(
     data: Grouped, models: Specifications, errors: str, several: bool, common_rows: bool = False
-) -> Fit | Batch:
+) -> BatchFits:
     """Fit the models, and report on them. With `common_rows`, on the rows complete for all."""
     by_formula, estimator = models.fit(data, common_rows), models.estimators[0]
     several = several or estimator.model_type.splits_levels or bool(estimator.outcomes)
-    kind, labels = (Batch, models.result_labels(by_formula)) if several else (Fit, None)
-    model = kind(by_formula, data, labels, estimator.n_jobs, estimator.progress)
+    labels = models.result_labels(by_formula) if several else None
+    model = BatchFits(by_formula, data, labels, estimator.n_jobs, estimator.progress)
     model.uneven = outcomes_on_different_rows(by_formula)
     model.report(errors)
     return model
@@ -43,7 +44,7 @@ def fit_model(
     as_batch: bool = False,
     copy: bool = True,
     **options: Any,
-) -> Fit | Batch:
+) -> ResultIndex:
     """Do the work of `fit`, for callers inside the package.
 
     `copy` can be False if the model is used at once.
@@ -81,7 +82,7 @@ def fit(
     n_jobs: int | None = -1,
     progress: bool | None = None,
     **unknown: Any,
-) -> Any:
+) -> Fit | Batch:
     """Fit one model, or every formula in every group.
 
     Parameters
@@ -146,7 +147,7 @@ def fit(
     """
     options = {name: value for name, value in locals().items() if name in FIT_OPTIONS}
     check_options("fit", unknown, FIT_OPTIONS)
-    return fit_model(data, formulas, **options)
+    return wrapped(fit_model(data, formulas, **options))
 
 
 FIT_OPTIONS = options_of(fit)[1:-1]

@@ -10,30 +10,33 @@ from typing import Any, NamedTuple, TypeGuard
 import numpy as np
 import pandas as pd
 
-from .adapters import Adapter, adapted, as_model
+from .adapters import Adapter, adapted
 from .arrays import Bools, Ints
 from .bootstrapping.result import Bootstrap
-from .callables.results import Called
+from .callables.job import result_of
+from .callables.results import CallableFits
 from .errors import (
     ArgumentError,
     ArgumentTypeError,
-    FitError,
     MissingExtraError,
     NotFoundError,
     UnsupportedModelError,
     held_warnings,
     suggestion,
 )
-from .fitting.fitted import BatchFits
+from .fit_arrays import STATUS_NAMES
+from .fitting.fitted import BatchFits, FormulaFits
+from .fitting.result_index import ResultIndex, unwrapped
 from .fitting.specifications import OPTION_COLUMNS
-from .results import Batch
-from .verbs.glance import glance
+from .verbs.collections import members
 from .verbs.tidy import tidy
 
 #: The statuses of a fit that has no finite maximum, or did not reach it.
 UNSETTLED = ("separation", "not_converged")
 #: The column that `with_undetermined` adds.
 UNDETERMINED = ".undetermined"
+#: The functions that show a callable's own tables, with the statuses that fitting it gave.
+_OF_TABLES = ("glance", "regression_table", "plot_coefficients")
 #: The keys that tell models of the same rows apart, and whose results must not be pooled.
 MODEL_KEYS = ("name", "formula")
 
@@ -100,18 +103,22 @@ def interval_options(conf_level: float, conf_method: str | None) -> dict[str, An
 
 def has_designs(model: Any) -> TypeGuard[BatchFits]:
     """Return whether a model's designs and coefficients are at hand, and not only its tables."""
-    return isinstance(model, BatchFits) and not isinstance(model, Called)
+    return isinstance(model, BatchFits)
 
 
 def full_fit(model: Any) -> Any:
     """Return a bootstrap's fit to the full data, and any other model as it is."""
-    return model.model if isinstance(model, Bootstrap) else model
+    return unwrapped(model.model) if isinstance(model, Bootstrap) else model
 
 
 def named_models(models: Any) -> list[tuple[str, Any]]:
     """Return each model with the heading that the caller gave it, if any."""
     if isinstance(models, Mapping):
         named = [(value_text(name), model) for name, model in models.items()]
+    elif isinstance(models, pd.Series):
+        keys, listed = members(models)
+        names = Split(np.arange(len(keys)), keys).names(titled=None not in models.index.names)
+        named = list(zip(names, listed, strict=True))
     elif isinstance(models, list | tuple):
         named = [(f"Model {i + 1}", model) for i, model in enumerate(models)]
     else:
@@ -123,7 +130,11 @@ def named_models(models: Any) -> list[tuple[str, Any]]:
 
 def read_once(model: Any, function: str) -> Any:
     """Return a model's fits or adapter; keep a type as it is if it has its own `tidy` method."""
-    registered = tidy.dispatch(type(model)) is not tidy.dispatch(object)
+    model = unwrapped(model)
+    if isinstance(model, CallableFits) and (model.is_batch or function in _OF_TABLES):
+        return model
+    own_method = tidy.dispatch(type(model)) is not tidy.dispatch(object)
+    registered = own_method and not isinstance(model, ResultIndex | dict | list | pd.Series)
     try:
         found = adapted(model, function)
     except UnsupportedModelError:
@@ -142,22 +153,31 @@ def has_components(table: pd.DataFrame) -> bool:
     return "component" in table.columns[table.columns.get_loc("term") :]
 
 
-def each_fit(model: Any) -> Iterator[BatchFits | None]:
-    """Yield a model with its designs; for a callable's fits, each result in the tables' order.
+def each_result(model: Any) -> Iterator[Any]:
+    """Yield a model; for a callable's fits, each result as it is adapted, in the tables' order.
 
     None stands for one that failed, or that only its own `tidy` methods can read.
     """
-    if not isinstance(model, Called):
-        yield model if has_designs(model) else None
+    if not isinstance(model, CallableFits):
+        yield model
         return
-    fits: Iterable[Any] = (fit for _, fit in model) if isinstance(model, Batch) else [model]
-    for fit in fits:
+    for report in (model.reports[position] for position in model.positions):
         try:
             with held_warnings():  # fitting gave them
-                result = as_model(fit.result, "tidy")
-        except (FitError, UnsupportedModelError):
+                result = adapted(result_of(report, model.names), "tidy")
+        except UnsupportedModelError:
             result = None
         yield result
+
+
+def each_fit(model: Any) -> Iterator[BatchFits | None]:
+    """Yield what `each_result` does, or None if that has no designs."""
+    return (result if has_designs(result) else None for result in each_result(model))
+
+
+def fits_of(model: Any) -> list[FormulaFits]:
+    """Return the fits of each formula; for a callable model, of each result that can be read."""
+    return [own for fits in each_fit(model) if fits is not None for own in fits.by_formula]
 
 
 def with_undetermined(table: pd.DataFrame, model: Any) -> pd.DataFrame:
@@ -188,10 +208,10 @@ def _aliased(model: BatchFits) -> Bools:
 def ratio_name(models: Iterable[Any]) -> str:
     """Name what the exponential of these models' coefficients is."""
     names = set()
-    for model in map(full_fit, models):
+    for model in (result for one in models for result in each_result(full_fit(one))):
         if has_designs(model):
             names |= {fitted.fits.model_type.ratio_name for fitted in model.by_formula}
-        else:
+        elif model is not None:
             names.add(model.ratio_name if isinstance(model, Adapter) else "")
     return (names.pop() if len(names) == 1 else "") or _ANY_RATIO
 
@@ -227,9 +247,9 @@ def coefficient_keys(table: pd.DataFrame) -> list[Any]:
 
 def with_status(table: pd.DataFrame, model: Any) -> pd.DataFrame:
     """Add ``fit_status`` to a single fit's table; a batch's has it."""
-    if "fit_status" in table or not isinstance(model, BatchFits):
+    if "fit_status" in table or not isinstance(model, ResultIndex):
         return table
-    return table.assign(fit_status=glance(model)["fit_status"].iloc[0])
+    return table.assign(fit_status=STATUS_NAMES[model.statuses()[0][0, 0]])
 
 
 def key_columns(table: pd.DataFrame, results: Iterable[str]) -> list[Any]:

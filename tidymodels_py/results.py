@@ -7,32 +7,55 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .adapters import as_model
 from .adapters.statsmodels.export import to_statsmodels
-from .data.grouping import Grouped
-from .data.table import GroupTable, as_frame
-from .errors import NotFoundError, held_warnings, listing, public
+from .data.table import as_frame
+from .errors import FitError, UnsupportedModelError, held_warnings, public
 from .fit_arrays import STATUS_NAMES
-from .fitting.fitted import BatchFits
-from .fitting.specifications import OPTION_COLUMNS
+from .fitting.batch_keys import BatchKeys
+from .fitting.result_index import HoldsFits, ResultIndex, count_statuses
 from .verbs.augment import augment
 from .verbs.glance import glance
 from .verbs.tidy import tidy
+from .verbs.vcov import vcov
+
+#: The columns of `glance` that the repr of a batch shows.
+_OVERVIEW = ("nobs", "r_squared", "pseudo_r_squared", "aic", "fit_status")
 
 
-class Fitted(BatchFits):
-    """The verbs as methods, and the repr."""
+class Displayed:
+    """A result that shows as a few lines and a table, in a terminal or a notebook."""
+
+    def _summary(self) -> tuple[list[str], pd.DataFrame]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        lines, table = self._summary()
+        shown = table.to_string(index=False, max_rows=20, float_format="{:.4g}".format)
+        return "\n".join([*lines, shown])
+
+    def _repr_html_(self) -> str:
+        lines, table = self._summary()
+        shown = table.to_html(index=False, max_rows=20, float_format="{:.4g}".format)
+        heading = "<br>".join(map(html.escape, lines))
+        # The classes keep a notebook from reading text between two $ signs as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{heading}</p>{shown}</div>'
+
+
+class Fitted(HoldsFits, Displayed):
+    """The methods that a fit and a batch share."""
 
     def tidy(self, **options: Any) -> pd.DataFrame:
         """Return the coefficients; see `tidymodels_py.tidy`."""
-        return tidy(self, **options)
+        return tidy(self._fits, **options)
 
-    def glance(self) -> pd.DataFrame:
+    def glance(self, **options: Any) -> pd.DataFrame:
         """Return one row of statistics a fit; see `tidymodels_py.glance`."""
-        return glance(self)
+        return glance(self._fits, **options)
 
     def augment(self, data: Any = None, **options: Any) -> pd.DataFrame:
         """Return the data with fitted values and residuals; see `tidymodels_py.augment`."""
-        return augment(self, data, **options)
+        return augment(self._fits, data, **options)
 
     @public
     def predict(self, newdata: Any = None) -> pd.DataFrame:
@@ -61,28 +84,32 @@ class Fitted(BatchFits):
         table = self.augment(newdata=newdata, type_predict="response")
         if ".fitted" in table:
             table[".pred"] = table[".fitted"]
-        given = (self.data.table.frame if newdata is None else newdata).shape[1]
+        rows = as_model(self, "augment") if self._fits.has_arrays else self._fits
+        given = (rows.data.table.frame if newdata is None else newdata).shape[1]
         added = [name for name in table.columns[given:] if str(name).startswith(".pred")]
-        if self.labels is None:
+        if not self._fits.is_batch:
             return table[added]
-        front = table.columns[: self.data.keys.shape[1] + self.labels.shape[1]]
-        return table[[*front, *added, "fit_status", "fit_message"]]
+        return table[[*self._fits.fit_columns(table), *added, "fit_status", "fit_message"]]
 
-    def _summary(self) -> tuple[list[str], pd.DataFrame]:
-        """Return the lines and the table of the repr."""
-        raise NotImplementedError
+    @public
+    def vcov(self) -> pd.DataFrame:
+        """Return the covariance of the coefficients, robust if the fit is, as R's ``vcov`` does.
 
-    def __repr__(self) -> str:
-        lines, table = self._summary()
-        shown = table.to_string(index=False, max_rows=20, float_format="{:.4g}".format)
-        return "\n".join([*lines, shown])
+        Returns
+        -------
+        DataFrame
+            A row and a column for each term, or for each ``(y_level, term)``; NaN for one without
+            a finite estimate. A batch stacks its fits' matrices under their keys and formula.
 
-    def _repr_html_(self) -> str:
-        lines, table = self._summary()
-        shown = table.to_html(index=False, max_rows=20, float_format="{:.4g}".format)
-        heading = "<br>".join(map(html.escape, lines))
-        # The classes keep a notebook from reading text between two $ signs as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{heading}</p>{shown}</div>'
+        Examples
+        --------
+        >>> import tidymodels_py as tm
+        >>> tm.fit(tm.datasets.mtcars(), "mpg ~ wt").vcov().round(3)
+                   Intercept     wt
+        Intercept      3.525 -1.006
+        wt            -1.006  0.313
+        """
+        return vcov(self._fits)
 
 
 class Fit(Fitted):
@@ -91,7 +118,7 @@ class Fit(Fitted):
     @property
     def formula(self) -> str:
         """The formula, as given."""
-        return self.by_formula[0].design.formula
+        return self._fits.formula_text(0)
 
     @public
     def to_statsmodels(self) -> Any:
@@ -107,21 +134,48 @@ class Fit(Fitted):
         >>> round(float(result.rsquared), 3)
         0.753
         """
-        return to_statsmodels(self.by_formula[0])
+        return to_statsmodels(as_model(self, "to_statsmodels").by_formula[0])
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
-        fits, outcome = self.by_formula[0].fits, self.by_formula[0].design.outcome
-        facts = [f"{fits.nobs[0]:,.0f} of {self.data.table.rows:,} rows"]
-        if about := fits.model_type.describe_outcome(outcome):
-            facts.append(about)
-        if fits.cov_type != "classical":
+        status, message = (own[0, 0] for own in self._fits.statuses())
+        state = f"fit_status: {STATUS_NAMES[status]}. {message}".strip(". ")
+        with held_warnings():  # fitting gave them
+            lines = [f"Fit: {self.formula}", self._facts(), state]
+            try:
+                return lines, self.tidy()
+            except UnsupportedModelError:  # a callable may return anything
+                return lines, self._fits.table_of_statuses()
+
+    def _facts(self) -> str:
+        try:
+            (fitted,) = as_model(self, "tidy").by_formula
+        except (UnsupportedModelError, FitError):
+            return self._fits.kind
+        fits = fitted.fits
+        facts = [self._fits.kind]
+        if np.isfinite(fits.nobs[0]):
+            facts.append(f"{fits.nobs[0]:,.0f} of {self._fits.data.table.rows:,} rows")
+        facts.append(fits.model_type.describe_outcome(fitted.design.outcome))
+        if fits.is_robust and fits.model_type.has_information:
             facts.append(f"{fits.cov_type} standard errors")
-        status = f"fit_status: {STATUS_NAMES[fits.status[0]]}. {fits.message[0]}".strip(". ")
-        return [
-            f"Fit: {self.formula}",
-            f"{fits.model_type}; {'; '.join(facts)}",
-            status,
-        ], self.tidy()
+        return "; ".join(filter(None, facts))
+
+
+class CallableFit(Fit):
+    """One fit of a callable model."""
+
+    @property
+    def result(self) -> Any:
+        """The finished result, such as statsmodels' own."""
+        return self._fits.for_function("result")
+
+    def to_statsmodels(self) -> Any:
+        """Return the result, if the callable made it with statsmodels."""
+        if not type(self.result).__module__.startswith("statsmodels."):
+            raise UnsupportedModelError(
+                f"{self._fits.kind} made no statsmodels result; see .result."
+            )
+        return self.result
 
 
 class Batch(Fitted):
@@ -131,91 +185,73 @@ class Batch(Fitted):
     if there are several, then any options and ``response`` that tell the fits apart. Iterating
     gives ``(key, fit)`` pairs in the tables' order.
 
+    The start of a key, a key with ``:`` for some values, or a mask over the rows of `glance`
+    gives a smaller batch.
+
     Examples
     --------
     >>> import tidymodels_py as tm
-    >>> batch = tm.fit(tm.datasets.mtcars(), "mpg ~ wt", by="cyl")
-    >>> [(key, int(fit.glance().nobs[0])) for key, fit in batch]
-    [(4, 11), (6, 7), (8, 14)]
-    >>> batch[6].formula
+    >>> formulas = {"small": "mpg ~ wt", "large": "mpg ~ wt + hp"}
+    >>> batch = tm.fit(tm.datasets.mtcars(), formulas, by="cyl")
+    >>> batch[6, "small"].formula
     'mpg ~ wt'
+    >>> batch[6].keys(), batch[:, "large"].keys()
+    (['small', 'large'], [4, 6, 8])
+    >>> batch[batch.glance()["r_squared"] > 0.55].keys()
+    [(4, 'large'), (6, 'large')]
     """
 
-    def __len__(self) -> int:
-        assert self.labels is not None
-        return len(self.labels) * self.data.groups.count
+    def __init__(self, fits: ResultIndex, keys: BatchKeys | None = None) -> None:
+        super().__init__(fits)
+        self._keys = keys or BatchKeys(fits)
 
     def keys(self) -> list[Any]:
         """Return the key of each fit, in the tables' order."""
-        assert self.labels is not None
-        groups = zip(*(key.tolist() for _, key in self.data.keys.items()), strict=True)
-        named = [name for name in ("name", "formula") if name in self.labels][:1]
-        if self.data.has_keys and self.labels[named[0]].nunique() == 1:
-            named = []
-        level = ["y_level"] if "y_level" in self.labels else []
-        if _distinct(self.labels, named + level) < len(self.labels):
-            others = [n for n in ("formula", *OPTION_COLUMNS, "response") if n in self.labels]
-            named += [n for n in others if n not in named and _distinct(self.labels, [n]) > 1]
-        own = list(zip(*(_listed(self.labels[name]) for name in named + level), strict=True))
-        own = own or [()] * len(self.labels)
-        full = (
-            group + formula for group in (groups if self.data.has_keys else [()]) for formula in own
-        )
-        return [key[0] if len(key) == 1 else key for key in full]
+        return self._keys.listed()
 
-    def _fit(self, position: int) -> Fit:
-        group, formula = divmod(position, len(self.by_formula))
-        table = GroupTable(self.data.table, self.data.groups.rows(group))
-        by_formula = [self.by_formula[formula].only(group, table)]
-        return Fit(by_formula, Grouped.whole(table), None, self.n_jobs, self.progress)
+    def __len__(self) -> int:
+        return len(self._keys.positions)
 
     def __iter__(self) -> Iterator[tuple[Any, Fit]]:
-        return ((key, self._fit(position)) for position, key in enumerate(self.keys()))
-
-    def _position(self, key: Any) -> int | None:
-        if "_positions" not in self.__dict__:
-            listed = list(enumerate(map(_comparable, self.keys())))
-            self._positions = {key: position for position, key in reversed(listed)}
-        return self._positions.get(_comparable(key))
+        return ((key, self._one(row)) for row, key in enumerate(self.keys()))
 
     def __contains__(self, key: Any) -> bool:
-        return self._position(key) is not None
+        return self._keys.row_of(key) is not None
 
-    def __getitem__(self, key: Any) -> Fit:
-        if (position := self._position(key)) is None:
-            raise NotFoundError(
-                f"The batch has no fit {key!r}; its keys are {listing(self.keys())}."
-            )
-        return self._fit(position)
+    def __getitem__(self, key: Any) -> Any:
+        if (row := self._keys.row_of(key)) is not None:
+            return self._one(row)
+        keys = self._keys.selected(key)
+        return Batch(keys.fits, keys)
 
-    def _overview(self) -> tuple[str, pd.DataFrame]:
-        """Return the kind of model, and the table from which the repr picks its columns."""
-        kinds = dict.fromkeys(str(fitted.fits.model_type) for fitted in self.by_formula)
-        with held_warnings():
-            return "; ".join(kinds), self.glance()
+    def _one(self, row: int) -> Fit:
+        group, formula = divmod(int(self._keys.positions[row]), self._fits.shape[0])
+        return _single(self._fits.alone(formula, group))
+
+    @public
+    def to_statsmodels(self) -> dict[Any, Any]:
+        """Return each fit as a statsmodels result, by its key; see `Fit.to_statsmodels`."""
+        return {key: fit.to_statsmodels() for key, fit in self}
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
-        counts = np.bincount(self.statuses()[0].ravel(), minlength=1)
-        statuses = ", ".join(f"{counts[s]:,} {STATUS_NAMES[s]}" for s in np.flatnonzero(counts))
-        by = f" by {', '.join(map(str, self.data.keys))}" if self.data.has_keys else ""
-        kind, table = self._overview()
-        front = table.columns[: self.data.keys.shape[1] + self.labels.shape[1]]  # type: ignore[union-attr]
-        shown = [
-            n for n in ("nobs", "r_squared", "pseudo_r_squared", "aic", "fit_status") if n in table
-        ]
-        lines = [f"Batch of {len(self):,} fits{by}: {kind}", statuses]
-        return lines, table[[*front, *shown]]
+        fits = self._fits
+        with held_warnings():
+            table = self.glance() if fits.has_arrays else fits.table_of_statuses()
+        by = f" by {', '.join(map(str, fits.data.keys))}" if fits.data.has_keys else ""
+        statuses = count_statuses(fits.statuses()[0].T.ravel()[self._keys.positions])
+        shown = [*fits.fit_columns(table), *(name for name in _OVERVIEW if name in table)]
+        return [f"Batch of {len(self):,} fits{by}: {fits.kind}", statuses], table[shown]
 
 
-def _distinct(labels: pd.DataFrame, names: list[str]) -> int:
-    return len(labels[names].astype(str).drop_duplicates()) if names else 1
+def _single(fits: ResultIndex) -> Fit:
+    return Fit(fits) if fits.has_arrays else CallableFit(fits)
 
 
-def _listed(label: pd.Series) -> list[Any]:
-    return [None if pd.isna(value) is True else value for value in label.tolist()]
+def wrapped(fits: ResultIndex) -> Fit | Batch:
+    """Return fits as users see them."""
+    return Batch(fits) if fits.is_batch else _single(fits)
 
 
-def _comparable(key: Any) -> tuple[Any, ...]:
-    """Return a key as a tuple in which every kind of missing value is the same."""
-    values = key if isinstance(key, tuple | list) else (key,)
-    return tuple(None if pd.isna(value) is True else value for value in values)
+tidy.register(Fitted, Fitted.tidy)
+glance.register(Fitted, Fitted.glance)
+augment.register(Fitted, Fitted.augment)

@@ -10,6 +10,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import tidymodels_py as tm
 from tidymodels_py.diagnostics.cooks_distance import cooks_distance
+from tidymodels_py.fitting.result_index import unwrapped
 
 CARS = tm.datasets.mtcars()
 EXPOSURE = tm.datasets.exposure()
@@ -192,8 +193,8 @@ def test_a_model_without_terms_has_no_rows(verb):
 def test_other_kinds_of_model_are_refused(verb):
     with pytest.raises(TypeError, match="does not support RLM"):
         verb(smf.rlm("mpg ~ wt", CARS).fit())
-    with pytest.raises(TypeError, match="built-in model"):
-        verb(cars("mpg ~ wt", model=smf.ols))
+    with pytest.raises(TypeError, match="does not support RLM"):
+        verb(cars("mpg ~ wt", model=smf.rlm))
 
 
 def test_vif_of_other_models_uses_their_covariance():
@@ -217,7 +218,9 @@ def test_two_classes_are_a_logistic_model():
     for kind in ("mnlogit", "ordinal"):
         model = cars("vs ~ wt + drat", model=kind, weights="carb")
         assert_allclose(
-            cooks_distance(model.by_formula[0], 1), binomial.augment()[".cooksd"], rtol=1e-4
+            cooks_distance(unwrapped(model).by_formula[0], 1),
+            binomial.augment()[".cooksd"],
+            rtol=1e-4,
         )
         assert_allclose(tm.vif(model).gvif, tm.vif(binomial).gvif, rtol=1e-5)
 
@@ -225,7 +228,10 @@ def test_two_classes_are_a_logistic_model():
 @pytest.mark.parametrize("kind", ["mnlogit", "ordinal"])
 def test_cooks_distance_of_classes_is_near_that_of_a_refit(kind):
     model = tm.fit(EXPOSURE, "y ~ A + x1", model=kind)
-    distances, fits = cooks_distance(model.by_formula[0], 1), model.by_formula[0].fits
+    distances, fits = (
+        cooks_distance(unwrapped(model).by_formula[0], 1),
+        unwrapped(model).by_formula[0].fits,
+    )
     table = tm.sensitivity(model, cooksd=np.sort(distances)[-2])
     move = np.linalg.solve(fits.root[0], table.estimate_without - table.estimate)
     assert table.rows_dropped[0] == str(distances.argmax())

@@ -12,6 +12,7 @@ import tidymodels_py as tm
 from tests.support.compare import assert_same_columns
 from tests.support.random_frames import KINDS, random_frame
 from tidymodels_py.comparison import wide_deviances as descent
+from tidymodels_py.fitting.result_index import unwrapped
 
 MODELS = {
     **KINDS,
@@ -200,7 +201,7 @@ def test_wide_models_agree_with_fits_from_scratch(kind):
     data["rank"] = pd.Categorical(data.choice.to_numpy(), ["r", "p", "q"])
     data["many"] = pd.Categorical(np.arange(len(data)) % 24)
     batch = tm.fit(data, f"{outcome} ~ x + many + f", by="g", **options)
-    assert descent.suits(batch.by_formula[0])
+    assert descent.suits(unwrapped(batch).by_formula[0])
     rights = {
         tm.drop1: ["many + f", "x + f", "x + many"],
         tm.anova: ["x", "x + many", "x + many + f"],

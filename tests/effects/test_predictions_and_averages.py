@@ -20,6 +20,7 @@ from tidymodels_py.errors import (
     TooLargeError,
     UnsupportedModelError,
 )
+from tidymodels_py.fitting.result_index import unwrapped
 
 quietly = pytest.mark.filterwarnings("ignore::tidymodels_py.TidyModelsWarning")
 NUMBERS = ["estimate", "std_error", "conf_low", "conf_high"]
@@ -100,10 +101,10 @@ def test_a_fit_taken_from_a_batch(ask):
 def test_draws_line_other_fits_up_with_the_table(kind, ask):
     (outcome, options), d = KINDS[kind], ragged()
     formula = f"{outcome} ~ x * k + log(z)"
-    question = ask(tm.fit(d, formula, **options))
+    question = ask(unwrapped(tm.fit(d, formula, **options)))
     batch = tm.fit(d, formula, by="g", **options)
-    draws = question.draws(batch.by_formula, np.array([[3], [1], [-1], [0], [4]]))
-    table = ask(batch).table(0.95)
+    draws = question.draws(unwrapped(batch).by_formula, np.array([[3], [1], [-1], [0], [4]]))
+    table = ask(unwrapped(batch)).table(0.95)
     for row, group in [(0, 3), (1, 1), (3, 0)]:
         assert_allclose(draws[row], table[table.g == group].estimate)
     assert np.isnan(draws[[2, 4]]).all()

@@ -9,6 +9,7 @@ import numpy as np
 from ..data.grouping import Grouped
 from ..errors import UnsupportedModelError
 from ..fitting.fitted import BatchFits
+from ..fitting.result_index import ResultIndex, unwrapped
 from .base import Adapter, Coefficients, Columns
 
 __all__ = ["Adapter", "Coefficients", "Columns", "adapted", "as_model", "register_adapter"]
@@ -74,6 +75,8 @@ def adapted(value: Any, verb: str) -> BatchFits | Adapter:
 
     `verb` is the name of the public function that asks, which must have a meaning for the type.
     """
+    if isinstance(value := unwrapped(value), ResultIndex):
+        value = value.for_function(verb)
     if isinstance(value, BatchFits):
         return _checked(value, verb)
     if (adapter := adapter_of(value)) is None:

@@ -44,10 +44,10 @@ class _Repeated:
 
 def _without_rows(boot: SolvedBootstrap, numbers: range) -> list[FormulaFits]:
     """Return parts that can predict new rows, for replicates that learned and aliased nothing."""
-    size, by_formula = boot.model.data.groups.count, []
+    size, by_formula = boot.full.data.groups.count, []
     ids = np.arange(numbers.start * size, numbers.stop * size)
     sample = Sample(Groups(np.arange(len(ids)), len(ids)))
-    for fitted, (fits, _, classes) in zip(boot.model.by_formula, boot.kept, strict=True):
+    for fitted, (fits, _, classes) in zip(boot.full.by_formula, boot.kept, strict=True):
         outcome, encoder = fitted.design.outcome, _Repeated(fitted.design.encoder, size)
         if outcome.local is not None and classes is not None:
             outcome = replace(outcome, local=replace(outcome.local, table=classes[ids]))
@@ -100,7 +100,7 @@ class _Asker:
 
 def _draws(boot: SolvedBootstrap, quantity: Quantity, unit: Floats) -> Floats:
     """Ask a question of every replicate. Those whose rows matter are drawn and fitted again."""
-    size, replication = boot.model.data.groups.count, boot.replication
+    size, replication = boot.full.data.groups.count, boot.replication
     if boot.times * len(quantity.formula) > MOST_DRAWS:
         raise TooLargeError(
             f"Bands hold every replicate's answers, at most {MOST_DRAWS:,}; {boot.times:,} "
@@ -138,7 +138,7 @@ def _bands(boot: SolvedBootstrap, quantity: Quantity, conf_level: float) -> pd.D
             table[name] = values
         else:
             table = table.rename(columns={name: free_name(name, "_data", table.columns)})
-            place = table.shape[1] - 2 * boot.model.is_batch  # before a batch's status
+            place = table.shape[1] - 2 * boot.full.is_batch  # before a batch's status
             table.insert(place, name, typed(name, values))
     # An effect's test rests on the delta method, and could contradict the band.
     tests = ["statistic", "p_value"] if isinstance(quantity, AverageEffects) else []
@@ -150,7 +150,7 @@ def _register(verb: Any, kind: Callable[..., Quantity]) -> None:
 
     def method(model: SolvedBootstrap, *args: Any, conf_level: float = 0.95, **options: Any) -> Any:
         check_options(verb.__name__, options, options_of(verb))
-        return _bands(model, kind(model.model, *args, **options), conf_level)
+        return _bands(model, kind(model.full, *args, **options), conf_level)
 
     verb.register(SolvedBootstrap, public(method))
 

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from ..api import FIT_OPTIONS, fit_model
-from ..callables.results import Called
+from ..callables.results import CallableFits
 from ..data.grouping import Grouped, group
 from ..data.resampling_limits import check_memory, check_samples
 from ..data.table import as_list
 from ..errors import ArgumentError, ArgumentTypeError, FitError, check_count, check_options, public
 from ..fit_arrays import Status
 from ..fitting.fitted import BatchFits
+from ..fitting.result_index import ResultIndex
 from ..formula.tokens import split
 from . import bands  # noqa: F401  (registers the bands)
 from .built_in_models import SolvedBootstrap
@@ -45,7 +46,7 @@ def _check_estimator(options: dict[str, Any]) -> None:
         raise ArgumentError("A bootstrap takes no subset; filter the data first.")
 
 
-def _fit_prepared(sampler: Sampler, formula: Any, options: dict[str, Any]) -> BatchFits:
+def _fit_prepared(sampler: Sampler, formula: Any, options: dict[str, Any]) -> ResultIndex:
     made, data = sampler.whole(options.get("errors", "record")), sampler.data
     full = fit_model(made.grouped(data, data.keys), formula, **options)
     made.explain(full)
@@ -54,18 +55,18 @@ def _fit_prepared(sampler: Sampler, formula: Any, options: dict[str, Any]) -> Ba
 
 def _full_fit(
     data: Grouped, formula: Any, draws: tuple[Any, Any, int], prepare: Any, options: dict[str, Any]
-) -> tuple[BatchFits, Sampler]:
+) -> tuple[ResultIndex, Sampler]:
     """Fit the full data, and settle what is drawn."""
     if not data.groups.member.any():
         raise FitError("Cannot bootstrap: there are no rows.")
     step, clustered = None if prepare is None else Step(prepare, draws[2]), draws[1] is not None
-    full: BatchFits
     if step is None:
         full = fit_model(data, formula, **options)
     else:
         units = Units.read(data, data.groups.member, *draws)
         full = _fit_prepared(Sampler(data, units, step, clustered), formula, options)
-    for fitted in () if isinstance(full, Called) else full.by_formula:
+    solved = full.by_formula if isinstance(full, BatchFits) else []
+    for fitted in solved:
         _check_estimator(fitted.estimator.options)
     status, message = full.statuses()
     has_fit = (status != Status.FAILED).any(axis=0)
@@ -75,18 +76,16 @@ def _full_fit(
         wanted = data.groups.keeping_groups(has_fit).member
         # A row that the fit leaves out may still teach the imputer, or serve a callable.
         learning = options.get("impute") is not None or options.get("preprocess") is not None
-        if not (learning or isinstance(full, Called)):
-            wanted = wanted & np.any(
-                [p.design.sample.weighted.member for p in full.by_formula], axis=0
-            )
+        if solved and not learning:
+            wanted = wanted & np.any([own.design.sample.weighted.member for own in solved], axis=0)
         units = Units.read(data, wanted, *draws)
     return full, Sampler(data, units, step, clustered, has_fit)
 
 
-def _replicate_size(full: BatchFits) -> int:
+def _replicate_size(full: ResultIndex) -> int:
     """Return about how many numbers each replicate takes, while the replicates are joined."""
-    if isinstance(full, Called):
-        return 50 * len(full.formulas) * full.data.groups.count
+    if not isinstance(full, BatchFits):
+        return 50 * len(full.positions)
     return 2 * sum(
         p.fits.root.size + 4 * p.fits.coef.size + 10 * len(p.fits) for p in full.by_formula
     )
@@ -171,7 +170,8 @@ def bootstrap(
     remedy = "Lower times, or take fewer groups or formulas at once."
     check_memory(f"{times:,} replicates", times * _replicate_size(full), remedy)
     how = times, options.get("errors", "record"), _scheme(strata, cluster, prepare)
-    if not isinstance(full, Called):
+    if isinstance(full, BatchFits):
         return SolvedBootstrap(Replication(sampler, full), *how)
+    assert isinstance(full, CallableFits)
     label, n_jobs = _cluster_label(strata, cluster, full.formulas), options.get("n_jobs", -1)
     return CalledBootstrap(CalledReplication(sampler, full, options["model"], n_jobs, label), *how)

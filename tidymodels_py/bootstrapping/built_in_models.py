@@ -10,6 +10,7 @@ from ..arrays import Floats, Ints
 from ..errors import DataWarning, FitError, FitWarning, warn
 from ..fit_arrays import FitArrays
 from ..fitting.fitted import BatchFits, FormulaFits
+from ..results import Batch
 from ..verbs.tidy import coefficient_rows, finish_coefficients
 from .acceleration import accelerations
 from .coefficients import ReplicateCoefficients
@@ -80,27 +81,27 @@ class SolvedBootstrap(Bootstrap):
 
     def __init__(self, replication: Replication, times: int, errors: str, scheme: str) -> None:
         self.replication, self.kept = replication, _replicate(replication, times, errors)
-        self.fits = [own.fits for own in self.kept]
+        self.full, self.fits = replication.full, [own.fits for own in self.kept]
         status = np.array([fits.status for fits in self.fits])
         message = np.array([fits.message for fits in self.fits])
-        super().__init__(replication.full, str(self.fits[0].model_type), status, message, scheme)
+        super().__init__(replication.full, status, message, scheme)
         if replication.sampler.step is not None:
             replication.sampler.step = frozen(replication.sampler.step)
 
     @functools.cached_property
-    def replicates(self) -> Replicates:
+    def replicates(self) -> Batch:
         """The fits to the replicates."""
-        return Replicates.of(self.replication, self.fits)
+        return Batch(Replicates(self.replication, self.fits))
 
     def check_unchanged(self) -> None:
         """Check that replicates which are made again come from the same process."""
         if (
             self.replication.sampler.step is None
-            and self.model.by_formula[0].estimator.preprocess is None
+            and self.full.by_formula[0].estimator.preprocess is None
         ):
             return
         numbers = range(min(CHECKED, self.times))
-        size = len(numbers) * self.model.data.groups.count
+        size = len(numbers) * self.full.data.groups.count
 
         def again() -> Floats:
             found = np.full((len(self.fits), len(numbers), size // len(numbers)), np.nan)
@@ -117,7 +118,7 @@ class SolvedBootstrap(Bootstrap):
         return accelerations(self.replication)
 
     def _coefficients(self, conf_level: float, bca: bool, exponentiate: bool) -> pd.DataFrame:
-        model, sections = self.model, []
+        model, sections = self.full, []
         for index, (fitted, kept) in enumerate(zip(model.by_formula, self.kept, strict=True)):
             fits = fitted.fits
             endless = np.isfinite(fits.coef) & ~np.isfinite(fits.estimates)

@@ -12,13 +12,14 @@ from ..arrays import Floats, Ints, Objects
 from ..callables.fitting import fit_callable
 from ..callables.job import Job, Report
 from ..callables.namespace import formula_names
-from ..callables.results import Called
+from ..callables.results import CallableFits
 from ..callables.tables import stacked
 from ..data.samples import chunks, numbered_keys
 from ..data.table import Table
 from ..errors import FitError, UnsupportedModelError, held_warnings, listing
 from ..fit_arrays import Status
 from ..progress import progress_bar
+from ..results import Batch
 from ..tables.columns import typed
 from ..verbs.tidy import tidy
 from .acceleration import MOST_TURNS, from_jackknife
@@ -61,7 +62,7 @@ class CalledReplication:
     """Fits a callable to samples. `cluster` is the column in which copies get their own labels."""
 
     sampler: Sampler
-    full: Called
+    full: CallableFits
     function: Callable[..., Any]
     n_jobs: int | None
     cluster: Any
@@ -74,9 +75,9 @@ class CalledReplication:
     @functools.cached_property
     def tables(self) -> list[pd.DataFrame | None]:
         """Each full fit's `tidy`."""
-        return [report.table for report in self.full._applied("tidy", {}).reports]
+        return [report.table for report in self.full.applied("tidy", {}).reports]
 
-    def fit(self, numbers: range, verb: str | None, jackknife: bool = False) -> Called:
+    def fit(self, numbers: range, verb: str | None, jackknife: bool = False) -> CallableFits:
         """Fit some replicates, or some turns of the jackknife, and keep the verb's tables."""
         sampler, labels = self.sampler, self.full.labels
         made = sampler.prepared(numbers, jackknife)
@@ -140,7 +141,7 @@ class CalledBootstrap(Bootstrap):
     ) -> None:
         self.replication = replication
         self.values, status, message = replication.measure(times, errors=errors)
-        super().__init__(replication.full, replication.full.source, status, message, scheme)
+        super().__init__(replication.full, status, message, scheme)
         replication.freeze()
 
     def _check_unchanged(self) -> None:
@@ -148,14 +149,14 @@ class CalledBootstrap(Bootstrap):
         check_unchanged(stored, lambda: self.replication.measure(len(stored))[0])
 
     @functools.cached_property
-    def replicates(self) -> Called:
+    def replicates(self) -> Batch:
         """The fits to the replicates, which are made again."""
         self._check_unchanged()
-        return self.replication.fit(range(self.times), None)
+        return Batch(self.replication.fit(range(self.times), None))
 
     @functools.cached_property
     def _full_table(self) -> pd.DataFrame:
-        return stacked(self.model, self.replication.tables, "tidy")
+        return stacked(self.replication.full, self.replication.tables, "tidy")
 
     @functools.cached_property
     def _accelerations(self) -> Floats:

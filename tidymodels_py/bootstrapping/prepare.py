@@ -10,12 +10,13 @@ import pandas as pd
 
 from ..arrays import Bools, Ints
 from ..callables.job import Report, failure
-from ..callables.results import Called
+from ..callables.results import CallableFits
 from ..data.grouping import Grouped
 from ..data.table import Table, as_frame, snapshot
 from ..errors import DataError, DataWarning, held_warnings, warn
 from ..fit_arrays import Status
 from ..fitting.fitted import BatchFits
+from ..fitting.result_index import ResultIndex
 from ..groups import Groups
 from .units import Units
 
@@ -82,14 +83,14 @@ class Prepared:
         """Word the errors."""
         return {i: f"prepare raised {failure(e).message}" for i, e in self.errors.items()}
 
-    def explain(self, model: BatchFits) -> None:
+    def explain(self, model: ResultIndex) -> None:
         """Give the fits that have no rows, because the step raised, that as their reason."""
         for group, reason in self.reasons().items():
-            if isinstance(model, Called):
+            if isinstance(model, CallableFits):
                 size = len(model.formulas)
                 for formula in range(size):
                     model.reports[group * size + formula] = Report(Status.FAILED, reason)
-            else:
+            elif isinstance(model, BatchFits):
                 for own in model.by_formula:
                     own.fits.message[group] = reason
 

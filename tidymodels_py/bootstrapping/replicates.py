@@ -1,114 +1,89 @@
 """A bootstrap's replicates as a batch, which draws their rows again if they are asked for."""
 
 import functools
-from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.grouping import Grouped
+from ..arrays import Ints, Objects
 from ..data.samples import numbered_keys
 from ..errors import FitError, held_warnings
 from ..fit_arrays import FitArrays
-from ..fitting.fitted import FormulaFits
+from ..fitting.fitted import BatchFits
+from ..fitting.result_index import ResultIndex
 from ..groups import Groups
-from ..results import Batch, Fit
-from .replication import Replication, Run
+from ..verbs.tidy import tidy
+from .replication import Replication
 from .rerunning import alike
 
-T = TypeVar("T")
 
+class Replicates(ResultIndex):
+    """The fits to the replicates. Their estimates are kept, and their rows are not."""
 
-class _Later:
-    """A record that takes the fields it was not given from another, made on first use."""
+    def __init__(self, replication: Replication, fits: list[FitArrays]) -> None:
+        self.replication, self.fits, full = replication, fits, replication.full
+        self.size = full.data.groups.count
+        keys = numbered_keys(full.data, range(len(fits[0]) // self.size))
+        no_rows = Groups(np.full(full.data.table.rows, -1), len(keys))
+        alone = pd.DataFrame({"formula": [full.formula_text(0)]})
+        labels = alone if full.labels is None else full.labels
+        super().__init__(replace(full.data, groups=no_rows, keys=keys), labels)
+        by_formula = [
+            replace(one, fits=own) for one, own in zip(full.by_formula, fits, strict=True)
+        ]
+        #: Enough for the tables that read only the estimates.
+        self.estimates = replace(full, by_formula=by_formula, data=self.data, labels=labels)
 
-    def __getattr__(self, name: str) -> Any:
-        if "_make" not in self.__dict__ or name not in self.__dataclass_fields__:
-            raise AttributeError(name)
-        return getattr(self.__dict__["_make"](), name)
+    @property
+    def kind(self) -> str:
+        return self.estimates.kind
 
+    def formula_text(self, formula: int) -> str:
+        return self.estimates.formula_text(formula)
 
-class _LaterPart(_Later, FormulaFits): ...
+    def statuses(self) -> tuple[Ints, Objects]:
+        return self.estimates.statuses()
 
-
-class _LaterData(_Later, Grouped): ...
-
-
-class _LaterGroups(_Later, Groups): ...
-
-
-def _later(kind: type[T], make: Callable[[], Any], **known: Any) -> T:
-    record = object.__new__(kind)
-    record.__dict__.update(known, _make=make)
-    return record
-
-
-@dataclass(eq=False)
-class _Rows:
-    replication: Replication
-    fits: list[FitArrays]
-
-    def again(self, numbers: range) -> Run:
-        with held_warnings(), np.errstate(all="ignore"):
-            run = self.replication.fit(numbers, every_row=True)
-        size = self.replication.full.data.groups.count
-        ids = np.arange(numbers.start * size, numbers.stop * size)
-        if not alike(self.fits[0].deviance[ids], run.by_formula[0].fits.deviance):
-            raise FitError(
-                "The replicates' rows cannot be made again, because prepare or preprocess gave "
-                "another result this time. Give it a fixed seed, and let it read nothing that "
-                "changes."
-            )
-        return run
+    def _drawn(self, numbers: range) -> BatchFits:
+        """Return some replicates with their rows."""
+        ids = np.arange(numbers.start * self.size, numbers.stop * self.size)
+        fits, full = [own.take(ids) for own in self.fits], self.replication.full
+        if len(numbers) == 1 and fits[0].failed.all():  # it may never have had rows
+            data, by_formula = full.data, full.by_formula
+        else:
+            with held_warnings(), np.errstate(all="ignore"):
+                data, by_formula, _ = self.replication.fit(numbers, every_row=True)
+            if not alike(fits[0].deviance, by_formula[0].fits.deviance):
+                raise FitError(
+                    "The replicates' rows cannot be made again, because prepare or preprocess "
+                    "gave another result this time. Give it a fixed seed, and let it read nothing "
+                    "that changes."
+                )
+        return replace(
+            self.estimates,
+            by_formula=[replace(one, fits=own) for one, own in zip(by_formula, fits, strict=True)],
+            data=replace(data, keys=self.data.keys.take(ids).reset_index(drop=True)),
+        )
 
     @functools.cached_property
-    def whole(self) -> Run:
-        return self.again(range(len(self.fits[0]) // self.replication.full.data.groups.count))
+    def with_rows(self) -> BatchFits:
+        """All the replicates, drawn again."""
+        return self._drawn(range(self.shape[1] // self.size))
 
-    def formula(self, index: int) -> FormulaFits:
-        return self.whole.by_formula[index]
+    def take(self, formulas: Ints, groups: Ints) -> BatchFits:
+        numbers = range(groups.min() // self.size, groups.max() // self.size + 1)
+        return self._drawn(numbers).take(formulas, groups - numbers.start * self.size)
 
-    def data(self) -> Grouped:
-        return self.whole.data
-
-    def groups(self) -> Groups:
-        return self.whole.data.groups
+    def for_function(self, name: str) -> BatchFits:
+        return self.estimates if name in ("glance", "vcov") else self.with_rows
 
 
-class Replicates(Batch):
-    """The fits of a bootstrap's replicates, keyed by ``replicate`` and then by any group."""
-
-    _rows: _Rows
-
-    @classmethod
-    def of(cls, replication: Replication, fits: list[FitArrays]) -> "Replicates":
-        """Return the batch of each part's fits."""
-        full, rows, count = replication.full, _Rows(replication, fits), len(fits[0])
-        keys = numbered_keys(full.data, range(count // full.data.groups.count))
-        known = {f.name: getattr(full.data, f.name) for f in fields(Grouped) if f.name != "table"}
-        known.update(keys=keys, groups=_later(_LaterGroups, rows.groups, count=count))
-        by_formula: list[FormulaFits] = [
-            _later(_LaterPart, functools.partial(rows.formula, i), fits=own, y_level=fitted.y_level)
-            for i, (fitted, own) in enumerate(zip(full.by_formula, fits, strict=True))
-        ]
-        labels = full.labels
-        if labels is None:
-            labels = pd.DataFrame({"formula": [full.by_formula[0].design.formula]})
-        data = _later(_LaterData, rows.data, **known)
-        batch = cls(by_formula, data, labels, full.n_jobs, full.progress)
-        batch._rows = rows
-        return batch
-
-    def _fit(self, position: int) -> Fit:
-        full = self._rows.replication.full
-        size = full.data.groups.count
-        number, within = divmod(position, size * len(self.by_formula))
-        ids = np.arange(number * size, (number + 1) * size)
-        if self.by_formula[0].fits.failed[ids].all():  # it may never have had rows
-            pairs = zip(full.by_formula, self.by_formula, strict=True)
-            data, by_formula = full.data, [replace(p, fits=own.fits.take(ids)) for p, own in pairs]
-        else:
-            data, by_formula, _ = self._rows.again(range(number, number + 1))
-        return Batch(by_formula, data, self.labels, self.n_jobs, self.progress)._fit(within)
+@tidy.register
+def _(model: Replicates, **options: Any) -> pd.DataFrame:
+    can_profile = any(fits.model_type.profiles_by_default for fits in model.fits)
+    method = options.get("conf_method") or ("profile" if can_profile else "wald")
+    profiles = options.get("conf_int") and method == "profile"
+    needs_rows = profiles or options.get("reference_rows") or options.get("effects")
+    return tidy(model.with_rows if needs_rows else model.estimates, **options)

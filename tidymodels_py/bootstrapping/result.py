@@ -18,14 +18,14 @@ from ..errors import (
     warn,
 )
 from ..fit_arrays import STATUS_NAMES, Status
-from ..fitting.fitted import BatchFits, message_labels
-from ..results import Fitted
+from ..fitting.result_index import ResultIndex, count_statuses, message_labels
+from ..results import Displayed, wrapped
 from ..tables.columns import Labels, make_table
 from ..verbs.glance import glance
 from ..verbs.tidy import tidy
 
 
-class Bootstrap:
+class Bootstrap(Displayed):
     """A model fitted to the full data and to each replicate.
 
     It pickles, for the same version of the package only.
@@ -40,18 +40,16 @@ class Bootstrap:
         The number of replicates.
     """
 
-    def __init__(
-        self, model: BatchFits, kind: str, status: Ints, message: Objects, scheme: str
-    ) -> None:
-        """Take the (parts, times * groups) statuses and messages, and words for the repr."""
-        self.model, self.times = model, status.shape[1] // model.data.groups.count
-        self._kind, self._status, self._message, self._scheme = kind, status, message, scheme
+    def __init__(self, full: ResultIndex, status: Ints, message: Objects, scheme: str) -> None:
+        """Take the (formulas, times * groups) statuses and messages, and words for the repr."""
+        self.model, self.times = wrapped(full), status.shape[1] // full.data.groups.count
+        self._full, self._status, self._message, self._scheme = full, status, message, scheme
         if status.any():
             reason = Counter(message[status == status.max()]).most_common(1)[0][0]
             if (status == Status.FAILED).all():
                 raise FitError(f"No replicate could be fitted: {reason}")
-            said = f"The replicates are {self._statuses()}; see glance(). Gravest: {reason}"
-            warn(FitWarning, said)
+            counts = count_statuses(status)
+            warn(FitWarning, f"The replicates are {counts}; see glance(). Gravest: {reason}")
 
     def _coefficients(self, conf_level: float, bca: bool, exponentiate: bool) -> pd.DataFrame:
         """Return the table of `tidy`, with intervals."""
@@ -115,12 +113,12 @@ class Bootstrap:
           fit_status  n_replicates  share
         0         ok          2000    1.0
         """
-        model, (formula, fit) = self.model, np.indices(self._status.shape).reshape(2, -1)
-        each = pd.DataFrame({"group": fit % model.data.groups.count, "part": formula})
+        model, (formula, fit) = self._full, np.indices(self._status.shape).reshape(2, -1)
+        each = pd.DataFrame({"group": fit % model.data.groups.count, "formula": formula})
         each = each.assign(status=self._status.ravel(), message=self._message.ravel())
         counts = each.groupby(list(each)).size().rename("n").reset_index()
         cells = counts.sort_values("n", ascending=False, kind="stable").groupby(
-            ["group", "part", "status"], as_index=False
+            ["group", "formula", "status"], as_index=False
         )
         found = cells.agg({"message": "first", "n": "sum"})
         group, formula, status, message, count = (found[name].to_numpy() for name in found)
@@ -132,25 +130,18 @@ class Bootstrap:
         }
         return make_table(columns, model.front(formula, group) if model.is_batch else None)
 
-    def _statuses(self) -> str:
-        counts = np.bincount(self._status.ravel())
-        return ", ".join(f"{counts[s]:,} {STATUS_NAMES[s]}" for s in np.flatnonzero(counts))
-
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
         with held_warnings(), np.errstate(all="ignore"):
             table = self.tidy()
-        labels = self.model.labels
-        formulas = [self.model.formula] if labels is None else labels["formula"].unique()  # type: ignore[attr-defined]
+        formulas = list(dict.fromkeys(map(self._full.formula_text, range(self._full.shape[0]))))
         alone = len(formulas) == 1
         lines = [
             f"Bootstrap: {formulas[0] if alone else f'{len(formulas):,} formulas'}",
-            f"{self._kind}; {self.times:,} replicates of {self._scheme}",
-            f"{self._statuses()}; 95% percentile intervals",
+            f"{self._full.kind}; {self.times:,} replicates of {self._scheme}",
+            f"{count_statuses(self._status)}; 95% percentile intervals",
         ]
-        return lines, table.drop(columns=["formula"] * alone + ["fit_message"], errors="ignore")
-
-    __repr__ = Fitted.__repr__
-    _repr_html_ = Fitted._repr_html_
+        hidden = ["formula", "fit_message"] if alone else ["fit_message"]
+        return lines, table.drop(columns=hidden, errors="ignore")
 
 
 tidy.register(Bootstrap, Bootstrap.tidy)

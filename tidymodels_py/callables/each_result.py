@@ -9,18 +9,21 @@ import pandas as pd
 
 from ..adapters import as_model
 from ..arrays import Ints
-from ..errors import DataError, FitWarning, NotFoundError, warn
+from ..errors import DataError, FitError, FitWarning, NotFoundError, warn
 from ..fit_arrays import Status
 from ..fitting.fitted import BatchFits
+from ..fitting.result_index import ResultIndex, unwrapped
+from ..verbs.vcov import vcov
 from .job import result_of
-from .results import Called
+from .results import CallableFits
 from .tables import stacked
 
 
 def _tables(
-    model: Called, verb: str, ask: Callable[[BatchFits, int], pd.DataFrame]
-) -> tuple[Called, list[pd.DataFrame | None]]:
+    model: CallableFits, verb: str, ask: Callable[[BatchFits, int], pd.DataFrame]
+) -> tuple[CallableFits, list[pd.DataFrame | None]]:
     """Return each fit's answer, and the fits with the reason where one has none."""
+    ResultIndex.for_function(model, verb)
     reports, refusals = [replace(report) for report in model.reports], []
     tables: list[pd.DataFrame | None] = [None] * len(reports)
     for position, report in enumerate(reports):
@@ -40,13 +43,29 @@ def _tables(
 
 def answered(model: Any, verb: str, ask: Callable[[BatchFits], pd.DataFrame]) -> pd.DataFrame:
     """Return what `ask` makes of any model that the public function `verb` takes."""
-    if not isinstance(model, Called):
+    fits = unwrapped(model)
+    if not (isinstance(fits, CallableFits) and fits.is_batch):
         return ask(as_model(model, verb))
-    return stacked(*_tables(model, verb, lambda result, _: ask(result)), "tidy")
+    fits, tables = _tables(fits, verb, lambda result, _: ask(result))
+    return stacked(fits, tables, "tidy")
+
+
+@vcov.register
+def _(model: CallableFits) -> pd.DataFrame:
+    if not model.is_batch:
+        return vcov(as_model(model, "vcov"))
+    found = [i for i in model.positions if model.reports[i].status != Status.FAILED]
+    if not found:
+        raise FitError("No fit of the batch succeeded, so there is no covariance.")
+    group, formula = np.divmod(found, len(model.formulas))
+    keys = pd.MultiIndex.from_frame(model.front(formula, group))
+    matrices = [vcov(result_of(model.reports[i], model.names)) for i in found]
+    names = matrices[0].index.names if matrices[0].index.nlevels > 1 else ["term"]
+    return pd.concat(matrices, keys=keys, names=[*keys.names, *names])
 
 
 def answered_by_row(
-    model: Called,
+    model: CallableFits,
     verb: str,
     frame: pd.DataFrame,
     group: Ints | None,
@@ -71,12 +90,12 @@ def answered_by_row(
     row = np.concatenate([own.index.to_numpy(np.intp) for own in tables])
     if group is not None and model.labels is not None:
         stray = np.flatnonzero(group < 0)
-        part = np.repeat(np.arange(len(tables)) % width, sizes)
+        formula = np.repeat(np.arange(len(tables)) % width, sizes)
         if len(stray):
-            part = np.append(part, np.tile(np.arange(width), len(stray)))
+            formula = np.append(formula, np.tile(np.arange(width), len(stray)))
             row = np.append(row, stray.repeat(width))
             extra = plain.take(stray).merge(model.labels, "cross", suffixes=("_data", ""))
             table = pd.concat([table, extra.assign(fit_message="The row is in no group.")])
-        order = np.lexsort((row, part))
+        order = np.lexsort((row, formula))
         table, row = table.take(order), row[order]
     return table.set_axis(frame.index.take(row))

@@ -13,11 +13,15 @@ from ..errors import ArgumentError, ArgumentTypeError, FitError
 from ..fit_arrays import Status
 from ..progress import progress_bar
 from ..stats.adjust import check_method
-from . import schedule
+from ..verbs.augment import augment
+from . import (
+    each_result,  # noqa: F401  (registers its methods)
+    schedule,
+)
 from .inputs import Request, plain_frame, read_requests
 from .job import Job, Report
 from .namespace import formula_names, innermost
-from .results import CalledBatch, CalledFit
+from .results import CallableFits
 from .tables import augmented
 
 #: An error of code that this many fits share, spread over the batch, is a mistake in the call.
@@ -85,7 +89,7 @@ def fit_callable(
     n_jobs: int | None = -1,
     progress: bool | None = None,
     **options: Any,
-) -> CalledFit | CalledBatch:
+) -> CallableFits:
     """Fit every formula in every group. With a verb, each fit's table is kept, not its result."""
     model, name, strict = _checked(model, options)
     formulas = labels["formula"].tolist()
@@ -100,8 +104,9 @@ def fit_callable(
     coded = {r.text: r.coded for r in requests if r.coded}
     job = Job(model, verb, for_verb or {}, names, factors, needed, coded)
     tasks = schedule.Tasks(frame, data.groups, texts)
-    kind = CalledBatch if several else CalledFit
-    fitted = kind([], formulas, data, frame, labels if several else None, names, name, progress)
+    fitted = CallableFits(
+        [], formulas, data, frame, labels if several else None, names, name, progress
+    )
 
     def checked(task: int, report: Report) -> Report:
         group, part = divmod(task, len(formulas))
@@ -128,7 +133,7 @@ def callable_table(
     """Do the work of `batch_fit`. The workers apply the verb, so that only tables come back."""
     errors = options.pop("errors", "record")
     if for_verb.get("newdata") is not None or for_verb.get("data") is not None:
-        return fit_callable(data, labels, True, errors, **options).augment(**for_verb)
+        return augment(fit_callable(data, labels, True, errors, **options), **for_verb)
     p_adjust, by = for_verb.pop("p_adjust", None), for_verb.pop("p_adjust_by", None)
     check_method(p_adjust)
     fitted = fit_callable(data, labels, True, errors, verb, for_verb, **options)

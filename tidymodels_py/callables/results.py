@@ -1,8 +1,8 @@
-"""What `fit` returns for a callable model, and its methods of the verbs."""
+"""The fits of a callable model, and their methods of the verbs."""
 
 import pickle
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..arrays import Ints, Objects
 from ..data.grouping import Grouped
-from ..data.table import Table, as_frame
+from ..data.table import GroupTable, Table, as_frame
 from ..errors import (
     ArgumentError,
     DataError,
@@ -21,9 +21,9 @@ from ..errors import (
     warn,
 )
 from ..fit_arrays import Status
+from ..fitting.result_index import ResultIndex
 from ..groups import Groups
 from ..progress import progress_bar
-from ..results import Batch, Fit, Fitted
 from ..stats.adjust import check_method
 from ..verbs.augment import augment
 from ..verbs.glance import glance
@@ -32,43 +32,62 @@ from .job import UNPICKLABLE, Report, examine, pickled, result_of
 from .tables import added_columns, augmented, stacked
 
 
-class Called(Fitted):
+@dataclass(eq=False, repr=False)
+class CallableFits(ResultIndex):
     """The reports of a callable's fits, by group and then by formula.
 
     `frame` is the data as the callable got them, `names` what the formulas need to be unpickled,
     and `source` the callable's name.
     """
 
-    def __init__(
-        self,
-        reports: list[Report],
-        formulas: list[str],
-        data: Grouped,
-        frame: pd.DataFrame,
-        labels: pd.DataFrame | None,
-        names: dict[str, Any],
-        source: str,
-        progress: bool | None,
-    ) -> None:
-        self.reports, self.formulas, self.data, self.frame = reports, formulas, data, frame
-        self.labels, self.names, self.source, self.progress = labels, names, source, progress
+    reports: list[Report]
+    formulas: list[str]
+    data: Grouped
+    frame: pd.DataFrame
+    labels: pd.DataFrame | None
+    names: dict[str, Any]
+    source: str
+    progress: bool | None
+
+    has_arrays = False
 
     @property
-    def by_formula(self) -> Any:  # type: ignore[override]
-        raise UnsupportedModelError(
-            f"This function does not take fits made by a callable model ({self.source}). "
-            "Pass the .result of one fit, or use a built-in model."
+    def kind(self) -> str:
+        return self.source
+
+    def formula_text(self, formula: int) -> str:
+        return self.formulas[formula]
+
+    def take(self, formulas: Ints, groups: Ints) -> "CallableFits":
+        data, width = self.data.of_groups(groups), len(self.formulas)
+        assert isinstance(data.table, GroupTable)
+        return replace(
+            self,
+            reports=[self.reports[g * width + f] for g in groups for f in formulas],
+            formulas=[self.formulas[f] for f in formulas],
+            data=data,
+            frame=self.frame.take(data.table.positions),
+            labels=self._taken_labels(formulas),
         )
+
+    def for_function(self, name: str) -> Any:
+        """Return the result of a single fit, so that whatever takes the result takes the fit."""
+        if self.is_batch:
+            raise UnsupportedModelError(
+                f"{name}() takes the fits of a callable model ({self.source}) one at a time: "
+                "pass batch[key]."
+            )
+        if name == "sensitivity" and not self.frame.index.equals(self.data.table.frame.index):
+            raise DataError("sensitivity() of a callable model needs an index without repeats.")
+        if self.reports[0].status == Status.FAILED:
+            raise FitError(f"Cannot fit {self.describe(0, 0)}: {self.reports[0].message}")
+        return result_of(self.reports[0], self.names)
 
     def statuses(self) -> tuple[Ints, Objects]:
         shape = (self.data.groups.count, len(self.formulas))
         status = np.array([report.status for report in self.reports], dtype=np.intp)
         message = np.array([report.message for report in self.reports], dtype=object)
         return status.reshape(shape).T, message.reshape(shape).T
-
-    def describe(self, part: int, group: int) -> str:
-        where = f" where {self.data.describe(group)}" if self.data.has_keys else ""
-        return f"{self.formulas[part][:200]!r}{where}"
 
     def report(self, errors: str = "record") -> None:
         super().report(errors)
@@ -82,13 +101,13 @@ class Called(Fitted):
                 FitWarning, f"In {count:,} of {len(self.reports):,} fits, the model gave {message}"
             )
 
-    def with_reports(self, reports: list[Report]) -> "Called":
+    def with_reports(self, reports: list[Report]) -> "CallableFits":
         """Return the same fits with other reports."""
-        other = object.__new__(type(self))
-        other.__dict__.update(self.__dict__, reports=reports)
+        other = replace(self, reports=reports)
+        other.shown = self.shown
         return other
 
-    def _applied(self, verb: str, options: dict[str, Any], new: Any = None) -> "Called":
+    def applied(self, verb: str, options: dict[str, Any], new: Any = None) -> "CallableFits":
         """Apply a verb to each result that is kept. `new` gives each group's rows of newdata."""
         reports = []
         with progress_bar(len(self.reports), self.progress) as advance:
@@ -106,7 +125,7 @@ class Called(Fitted):
                 advance(1)
         return self.with_reports(reports)._news(self)
 
-    def _news(self, before: "Called") -> "Called":
+    def _news(self, before: "CallableFits") -> "CallableFits":
         """Warn of what a verb found that the fit had not."""
         pairs = list(zip(self.reports, before.reports, strict=True))
         if lost := [now for now, then in pairs if now.status > then.status]:
@@ -123,10 +142,6 @@ class Called(Fitted):
     def joined(self, verb: str, p_adjust: str | None = None, by: Any = None) -> pd.DataFrame:
         """Return the table of `tidy` or `glance` from reports that hold each fit's."""
         table = stacked(self, [report.table for report in self.reports], verb)
-        if p_adjust is not None and not {"term", "p_value"} <= set(table.columns):
-            raise ArgumentError(
-                "p_adjust needs the columns term and p_value, which this model lacks."
-            )
         return finish_coefficients(table, False, p_adjust, by, self.fit_columns(table))
 
     def added(self, frame: pd.DataFrame, groups: Groups) -> dict[int, tuple[pd.DataFrame, Ints]]:
@@ -159,83 +174,39 @@ class Called(Fitted):
         self.__dict__.update(state, names=pickle.loads(state["names"]))
 
 
-class CalledFit(Called, Fit):
-    """One fit of a callable model. `result` is what the callable made."""
-
-    @property
-    def formula(self) -> str:
-        """The formula, as given."""
-        return self.formulas[0]
-
-    @property
-    def result(self) -> Any:
-        """The finished result, such as statsmodels' own."""
-        if self.reports[0].status == Status.FAILED:
-            raise FitError(f"Cannot fit {self.describe(0, 0)}: {self.reports[0].message}")
-        return result_of(self.reports[0], self.names)
-
-    def to_statsmodels(self) -> Any:
-        """Return the result, if the callable made it with statsmodels."""
-        if not type(self.result).__module__.startswith("statsmodels."):
-            raise UnsupportedModelError(f"{self.source} made no statsmodels result; see .result.")
-        return self.result
-
-    def _summary(self) -> tuple[list[str], pd.DataFrame]:
-        report = self.reports[0]
-        status = f"fit_status: {report.status.name.lower()}. {report.message}".strip(". ")
-        lines = [f"Fit: {self.formula}", f"{self.source}; {self.data.table.rows:,} rows", status]
-        try:
-            return lines, self.tidy()
-        except UnsupportedModelError:
-            return lines, pd.DataFrame({"result": [type(self.result).__name__]})
-
-
-class CalledBatch(Called, Batch):
-    """Fits of a callable model for every formula in every group."""
-
-    def _fit(self, position: int) -> CalledFit:
-        group, part = divmod(position, len(self.formulas))
-        rows = self.data.groups.rows(group)
-        data, frame = Grouped.whole(Table(self.data.table.frame.take(rows))), self.frame.take(rows)
-        own = [self.reports[position]], [self.formulas[part]]
-        return CalledFit(*own, data, frame, None, self.names, self.source, self.progress)
-
-    def _overview(self) -> tuple[str, pd.DataFrame]:
-        # No verb is run: a repr should not cost a pass over every result.
-        return self.source, stacked(self, [None] * len(self), "glance").drop(columns="nobs")
-
-
 @tidy.register
 @public
 def _(
-    model: Called, *, p_adjust: str | None = None, p_adjust_by: Any = None, **options: Any
+    model: CallableFits, *, p_adjust: str | None = None, p_adjust_by: Any = None, **options: Any
 ) -> pd.DataFrame:
     check_method(p_adjust)
-    return model._applied("tidy", options).joined("tidy", p_adjust, p_adjust_by)
+    return model.applied("tidy", options).joined("tidy", p_adjust, p_adjust_by)
 
 
 @glance.register
 @public
-def _(model: Called, **options: Any) -> pd.DataFrame:
-    return model._applied("glance", options).joined("glance")
+def _(model: CallableFits, **options: Any) -> pd.DataFrame:
+    return model.applied("glance", options).joined("glance")
 
 
 @augment.register
 @public
-def _(model: Called, data: Any = None, *, newdata: Any = None, **options: Any) -> pd.DataFrame:
+def _(
+    model: CallableFits, data: Any = None, *, newdata: Any = None, **options: Any
+) -> pd.DataFrame:
     if newdata is None:
         frame = model.data.table.frame if data is None else _own_rows(model, as_frame(data))
-        done, groups = model._applied("augment", options), model.data.groups
+        done, groups = model.applied("augment", options), model.data.groups
         return augmented(done, frame, groups, done.added(model.frame, groups))
     if data is not None:
         raise ArgumentError("Pass data or newdata, not both.")
     frame = as_frame(newdata, "newdata")
     groups, plain = model.data.route(frame), frame.reset_index(drop=True)
-    done = model._applied("augment", options, lambda group: plain.take(groups.rows(group)))
+    done = model.applied("augment", options, lambda group: plain.take(groups.rows(group)))
     return augmented(done, frame, groups, done.added(plain, groups))
 
 
-def _own_rows(model: Called, data: pd.DataFrame) -> pd.DataFrame:
+def _own_rows(model: CallableFits, data: pd.DataFrame) -> pd.DataFrame:
     """Return `data` if it holds the rows that were fitted, in their order."""
     own, given = model.data.table, Table(data)
     shared = own.names.keys() & given.names.keys()

@@ -1,7 +1,6 @@
 """Join the tables that single fits gave into the table of a batch."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,37 +8,27 @@ import pandas as pd
 from ..arrays import Ints
 from ..errors import DataError
 from ..fit_arrays import STATUS_NAMES
-from ..fitting.fitted import BatchFits, message_labels
+from ..fitting.result_index import ResultIndex, message_labels
 from ..groups import Groups
 from ..tables.columns import Labels, free_name, make_table
 from ..verbs.augment import row_table
+from ..verbs.collections import merged_columns
 
 #: The columns of a batch in which every fit failed.
 _BARE = {"tidy": ["term", "estimate", "std_error", "statistic", "p_value"], "glance": ["nobs"]}
-
-
-def _merged_columns(tables: Sequence[pd.DataFrame]) -> list[Any]:
-    """Return all the columns, each after the one that it follows in a table that has it."""
-    merged: list[Any] = []
-    for names in dict.fromkeys(tuple(table.columns) for table in tables):
-        place = 0
-        for name in names:
-            if name not in merged:
-                merged.insert(place, name)
-            place = merged.index(name) + 1
-    return merged
 
 
 def _spread(tables: Sequence[pd.DataFrame], rows: Sequence[Ints], count: int) -> pd.DataFrame:
     """Put each table's rows at their positions among `count` rows; the others are missing."""
     if not tables:
         return pd.DataFrame(index=pd.RangeIndex(count))
-    joined = pd.concat(tables, ignore_index=True)[_merged_columns(tables)]
+    joined = pd.concat(tables, ignore_index=True)[merged_columns(tables)]
     return joined.set_axis(np.concatenate(rows)).reindex(pd.RangeIndex(count))
 
 
-def stacked(model: BatchFits, tables: Sequence[pd.DataFrame | None], verb: str) -> pd.DataFrame:
+def stacked(model: ResultIndex, tables: Sequence[pd.DataFrame | None], verb: str) -> pd.DataFrame:
     """Stack one table a fit. A fit without one, or with an empty one, keeps a row of NaN."""
+    tables = [tables[position] for position in model.positions]
     sizes = np.array([0 if table is None else len(table) for table in tables], dtype=np.intp)
     shown = np.maximum(sizes, 1)
     starts, present = np.cumsum(shown) - shown, np.flatnonzero(sizes).tolist()
@@ -47,16 +36,21 @@ def stacked(model: BatchFits, tables: Sequence[pd.DataFrame | None], verb: str) 
     body = _spread([tables[i] for i in present], rows, int(shown.sum()))
     if not present:
         body = body.reindex(columns=_BARE[verb])
-    fit = np.repeat(np.arange(len(tables)), shown)
+    fit = np.repeat(model.positions, shown)
     statuses, messages = model.statuses()
     status, message = statuses.T.ravel()[fit], messages.T.ravel()[fit]
+    if "fit_status" in body and verb != "glance":  # a test of each fit has a status of its own
+        own = body.pop("fit_status").map({name: i for i, name in enumerate(STATUS_NAMES)})
+        graver = own.to_numpy(float) > status
+        status = np.where(graver, own.fillna(0), status).astype(np.intp)
+        message = np.where(graver, body.pop("fit_message"), message)
     back = make_table(
         {"fit_status": Labels(status, STATUS_NAMES), "fit_message": message_labels(message)}
     )
     if model.labels is None:
         return pd.concat([body, back], axis=1) if verb == "glance" else body
-    group, part = np.divmod(fit, len(model.labels))
-    front, ours = model.front(part, group), {*body.columns, *back.columns}
+    group, formula = np.divmod(fit, len(model.labels))
+    front, ours = model.front(formula, group), {*body.columns, *back.columns}
     used = {*ours, *front.columns}
     front = front.rename(columns={n: free_name(n, "_group", used) for n in front if n in ours})
     return pd.concat([front, body, back], axis=1)
@@ -93,23 +87,24 @@ def _reordered(table: pd.DataFrame, rows: pd.DataFrame, found: Ints) -> bool:
 
 
 def augmented(
-    model: BatchFits,
+    model: ResultIndex,
     frame: pd.DataFrame,
     groups: Groups,
     added: dict[int, tuple[pd.DataFrame, Ints]],
 ) -> pd.DataFrame:
     """Join each fit's added columns to the frame, by formula and then by row."""
-    parts = 1 if model.labels is None else len(model.labels)
+    formulas = model.shape[0]
     rows = [
-        fit % parts * len(frame) + groups.rows(fit // parts)[found]
+        fit % formulas * len(frame) + groups.rows(fit // formulas)[found]
         for fit, (_, found) in added.items()
     ]
-    body = _spread([table for table, _ in added.values()], rows, parts * len(frame))
+    body = _spread([table for table, _ in added.values()], rows, formulas * len(frame))
     if not added:
         body = body.reindex(columns=[".fitted"])
     used = {*body.columns, *frame.columns}
     frame = frame.rename(columns={n: free_name(n, "_data", used) for n in frame if n in body})
-    table = row_table(model, frame, groups, [{}] * parts) if model.is_batch else frame
+    table = row_table(model, frame, groups, [{}] * formulas) if model.is_batch else frame
     end = table.shape[1] - 2 * model.is_batch
     index, table = table.index, table.reset_index(drop=True)
+    body = model.shown_rows(body, groups).reset_index(drop=True)
     return pd.concat([table.iloc[:, :end], body, table.iloc[:, end:]], axis=1).set_axis(index)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..adapters import as_model
 from ..arrays import Bools, Floats
+from ..callables.each_result import answered
 from ..errors import ArgumentError, public
 from ..fit_arrays import FitArrays
 from ..fitting.fitted import BatchFits, FormulaFits
@@ -80,7 +81,7 @@ def drop1(model: Any) -> pd.DataFrame:
     def wanted(fitted: FormulaFits) -> Bools:
         return droppable(fitted.design, margins(fitted.design))
 
-    return _term_table(as_model(model, "drop1"), wanted, without_each, _DROP1)
+    return answered(model, "drop1", lambda own: _term_table(own, wanted, without_each, _DROP1))
 
 
 def _robust_test(
@@ -146,9 +147,9 @@ def _joined(models: Sequence[BatchFits]) -> BatchFits:
     order = np.arange(len(models) * len(first.by_formula)).reshape(len(models), -1).T.ravel()
     by_formula = [fitted for model in models for fitted in model.by_formula]
     table = pd.concat(labels, ignore_index=True).take(order)
-    joined = SelectedBatch([by_formula[i] for i in order], first.data, table, first.n_jobs)
-    joined.formulas = np.concatenate([formulas_by_fit(model) for model in models])[order]
-    return joined
+    texts = np.concatenate([formulas_by_fit(model) for model in models])[order]
+    by_formula = [by_formula[i] for i in order]
+    return SelectedBatch(by_formula, first.data, table, first.n_jobs, formulas=texts)
 
 
 def _comparison(models: Sequence[BatchFits]) -> pd.DataFrame:
@@ -204,7 +205,10 @@ def anova(*models: Any) -> pd.DataFrame:
     given = models[0] if len(models) == 1 and isinstance(models[0], list | tuple) else models
     if not given:
         raise ArgumentError("anova() needs a model, or several nested ones.")
-    read = [as_model(model, "anova") for model in given]
-    if len(read) > 1:
-        return _comparison(read)
-    return _term_table(read[0], lambda fitted: present(fitted.design), in_sequence, _SEQUENTIAL)
+    if len(given) > 1:
+        return _comparison([as_model(model, "anova") for model in given])
+
+    def in_turn(own: BatchFits) -> pd.DataFrame:
+        return _term_table(own, lambda fitted: present(fitted.design), in_sequence, _SEQUENTIAL)
+
+    return answered(given[0], "anova", in_turn)

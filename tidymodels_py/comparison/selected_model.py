@@ -10,7 +10,8 @@ import pandas as pd
 from ..arrays import Bools, Ints, Objects, distinct_rows
 from ..design.design import Design
 from ..design.term_columns import FormulaEncoder
-from ..fitting.fitted import BatchFits, TableRows
+from ..fitting.fitted import BatchFits
+from ..fitting.result_index import unwrapped
 from ..results import Batch, Fit
 from .terms import margins, present, without
 
@@ -58,10 +59,11 @@ def _formulas(design: Design, kept: Bools) -> Objects:
     return np.array([formula_of(design, terms) for terms in patterns], dtype=object)[which]
 
 
-class SelectedBatch(Batch):
+@dataclass(eq=False, repr=False, kw_only=True)
+class SelectedBatch(BatchFits):
     """A batch in which each fit has its own terms. Its keys are those of the first formula's."""
 
-    #: (parts, groups)
+    #: (formulas, groups)
     formulas: Objects
 
     def front(self, formula: Ints, group: Ints) -> pd.DataFrame:
@@ -69,11 +71,14 @@ class SelectedBatch(Batch):
         table["formula"] = pd.array(self.formulas[formula, group], dtype=table["formula"].dtype)
         return table
 
-    def _fit(self, position: int) -> Fit:
-        group, formula = divmod(position, len(self.by_formula))
-        single = super()._fit(position)
-        single.by_formula[0].design.formula = self.formulas[formula, group]
-        return single
+    def take(self, formulas: Ints, groups: Ints) -> "SelectedBatch":
+        taken = super().take(formulas, groups)
+        assert isinstance(taken, SelectedBatch)
+        taken.formulas = self.formulas[np.ix_(formulas, groups)]
+        if len(groups) == 1:
+            for fitted, text in zip(taken.by_formula, taken.formulas[:, 0], strict=True):
+                fitted.design.formula = text
+        return taken
 
 
 def formulas_by_fit(model: BatchFits) -> Objects:
@@ -131,12 +136,12 @@ def final_model(full: BatchFits, kept: Sequence[Bools]) -> Fit | Batch:
         gone = present(design) & ~terms[:, [names.index(term.variables) for term in design.terms]]
         designs.append((0, _masked(design, gone) if gone.any() else design))
     by_formula = estimator.fit(designs)
+    final = replace(full, by_formula=by_formula, uneven=())
     if not full.is_batch:
-        return Fit(by_formula, full.data, None, full.n_jobs, full.progress)
-    batch = SelectedBatch(by_formula, full.data, full.labels, full.n_jobs, full.progress)
+        return Fit(final)
     pairs = zip(full.by_formula, kept, strict=True)
-    batch.formulas = np.array([_formulas(fitted.design, terms) for fitted, terms in pairs])
-    return batch
+    formulas = np.array([_formulas(fitted.design, terms) for fitted, terms in pairs])
+    return Batch(SelectedBatch(**vars(final), formulas=formulas))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -159,9 +164,7 @@ class Selection:
         """The final formula. For a batch it is a table, with the keys and status of each fit."""
         if isinstance(self.model, Fit):
             return self.model.formula
-        groups = np.arange(self.model.data.groups.count)
-        sections = [TableRows(formula, groups, {}) for formula in range(len(self.model.by_formula))]
-        return self.model.table(sections)
+        return unwrapped(self.model).table_of_statuses()
 
     def _heading(self) -> str:
         if isinstance(self.model, Fit):

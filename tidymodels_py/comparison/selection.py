@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..adapters import as_model
 from ..api import fit_model
 from ..arrays import Bools, Floats, Ints
 from ..design.design import Design
@@ -22,7 +23,8 @@ from ..errors import (
     suggestion,
 )
 from ..fit_arrays import FitArrays, Status
-from ..fitting.fitted import BatchFits, FormulaFits, TableRows
+from ..fitting.fitted import BatchFits, FormulaFits
+from ..fitting.result_index import TableRows
 from ..formula.parser import Parser
 from ..stats.coefficients import dispersion
 from ..stats.summaries import likelihood
@@ -275,7 +277,7 @@ def select_terms(
             f"formula must be one text, such as 'y ~ .'; got {type(formula).__name__}."
         )
     check_fit_options("select_terms", options)
-    model = fit_model(data, formula, **options)
+    model = as_model(fit_model(data, formula, **options), "select_terms")
     how, protected = (
         _Rule(rule, alpha, max_change),
         _protected(model.by_formula[0], () if keep is None else keep),

@@ -9,7 +9,8 @@ import pandas as pd
 from ..arrays import Bools, Ints, Objects
 from ..errors import FitWarning, warn
 from ..fit_arrays import FitArrays, Status
-from ..fitting.fitted import BatchFits, TableRows
+from ..fitting.fitted import BatchFits
+from ..fitting.result_index import TableRows
 from ..tables.columns import Labels
 
 

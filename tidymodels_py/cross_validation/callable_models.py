@@ -17,6 +17,7 @@ from ..evaluation.augmented import other_scale, scored_class
 from ..fit_arrays import Status
 from ..fitting.estimator import Estimator
 from ..formula.parser import Formula, Parser
+from ..results import wrapped
 from .held_out import UNSCORED, Refitter
 from .outcomes import ClassTarget, Target
 
@@ -39,7 +40,7 @@ def scoring_estimator(data: Grouped, formulas: Sequence[str], **options: Any) ->
     for formula in parsed:
         _check_terms(formula)
     with held_warnings():  # the folds have statuses of their own
-        table = Table(fit_model(data, formulas[0], **options).augment())
+        table = Table(wrapped(fit_model(data, formulas[0], **options)).augment())
     shared = {name: options[name] for name in ("n_jobs", "progress") if name in options}
     if ".pred_class" in table.names:
         kind = {"family": "binomial"} if ".pred" in table.names else {"model": "mnlogit"}
@@ -102,7 +103,7 @@ class CalledRefitter(Refitter):
         status, message = (own[0] for own in formula.statuses())
         for split in np.flatnonzero((status != Status.FAILED) & (groups.sizes > 0)).tolist():
             own = groups.rows(split)
-            predicted[own] = _predictions(formula[split], target, frame.take(own))
+            predicted[own] = _predictions(wrapped(formula.alone(0, split)), target, frame.take(own))
             if np.isnan(predicted[own]).any():
                 status[split] = max(status[split], Status.ALIASED)
                 message[split] = f"{message[split]} {UNSCORED}".strip()

@@ -12,9 +12,9 @@ from ..data.grouping import Grouped
 from ..data.resampling_limits import check_memory
 from ..errors import FitError, FitWarning, check_options, listing, public, warn
 from ..fit_arrays import STATUS_NAMES, Status
-from ..fitting.fitted import BatchFits, message_labels
+from ..fitting.result_index import ResultIndex, count_statuses, message_labels
 from ..groups import Groups
-from ..results import Fitted
+from ..results import Displayed
 from ..tables.columns import Labels, make_table, taken
 from ..verbs.augment import augment, row_table
 from ..verbs.glance import glance
@@ -25,17 +25,8 @@ from .outcomes import Target
 _SHOWN = ("accuracy", "fpr", "fnr", "roc_auc", "log_loss", "rmse", "mae", "r_squared")
 
 
-class _Layout(BatchFits):
-    """A batch's keys and labels without its fits, which lays tables out as a batch does."""
-
-    def statuses(self) -> tuple[Ints, Objects]:
-        assert self.labels is not None
-        shape = len(self.labels), self.data.groups.count
-        return np.zeros(shape, dtype=np.int8), np.full(shape, "", dtype=object)
-
-
 @dataclass(eq=False, repr=False)
-class CrossValidation:
+class CrossValidation(Displayed):
     """The scores and held-out predictions of every formula. It pickles.
 
     Every array but the predictions has the axes (formulas, repeats, folds of all groups).
@@ -56,8 +47,6 @@ class CrossValidation:
     status: Ints
     message: Objects
 
-    __repr__, _repr_html_ = Fitted.__repr__, Fitted._repr_html_
-
     @property
     def _missing(self) -> Ints:
         """The (repeats, folds) number of incomplete rows."""
@@ -66,7 +55,7 @@ class CrossValidation:
         return np.array([Groups(own, self.n.shape[2]).sizes for own in places])
 
     def _front(self, formula: Ints, group: Ints) -> pd.DataFrame:
-        return _Layout([], self.data, self.labels).front(formula, group)
+        return ResultIndex(self.data, self.labels).front(formula, group)
 
     def _statuses(self, fits: Ints) -> dict[str, Labels]:
         """Return the status columns of some fits, by their flat positions; -1 is no fit."""
@@ -140,9 +129,9 @@ class CrossValidation:
         It is ordered by formula, repeat and row. A row that was not scored has NaN.
         """
         check_options("augment", unknown, [])
-        by_formula, repeats, count = self.n.shape
+        formulas, repeats, count = self.n.shape
         frame, groups = self.data.table.frame, self.data.groups
-        rows = by_formula * repeats * len(frame)
+        rows = formulas * repeats * len(frame)
         remedy = "Cross-validate with fewer repeats, formulas or columns."
         check_memory(f"The {rows:,} rows of augment()", rows * (frame.shape[1] + 10), remedy)
         place = self.folds.position(groups.codes, self.folds.of_row)
@@ -152,13 +141,13 @@ class CrossValidation:
             for target, own in zip(self.targets, self.predicted, strict=True)
             for repeat in range(repeats)
         ]
-        labels = self.labels.take(np.repeat(np.arange(by_formula), repeats))
-        labels = labels.assign(repeat=np.tile(np.arange(repeats) + 1, by_formula))
+        labels = self.labels.take(np.repeat(np.arange(formulas), repeats))
+        labels = labels.assign(repeat=np.tile(np.arange(repeats) + 1, formulas))
         if self.folds.column == "fold":
             frame = frame.drop(columns="fold")
-        table = row_table(_Layout([], self.data, labels), frame, groups, added)
+        table = row_table(ResultIndex(self.data, labels), frame, groups, added)
         table.insert(self.data.keys.shape[1] + labels.shape[1], "fold", table.pop("fold").array)
-        first = count * np.arange(by_formula * repeats).reshape(by_formula, repeats, 1)
+        first = count * np.arange(formulas * repeats).reshape(formulas, repeats, 1)
         for name, column in self._statuses(np.where(place < 0, -1, first + place).ravel()).items():
             table[name] = column.expand()
         return table
@@ -174,10 +163,6 @@ class CrossValidation:
             text += f" of repeat {repeat + 1}"
         return f"{text}: {self.message.flat[fit]}"
 
-    def _counts(self) -> str:
-        counts = np.bincount(self.status.ravel())
-        return ", ".join(f"{counts[s]:,} {STATUS_NAMES[s]}" for s in np.flatnonzero(counts))
-
     def report(self, errors: str) -> None:
         """Raise if a lone model failed throughout, or any did and `errors` says so; else warn."""
         failed, gravest = self.status == Status.FAILED, self._describe(int(self.status.argmax()))
@@ -188,7 +173,8 @@ class CrossValidation:
             warn(
                 FitWarning,
                 f"{np.count_nonzero(self.status):,} of {self.status.size:,} folds are not ok "
-                f"({self._counts()}); see fit_status and fit_message in tidy(). For {gravest}",
+                f"({count_statuses(self.status)}); see fit_status and fit_message in tidy(). "
+                f"For {gravest}",
             )
         if unscored := self.n_unscored.sum():
             total = unscored + self.n.sum()
@@ -225,7 +211,11 @@ class CrossValidation:
         shown = table[
             [*front, *(name for name in _SHOWN if name in self.metrics), *counts, "fit_status"]
         ]
-        return [f"Cross-validation: {plan}", "; ".join(facts), f"fits: {self._counts()}"], shown
+        return [
+            f"Cross-validation: {plan}",
+            "; ".join(facts),
+            f"fits: {count_statuses(self.status)}",
+        ], shown
 
 
 tidy.register(CrossValidation, CrossValidation.tidy)

@@ -1,7 +1,7 @@
 """Turn ``by=`` or a pandas groupby into group codes and a table of keys."""
 
 from copy import copy as shallow_copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from ..errors import (
     warn,
 )
 from ..groups import Groups
-from .table import Table, as_frame, decoded, index_levels, snapshot
+from .table import GroupTable, Table, as_frame, decoded, index_levels, snapshot
 from .values import warn_of_twins
 
 
@@ -56,6 +56,19 @@ class Grouped:
     def whole(cls, table: Table, borrowed: bool = False) -> "Grouped":
         """Return a table that is not grouped."""
         return cls(table, Groups.single(table.rows), _NO_KEYS, borrowed=borrowed)
+
+    def of_groups(self, groups: Ints) -> "Grouped":
+        """Return some groups, numbered in the order given, with their rows in the table's order."""
+        if len(groups) == 1:  # iterating over a batch must not pass over all rows each time
+            rows = self.groups.rows(groups[0])
+            own = Groups.single(len(rows))
+        else:
+            number = np.full(self.groups.count + 1, -1)
+            number[groups] = np.arange(len(groups))
+            rows = np.flatnonzero(number[self.groups.codes] >= 0)
+            own = Groups(number[self.groups.codes[rows]], len(groups))
+        keys = self.keys.take(groups).reset_index(drop=True)
+        return replace(self, table=GroupTable(self.table, rows), groups=own, keys=keys)
 
     def route(self, frame: pd.DataFrame, strict: bool = False) -> Groups:
         """Find the group of each new row. A new key is in none, or if `strict` an error."""

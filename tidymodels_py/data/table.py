@@ -203,7 +203,7 @@ class TakenTable(Table):
 
 
 class GroupTable(TakenTable):
-    """The rows of one group. It pickles without the rest of the table."""
+    """The rows of some groups. It pickles without the rest of the table."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The levels that were read are those of the whole table, and must stay so.

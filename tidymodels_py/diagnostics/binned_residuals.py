@@ -10,7 +10,8 @@ from ..callables.each_result import answered
 from ..data.table import named_column
 from ..data.values import Coded, Values
 from ..errors import ArgumentError, DataError, DataWarning, check_count, public, warn
-from ..fitting.fitted import BatchFits, FormulaFits, TableRows
+from ..fitting.fitted import BatchFits, FormulaFits
+from ..fitting.result_index import TableRows
 from ..groups import Groups
 from ..stats.fitted import class_probabilities, linear_predictors
 from ..tables.columns import Labels

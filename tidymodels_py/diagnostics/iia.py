@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..adapters import as_model
 from ..arrays import Floats, dot, transposed
+from ..callables.each_result import answered
 from ..comparison.statuses import Statuses, finished, listed_rows
 from ..comparison.wald import whitening_of
 from ..design.design import Design
 from ..errors import UnsupportedModelError, public
 from ..fit_arrays import FitArrays, Status
-from ..fitting.fitted import BatchFits, FormulaFits, TableRows
+from ..fitting.fitted import BatchFits, FormulaFits
+from ..fitting.result_index import TableRows
 from ..stats.distributions import chi_squared_p
 from ..tables.columns import Labels
 
@@ -126,7 +127,10 @@ def iia_test(model: Any) -> pd.DataFrame:
        dropped  statistic  df  p_value
     3        4      -0.05   6      1.0
     """
-    model = as_model(model, "iia_test")
+    return answered(model, "iia_test", _table)
+
+
+def _table(model: BatchFits) -> pd.DataFrame:
     for fitted in model.by_formula:
         _check(model, fitted)
     return finished(

@@ -16,7 +16,8 @@ from ..comparison.wald import p_values
 from ..design.design import Design
 from ..errors import ArgumentError, public
 from ..fit_arrays import FitArrays, Status
-from ..fitting.fitted import BatchFits, FormulaFits, TableRows
+from ..fitting.fitted import BatchFits, FormulaFits
+from ..fitting.result_index import TableRows
 from ..groups import Groups
 from ..models.classes import Classes
 from ..tables.columns import Labels

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..adapters import as_model
 from ..arrays import Bools, Floats, diagonal, transposed
+from ..callables.each_result import answered
 from ..comparison.column_spans import dependencies
 from ..comparison.statuses import Statuses, finished, listed_rows
 from ..comparison.terms import present, term_labels, term_of_slot
@@ -85,7 +85,11 @@ def vif(model: Any) -> pd.DataFrame:
     1           hp   1  3.50
     2  factor(cyl)   2  5.11
     """
-    model, sections = as_model(model, "vif"), []
+    return answered(model, "vif", _table)
+
+
+def _table(model: BatchFits) -> pd.DataFrame:
+    sections = []
     for position, fitted in enumerate(model.by_formula):
         design = fitted.design
         if not design.intercept:

@@ -10,11 +10,12 @@ import pandas as pd
 from ..adapters import as_model
 from ..arrays import Floats, Ints
 from ..callables.each_result import answered_by_row
-from ..callables.results import Called
+from ..callables.results import CallableFits
 from ..data.grouping import Grouped
 from ..data.table import Table, as_frame
 from ..errors import ArgumentError, ArgumentTypeError, TooLargeError, public
 from ..fitting.fitted import BatchFits
+from ..fitting.result_index import unwrapped
 from ..groups import Groups
 from ..verbs.alignment import check_same_rows
 from ..verbs.dispatch import generic
@@ -210,7 +211,7 @@ def predictions(model: Any, newdata: Any = None, *, conf_level: float = 0.95) ->
     def table(own: BatchFits, rows: Any) -> pd.DataFrame:
         return Predictions(own, rows).table(conf_level)
 
-    if isinstance(model, Called):
-        frame, group, keys = _routed(model.data, newdata)
-        return answered_by_row(model, "predictions", frame, group, table, keys)
+    if isinstance(fits := unwrapped(model), CallableFits):
+        frame, group, keys = _routed(fits.data, newdata)
+        return answered_by_row(fits, "predictions", frame, group, table, keys)
     return table(as_model(model, "predictions"), newdata)

@@ -9,7 +9,8 @@ import pandas as pd
 from ..arrays import Floats, Ints
 from ..errors import DataWarning, FitWarning, check_fraction, held_warnings, public, warn
 from ..fit_arrays import STATUS_NAMES, Status
-from ..fitting.fitted import BatchFits, FormulaFits, TableRows
+from ..fitting.fitted import BatchFits, FormulaFits
+from ..fitting.result_index import TableRows
 from ..tables.columns import Labels, free_name
 from ..verbs.new_rows import Reasons, row_statuses
 from .fitted_means import FittedMeans
@@ -132,8 +133,7 @@ class Quantity:
         check_fraction("conf_level", conf_level)
         model = self.model
         sections = [self._table_rows(index, conf_level) for index in range(len(model.by_formula))]
-        # The pieces with y_level go first, so that the column does.
-        table = model.table(sorted(sections, key=lambda section: "y_level" not in section.columns))
+        table = model.table(sections)
         if self._from_table is not None:
             table = table.take(self._from_table).reset_index(drop=True)
         status = model.by_formula[0].fits.status[0] if not model.is_batch else Status.OK

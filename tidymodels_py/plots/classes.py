@@ -13,7 +13,8 @@ from ..cross_validation.outcomes import BinaryTarget, Target
 from ..cross_validation.result import CrossValidation
 from ..errors import DataError, UnsupportedModelError
 from ..evaluation import confusion_matrix, roc_curve
-from ..fitting.fitted import BatchFits, FormulaFits
+from ..fitting.fitted import FormulaFits
+from ..fitting.result_index import ResultIndex
 from ..stats.fitted import class_probabilities, linear_predictors
 from ..tables.columns import free_name
 
@@ -144,7 +145,7 @@ class Classified:
         groups, count, keys = model.data.groups, len(scored), None
         if labels is not None:
             group, formula = np.indices((groups.count, count)).reshape(2, -1)
-            keys = BatchFits([], model.data, labels).front(formula, group)
+            keys = ResultIndex(model.data, labels).front(formula, group)
         outcome, codes = scored[0].outcome, groups.codes
         if not scored[0].levels:
             outcome, codes, scored = "class", np.tile(codes, 2), list(map(_by_trial, scored))

@@ -10,7 +10,6 @@ from ..arrays import Floats, Ints
 from ..captions import (
     MODEL_KEYS,
     Split,
-    has_designs,
     key_columns,
     named_models,
     read_once,
@@ -19,6 +18,7 @@ from ..captions import (
 )
 from ..data.table import as_frame, is_frame
 from ..errors import DataError, NotFoundError, check_count, listing, public
+from ..fitting.result_index import ResultIndex
 from ..verbs.glance import glance
 from .canvas import BLUE, COLORS, Canvas, canvas, dots, text_inches
 from .inputs import checked, listed, named, numbers, repeats, status_note
@@ -155,19 +155,17 @@ def _summaries(models: Any, read: list[Any]) -> pd.DataFrame:
     """Return `glance` of the models, with the formula of each."""
     if is_frame(models):
         return as_frame(models)
-    if not isinstance(models, Mapping | list | tuple):
+    if not isinstance(models, Mapping | list | tuple | pd.Series):
         return _summary(read[0])
     pairs = zip(named_models(models), read, strict=True)
     table = pd.concat([_summary(model).assign(name=name) for (name, _), model in pairs])
-    if isinstance(models, Mapping) or table["formula"].duplicated().any():
+    if isinstance(models, Mapping | pd.Series) or table["formula"].duplicated().any():
         return table
     return table.drop(columns="name")
 
 
 def _formula(model: Any) -> str:
-    return (
-        model.by_formula[0].design.formula if has_designs(model) else getattr(model, "formula", "")
-    )
+    return model.formula_text(0) if isinstance(model, ResultIndex) else ""
 
 
 def _summary(model: Any) -> pd.DataFrame:

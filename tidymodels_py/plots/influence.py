@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..captions import full_fit, has_designs, read_once
+from ..captions import full_fit, read_once
 from ..data.table import is_frame
 from ..errors import UnsupportedModelError, check_count, public
+from ..fitting.result_index import ResultIndex
 from ..verbs.augment import augment
 from .callouts import call_out, largest
 from .canvas import GREY, ORANGE, canvas, rule
@@ -71,7 +72,7 @@ def plot_cooks_distance(
     rows = Augmented.read(checked(table, [".cooksd"], "augment"), model, label)
     distance = rows[".cooksd"]
     # A batch repeats the data for each formula.
-    copies = len(model.by_formula) if has_designs(model) else 1
+    copies = model.shape[0] if isinstance(model, ResultIndex) else 1
     position = np.arange(len(distance), dtype=float) % (len(distance) // copies)
     made = canvas(ax, [""], (6.0, 3.2))
     panel = made.result

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..captions import UNSETTLED, Split, has_designs, key_columns, named_models, split
+from ..captions import UNSETTLED, Split, key_columns, named_models, split
 from ..data.table import as_frame
 from ..errors import ArgumentError, DataError, NotFoundError, listing, suggestion
 from ..fit_arrays import STATUS_NAMES
+from ..fitting.result_index import ResultIndex
 from ..groups import Groups
 
 
@@ -71,7 +72,7 @@ def listed(models: Any) -> list[Any]:
 
 def stacked(models: Any, tables: Sequence[pd.DataFrame], *first: str) -> pd.DataFrame:
     """Join the tables of a list or dict of models under their names; `first` follows the keys."""
-    if not isinstance(models, Mapping | list | tuple):
+    if not isinstance(models, Mapping | list | tuple | pd.Series):
         return tables[0]
     keys = [key_columns(table, first) for table in tables]
     if other := next(([*own, *keys[0]] for own in keys if own != keys[0]), None):
@@ -96,8 +97,8 @@ def batch_fits(table: pd.DataFrame) -> Split:
 
 def status_note(source: Any) -> str:
     """Count the fits, of a model or of its table, that failed, separate or did not converge."""
-    if models := [model for model in listed(source) if has_designs(model)]:
-        codes = np.concatenate([model.statuses()[0].ravel() for model in models])
+    if models := [model for model in listed(source) if isinstance(model, ResultIndex)]:
+        codes = np.concatenate([model.statuses()[0].T.ravel()[model.positions] for model in models])
         status = pd.Series(np.array(STATUS_NAMES)[codes])
     elif isinstance(source, pd.DataFrame) and "fit_status" in source:
         status = source["fit_status"].groupby(batch_fits(source).codes).first()

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..captions import Split, split, value_text
-from ..fitting.fitted import BatchFits
+from ..fitting.result_index import ResultIndex
 from .canvas import COLORS, Canvas
 from .inputs import batch_fits, named, numbers
 
@@ -25,7 +25,7 @@ class Augmented:
     def read(cls, table: pd.DataFrame, model: Any, label: Any) -> "Augmented":
         """Find each row's fit: from the model, or from the keys at the table's start."""
         named(table, "label", None if label is None else [label])
-        if isinstance(model, BatchFits) and model.labels is not None:
+        if isinstance(model, ResultIndex) and model.labels is not None:
             formulas, groups = len(model.labels), model.data.groups
             group, formula = np.divmod(np.arange(groups.count * formulas), formulas)
             front = model.front(formula, group)

@@ -1,11 +1,13 @@
 """Read models into the columns of a regression table: one for each fit."""
 
+import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from ..adapters import Adapter
@@ -15,6 +17,8 @@ from ..captions import (
     UNDETERMINED,
     against_rest,
     coefficient_keys,
+    each_fit,
+    fits_of,
     full_fit,
     has_components,
     has_designs,
@@ -94,15 +98,20 @@ def _imputed(model: BatchFits, fitted: FormulaFits) -> dict[str, Ints]:
     return {name: rows.keeping(own).sizes for name, own in gaps.items() if own is not None}
 
 
+def _with_references(model: Any) -> dict[str, bool]:
+    """Ask for reference rows, unless the model has only a `tidy` method of the user's."""
+    return {"reference_rows": True} if fits_of(model) else {}
+
+
 def _coefficients(model: Any, options: Mapping[str, Any]) -> tuple[pd.DataFrame, dict[str, str]]:
     """Return `tidy` with reference rows, and a fact about its errors if they are not the fit's."""
     if not isinstance(model, Bootstrap):
-        return tidy(
-            model, **options, **({"reference_rows": True} if has_designs(model) else {})
-        ), {}
+        return tidy(model, **options, **_with_references(model)), {}
     drawn = tidy(model, **options)
-    table = tidy(model.model, exponentiate="exponentiate" in options, reference_rows=True)
-    drawn.index = table.index[~table["reference_row"].isin([True])]
+    ratios = {"exponentiate": True} if "exponentiate" in options else {}
+    table = tidy(model.model, **ratios, **_with_references(full_fit(model)))
+    if "reference_row" in table:
+        drawn.index = table.index[~table["reference_row"].isin([True])]
     table = table.assign(p_value=math.nan, **drawn[["std_error", "conf_low", "conf_high"]])
     return table, {"Standard errors": f"bootstrap of {model.times:,}"}
 
@@ -154,16 +163,27 @@ def _add_summaries(columns: list[Column], model: Any, keys: int, errors: dict[st
         return
     summary = glance(model)
     which = split(summary, summary.columns[:keys]).codes
-    imputed = [_imputed(model, fitted) for fitted in model.by_formula] if has_designs(model) else []
-    for i, row in enumerate(_records(summary)):
+    for i, (row, place) in enumerate(zip(_records(summary), _places(model), strict=False)):
         column = columns[which[i]]
         column.summaries[value_text(row["y_level"]) if "y_level" in row else ""] = row
-        if has_designs(model):
-            group, position = divmod(i, len(model.by_formula))
-            column.facts = _facts(model, position) | errors
-            column.versus = versus(model, position, group)
-            column.imputed = {n: c[group] for n, c in imputed[position].items() if c[group]}
-            row.update(_sizes(model.by_formula[position], group))
+        if place is not None:
+            fits, position, group, imputed = place
+            column.facts = _facts(fits, position) | errors
+            column.versus = versus(fits, position, group)
+            column.imputed = {name: own[group] for name, own in imputed.items() if own[group]}
+            row.update(_sizes(fits.by_formula[position], group))
+
+
+def _places(model: Any) -> Iterator[tuple[BatchFits, int, int, dict[str, Ints]] | None]:
+    """Yield for each row of `glance` its fits, formula, group and imputed counts, if known."""
+    for fits in each_fit(model):
+        if fits is None:
+            yield None
+            continue
+        imputed = [_imputed(fits, fitted) for fitted in fits.by_formula]
+        for group, formula in zip(*np.divmod(fits.positions, len(imputed)), strict=True):
+            yield fits, formula, group, imputed[formula]
+    yield from itertools.repeat(None)
 
 
 def _placed(row: dict[str, Any], namer: Namer, versus: str) -> Coefficient:

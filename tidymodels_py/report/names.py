@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..captions import has_designs
+from ..captions import fits_of
 
 INTERCEPT = frozenset(["Intercept"])
 _AS_FACTOR = re.compile(r"(?:C|factor|as\.factor|relevel)\(([^(),]+)(?:,.*)?\)", re.DOTALL)
@@ -22,7 +22,7 @@ class Namer:
     """Labels one model's coefficients: ``C(cyl)[T.6]`` is ``cyl: 6``."""
 
     def __init__(self, model: Any, labels: Mapping[str, str]) -> None:
-        designs = [fitted.design for fitted in model.by_formula] if has_designs(model) else []
+        designs = [fitted.design for fitted in fits_of(model)]
         self.labels = labels
         self.factors: dict[str, set[str]] = {}
         for design in designs:

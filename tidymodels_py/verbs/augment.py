@@ -11,7 +11,7 @@ from ..data.grouping import Grouped
 from ..data.table import Table, as_frame
 from ..errors import ArgumentError
 from ..fit_arrays import STATUS_NAMES
-from ..fitting.fitted import BatchFits
+from ..fitting.result_index import ResultIndex
 from ..groups import Groups
 from ..stats.fitted import NewRows, RowOptions
 from ..tables.columns import Labels, concatenated, free_name, typed
@@ -22,16 +22,16 @@ from .own_tables import adapter_options, own_table
 
 
 def row_table(
-    model: BatchFits,
+    model: ResultIndex,
     frame: pd.DataFrame,
     groups: Groups,
     added: list[dict[str, Any]],
     reasons: Sequence[Reasons] = (),
 ) -> pd.DataFrame:
-    """Join each part's columns to the frame. A batch's rows are ordered by part, then by row.
+    """Join each formula's columns to the frame. A batch's rows are ordered by formula, then by row.
 
     A column of the frame that is named like a result column comes back as ``<name>_data``.
-    `reasons` says why each part cannot predict some new rows.
+    `reasons` says why each formula cannot predict some new rows.
     """
     rows = len(frame)
     names = dict.fromkeys(name for columns in added for name in columns)
@@ -63,7 +63,7 @@ def row_table(
         middle.columns = middle.columns.to_flat_index()
     result = pd.concat([front, middle, back] if model.is_batch else [middle, back], axis=1)
     result.index = frame.index
-    return result
+    return model.shown_rows(result, groups)
 
 
 def _keys_first(

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from . import collections  # noqa: F401  (registers its methods)
 from .augment import augment
 from .glance import glance
 from .tidy import tidy

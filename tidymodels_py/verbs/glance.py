@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..adapters import Adapter, adapted
-from ..fitting.fitted import TableRows, warn_of_different_rows
+from ..fitting.fitted import warn_of_different_rows
+from ..fitting.result_index import TableRows
 from .dispatch import generic
 from .own_tables import own_table
 

@@ -10,7 +10,8 @@ from ..data.table import Table
 from ..design.matrix import Rows
 from ..errors import DataError, DataWarning, FitWarning, warn
 from ..fit_arrays import Status
-from ..fitting.fitted import FormulaFits, message_labels
+from ..fitting.fitted import FormulaFits
+from ..fitting.result_index import message_labels
 from ..groups import Groups
 from ..tables.columns import Labels, taken
 from .estimability import Dependencies

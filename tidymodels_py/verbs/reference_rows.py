@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..design.design import Design, Factor
-from ..fitting.fitted import BatchFits, TableRows
+from ..fitting.fitted import BatchFits
+from ..fitting.result_index import TableRows
 from ..tables.columns import Labels, taken
 
 

@@ -18,7 +18,8 @@ from ..errors import (
     warn,
 )
 from ..fit_arrays import FitArrays, Status
-from ..fitting.fitted import BatchFits, FormulaFits, TableRows
+from ..fitting.fitted import BatchFits, FormulaFits
+from ..fitting.result_index import TableRows
 from ..solvers.profile import profile_limits
 from ..stats import adjust
 from ..stats.coefficients import dispersion, standard_errors, test_df, wald
@@ -68,7 +69,7 @@ def coefficient_rows(
 
 def _families(table: pd.DataFrame, fit_columns: Sequence[Any]) -> Ints | None:
     """Number the families of tests: each term that all formulas have, and the rest together."""
-    if all(table[name].nunique(dropna=False) < 2 for name in fit_columns):
+    if "term" not in table or all(table[name].nunique(dropna=False) < 2 for name in fit_columns):
         return None
     term, names = pd.factorize(table["term"])
     # A factor counts as being there even if a formula's rows lack one of its levels.
@@ -96,7 +97,13 @@ def finish_coefficients(
         for name in table.columns.intersection(["null_value", "estimate", "conf_low", "conf_high"]):
             table[name] = np.exp(table[name])
     if p_adjust is None:
+        if p_adjust_by is not None:
+            raise ArgumentError("p_adjust_by needs a method, such as p_adjust='holm'.")
         return table
+    if "p_value" not in table:
+        raise ArgumentError("p_adjust needs the column p_value, which this table lacks.")
+    if "p_adjusted" in table:
+        raise ArgumentError("Some of these p-values are adjusted already; leave p_adjust out.")
     family = None
     if p_adjust_by is not None:
         keys = list(p_adjust_by) if isinstance(p_adjust_by, list | tuple) else [p_adjust_by]
@@ -201,8 +208,6 @@ def tidy(
     1         wt    -5.344      0.559     -9.559      0.0
     """
     check_tidy_options(conf_level, conf_method, p_adjust)
-    if p_adjust is None and p_adjust_by is not None:
-        raise ArgumentError("p_adjust_by needs a method, such as p_adjust='holm'.")
     model = adapted(model, "tidy")
     if isinstance(model, Adapter):
         options.update(effects=effects, reference_rows=reference_rows or None)
@@ -221,8 +226,7 @@ def tidy(
         sections.append(coefficient_rows(model, fits, formula, group, values))
     if reference_rows:
         sections = [with_reference_rows(model, section) for section in sections]
-    # The pieces with y_level go first, so that the column does.
-    table = model.table(sorted(sections, key=lambda section: "y_level" not in section.columns))
+    table = model.table(sections)
     table = finish_coefficients(
         table, exponentiate, p_adjust, p_adjust_by, model.fit_columns(table)
     )
