@@ -115,11 +115,12 @@ def warn(kind: type[TidyModelsWarning], message: str) -> None:
 
 @contextmanager
 def held_warnings() -> Iterator[Notes]:
-    """Collect the messages of `warn` without giving them."""
+    """Collect the messages of `warn` without giving them, and turn NumPy's off."""
     notes: Notes = {}
     token = _notes.set(notes)
     try:
-        yield notes
+        with np.errstate(all="ignore"):
+            yield notes
     finally:
         _notes.reset(token)
 
@@ -134,12 +135,13 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
         if _notes.get() is not None:
             return function(*args, **kwargs)
-        with held_warnings() as notes, np.errstate(all="ignore"):
+        with held_warnings() as notes:
             result = function(*args, **kwargs)
         for kind, messages in notes.items():
             distinct = list(dict.fromkeys(messages))
-            more = [f"({len(distinct) - 5} more like these.)"] * (len(distinct) > 5)
-            warnings.warn(" ".join(distinct[:5] + more), kind, stacklevel=_users_level())
+            if len(distinct) > 5:
+                distinct[5:] = [f"({len(distinct) - 5} more like these.)"]
+            warnings.warn(" ".join(distinct), kind, stacklevel=_users_level())
         return result
 
     return wrapper

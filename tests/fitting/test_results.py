@@ -59,7 +59,7 @@ def test_a_mask_may_choose_another_formula_in_each_group(model):
     expected = pd.concat([fit.predict(CARS[CARS.cyl == key[0]]) for key, fit in chosen])
     assert_allclose(chosen.predict(CARS)[".pred"].sort_index(), expected[".pred"].sort_index())
     assert len(chosen.augment()) == len(CARS)
-    assert tm.regression_table(chosen, output="frame").shape[1] == 3
+    assert tm.regression_table(chosen, output="frame").shape[1] == 3 + 3
     assert chosen[6].keys() == ["large"] and "3 ok" in repr(chosen)
     with pytest.raises(tm.UnsupportedModelError, match="same formulas in every group"):
         tm.predictions(chosen)
@@ -125,7 +125,7 @@ def test_whatever_takes_a_result_takes_the_callables_fit(function):
 
 def test_a_table_of_a_callables_batch_has_its_labels():
     ours, theirs = (
-        tm.regression_table(fitted(formulas="mpg ~ wt + C(am)", model=model), output="frame")
+        tm.regression_table(fitted(formulas="mpg ~ C(am) + wt", model=model), output="frame")
         for model in (None, smf.ols)
     )
     assert_frame_equal(ours, theirs)

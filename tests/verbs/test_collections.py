@@ -55,7 +55,7 @@ def test_a_series_by_group_predicts_each_row_in_its_group():
     assert_frame_equal(table[["cyl", "wt", ".fitted"]], expected[["cyl", "wt", ".fitted"]])
     assert tm.augment(models, CARS).index.equals(CARS.index)
     assert len(tm.augment(models, newdata=new[["wt"]])) == 9
-    assert tm.regression_table(models, output="frame").columns[0] == "cyl = 4"
+    assert tm.regression_table(models, output="frame").columns[-1] == "cyl = 8"
 
 
 def test_batches_keep_their_keys():

@@ -53,7 +53,7 @@ class Replicates(ResultIndex):
         if len(numbers) == 1 and fits[0].failed.all():  # it may never have had rows
             data, by_formula = full.data, full.by_formula
         else:
-            with held_warnings(), np.errstate(all="ignore"):
+            with held_warnings():
                 data, by_formula, _ = self.replication.fit(numbers, every_row=True)
             if not alike(fits[0].deviance, by_formula[0].fits.deviance):
                 raise FitError(

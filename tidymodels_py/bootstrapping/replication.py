@@ -102,7 +102,7 @@ class _Job:
 
     def answers(self, numbers: range) -> list[Answer]:
         """Measure a run. If a sample spoils it, the others are fitted without that one."""
-        with held_warnings(), np.errstate(all="ignore"):
+        with held_warnings():
             try:
                 run = self.replication.fit(numbers, self.jackknife)
             except TooLargeError:

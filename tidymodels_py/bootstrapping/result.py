@@ -131,7 +131,7 @@ class Bootstrap(Displayed):
         return make_table(columns, model.front(formula, group) if model.is_batch else None)
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
-        with held_warnings(), np.errstate(all="ignore"):
+        with held_warnings():
             table = self.tidy()
         formulas = list(dict.fromkeys(map(self._full.formula_text, range(self._full.shape[0]))))
         alone = len(formulas) == 1

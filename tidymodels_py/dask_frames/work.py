@@ -108,7 +108,7 @@ class Plan:
         """Return the table of one partition, which holds whole groups."""
         frame = on_categories(frame, self.witnesses).take(np.argsort(frame[ROW].to_numpy()))
         # The call has returned by now, so fit_status alone tells of each fit.
-        with held_warnings(), np.errstate(all="ignore"):
+        with held_warnings():
             model = self.model(frame)
             if self.errors == "raise":
                 _raise_for_failure(model)

@@ -172,7 +172,7 @@ class Quantity:
             if (other := others.get((own.formula_index, own.y_level))) is not None:
                 response = FittedMeans(other, self.model.n_jobs, uncertain=False)
                 asked = Points(group, np.tile(points.row, len(ids)))
-                with held_warnings(), np.errstate(all="ignore"):
+                with held_warnings():
                     values = self._measure(index, response, asked, origin[:-1])["estimate"]
                 values = response.on_all_levels(values, group)
                 if list(levels) != list(response.levels):

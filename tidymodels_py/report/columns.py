@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -17,7 +16,7 @@ from ..captions import (
     UNDETERMINED,
     against_rest,
     coefficient_keys,
-    each_fit,
+    each_result,
     fits_of,
     full_fit,
     has_components,
@@ -129,10 +128,7 @@ def read_columns(
         numbers = {formula: f"({i + 1})" for i, formula in enumerate(formulas)}
         fits.keys["formula"] = fits.keys["formula"].map(numbers)
     columns = [Column(name) for name in fits.names(titled=True)] or [Column("")]
-    if isinstance(model, Adapter):
-        _add_own_summaries(columns, model)
-    else:
-        _add_summaries(columns, full_fit(model), len(keys), errors)
+    _add_summaries(columns, full_fit(model), len(keys), errors)
     table[_COMPONENT] = table["component"] if has_components(table) else None
     if (random := random_rows(table)) is not None:
         named = table["group"].astype(str) + ": " + table["term"].astype(str)
@@ -148,42 +144,37 @@ def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return [dict(zip(names, row, strict=True)) for row in table.to_numpy(dtype=object).tolist()]
 
 
-def _add_own_summaries(columns: list[Column], adapter: Adapter) -> None:
-    """Give each column an adapter's facts, and its row of `glance` if it has one."""
-    for column in columns:
-        column.facts = adapter.facts()
-    with suppress(UnsupportedModelError, DataError):
-        for column, row in zip(columns, _records(glance(adapter)), strict=False):
-            column.summaries[""] = row
-
-
 def _add_summaries(columns: list[Column], model: Any, keys: int, errors: dict[str, str]) -> None:
     """Give each column its `glance`, whose first `keys` columns name the fit, and its facts."""
-    if glance.dispatch(type(model)) is glance.dispatch(object) and not has_designs(model):
-        return
-    summary = glance(model)
-    which = split(summary, summary.columns[:keys]).codes
-    for i, (row, place) in enumerate(zip(_records(summary), _places(model), strict=False)):
-        column = columns[which[i]]
+    try:
+        summary = glance(model)
+    except (UnsupportedModelError, DataError):  # a type may have coefficients alone
+        summary, keys = pd.DataFrame(index=range(len(columns))), 0
+    which = range(len(summary)) if not keys else split(summary, summary.columns[:keys]).codes
+    places = itertools.chain(_places(model), itertools.repeat((model, 0, 0, {})))
+    for i, row, (fits, formula, group, imputed) in zip(
+        which, _records(summary), places, strict=False
+    ):
+        column = columns[min(i, len(columns) - 1)]
         column.summaries[value_text(row["y_level"]) if "y_level" in row else ""] = row
-        if place is not None:
-            fits, position, group, imputed = place
-            column.facts = _facts(fits, position) | errors
-            column.versus = versus(fits, position, group)
+        if isinstance(fits, Adapter):
+            column.facts = fits.facts() | errors
+        elif has_designs(fits):
+            column.facts = _facts(fits, formula) | errors
+            column.versus = versus(fits, formula, group)
             column.imputed = {name: own[group] for name, own in imputed.items() if own[group]}
-            row.update(_sizes(fits.by_formula[position], group))
+            row.update(_sizes(fits.by_formula[formula], group))
 
 
-def _places(model: Any) -> Iterator[tuple[BatchFits, int, int, dict[str, Ints]] | None]:
-    """Yield for each row of `glance` its fits, formula, group and imputed counts, if known."""
-    for fits in each_fit(model):
-        if fits is None:
-            yield None
+def _places(model: Any) -> Iterator[tuple[Any, int, int, dict[str, Ints]]]:
+    """Yield for each row of `glance` its fits, formula and group, and their imputed counts."""
+    for fits in each_result(model):
+        if not has_designs(fits):
+            yield fits, 0, 0, {}
             continue
         imputed = [_imputed(fits, fitted) for fitted in fits.by_formula]
         for group, formula in zip(*np.divmod(fits.positions, len(imputed)), strict=True):
             yield fits, formula, group, imputed[formula]
-    yield from itertools.repeat(None)
 
 
 def _placed(row: dict[str, Any], namer: Namer, versus: str) -> Coefficient:
