@@ -150,7 +150,7 @@ def fit(
     return wrapped(fit_model(data, formulas, **options))
 
 
-FIT_OPTIONS = options_of(fit)[1:-1]
+FIT_OPTIONS = options_of(fit)[1:]
 _VERB_OPTIONS = {name: options_of(verb) for name, verb in VERBS.items()}
 
 
