@@ -29,3 +29,4 @@ def test_maximum_likelihood_finds_least_squares(cars, unit):
     assert_allclose(ours.tidy().estimate[:3], linear.tidy().estimate, 1e-7)
     assert_allclose(ours.tidy().std_error[:3], linear.tidy().std_error * np.sqrt(29 / 32), 1e-5)
     assert_allclose(ours.glance().aic, linear.glance().aic)
+    assert (tm.drop1(ours).statistic > 0).all()  # with no warning, though a deviance is negative

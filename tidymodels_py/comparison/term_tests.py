@@ -41,7 +41,7 @@ def doubting_peaks(statuses: Statuses, fits: FitArrays, gain: Floats) -> Statuse
     if fits.model_type.is_concave:
         return statuses
     reason = "The smaller model fits better, so the larger stopped at a local optimum."
-    beaten = (gain.T / fits.deviance).T < -1e-6
+    beaten = (gain.T / np.abs(fits.deviance)).T < -1e-6
     return statuses.marking(beaten, Status.NOT_CONVERGED, reason)
 
 
