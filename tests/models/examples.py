@@ -2,6 +2,10 @@
 
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from scipy import stats
+from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import tidymodels_py as tm
 
@@ -56,4 +60,30 @@ NATIVE = {
     "mnlogit": Example("grade ~ x + z", model="mnlogit"),
     "one_vs_rest": Example("grade ~ x + z", model="one_vs_rest"),
     "ordinal": Example("grade ~ x + z", model="ordinal"),
+}
+
+#: Other libraries' objects, each as a function of the data.
+ADAPTED = {
+    "OLS": lambda d: smf.ols("y ~ x + z", d).fit(),
+    "WLS": lambda d: smf.wls("y ~ x + z", d, weights=d.w).fit(),
+    "GLM": lambda d: smf.glm("count ~ x + z", d, family=sm.families.Poisson()).fit(),
+    "Logit": lambda d: smf.logit("event ~ x + z", d).fit(disp=0),
+    "Probit": lambda d: smf.probit("event ~ x + z", d).fit(disp=0),
+    "Poisson": lambda d: smf.poisson("count ~ x + z", d).fit(disp=0),
+    "MNLogit": lambda d: smf.mnlogit("w ~ x + z", d).fit(disp=0),
+    "OrderedModel": lambda d: OrderedModel.from_formula("grade ~ x + z", d).fit(
+        method="newton", disp=0
+    ),
+    "NegativeBinomial": lambda d: smf.negativebinomial("count ~ x + z", d).fit(disp=0),
+    "GLS": lambda d: smf.gls("y ~ x + z", d, sigma=d.w.to_numpy(float)).fit(),
+    "RLM": lambda d: smf.rlm("y ~ x + z", d).fit(),
+    "QuantReg": lambda d: smf.quantreg("y ~ x + z", d).fit(),
+    "GEE": lambda d: smf.gee("y ~ x + z", "id", d).fit(),
+    "MixedLM": lambda d: smf.mixedlm("y ~ x + z", d, groups="id").fit(),
+    "PHReg": lambda d: smf.phreg("time ~ x + z", d, status="event").fit(),
+    "get_margeff": lambda d: smf.logit("event ~ x + z", d).fit(disp=0).get_margeff(),
+    "t_test": lambda d: smf.ols("y ~ x + z", d).fit().t_test("x = 1"),
+    "anova_lm": lambda d: sm.stats.anova_lm(smf.ols("y ~ x + z", d).fit()),
+    "ttest_1samp": lambda d: stats.ttest_1samp(d.y, 0),
+    "linregress": lambda d: stats.linregress(d.x, d.y),
 }

@@ -1,7 +1,12 @@
-"""What every type of model must do, and what follows from each capability that it claims."""
+"""What every type of model and every adapter must do, and each capability that it claims."""
 
+import contextlib
+import functools
+import importlib
 import pickle
+import pkgutil
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,14 +14,27 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import tidymodels_py as tm
-from tests.models.examples import DATA, NATIVE
+from tests.models.examples import ADAPTED, DATA, NATIVE
 from tests.support.compare import assert_same_columns, assert_same_numbers
-from tidymodels_py.adapters import as_model
-from tidymodels_py.errors import TidyModelsError
+from tidymodels_py import adapters
+from tidymodels_py.adapters import Adapter, adapted, adapter_of, as_model
+from tidymodels_py.adapters.statsmodels.registry import WITH_ROWS
+from tidymodels_py.errors import TidyModelsError, UnsupportedModelError
 from tidymodels_py.models import MODEL_TYPES
 from tidymodels_py.tables.columns import GLOSSARY
 
 VERBS = [tm.tidy, tm.glance, tm.augment]
+CAPABILITIES = [
+    ("can_refit", tm.anova),
+    ("can_refit", tm.drop1),
+    ("predicts_mean", tm.predictions),
+    ("predicts_mean", tm.average_predictions),
+    ("predicts_mean", tm.average_effects),
+    ("has_independent_residuals", tm.binned_residuals),
+    ("has_independent_alternatives", tm.iia_test),
+    ("has_prediction_interval", lambda model: tm.augment(model, interval="prediction")),
+]
+each_capability = pytest.mark.parametrize("capability, function", CAPABILITIES)
 
 
 def type_of(model):
@@ -195,19 +213,7 @@ def test_new_rows_are_predicted_as_the_fitted_ones_were(model):
 # Capabilities
 
 
-@pytest.mark.parametrize(
-    "capability, function",
-    [
-        ("can_refit", tm.anova),
-        ("can_refit", tm.drop1),
-        ("predicts_mean", tm.predictions),
-        ("predicts_mean", tm.average_predictions),
-        ("predicts_mean", tm.average_effects),
-        ("has_independent_residuals", tm.binned_residuals),
-        ("has_independent_alternatives", tm.iia_test),
-        ("has_prediction_interval", lambda model: tm.augment(model, interval="prediction")),
-    ],
-)
+@each_capability
 def test_a_function_works_if_its_capability_is_claimed_and_is_refused_if_not(
     model, capability, function
 ):
@@ -296,3 +302,123 @@ def test_it_can_be_drawn(model):
     assert tm.plot_coefficients(model) is not None
     if not isinstance(model, tm.Batch):
         assert tm.autoplot(model).axes
+
+
+# Adapters
+
+
+@pytest.fixture(scope="module", params=ADAPTED)
+def make(request):
+    return ADAPTED[request.param]
+
+
+@functools.cache
+def made(make):
+    return make(DATA)
+
+
+@pytest.fixture
+def result(make):
+    try:
+        return made(make)
+    except ModuleNotFoundError as absent:
+        pytest.skip(str(absent))
+
+
+def tables_of(result):
+    """Return the table of each verb that the object has."""
+    tables = {}
+    for verb, arguments in ((tm.tidy, ()), (tm.glance, ()), (tm.augment, (DATA,))):
+        with contextlib.suppress(UnsupportedModelError):
+            tables[verb] = verb(result, *arguments)
+    return tables
+
+
+@pytest.mark.parametrize(
+    "name",
+    [found.name for found in pkgutil.walk_packages(adapters.__path__, "tidymodels_py.adapters.")],
+)
+def test_every_adapter_has_an_example(name):
+    try:
+        module = importlib.import_module(name)
+    except ModuleNotFoundError as absent:
+        pytest.skip(str(absent))
+    shown = {Adapter}
+    for make in ADAPTED.values():
+        with contextlib.suppress(ModuleNotFoundError):
+            shown.update(type(adapter_of(made(make))).__mro__)
+    for kind in vars(module).values():
+        if isinstance(kind, type) and issubclass(kind, Adapter) and kind.__module__ == name:
+            gives = vars(kind).keys() & {"fits", "coefficients", "tidy", "glance", "augment"}
+            assert kind in shown or not gives, f"add {kind.__name__} to tests/models/examples.py"
+
+
+def test_every_statsmodels_regression_has_an_example():
+    assert {name for name, _ in WITH_ROWS} <= ADAPTED.keys()
+
+
+def test_an_adapters_tables_have_the_usual_shape(result):
+    tables = tables_of(result)
+    assert tables and all(len(table) for table in tables.values())
+    if tm.glance in tables:
+        assert len(tables[tm.glance]) == 1
+    if tm.augment in tables:
+        assert_frame_equal(tables[tm.augment][DATA.columns], DATA)
+        added = tables[tm.augment].drop(columns=DATA.columns)
+        assert added.columns.str.startswith(".").all() and added.notna().any(axis=None)
+
+
+def test_an_adapted_object_survives_the_way_to_a_worker(result):
+    try:
+        copy = pickle.loads(cloudpickle.dumps(result))
+    except NotImplementedError as refusal:  # the library's own
+        pytest.skip(str(refusal))
+    copied = tables_of(copy)
+    for verb, table in tables_of(result).items():
+        assert_frame_equal(copied[verb], table)
+
+
+def test_an_adapters_coefficients_take_the_options_of_tidy(result):
+    read = adapted(result, "tidy")
+    if isinstance(read, Adapter) and read.coefficients() is None:
+        pytest.skip("has no coefficients")
+    plain, narrow = (tm.tidy(result, conf_int=True, conf_level=level) for level in (0.95, 0.5))
+    assert set(plain) <= set(GLOSSARY)
+    known = plain.conf_low < plain.conf_high
+    assert known.any() == ("std_error" in plain and plain.std_error.notna().any())
+    assert ((plain.conf_low < narrow.conf_low) & (narrow.conf_high < plain.conf_high))[known].all()
+    ratios = tm.tidy(result, conf_int=True, exponentiate=True)
+    assert_same_numbers(ratios[known][:1], np.exp(plain[known][:1][["estimate", "conf_low"]]))
+    assert len(tm.regression_table(result, output="frame"))
+    pytest.importorskip("matplotlib")
+    assert tm.plot_coefficients(result) is not None
+
+
+def test_an_adapted_fit_in_a_batch_equals_the_fit_alone(make, result):
+    data = DATA[DATA.g < 2]
+    batch = tm.fit(data, "y ~ x + z", by="g", model=lambda formula, rows: make(rows), n_jobs=1)
+    alone = make(data[data.g == 1])
+    for verb in tables_of(result).keys() - {tm.augment}:
+        assert_same_columns(verb(batch).query("g == 1"), verb(alone))
+
+
+def test_an_adapter_predicts_new_rows_as_the_fitted_ones_and_keeps_gaps(result):
+    new = DATA[DATA.z == "c"].iloc[::-1]
+    new = new.assign(x=new.x.mask(new.index == new.index[0]))
+    try:
+        ours, fitted = tm.augment(result, newdata=new), tm.augment(result, DATA)
+    except UnsupportedModelError:
+        pytest.skip("predicts no new rows")
+    assert_frame_equal(ours[new.columns], new)
+    assert_same_columns(predicted(ours)[1:], predicted(fitted).loc[new.index[1:]])
+    assert predicted(ours)[:1].isna().all(axis=None)
+
+
+@each_capability
+def test_an_adapter_has_the_capabilities_that_it_claims(result, capability, function):
+    read = adapted(result, "tidy")
+    if not isinstance(read, Adapter) and getattr(type_of(read), capability):
+        assert function(result).select_dtypes("number").notna().any(axis=None)
+    elif capability != "predicts_mean" or not isinstance(read, Adapter):
+        with pytest.raises(TidyModelsError):
+            function(result)
