@@ -1,19 +1,18 @@
 """Write the table of docs/models.md by trying each function: ``python docs/make_models.py``."""
 
-import functools
 import re
+import runpy
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import tidymodels_py as tm
+from tidymodels_py.adapters.statsmodels.registry import WITH_ROWS
 from tidymodels_py.errors import UnsupportedModelError
+from tidymodels_py.models import MODEL_TYPES
 
 PAGE = Path(__file__).with_name("models.md")
 TABLE = re.compile(r"(?<=<!-- made by make_models.py -->\n)(\|.*\n)*")
@@ -24,41 +23,14 @@ FUNCTIONS = [
 ]
 
 
-def _data(rows: int = 150) -> pd.DataFrame:
-    rng = np.random.default_rng(0)
-    x, z, id_ = rng.normal(size=rows), rng.choice(["a", "b"], rows), np.arange(rows) % 15
-    y = x / 2 + id_ / 5 + rng.normal(size=rows)
-    columns = {"x": x, "z": z, "id": id_, "y": y, "time": np.exp(y), "event": (y > 1) * 1}
-    count, grade = rng.negative_binomial(2, 0.4, rows), pd.qcut(y, 3, labels=["lo", "mid", "hi"])
-    return pd.DataFrame({**columns, "count": count, "grade": grade, "code": grade.codes})
-
-
 def examples() -> dict[str, Any]:
-    """Return a fitted model of each type."""
-    d = _data()
-    fit = functools.partial(tm.fit, d)
+    """Return a fitted model of each type, from the contract test's examples."""
+    given = runpy.run_path(str(PAGE.parents[1] / "tests" / "models" / "examples.py"))
+    data, native, adapted = given["DATA"], given["NATIVE"], given["ADAPTED"]
     return {
-        '`model="ols"`': fit("y ~ x + z"),
-        '`model="glm"`': fit("event ~ x + z", family="binomial"),
-        '`model="one_vs_rest"`': fit("grade ~ x + z", model="one_vs_rest"),
-        '`model="mnlogit"`': fit("grade ~ x + z", model="mnlogit"),
-        '`model="ordinal"`': fit("grade ~ x + z", model="ordinal"),
-        "A callable `model`": fit("y ~ x + z", model=smf.ols),
-        "OLS": smf.ols("y ~ x + z", d).fit(),
-        "WLS": smf.wls("y ~ x + z", d, weights=d.id + 1).fit(),
-        "GLM": smf.glm("count ~ x + z", d, family=sm.families.Poisson()).fit(),
-        "Logit": smf.logit("event ~ x + z", d).fit(disp=0),
-        "Probit": smf.probit("event ~ x + z", d).fit(disp=0),
-        "Poisson": smf.poisson("count ~ x + z", d).fit(disp=0),
-        "MNLogit": smf.mnlogit("code ~ x + z", d).fit(disp=0),
-        "OrderedModel": OrderedModel.from_formula("grade ~ x + z", d).fit(method="bfgs", disp=0),
-        "NegativeBinomial": smf.negativebinomial("count ~ x + z", d).fit(disp=0),
-        "GLS": smf.gls("y ~ x + z", d, sigma=d.id + 1.0).fit(),
-        "RLM": smf.rlm("y ~ x + z", d).fit(),
-        "QuantReg": smf.quantreg("y ~ x + z", d).fit(),
-        "GEE": smf.gee("y ~ x + z", "id", d).fit(),
-        "MixedLM": smf.mixedlm("y ~ x + z", d, groups="id").fit(),
-        "PHReg": smf.phreg("time ~ x + z", d, status=d.id % 4 > 0).fit(),
+        **{f'`model="{name}"`': native[name].fit() for name in MODEL_TYPES},
+        "A callable `model`": tm.fit(data, "y ~ x + z", model=smf.ols),
+        **{name: adapted[name](data) for name, _ in WITH_ROWS},
     }
 
 

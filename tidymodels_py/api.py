@@ -96,9 +96,10 @@ def fit(
         call's own. A formula is code, and must be trusted.
     by : str or list of str, optional
         Columns to group by. Keys are sorted, and a missing key is a group.
-    model : {"ols", "glm", "mnlogit", "one_vs_rest", "ordinal"} or callable, optional
-        By default ``"ols"``, or ``"glm"`` if there is a `family`. ``"one_vs_rest"`` gives a batch
-        of one binomial model a level, and ``"ordinal"`` proportional odds. A callable
+    model : str, ModelType or callable, optional
+        By default ``"ols"``, or ``"glm"`` if there is a `family`. ``"mnlogit"`` is multinomial,
+        ``"one_vs_rest"`` gives a batch of one binomial model a level, and ``"ordinal"``
+        proportional odds; docs/models.md lists them all. A callable
         ``(formula, data)``, such as ``smf.quantreg``, returns a model to ``.fit()`` or a finished
         result. It takes none of the options from `family` to `env`.
     family : str or statsmodels family, optional
