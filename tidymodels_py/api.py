@@ -1,10 +1,11 @@
 """`fit` and `batch_fit`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import pandas as pd
 
+from .argument_types import ColumnNames, Data, Formulas
 from .data.grouping import Grouped, group
 from .data.table import library_of
 from .data.used_columns import narrowed
@@ -17,6 +18,7 @@ from .fitting.specifications import (
     read_formulas,
     refuse_option_columns,
 )
+from .models.base import ModelType
 from .results import Batch, Fit, wrapped
 from .verbs.by_name import VERBS
 from .verbs.dispatch import options_of
@@ -62,20 +64,20 @@ def fit_model(
 
 @public
 def fit(
-    data: Any,
-    formulas: Any,
+    data: Data,
+    formulas: Formulas,
     *,
-    by: Any = None,
-    model: Any = None,
+    by: ColumnNames = None,
+    model: str | ModelType | Callable[..., Any] | None = None,
     family: Any = None,
     link: Any = None,
     weights: str | None = None,
     offset: str | None = None,
     subset: str | None = None,
-    reference: Any = None,
+    reference: Hashable = None,
     cov_type: str | None = None,
     cluster: str | None = None,
-    impute: Any = None,
+    impute: Mapping[str, Any] | str | None = None,
     preprocess: Any = None,
     env: Mapping[str, Any] | None = None,
     errors: str = "record",
@@ -156,7 +158,9 @@ _VERB_OPTIONS = {name: options_of(verb) for name, verb in VERBS.items()}
 
 
 @public
-def batch_fit(data: Any, formulas: Any, *, output: str = "glance", **options: Any) -> pd.DataFrame:
+def batch_fit(
+    data: Data, formulas: Formulas, *, output: str = "glance", **options: Any
+) -> pd.DataFrame:
     """Fit every formula in every group, and return one table.
 
     Parameters

@@ -16,11 +16,11 @@ MOST_TURNS = 500
 
 def _by_jackknife(replication: Replication, turns: int) -> list[Floats]:
     by_formula = replication.full.by_formula
-    readers = [ReplicateCoefficients(fitted) for fitted in by_formula]
+    coefficients = [ReplicateCoefficients(fitted) for fitted in by_formula]
 
     def measure(run: Run) -> list[Floats]:
         return [
-            reader.values(fitted) for reader, fitted in zip(readers, run.by_formula, strict=True)
+            own.values(fitted) for own, fitted in zip(coefficients, run.by_formula, strict=True)
         ]
 
     without = [np.full((turns, *fitted.fits.coef.shape), np.nan) for fitted in by_formula]
@@ -67,7 +67,7 @@ def _skew(units: Units, influence: Floats) -> Floats:
 
 
 def accelerations(replication: Replication) -> list[Floats]:
-    """Return each part's (groups, K) accelerations."""
+    """Return each formula's (groups, K) accelerations."""
     most = int(replication.sampler.units.groups.sizes.max())
     if most > MOST_TURNS and replication.sampler.step is None:
         return [_by_scores(replication, fitted) for fitted in replication.full.by_formula]

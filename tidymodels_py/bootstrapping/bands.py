@@ -20,7 +20,7 @@ from ..errors import TooLargeError, check_fraction, check_options, public
 from ..fit_arrays import Status
 from ..fitting.fitted import FormulaFits
 from ..groups import Groups
-from ..tables.columns import free_name, typed
+from ..tables.columns import giving_way, typed
 from ..verbs.dispatch import options_of
 from .built_in_models import SolvedBootstrap
 from .intervals import summarise
@@ -43,7 +43,7 @@ class _Repeated:
 
 
 def _without_rows(boot: SolvedBootstrap, numbers: range) -> list[FormulaFits]:
-    """Return parts that can predict new rows, for replicates that learned and aliased nothing."""
+    """Return fits that can predict new rows, for replicates that learned and aliased nothing."""
     size, by_formula = boot.full.data.groups.count, []
     ids = np.arange(numbers.start * size, numbers.stop * size)
     sample = Sample(Groups(np.arange(len(ids)), len(ids)))
@@ -57,8 +57,8 @@ def _without_rows(boot: SolvedBootstrap, numbers: range) -> list[FormulaFits]:
 
 
 @dataclass(eq=False)
-class _Asker:
-    """Asks a question of replicates. `unit` is the size of each answer in the full data."""
+class _InReplicates:
+    """Computes a quantity in replicates. `unit` is the size of each answer in the full data."""
 
     quantity: Quantity
     unit: Floats
@@ -99,7 +99,7 @@ class _Asker:
 
 
 def _draws(boot: SolvedBootstrap, quantity: Quantity, unit: Floats) -> Floats:
-    """Ask a question of every replicate. Those whose rows matter are drawn and fitted again."""
+    """Compute a quantity in every replicate. Those whose rows matter are drawn and fitted again."""
     size, replication = boot.full.data.groups.count, boot.replication
     if boot.times * len(quantity.formula) > MOST_DRAWS:
         raise TooLargeError(
@@ -107,7 +107,7 @@ def _draws(boot: SolvedBootstrap, quantity: Quantity, unit: Floats) -> Floats:
             f"replicates of {len(quantity.formula):,} are more. Ask for fewer rows at a time."
         )
     draws = np.full((boot.times, len(quantity.formula)), np.nan)
-    ask = _Asker(quantity, unit)
+    ask = _InReplicates(quantity, unit)
     aliased = np.any(
         [(np.isnan(f.coef) & (f.term >= 0)).any(axis=1) & ~f.failed for f in boot.fits], axis=0
     ).reshape(-1, size)
@@ -137,7 +137,7 @@ def _bands(boot: SolvedBootstrap, quantity: Quantity, conf_level: float) -> pd.D
         if name in ("std_error", "conf_low", "conf_high"):
             table[name] = values
         else:
-            table = table.rename(columns={name: free_name(name, "_data", table.columns)})
+            table = giving_way(table, [name], "_data")
             place = table.shape[1] - 2 * boot.full.is_batch  # before a batch's status
             table.insert(place, name, typed(name, values))
     # An effect's test rests on the delta method, and could contradict the band.
@@ -146,7 +146,7 @@ def _bands(boot: SolvedBootstrap, quantity: Quantity, conf_level: float) -> pd.D
 
 
 def _register(verb: Any, kind: Callable[..., Quantity]) -> None:
-    """Make a verb take a bootstrap. Its arguments are those of its `kind` of question."""
+    """Make a verb take a bootstrap. Its arguments are those of its `kind` of quantity."""
 
     def method(model: SolvedBootstrap, *args: Any, conf_level: float = 0.95, **options: Any) -> Any:
         check_options(verb.__name__, options, options_of(verb))

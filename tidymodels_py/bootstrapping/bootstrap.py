@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..api import FIT_OPTIONS, fit_model
+from ..argument_types import Data, Formulas
 from ..callables.results import CallableFits
 from ..data.grouping import Grouped, group
 from ..data.resampling_limits import check_memory, check_samples
@@ -106,14 +107,14 @@ def _scheme(strata: Any, cluster: Any, prepare: Any) -> str:
 
 @public
 def bootstrap(
-    data: Any,
-    formula: Any,
+    data: Data,
+    formula: Formulas,
     *,
     times: int = 2000,
     strata: str | list[str] | None = None,
     cluster: str | list[str] | None = None,
     prepare: Callable[[Any], Any] | None = None,
-    seed: Any = None,
+    seed: int | np.random.Generator | None = None,
     **options: Any,
 ) -> Bootstrap:
     """Refit a model to samples that are drawn from the data with replacement.

@@ -22,7 +22,7 @@ from .result import Bootstrap
 
 
 class Kept(NamedTuple):
-    """What is kept of one part's replicates."""
+    """What is kept of one formula's replicates."""
 
     fits: FitArrays
     #: The (times, groups, K) `ReplicateCoefficients.values`.
@@ -55,10 +55,10 @@ def _joined(runs: tuple[Kept, ...]) -> Kept:
 
 def _replicate(replication: Replication, times: int, errors: str) -> list[Kept]:
     full, runs, warned = replication.full, [], list[str]()
-    readers = [ReplicateCoefficients(fitted) for fitted in full.by_formula]
+    coefficients = [ReplicateCoefficients(fitted) for fitted in full.by_formula]
 
     def measure(run: Run) -> tuple[list[Kept], list[str]]:
-        pairs = zip(readers, run.by_formula, strict=True)
+        pairs = zip(coefficients, run.by_formula, strict=True)
         return [Kept(p.fits, r.values(p), _classes(p, len(p.fits))) for r, p in pairs], run.warned
 
     for answer in replication.map(replication.runs(times), measure):
@@ -77,7 +77,7 @@ def _replicate(replication: Replication, times: int, errors: str) -> list[Kept]:
 
 
 class SolvedBootstrap(Bootstrap):
-    """The bootstrap of a built-in model. `kept` has one record for each part."""
+    """The bootstrap of a built-in model. `kept` has one record for each formula."""
 
     def __init__(self, replication: Replication, times: int, errors: str, scheme: str) -> None:
         self.replication, self.kept = replication, _replicate(replication, times, errors)

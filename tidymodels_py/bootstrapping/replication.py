@@ -24,7 +24,7 @@ _MOST_PREPARED = 25
 
 
 class Run(NamedTuple):
-    """Some samples' fits: sample s of group g is group ``s * G + g`` of `data` and `parts`."""
+    """Some samples' fits: sample s of group g is group ``s * G + g`` of `data` and `by_formula`."""
 
     data: Grouped
     by_formula: list[FormulaFits]

@@ -10,7 +10,7 @@ from ..errors import DataError
 from ..fit_arrays import STATUS_NAMES
 from ..fitting.result_index import ResultIndex, message_labels
 from ..groups import Groups
-from ..tables.columns import Labels, free_name, make_table
+from ..tables.columns import Labels, giving_way, make_table
 from ..verbs.augment import row_table
 from ..verbs.collections import merged_columns
 
@@ -50,9 +50,7 @@ def stacked(model: ResultIndex, tables: Sequence[pd.DataFrame | None], verb: str
     if model.labels is None:
         return pd.concat([body, back], axis=1) if verb == "glance" else body
     group, formula = np.divmod(fit, len(model.labels))
-    front, ours = model.front(formula, group), {*body.columns, *back.columns}
-    used = {*ours, *front.columns}
-    front = front.rename(columns={n: free_name(n, "_group", used) for n in front if n in ours})
+    front = giving_way(model.front(formula, group), {*body.columns, *back.columns}, "_group")
     return pd.concat([front, body, back], axis=1)
 
 
@@ -101,8 +99,7 @@ def augmented(
     body = _spread([table for table, _ in added.values()], rows, formulas * len(frame))
     if not added:
         body = body.reindex(columns=[".fitted"])
-    used = {*body.columns, *frame.columns}
-    frame = frame.rename(columns={n: free_name(n, "_data", used) for n in frame if n in body})
+    frame = giving_way(frame, body.columns, "_data")
     table = row_table(model, frame, groups, [{}] * formulas) if model.is_batch else frame
     end = table.shape[1] - 2 * model.is_batch
     index, table = table.index, table.reset_index(drop=True)

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,7 +32,7 @@ def _term_table(
     tests: Callable[[BatchFits, FormulaFits, Sequence[int]], Tests],
     names: Sequence[str],
 ) -> pd.DataFrame:
-    """Return the columns `names` of the tests of each part's (G, terms) wanted terms."""
+    """Return the columns `names` of the tests of each formula's (G, terms) wanted terms."""
     sections = []
     for position, fitted in enumerate(model.by_formula):
         listed = wanted(fitted)
@@ -49,7 +48,7 @@ def _term_table(
 
 
 @public
-def drop1(model: Any) -> pd.DataFrame:
+def drop1(model: object) -> pd.DataFrame:
     """Test each term by leaving it out, as R's ``drop1`` does.
 
     A term that is part of an interaction is not tested. The smaller models keep the rows and the
@@ -101,7 +100,7 @@ def _robust_test(
 def _pair_test(
     model: BatchFits, before: FormulaFits, fitted: FormulaFits, largest: FitArrays
 ) -> Tests:
-    """Test a part against the one before it. As in R, an F test has the largest model's scale."""
+    """Test a model against the one before it. As in R, an F test has the largest's scale."""
     pair, shares = nested(paired(model, before, fitted), model.n_jobs)
     small, large, statuses = pair.first.fits, pair.second.fits, Statuses.of(fitted.fits)
     robust = small.is_robust or large.is_robust
@@ -119,7 +118,7 @@ def _pair_test(
 
 
 def _chain(model: BatchFits, by_formula: Sequence[FormulaFits]) -> list[Tests]:
-    """Test each part against the one before it. The first has no test."""
+    """Test each formula against the one before it. The first has no test."""
     largest = max(by_formula, key=lambda fitted: np.nansum(fitted.fits.rank)).fits
     blank = {"df": np.nan, "statistic": np.nan, "p_value": np.nan}
     first = Tests(
@@ -130,7 +129,7 @@ def _chain(model: BatchFits, by_formula: Sequence[FormulaFits]) -> list[Tests]:
 
 
 def _joined(models: Sequence[BatchFits]) -> BatchFits:
-    """Return one batch of all the models' parts, with the parts to compare next to each other."""
+    """Return one batch of all the models' formulas, with those to compare next to each other."""
     first, labels = models[0], []
     for model in models:
         by_formula = model.by_formula
@@ -170,7 +169,7 @@ def _comparison(models: Sequence[BatchFits]) -> pd.DataFrame:
 
 
 @public
-def anova(*models: Any) -> pd.DataFrame:
+def anova(*models: object) -> pd.DataFrame:
     """Test nested models against each other, or one model's terms in turn, as R's ``anova`` does.
 
     Parameters

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..api import FIT_OPTIONS, built_in_model
+from ..argument_types import Data, Formulas
 from ..data.grouping import group
 from ..design.design import Design
 from ..errors import (
@@ -22,7 +23,7 @@ from ..fit_arrays import FitArrays
 from ..fitting.estimator import Estimator
 from ..fitting.fitted import FormulaFits
 from ..fitting.specifications import Specifications, read_formulas
-from ..tables.columns import free_name
+from ..tables.columns import giving_way
 from ..verbs.glance import glance
 
 
@@ -88,7 +89,7 @@ def _same_outcome(first: Design, second: Design) -> bool:
 
 
 def _check_outcomes(by_formula: list[FormulaFits]) -> None:
-    """Raise unless all formulas have one outcome. In one-vs-rest, each has a part a level."""
+    """Raise unless all formulas have one outcome. In one-vs-rest, each has a fit a level."""
     first, *others = (
         [fitted.design for fitted in own]
         for _, own in groupby(by_formula, lambda p: p.formula_index)
@@ -103,7 +104,7 @@ def _check_outcomes(by_formula: list[FormulaFits]) -> None:
 
 
 @public
-def compare_models(data: Any, formulas: Any, **options: Any) -> pd.DataFrame:
+def compare_models(data: Data, formulas: Formulas, **options: Any) -> pd.DataFrame:
     """Fit formulas on the rows that are complete for all of them, and compare them by AIC.
 
     Parameters
@@ -157,8 +158,7 @@ def compare_models(data: Any, formulas: Any, **options: Any) -> pd.DataFrame:
     delta = aic - np.fmin.reduce(aic, axis=1, keepdims=True)
     support = np.exp(-delta / 2)
     added = {"delta_aic": delta, "aic_weight": support / np.nansum(support, axis=1, keepdims=True)}
+    table = giving_way(table, added, "_group")
     for name, values in added.items():
-        if name in table:  # a key or a label of the user's
-            table = table.rename(columns={name: free_name(name, "_group", table.columns)})
         table.insert(table.shape[1] - 2, name, values.ravel())
     return table

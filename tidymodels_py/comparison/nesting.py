@@ -13,7 +13,7 @@ from .column_spans import coordinates
 
 
 class Pair(NamedTuple):
-    """Two parts, the groups that both could fit, and where those groups' rows are in each."""
+    """Two formulas, the groups that both could fit, and where those groups' rows are in each."""
 
     first: FormulaFits
     second: FormulaFits
@@ -59,7 +59,7 @@ def _same_outcome(pair: Pair) -> bool:
 
 
 def paired(model: BatchFits, first: FormulaFits, second: FormulaFits) -> Pair:
-    """Line two parts up. Raise unless they model the same outcome alike on the same rows."""
+    """Line two formulas up. Raise unless they model the same outcome alike on the same rows."""
     usable = ~(first.fits.failed | second.fits.failed)
     groups = [fitted.design.sample.weighted for fitted in (first, second)]
     rows = [(own if usable.all() else own.keeping_groups(usable)).order for own in groups]

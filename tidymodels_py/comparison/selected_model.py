@@ -45,7 +45,7 @@ def supports(design: Design) -> Bools:
 def formula_of(design: Design, terms: Bools) -> str:
     """Write the formula of some terms, with the design's intercept and offsets."""
     encoder = _encoder(design)
-    right = ["0"] * (not design.intercept)
+    right = [] if design.intercept else ["0"]
     right += [term.text for term, kept in zip(design.terms, terms, strict=True) if kept]
     right += [offset.text for offset in encoder.offsets if offset.calls("offset")]
     return f"{encoder.outcome_variable.text} ~ {' + '.join(right) or '1'}"
@@ -82,7 +82,7 @@ class SelectedBatch(BatchFits):
 
 
 def formulas_by_fit(model: BatchFits) -> Objects:
-    """Return the (parts, groups) formulas of any model."""
+    """Return the (formulas, groups) formulas of any model."""
     if isinstance(model, SelectedBatch):
         return model.formulas
     labels = model.labels
@@ -107,7 +107,7 @@ def _masked(design: Design, gone: Bools) -> Design:
 
 
 def _remade(full: BatchFits, texts: list[str]) -> list[Design]:
-    """Return each part's design for a formula of some of its terms, on the same rows."""
+    """Return each formula's design for a formula of some of its terms, on the same rows."""
     if (
         full.by_formula[0].estimator.preprocess is not None
     ):  # a transformer may mix its columns, so all stay
@@ -125,7 +125,7 @@ def _remade(full: BatchFits, texts: list[str]) -> list[Design]:
 
 
 def final_model(full: BatchFits, kept: Sequence[Bools]) -> Fit | Batch:
-    """Fit each part's (G, terms) kept terms on the full model's rows."""
+    """Fit each formula's (G, terms) kept terms on the full model's rows."""
     estimator, designs = full.by_formula[0].estimator, []
     unions = [np.asarray(terms.any(axis=0)) for terms in kept]
     texts = [

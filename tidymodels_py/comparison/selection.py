@@ -10,6 +10,7 @@ import numpy as np
 
 from ..adapters import as_model
 from ..api import fit_model
+from ..argument_types import Data
 from ..arrays import Bools, Floats, Ints
 from ..design.design import Design
 from ..errors import (
@@ -140,7 +141,7 @@ def _no_steps(position: int, groups: Bools, fits: FitArrays, rule: _Rule) -> Tab
 def _select(
     model: BatchFits, position: int, rule: _Rule, keep: Bools
 ) -> tuple[Bools, list[TableRows]]:
-    """Return one part's (G, terms) remaining terms, and its steps."""
+    """Return one formula's (G, terms) remaining terms, and its steps."""
     fitted = model.by_formula[position]
     full, fits, needed = fitted.design, fitted.fits, supports(fitted.design)
     gone, tried = np.zeros((2, len(fits), len(full.terms)), dtype=bool)
@@ -221,7 +222,7 @@ def _check_criterion(model: BatchFits, rule: _Rule) -> None:
 
 @public
 def select_terms(
-    data: Any,
+    data: Data,
     formula: str,
     *,
     rule: str = "change",

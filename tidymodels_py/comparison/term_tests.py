@@ -85,7 +85,7 @@ def _smaller_fits(
     rises: Floats,
     start: Callable[[int], Floats],
 ) -> _Smaller:
-    """Fit the part without each of (tests, terms) sets of terms.
+    """Fit the formula without each of (tests, terms) sets of terms.
 
     `rises` and `start` give the rise in deviance and the coefficients if it were quadratic.
     """

@@ -46,7 +46,7 @@ class Effects(NamedTuple):
 
 
 def sequential_effects(fitted: FormulaFits) -> Effects:
-    """Return a part's effects, as R's ``effects`` does."""
+    """Return a formula's effects, as R's ``effects`` does."""
     fits, term = fitted.fits, term_of_slot(fitted.design, fitted.fits)
     order, missing = np.argsort(term, kind="stable"), np.isnan(fits.coef)
     square = whitening_of(fits) + np.eye(len(term)) * missing[:, None]

@@ -1,6 +1,6 @@
 """`cross_validate`."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..api import FIT_OPTIONS
+from ..argument_types import ColumnNames, Data, Formulas
 from ..arrays import Ints
 from ..data.grouping import Grouped, group
 from ..data.resampling_limits import check_memory, check_samples
@@ -191,17 +192,17 @@ def _run(refitter: Refitter, width: int) -> tuple[list[Any], dict[str, Any]]:
 
 @public
 def cross_validate(
-    data: Any,
-    formulas: Any,
+    data: Data,
+    formulas: Formulas,
     *,
     folds: Any = 10,
     repeats: int = 1,
-    strata: Any = None,
+    strata: ColumnNames = None,
     groups: str | None = None,
     impute: Any = None,
     preprocess: Any = None,
-    event: Any = None,
-    seed: Any = None,
+    event: Hashable = None,
+    seed: int | np.random.Generator | None = None,
     **options: Any,
 ) -> CrossValidation:
     """Score formulas on rows that they were not fitted to, all on the same folds and rows.

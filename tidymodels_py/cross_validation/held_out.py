@@ -97,7 +97,7 @@ class Refitter:
             return self._run(splits)
 
     def _fit(self, training: Grouped) -> tuple[dict[object, FormulaFits], str]:
-        """Return the parts by their targets' keys, and why any is lacking."""
+        """Return the formulas by their targets' keys, and why any is lacking."""
         try:
             designs = self.estimator.designs(training, self.formulas, common_rows=True)
         except (ArgumentError, DataError, FitError, FormulaError, NotFoundError) as error:

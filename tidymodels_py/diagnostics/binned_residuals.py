@@ -1,5 +1,6 @@
 """Mean residuals in bins of the fitted value or of a column."""
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from ..arrays import Array, Floats, Ints
 from ..callables.each_result import answered
 from ..data.table import named_column
-from ..data.values import Coded, Values
+from ..data.values import Coded
 from ..errors import ArgumentError, DataError, DataWarning, check_count, public, warn
 from ..fitting.fitted import BatchFits, FormulaFits
 from ..fitting.result_index import TableRows
@@ -119,49 +120,48 @@ def _outcomes(fitted: FormulaFits, n_jobs: int | None) -> list[tuple[Floats, Flo
     return [(observed == level, np.ascontiguousarray(own)) for level, own in enumerate(mean)]
 
 
-def _column(model: BatchFits, fitted: FormulaFits, name: Any) -> tuple[Values, Values]:
-    """Return a column as it is, and as levels if the model uses it so."""
+def _column(
+    model: BatchFits, fitted: FormulaFits, name: Any, groups: Groups
+) -> tuple[Floats, Coded | None, Groups]:
+    """Return a column's numbers, its levels if the model uses it so, and the rows that have it."""
     table = fitted.design.table
     name = named_column(table, "x", name)
     if model.data.borrowed:
         check_same_rows(model, table.frame, lambda column: column, factors=False)
     values = table.values(name)
-    marked = not isinstance(values, Coded) and fitted.design.encoder.predictors.get(name)
-    return values, table.coded(name) if marked else values
+    if values.infinite is not None and (values.infinite & groups.member).any():
+        raise DataError(f"{name} has infinite values, so its bins have no mean.")
+    if values.gaps is not None and (gaps := int((values.gaps & groups.member).sum())):
+        warn(DataWarning, f"{name} is missing in {gaps:,} fitted rows, which are in no bin.")
+        groups = groups.keeping(~values.gaps)
+    if isinstance(values, Coded):
+        return np.full(table.rows, np.nan), values, groups
+    marked = fitted.design.encoder.predictors.get(name)
+    return values.arrays[0], table.coded(name) if marked else None, groups
 
 
-def _pieces(model: BatchFits, index: int, name: Any, bins: int | None) -> list[TableRows]:
-    formula = model.by_formula[index]
-    fits, groups = formula.fits, formula.design.sample.weighted
-    groups = fits.fitted(groups)
-    counts, cut, x, coded = _counts(formula, groups), None, np.empty(0), None
+def _sections(model: BatchFits, index: int, name: Any, bins: int | None) -> list[TableRows]:
+    fitted = model.by_formula[index]
+    fits, groups = fitted.fits, fitted.fits.fitted(fitted.design.sample.weighted)
+    counts, cut, x, coded = _counts(fitted, groups), None, np.empty(0), None
     if name is not None:
-        values, used = _column(model, formula, name)
-        x = np.full(len(groups.codes), np.nan) if isinstance(values, Coded) else values.arrays[0]
-        if values.infinite is not None and (values.infinite & groups.member).any():
-            raise DataError(f"{name} has infinite values, so its bins have no mean.")
-        if values.gaps is not None and (gaps := int((values.gaps & groups.member).sum())):
-            warn(DataWarning, f"{name} is missing in {gaps:,} fitted rows, which are in no bin.")
-            groups = groups.keeping(~values.gaps)
-        coded = used if isinstance(used, Coded) else None
+        x, coded, groups = _column(model, fitted, name, groups)
         if coded is not None and bins is not None:
             raise ArgumentError(f"{name} holds levels, which get one bin each; leave bins out.")
-        cut = _binned(
-            x if coded is None else coded.codes, groups, counts, bins, coded is not None, 0
-        )
-
-    sections, local = [], formula.design.outcome.local
-    for level, (y, mean) in enumerate(_outcomes(formula, model.n_jobs)):
+        along = x if coded is None else coded.codes
+        cut = _binned(along, groups, counts, bins, coded is not None, 0)
+    sections, local = [], fitted.design.outcome.local
+    for level, (y, mean) in enumerate(_outcomes(fitted, model.n_jobs)):
         # Equal rows can differ in the last digits of their fitted values.
         own = cut or _binned(mean, groups, counts, bins, False, 1e-13)
         columns: dict[str, Any] = {}
         if local is not None:
             columns["y_level"] = Labels(np.full(len(own.group), level), fits.levels)
-        elif formula.y_level is not None and not model.is_batch:
-            columns["y_level"] = Labels(np.zeros_like(own.group), [formula.y_level])
+        elif fitted.y_level is not None and not model.is_batch:
+            columns["y_level"] = Labels(np.zeros_like(own.group), [fitted.y_level])
         if coded is not None:
             columns["x_level"] = Labels(coded.codes[own.rows[own.starts]], coded.levels)
-        columns |= _summary(formula, own, mean if cut is None else x, y, mean, counts)
+        columns |= _summary(fitted, own, mean if cut is None else x, y, mean, counts)
         sections.append(TableRows(index, own.group, columns))
     if len(empty := np.flatnonzero(groups.sizes == 0)) or not sections:  # no fit is lost
         numbers = ["x_mean", "resid_mean", "n", "x_low", "x_high", "bound"]
@@ -170,7 +170,7 @@ def _pieces(model: BatchFits, index: int, name: Any, bins: int | None) -> list[T
 
 
 @public
-def binned_residuals(model: Any, x: Any = None, bins: int | None = None) -> pd.DataFrame:
+def binned_residuals(model: object, x: Hashable = None, bins: int | None = None) -> pd.DataFrame:
     """Return the mean of the outcome less its fitted value, in bins of equal count.
 
     If the model is right, about 95% of the means lie within `bound` of zero. The bins and bounds
@@ -207,7 +207,7 @@ def binned_residuals(model: Any, x: Any = None, bins: int | None = None) -> pd.D
 
     def table(own: BatchFits) -> pd.DataFrame:
         return own.table(
-            [section for i in range(len(own.by_formula)) for section in _pieces(own, i, x, bins)]
+            [section for i in range(len(own.by_formula)) for section in _sections(own, i, x, bins)]
         )
 
     return answered(model, "binned_residuals", table)

@@ -35,32 +35,38 @@ def _by_mask(table: Table, used: Bools, mask: Any, flags: Bools) -> Bools:
     return result
 
 
-def picked(table: Table, used: Bools, rows: Any) -> Bools:
-    """Return the rows that a mask, positions or index labels pick."""
+def _as_index(rows: Any, index: pd.Index) -> pd.Index:
+    """Read one row or several, however they were written."""
+    if isinstance(rows, pd.DataFrame):
+        return rows.index
     if isinstance(rows, tuple) and len(rows) == 1 and isinstance(rows[0], np.ndarray):
         rows = rows[0]  # from np.where
-    several = pd.api.types.is_list_like(rows) and not isinstance(rows, tuple | pd.DataFrame)
-    if isinstance(rows, pd.DataFrame):
-        rows = rows.index
-    elif isinstance(rows, tuple) and table.frame.index.nlevels == 1:
-        rows = list(rows)
-    elif not several:
+    elif not pd.api.types.is_list_like(rows) or (isinstance(rows, tuple) and index.nlevels > 1):
         rows = [rows]
     try:
-        given = pd.Index(rows if hasattr(rows, "dtype") else list(rows))
+        return pd.Index(rows if hasattr(rows, "dtype") else list(rows))
     except (TypeError, ValueError) as error:
         raise ArgumentError(
             f"rows must be one list of flags, positions or labels: {error}"
-        ) from error
-    # A 0 or 1 for every row is a mask too: as positions or labels, they would repeat two rows.
-    for_each = len(given) > 2 and len(given) in (table.rows, used.sum())
-    indicator = for_each and given.dtype.kind in "iuf" and not isinstance(rows, pd.Index)
-    if given.inferred_type == "boolean" or (indicator and given.dropna().isin([0, 1]).all()):
-        return _by_mask(table, used, rows, given.to_numpy(dtype=float, na_value=0) > 0)
+        ) from None
+
+
+def _is_indicator(given: pd.Index, sizes: tuple[int, int]) -> bool:
+    """A 0 or 1 for every row is a mask too: as positions or labels, they would repeat two rows."""
+    for_each = len(given) > 2 and len(given) in sizes
+    return for_each and given.dtype.kind in "iuf" and given.dropna().isin([0, 1]).all()
+
+
+def picked(table: Table, used: Bools, rows: Any) -> Bools:
+    """Return the rows that a mask, positions or index labels pick."""
     index = table.frame.index
+    given, labelled = _as_index(rows, index), isinstance(rows, pd.Index | pd.DataFrame)
+    indicator = not labelled and _is_indicator(given, (table.rows, int(used.sum())))
+    if given.inferred_type == "boolean" or indicator:
+        return _by_mask(table, used, rows, given.to_numpy(dtype=float, na_value=0) > 0)
     by_label = np.asarray(index.isin(given)) if len(given) else np.zeros(table.rows, dtype=bool)
     unknown = given[~given.isin(index[by_label])] if given.nlevels == index.nlevels else given
-    whole = given.inferred_type == "integer" and not (isinstance(rows, pd.Index) or given.hasnans)
+    whole = given.inferred_type == "integer" and not (labelled or given.hasnans)
     if whole and given.min() >= -table.rows and given.max() < table.rows:
         by_position = np.zeros(table.rows, dtype=bool)
         by_position[given.to_numpy(dtype=np.intp)] = True
@@ -85,6 +91,6 @@ def row_names(table: Table, groups: Groups) -> Objects:
     for i in range(min(int(groups.sizes.max(initial=0)), _MOST_NAMED)):
         has = groups.sizes > i
         labels = table.frame.index[groups.order[groups.starts[has] + i]]
-        text[has] += ", " * bool(i) + np.fromiter(map(str, labels), dtype=object)
+        text[has] += (", " if i else "") + np.fromiter(map(str, labels), dtype=object)
     text[groups.sizes > _MOST_NAMED] += ", ..."
     return text

@@ -1,7 +1,6 @@
 """`iia_test`: whether a multinomial model's odds depend on the other levels on offer."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -101,7 +100,7 @@ def _table_rows(model: BatchFits, position: int) -> TableRows:
 
 
 @public
-def iia_test(model: Any) -> pd.DataFrame:
+def iia_test(model: object) -> pd.DataFrame:
     """Test the independence of irrelevant alternatives, by Hausman and McFadden's (1984) method.
 
     The model is fitted again without the rows of each outcome level, the baseline included. If

@@ -28,7 +28,7 @@ from .lost_levels import levels_left, on_levels
 
 
 def _refitted(model: BatchFits, fitted: FormulaFits, design: Design, start: Floats) -> FitArrays:
-    """Fit a part on a design of fewer rows, with the same kind of covariance."""
+    """Fit a formula on a design of fewer rows, with the same kind of covariance."""
     fits = fitted.fits
     new = fitted.estimator.refit(fits, [design], [start])[0]
     new.message[design.sample.weighted.sizes == 0] = "No rows are left."
@@ -98,7 +98,7 @@ def _table_rows(model: BatchFits, position: int, rows: Any, cooksd: float) -> Ta
 
 
 @public
-def sensitivity(model: Any, rows: Any = None, cooksd: float = 0.5) -> pd.DataFrame:
+def sensitivity(model: object, rows: Any = None, cooksd: float = 0.5) -> pd.DataFrame:
     """Fit a model again without its influential rows, and set the two side by side.
 
     Parameters

@@ -1,7 +1,5 @@
 """`vif`: how much each term's variance is inflated by the other terms."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -58,7 +56,7 @@ def _inflation(model: BatchFits, fitted: FormulaFits) -> dict[str, Floats]:
 
 
 @public
-def vif(model: Any) -> pd.DataFrame:
+def vif(model: object) -> pd.DataFrame:
     """Return each term's generalised variance inflation factor, as R's ``car::vif`` does.
 
     It measures the design, so a sandwich covariance does not change it.

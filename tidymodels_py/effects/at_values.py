@@ -1,4 +1,4 @@
-"""Questions about a fit's sample, with some columns set to values that the user gives."""
+"""Averages over a fit's sample, with some columns set to values that the user gives."""
 
 import itertools
 from collections.abc import Iterable, Mapping
@@ -41,7 +41,7 @@ def read_values(model: BatchFits, frame: pd.DataFrame, name: Any) -> Values:
 
 
 class Averaged(Quantity):
-    """A question about the sample with the `at` columns set to each row of `frame`."""
+    """An average over the sample, with the `at` columns set to each row of `frame`."""
 
     def __init__(self, model: BatchFits, at: Any) -> None:
         super().__init__(model)
@@ -72,7 +72,7 @@ class Averaged(Quantity):
     def _check_levels(self, name: str, values: Values) -> None:
         """Raise for a level that no fit has seen."""
         users = [own for own in self.scenarios if own.predictors.get(name)]
-        if not users or not all(own.readers.as_it_is_or_marked(name) for own in users):
+        if not users or not all(own.inputs.as_it_is_or_marked(name) for own in users):
             return
         seen = list(dict.fromkeys(level for own in users for level in own.seen(name)))
         given = values.used() if isinstance(values, Coded) else values.arrays[0]
@@ -91,9 +91,9 @@ class Averaged(Quantity):
     def _picked(
         self, response: FittedMeans, averages: Iterable[Floats], group: Ints, which: Ints
     ) -> dict[str, Floats]:
-        """Return the cases' values from (G, L, ...) averages, and warn of those that lack.
+        """Return the points' values from (G, L, ...) averages, and warn of those that lack.
 
-        `which` is each case's position among the averages, or -1 if it has none.
+        `which` is each point's position among the averages, or -1 if it has none.
         """
         each, summaries = iter(averages), []
         most = max(BLOCK_CELLS // max(response.coef.size * response.width, 1), 1)

@@ -1,9 +1,11 @@
 """Predictions and effects, averaged over the rows of a fit."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
+from ..argument_types import MaybeFrame
 from ..arrays import Floats, Ints
 from ..callables.each_result import answered
 from ..fitting.fitted import BatchFits
@@ -37,7 +39,9 @@ class AveragePredictions(Averaged):
 
 
 @generic
-def average_predictions(model: Any, at: Any = None, *, conf_level: float = 0.95) -> pd.DataFrame:
+def average_predictions(
+    model: object, at: "Mapping[str, Any] | MaybeFrame" = None, *, conf_level: float = 0.95
+) -> pd.DataFrame:
     """Return the average prediction over the fitted rows, with some columns set to given values.
 
     Every other column keeps each row's own value, and the average uses the fit's weights.
@@ -73,7 +77,11 @@ def average_predictions(model: Any, at: Any = None, *, conf_level: float = 0.95)
 
 @generic
 def average_effects(
-    model: Any, variables: Any = None, *, at: Any = None, conf_level: float = 0.95
+    model: object,
+    variables: str | Iterable[str] | Mapping[str, Any] | None = None,
+    *,
+    at: "Mapping[str, Any] | MaybeFrame" = None,
+    conf_level: float = 0.95,
 ) -> pd.DataFrame:
     """Return each variable's average effect on the outcome's scale.
 

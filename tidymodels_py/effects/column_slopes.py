@@ -18,11 +18,11 @@ from .scenarios import Scenarios
 
 def derivative(scenarios: Scenarios, name: str, setting: Setting) -> tuple[Derivative, Bools]:
     """Return the slopes under a setting, and the groups in which the design has none."""
-    readers, nowhere = scenarios.readers, np.zeros(scenarios.groups.count, dtype=bool)
-    positions = readers.columns([name])
-    if readers.as_it_is(name) and not scenarios.moves_offset(name):
+    inputs, nowhere = scenarios.inputs, np.zeros(scenarios.groups.count, dtype=bool)
+    positions = inputs.columns([name])
+    if inputs.as_it_is(name) and not scenarios.moves_offset(name):
         columns = [INTERCEPT] * len(positions)
-        if not readers.alone(name):  # a product is linear in each of its variables
+        if not inputs.alone(name):  # a product is linear in each of its variables
             ones = Numbers(name, [np.ones(len(nowhere))])
             made = next(scenarios.rows([{**setting, name: ones}]))
             columns = [made.columns[i] for i in positions]
@@ -31,7 +31,7 @@ def derivative(scenarios: Scenarios, name: str, setting: Setting) -> tuple[Deriv
         with held_warnings():
             return _by_differences(scenarios, name, scenarios.by_row(setting), positions)
     except DataError:
-        if not readers.transformed:
+        if not inputs.transformed:
             raise
         return Derivative([], []), ~nowhere  # the transformer takes the numbers as levels
 
@@ -58,7 +58,7 @@ def _by_differences(
         x = np.where(fitted.gaps, groups.spread(groups.keeping(~fitted.gaps).mean(x)), x)
     stencil = Stencil(changed[name].arrays[0] if name in changed else x, x, groups)
     changes = [{**changed, name: Numbers(name, [at])} for at in stencil.points]
-    points = list(scenarios.encoded(changes, positions, strict=scenarios.readers.transformed))
+    points = list(scenarios.encoded(changes, positions, strict=scenarios.inputs.transformed))
     usable = np.logical_and.reduce([rows.groups.member for rows in points])
     if not changed and fitted.gaps is None:
         _check_unedited(scenarios, name, points[1], positions, usable & (stencil.side == 0))

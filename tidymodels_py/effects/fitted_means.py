@@ -28,7 +28,7 @@ class Derivative(NamedTuple):
 
 
 class FittedMeans:
-    """The mean, or each level's probability, as a function of one part's coefficients.
+    """The mean, or each level's probability, as a function of one formula's coefficients.
 
     Methods run over spans of (fits, columns, rows). L is the number of a fit's own outcome levels,
     or 1 for a mean, and M that of its linear predictors. Without `uncertain`, no derivative or
@@ -95,7 +95,7 @@ class FittedMeans:
 
         ``eta`` and ``eta_error`` are the same on the scale of the link, or of a level's logit.
         """
-        names = ["estimate"] + ["std_error", "eta", "eta_error"] * self.uncertain
+        names = ["estimate", "std_error", "eta", "eta_error"] if self.uncertain else ["estimate"]
         result = {name: np.full((len(rows.groups.codes), self.width), np.nan) for name in names}
         _, equations, size = self.coef.shape
         factor = self.factor if self.uncertain else None

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..adapters import as_model
+from ..argument_types import MaybeFrame
 from ..arrays import Floats, Ints
 from ..callables.each_result import answered_by_row
 from ..callables.results import CallableFits
@@ -174,7 +175,9 @@ class Predictions(Quantity):
 
 
 @generic
-def predictions(model: Any, newdata: Any = None, *, conf_level: float = 0.95) -> pd.DataFrame:
+def predictions(
+    model: object, newdata: MaybeFrame = None, *, conf_level: float = 0.95
+) -> pd.DataFrame:
     """Return predicted means or probabilities, with standard errors and confidence intervals.
 
     An interval is symmetric on the scale of the link, or of the logit of a level's probability,

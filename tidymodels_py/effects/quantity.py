@@ -17,7 +17,7 @@ from .fitted_means import FittedMeans
 
 
 class Points(NamedTuple):
-    """What is asked of one part: for each case its group, and its row among the things asked."""
+    """Where a quantity is computed: each point's group, and its row among the things asked."""
 
     group: Ints
     row: Ints
@@ -27,9 +27,9 @@ class Quantity:
     """Numbers on the outcome's scale that are asked of every fit of a model.
 
     `table` answers with delta-method intervals. `draws` asks the same of other fits, such as a
-    bootstrap's. `part` and `group` say which fit each row of the table is about.
+    bootstrap's. `formula` and `group` say which fit each row of the table is about.
 
-    A subclass sets `cases`, one for each part, and `frame`, whose rows describe them.
+    A subclass sets `points`, one for each formula, and `frame`, whose rows describe them.
     """
 
     points: list[Points]
@@ -39,13 +39,13 @@ class Quantity:
 
     def __init__(self, model: BatchFits) -> None:
         self.model = model
-        #: Why some of a part's cases have no answer, by the part's position.
+        #: Why some of a formula's points have no answer, by the formula's position.
         self.reasons: dict[int, Reasons] = {}
 
     def _measure(
         self, index: int, response: FittedMeans, points: Points, origin: Ints | None
     ) -> dict[str, Floats]:
-        """Return (cases, own levels) values. `origin` gives other fits' groups in the model."""
+        """Return (points, own levels) values. `origin` gives other fits' groups in the model."""
         raise NotImplementedError
 
     def _columns(
@@ -62,15 +62,15 @@ class Quantity:
         return {**shown, "conf_low": low, "conf_high": high}
 
     def _labels(self, index: int, points: Points) -> dict[str, Labels]:
-        """Return the columns, other than `frame`, that name each case."""
+        """Return the columns, other than `frame`, that name each point."""
         return {}
 
     def _sort_keys(self, formula: Ints, group: Ints, level: Ints) -> tuple[Ints, ...]:
-        """Return what orders the table, by precedence. Ties are in the order of the cases."""
+        """Return what orders the table, by precedence. Ties are in the order of the points."""
         return group, formula
 
     def _arrange(self) -> None:
-        """Lay the cases out as one row for each level."""
+        """Lay the points out as one row for each level."""
         counts = [max(len(_levels(formula)), 1) for formula in self.model.by_formula]
         pairs = list(zip(self.points, counts, strict=True))
         formula = np.repeat(np.arange(len(pairs)), [len(points.row) * n for points, n in pairs])
@@ -160,7 +160,7 @@ class Quantity:
     def draws(self, by_formula: Sequence[FormulaFits], ids: Ints) -> Floats:
         """Return the (times, rows of the table) estimates of other fits of the same formulas.
 
-        `ids` is (times, the model's groups): which group of `parts` stands for each, or -1.
+        `ids` is (times, the model's groups): which group of `by_formula` stands for each, or -1.
         """
         others = {(fitted.formula_index, fitted.y_level): fitted for fitted in by_formula}
         origin = np.full(len(by_formula[0].fits) + 1, -1)

@@ -27,16 +27,16 @@ def _spread(values: Floats, ids: Ints, cells: Groups) -> Multiplicand:
 
 
 class Scenarios(Reencoder):
-    """One part's sample under settings, each of which has one value for each group."""
+    """One formula's sample under settings, each of which has one value for each group."""
 
     def __init__(self, fitted: FormulaFits) -> None:
         super().__init__(fitted.design)
-        self.readers = TermInputs(self.design)
+        self.inputs = TermInputs(self.design)
 
     @cached_property
     def predictors(self) -> dict[str, bool]:
         """The columns that the terms read, and whether each is used as levels."""
-        used = self.moves_design if self.readers.transformed else self.readers.terms
+        used = self.moves_design if self.inputs.transformed else self.inputs.terms
         known = self.design.encoder.predictors
         return {name: levels for name, levels in known.items() if used(name)}
 
@@ -53,12 +53,12 @@ class Scenarios(Reencoder):
 
         A row that cannot have the setting is in no group.
         """
-        names, readers, design = list(settings[0]), self.readers, self.design
+        names, inputs, design = list(settings[0]), self.inputs, self.design
         if not names or not self.groups.sizes.any():
             yield from [design.rows] * len(settings)
             return
-        positions = readers.columns(names)
-        products = readers.multiplied(positions, self.predictors) if self.offset_is_fixed else None
+        positions = inputs.columns(names)
+        products = inputs.multiplied(positions, self.predictors) if self.offset_is_fixed else None
         for made in (
             self._by_rows(settings, positions)
             if products is None
@@ -118,7 +118,7 @@ class Scenarios(Reencoder):
         coded = values if isinstance(values, Coded) else self.table.coded(name)
         spelled = {str(float(level)): level for level in coded.levels if type(level) is int}
         spelled |= {str(level): level for level in coded.levels}
-        own = {text.replace("`", "") for text in self.readers.variables(name)}
+        own = {text.replace("`", "") for text in self.inputs.variables(name)}
         for label, factor in self.design.encoder.factors.items():
             if label.replace("`", "") in own and set(factor.levels) <= spelled.keys():
                 order = [spelled[level] for level in factor.levels]

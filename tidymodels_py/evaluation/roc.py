@@ -1,11 +1,13 @@
 """ROC curves, and the choice of a threshold."""
 
+from collections.abc import Hashable
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..argument_types import ColumnNames, Data, Frame
 from ..arrays import Array, Bools, Floats, Ints
 from ..data.grouping import Grouped, group
 from ..data.table import Table
@@ -38,7 +40,13 @@ def _curve(groups: Groups, positive: Bools, score: Floats, weight: Floats) -> li
 
 @public
 def roc_curve(
-    data: Any, truth: str, score: Any, event: Any = None, *, weights: Any = None, by: Any = None
+    data: Data,
+    truth: str,
+    score: Any,
+    event: Hashable = None,
+    *,
+    weights: Hashable = None,
+    by: ColumnNames = None,
 ) -> pd.DataFrame:
     """Return the sensitivity and specificity of calling ``score >= threshold`` an event.
 
@@ -154,7 +162,7 @@ def _best(groups: Groups, merits: list[Floats]) -> Ints:
 
 @public
 def choose_threshold(
-    roc: Any, sensitivity: float | None = None, specificity: float | None = None
+    roc: Frame, sensitivity: float | None = None, specificity: float | None = None
 ) -> pd.DataFrame:
     """Return the best point of a ROC curve that meets a constraint.
 

@@ -1,11 +1,12 @@
 """Confusion matrices and tables of metrics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from ..argument_types import ColumnNames, Data
 from ..arrays import Floats, Ints
 from ..data.grouping import Grouped
 from ..data.table import Table, named_column
@@ -21,7 +22,13 @@ _FEW_CLASSES = 20
 
 @public
 def confusion_matrix(
-    data: Any, truth: str, predicted: str, *, event: Any = None, weights: Any = None, by: Any = None
+    data: Data,
+    truth: str,
+    predicted: str,
+    *,
+    event: Hashable = None,
+    weights: Hashable = None,
+    by: ColumnNames = None,
 ) -> pd.DataFrame:
     """Count the rows for every pair of an actual and a predicted class.
 
@@ -128,15 +135,15 @@ def _event_score(
 
 @public
 def metrics(
-    data: Any,
+    data: Data,
     truth: str,
     predicted: str | None = None,
     score: str | Sequence[str] | Mapping[Any, str] | None = None,
-    event: Any = None,
+    event: Hashable = None,
     *,
     kind: Literal["classification", "regression"] | None = None,
     weights: str | None = None,
-    by: Any = None,
+    by: ColumnNames = None,
 ) -> pd.DataFrame:
     """Measure how good some predictions are, in one row for each group.
 

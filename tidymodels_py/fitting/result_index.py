@@ -12,7 +12,7 @@ from ..data.grouping import Grouped
 from ..errors import FitError, FitWarning, UnsupportedModelError, warn
 from ..fit_arrays import STATUS_NAMES, Status
 from ..groups import Groups
-from ..tables.columns import Labels, concatenated, make_table, taken, typed
+from ..tables.columns import Labels, joined_columns, make_table, taken, typed
 
 #: The functions that can take a selection whose groups have different formulas.
 _FOR_ANY_SELECTION = {"tidy", "glance", "augment", "vcov", "drop1", "vif"}
@@ -131,16 +131,7 @@ class ResultIndex:
         sections = sorted(sections, key=lambda s: "y_level" not in s.columns)  # its column is first
         formula = np.concatenate([np.broadcast_to(p.formula, p.group.shape) for p in sections])
         group = np.concatenate([p.group for p in sections])
-        names = dict.fromkeys(name for p in sections for name in p.columns)
-        columns = {
-            name: concatenated(
-                [
-                    p.columns[name] if name in p.columns else np.full(len(p.group), np.nan)
-                    for p in sections
-                ]
-            )
-            for name in names
-        }
+        columns = joined_columns([p.columns for p in sections], [len(p.group) for p in sections])
         if self.is_batch or with_status:
             columns.update(self._status_columns(sections, formula, group))
         if self.shape[0] > 1 or (group[1:] < group[:-1]).any():

@@ -215,7 +215,7 @@ class Specifications:
         return sorted(by_formula, key=lambda fitted: fitted.formula_index)
 
     def result_labels(self, by_formula: list[FormulaFits]) -> pd.DataFrame:
-        """Return `labels` with one row a part: one-vs-rest adds ``y_level``."""
+        """Return `labels` with one row a formula: one-vs-rest adds ``y_level``."""
         levels = [fitted.y_level for fitted in by_formula]
         if all(level is None for level in levels):
             return self.labels

@@ -2,13 +2,14 @@
 
 import copy
 import itertools
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
 
+from ..argument_types import ColumnNames, Data
 from ..arrays import Bools, Floats
 from ..data.grouping import Grouped, group
 from ..data.table import Table, as_frame, as_numbers
@@ -94,7 +95,7 @@ def _pieces(before: Values, after: Values) -> list[_Covariate]:
         ]
     numbers = as_numbers(before)
     return [
-        _Covariate(before.label + f"[{i}]" * numbers.matrix, *pair)
+        _Covariate(f"{before.label}[{i}]" if numbers.matrix else before.label, *pair)
         for i, pair in enumerate(zip(numbers.arrays, as_numbers(after).arrays, strict=True))
     ]
 
@@ -137,7 +138,13 @@ def _compare(x: Floats, matched: Floats, before: _Stage, after: _Stage) -> dict[
 
 @public
 def balance(
-    data: Any, matched: Any, formula: str, *, treated: Any = None, by: Any = None, env: Any = None
+    data: Data,
+    matched: Data,
+    formula: str,
+    *,
+    treated: Hashable = None,
+    by: ColumnNames = None,
+    env: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
     """Compare the treated with the controls on each covariate, before and after matching.
 

@@ -1,11 +1,13 @@
 """Propensity score matching."""
 
+from collections.abc import Hashable, Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..argument_types import ColumnNames, Data
 from ..arrays import Bools, Floats, Ints
 from ..data.grouping import Grouped, group
 from ..data.resampling_limits import check_memory
@@ -16,7 +18,7 @@ from ..fitting.estimator import Estimator
 from ..fitting.fitted import BatchFits
 from ..formula.environment import environment
 from ..groups import Groups
-from ..tables.columns import free_name
+from ..tables.columns import giving_way
 from .balance import balance, read_formula
 from .neighbours import nearest_pairs
 from .treatment import treatment_levels
@@ -98,16 +100,16 @@ def _weights(treated: Ints, controls: Ints, groups: Groups) -> Floats:
 
 @public
 def match_propensity(
-    data: Any,
+    data: Data,
     formula: str,
     *,
     caliper: float | None = None,
     ratio: int = 1,
     replace: bool = False,
-    exact: Any = None,
-    treated: Any = None,
-    by: Any = None,
-    env: Any = None,
+    exact: ColumnNames = None,
+    treated: Hashable = None,
+    by: ColumnNames = None,
+    env: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
     """Match each treated row to the controls with the nearest propensity score.
 
@@ -179,8 +181,6 @@ def match_propensity(
 
     kept, frame = np.flatnonzero(weights), grouped.table.frame
     added = {".distance": score, ".weights": weights, ".subclass": subclass}
-    matched = frame.take(kept)
-    if clashes := [name for name in added if name in frame.columns]:
-        matched = matched.rename(columns={n: free_name(n, "_data", frame.columns) for n in clashes})
+    matched = giving_way(frame.take(kept), added, "_data")
     back = pd.DataFrame({name: column[kept] for name, column in added.items()}, matched.index)
     return pd.concat([matched, back], axis=1)

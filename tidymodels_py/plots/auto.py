@@ -1,6 +1,7 @@
 """One figure of diagnostics for any model."""
 
-from typing import Any
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
 
 from ..bootstrapping.result import Bootstrap
 from ..captions import read_once, split, value_text
@@ -17,9 +18,12 @@ from .inputs import shares, status_note
 from .residuals import residual_panels
 from .roc import draw_roc
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure, SubFigure
+
 
 @public
-def autoplot(model: Any, *, label: Any = None, n_labels: int = 3) -> Any:
+def autoplot(model: object, *, label: Hashable = None, n_labels: int = 3) -> "Figure | SubFigure":
     """Draw the usual diagnostics of a model, and return the Figure.
 
     A linear model or GLM gets the panels of R's ``plot(model)``: residuals against fitted values,

@@ -1,9 +1,8 @@
 """Covariate balance before and after matching."""
 
-from typing import Any
-
 import numpy as np
 
+from ..argument_types import Drawn, Frame, Where
 from ..captions import key_columns, split
 from ..errors import public
 from .canvas import BLUE, COLORS, ORANGE, canvas, rule, swatch, text_inches
@@ -16,8 +15,8 @@ MOST_GROUPS = 12
 
 @public
 def plot_balance(
-    table: Any, *, threshold: float | None = 0.1, absolute: bool = False, ax: Any = None
-) -> Any:
+    table: Frame, *, threshold: float | None = 0.1, absolute: bool = False, ax: Where = None
+) -> Drawn:
     """Draw each covariate's standardised mean difference before and after matching.
 
     Each of up to 12 groups has a panel; more share one, with a point for each group.

@@ -1,10 +1,12 @@
 """Binned residuals."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..argument_types import Drawn, Where
 from ..captions import Split, full_fit, key_columns, read_once, split
 from ..data.table import is_frame
 from ..diagnostics.binned_residuals import binned_residuals
@@ -20,8 +22,8 @@ _COLUMNS = ["x_mean", "n", "bound", "resid_mean"]
 
 @public
 def plot_binned_residuals(
-    model: Any, x: Any = None, bins: int | None = None, *, ax: Any = None
-) -> Any:
+    model: object, x: Hashable = None, bins: int | None = None, *, ax: Where = None
+) -> Drawn:
     """Draw mean residuals in bins, with the band that about 95% of them should fall in.
 
     Each outcome level has a panel, and each of up to 8 fits a colour.

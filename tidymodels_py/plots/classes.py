@@ -16,7 +16,7 @@ from ..evaluation import confusion_matrix, roc_curve
 from ..fitting.fitted import FormulaFits
 from ..fitting.result_index import ResultIndex
 from ..stats.fitted import class_probabilities, linear_predictors
-from ..tables.columns import free_name
+from ..tables.columns import giving_way
 
 #: The classes of a trial, where the outcome counts successes or is their share.
 _TRIALS = ("failure", "success")
@@ -173,10 +173,7 @@ class Classified:
             return function(data, "truth", other, **options)
         table = function(data.assign(fit=self.fit), "truth", other, by="fit", **options)
         front = self.keys.take(table.pop("fit")).reset_index(drop=True)
-        names = {
-            name: free_name(name, "_group", [*front, *table]) for name in front if name in table
-        }
-        return pd.concat([front.rename(columns=names), table], axis=1)
+        return pd.concat([giving_way(front, table.columns, "_group"), table], axis=1)
 
     def _classes(self, codes: Ints) -> pd.Categorical:
         return pd.Categorical.from_codes(codes, self.levels)

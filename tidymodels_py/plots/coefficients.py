@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..argument_types import ColumnNames, Drawn, Where
 from ..arrays import Array, Floats, Ints
 from ..captions import (
     MODEL_KEYS,
@@ -40,17 +41,17 @@ from .scales import Estimates, ratio_ticks
 
 @public
 def plot_coefficients(
-    model: Any,
+    model: object,
     *,
     exponentiate: bool = False,
     terms: Sequence[str] | None = None,
     intercept: bool = False,
     labels: Mapping[str, str] | None = None,
-    color: Any = None,
+    color: ColumnNames = None,
     conf_level: float = 0.95,
     conf_method: str | None = None,
-    ax: Any = None,
-) -> Any:
+    ax: Where = None,
+) -> Drawn:
     """Draw a forest plot: each coefficient with its confidence interval.
 
     Each outcome level has a panel, and each of up to 8 fits a colour. With more fits, each term

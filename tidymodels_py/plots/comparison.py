@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..argument_types import Drawn, Where
 from ..arrays import Floats, Ints
 from ..captions import (
     MODEL_KEYS,
@@ -35,8 +36,8 @@ _HIGHER_IS_BETTER = (
 
 @public
 def plot_comparison(
-    models: Any, metric: str | None = None, *, top: int = 20, ax: Any = None
-) -> Any:
+    models: object, metric: str | None = None, *, top: int = 20, ax: Where = None
+) -> Drawn:
     """Draw a statistic of each formula, the best at the top.
 
     Each of up to 8 groups has a colour; more are drawn as points around their median. AIC and BIC

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..argument_types import Drawn, Where
 from ..captions import MODEL_KEYS, Split, key_columns, split, value_text
 from ..data.table import is_frame
 from ..errors import ArgumentError, check_fraction, public
@@ -20,7 +21,7 @@ MOST_WRITTEN = 15
 
 
 @public
-def plot_confusion(model: Any, *, threshold: float | None = None, ax: Any = None) -> Any:
+def plot_confusion(model: object, *, threshold: float | None = None, ax: Where = None) -> Drawn:
     """Draw a confusion matrix: counts, shaded by their share of the true class.
 
     Each group or formula has a panel. Over 9 groups are added up, within each formula.

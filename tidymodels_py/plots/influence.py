@@ -1,9 +1,10 @@
 """Cook's distance by row."""
 
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 
+from ..argument_types import Drawn, Where
 from ..captions import full_fit, read_once
 from ..data.table import is_frame
 from ..errors import UnsupportedModelError, check_count, public
@@ -29,8 +30,13 @@ def leverage_note(rows: Augmented) -> str:
 
 @public
 def plot_cooks_distance(
-    model: Any, *, threshold: float = 0.5, label: Any = None, n_labels: int = 3, ax: Any = None
-) -> Any:
+    model: object,
+    *,
+    threshold: float = 0.5,
+    label: Hashable = None,
+    n_labels: int = 3,
+    ax: Where = None,
+) -> Drawn:
     """Draw each row's Cook's distance, and name the most influential rows.
 
     Parameters

@@ -1,10 +1,12 @@
 """Predictions as lines with bands."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..argument_types import ColumnNames, Drawn, MaybeFrame, Where
 from ..arrays import Floats, Ints
 from ..captions import Split, full_fit, has_designs, key_columns, read_once, split, value_text
 from ..data.table import as_frame, is_frame
@@ -23,15 +25,15 @@ _VAST = 1e6
 
 @public
 def plot_predictions(
-    model: Any,
-    newdata: Any = None,
+    model: object,
+    newdata: MaybeFrame = None,
     *,
-    x: Any = None,
-    color: Any = None,
-    panel: Any = None,
+    x: Hashable = None,
+    color: ColumnNames = None,
+    panel: ColumnNames = None,
     conf_level: float = 0.95,
-    ax: Any = None,
-) -> Any:
+    ax: Where = None,
+) -> Drawn:
     """Draw predictions against one variable, as lines with confidence bands.
 
     Each outcome level has a panel, and each value of the other variables a colour. Against a

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..argument_types import Drawn, Where
 from ..arrays import Bools, Floats, Ints
 from ..captions import MODEL_KEYS, Split, full_fit, key_columns, read_once, split
 from ..data.table import is_frame
@@ -37,7 +38,9 @@ _MOST_INSIDE = 6
 
 
 @public
-def plot_roc(model: Any, *, threshold: Any = None, ax: Any = None) -> Any:
+def plot_roc(
+    model: object, *, threshold: float | pd.DataFrame | None = None, ax: Where = None
+) -> Drawn:
     """Draw ROC curves, with the area under each.
 
     An outcome of several levels has a curve for each level against the rest. Over 16 curves, and

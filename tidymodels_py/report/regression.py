@@ -37,7 +37,7 @@ MOST_DIGITS = 20
 
 @public
 def regression_table(
-    models: Any,
+    models: object,
     exponentiate: bool = False,
     *,
     conf_int: bool | None = None,

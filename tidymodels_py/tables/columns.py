@@ -1,6 +1,6 @@
 """The glossary of output columns, and the one place where tables are built from it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,3 +129,22 @@ def broom_names(table: pd.DataFrame) -> pd.DataFrame:
         raise ArgumentTypeError(f"table must be a DataFrame; got {type(table).__name__}.")
     ours = [name for name in table.columns if name in GLOSSARY and not name.startswith(".pred")]
     return table.rename(columns={n: GLOSSARY[n].r_name or n.replace("_", ".") for n in ours})
+
+
+def joined_columns(tables: Sequence[Mapping[str, Any]], sizes: Sequence[int]) -> dict[str, Any]:
+    """Stack the columns of tables with `sizes` rows. A table that lacks a column gets NaN."""
+    pairs = list(zip(tables, sizes, strict=True))
+    return {
+        name: concatenated([own[name] if name in own else np.full(n, np.nan) for own, n in pairs])
+        for name in dict.fromkeys(name for table in tables for name in table)
+    }
+
+
+def giving_way(
+    frame: pd.DataFrame, ours: Collection[Any], suffix: str, others: Iterable[Any] = ()
+) -> pd.DataFrame:
+    """Add a suffix to the user's columns that are named like `ours`, avoiding `others` too."""
+    if not (clashes := [name for name in frame.columns if name in ours]):
+        return frame
+    used = {*ours, *others, *frame.columns}
+    return frame.rename(columns={name: free_name(name, suffix, used) for name in clashes})

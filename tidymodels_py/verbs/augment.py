@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..adapters import Adapter, adapted
+from ..argument_types import MaybeFrame
 from ..data.grouping import Grouped
 from ..data.table import Table, as_frame
 from ..errors import ArgumentError
@@ -14,7 +15,7 @@ from ..fit_arrays import STATUS_NAMES
 from ..fitting.result_index import ResultIndex
 from ..groups import Groups
 from ..stats.fitted import NewRows, RowOptions
-from ..tables.columns import Labels, concatenated, free_name, typed
+from ..tables.columns import Labels, concatenated, giving_way, joined_columns, typed
 from .alignment import check_same_rows, rows_of
 from .dispatch import generic
 from .new_rows import Reasons, new_weights, predictable, row_statuses, warn_of_lost_rows
@@ -34,29 +35,16 @@ def row_table(
     `reasons` says why each formula cannot predict some new rows.
     """
     rows = len(frame)
-    names = dict.fromkeys(name for columns in added for name in columns)
-    columns = {
-        name: concatenated([c[name] if name in c else np.full(rows, np.nan) for c in added])
-        for name in names
-    }
+    columns = joined_columns(added, [rows] * len(added))
     front = pd.DataFrame()
     if model.is_batch:
         formula, group = np.repeat(np.arange(len(added)), rows), np.tile(groups.codes, len(added))
-        each = zip(*model.statuses(), reasons or [{}] * len(added), strict=True)
-        found = [row_statuses(status, text, groups.codes, own) for status, text, own in each]
-        columns["fit_status"] = Labels(np.concatenate([own for own, _ in found]), STATUS_NAMES)
-        columns["fit_message"] = concatenated([own for _, own in found])
+        columns |= _status_columns(model, groups, reasons or [{}] * len(added))
         if len(added) > 1:
             frame = frame.take(np.tile(np.arange(rows), len(added)))
         front, frame = _keys_first(model.data, model.front(formula, group), frame)
-        used = {*columns, *front.columns, *frame.columns}
-        front = front.rename(
-            columns={n: free_name(n, "_group", used) for n in front if n in columns}
-        )
-    used = {*columns, *front.columns, *frame.columns}
-    clashes = [name for name in frame.columns if name in columns or name in front.columns]
-    if clashes:
-        frame = frame.rename(columns={name: free_name(name, "_data", used) for name in clashes})
+        front = giving_way(front, columns, "_group", frame.columns)
+    frame = giving_way(frame, {*columns, *front.columns}, "_data")
     back = pd.DataFrame({name: typed(name, column) for name, column in columns.items()}, copy=False)
     middle = frame.set_axis(back.index, axis=0)
     if isinstance(middle.columns, pd.MultiIndex):
@@ -64,6 +52,16 @@ def row_table(
     result = pd.concat([front, middle, back] if model.is_batch else [middle, back], axis=1)
     result.index = frame.index
     return model.shown_rows(result, groups)
+
+
+def _status_columns(
+    model: ResultIndex, groups: Groups, reasons: Sequence[Reasons]
+) -> dict[str, Any]:
+    each = zip(*model.statuses(), reasons, strict=True)
+    found = [row_statuses(status, text, groups.codes, own) for status, text, own in each]
+    statuses, messages = zip(*found, strict=True)
+    status = Labels(np.concatenate(statuses), STATUS_NAMES)
+    return {"fit_status": status, "fit_message": concatenated(messages)}
 
 
 def _keys_first(
@@ -93,17 +91,16 @@ def _augment_own(
     if "type_predict" in adapter_options(adapter, "augment"):
         own["type_predict"] = options.type_predict
     added = own_table(adapter, "augment", frame, newdata is not None, options=own)
-    used = {*frame.columns, *added.columns}
-    frame = frame.rename(columns={n: free_name(n, "_data", used) for n in added if n in frame})
+    frame = giving_way(frame, added.columns, "_data")
     return pd.concat([frame.set_axis(added.index), added], axis=1).set_axis(frame.index)
 
 
 @generic
 def augment(
-    model: Any,
-    data: Any = None,
+    model: object,
+    data: MaybeFrame = None,
     *,
-    newdata: Any = None,
+    newdata: MaybeFrame = None,
     type_predict: str = "link",
     type_residuals: str = "deviance",
     se_fit: bool = False,

@@ -8,10 +8,10 @@ import pandas as pd
 
 from ..data.grouping import Grouped
 from ..data.table import Table, as_frame
-from ..errors import ArgumentError, Notes, TidyModelsError, held_warnings, listing, public, warn
+from ..errors import ArgumentError, TidyModelsError, held_warnings, listing, public, warn
 from ..groups import Groups
 from ..stats.adjust import check_method
-from ..tables.columns import free_name
+from ..tables.columns import free_name, giving_way
 from .augment import augment
 from .glance import glance
 from .tidy import finish_coefficients, tidy
@@ -33,10 +33,8 @@ def members(models: Any) -> tuple[pd.DataFrame, list[Any]]:
         return pd.DataFrame({"model": list(models)}), list(models.values())
     keys: dict[Any, Any] = {}
     for level, name in enumerate(models.index.names):
-        name = "model" if name is None else name
-        keys[free_name(name, "_group", keys) if name in keys else name] = (
-            models.index.get_level_values(level)
-        )
+        name = free_name("model" if name is None else name, "_group", keys)
+        keys[name] = models.index.get_level_values(level)
     return pd.DataFrame(keys), list(models.array)
 
 
@@ -61,7 +59,8 @@ def _each(keys: pd.DataFrame, tabulate: Callable[[int], pd.DataFrame]) -> list[p
                 tables.append(tabulate(i))
             except TidyModelsError as error:
                 raise type(error)(f"{_where(keys, i)}: {error}") from None
-        _pass_on(notes, keys, i)
+        for kind, messages in notes.items():
+            warn(kind, f"{_where(keys, i)}: {' '.join(messages)}")
     return tables
 
 
@@ -69,18 +68,11 @@ def _where(keys: pd.DataFrame, i: int) -> str:
     return "For " + ", ".join(f"{name}={listing([key.iloc[i]])}" for name, key in keys.items())
 
 
-def _pass_on(notes: Notes, keys: pd.DataFrame, i: int) -> None:
-    for kind, messages in notes.items():
-        warn(kind, f"{_where(keys, i)}: {' '.join(messages)}")
-
-
 def _stacked(keys: pd.DataFrame, tables: list[pd.DataFrame]) -> pd.DataFrame:
     """Stack the tables, with their index, after their keys. The status stays last."""
     names = merged_columns(tables)
     names.sort(key=lambda name: name in ("fit_status", "fit_message"))
-    body = pd.concat(tables)[names]
-    used = {*keys.columns, *names}
-    body = body.rename(columns={n: free_name(n, "_data", used) for n in keys if n in names})
+    body = giving_way(pd.concat(tables)[names], keys.columns, "_data")
     front = keys.take(np.repeat(np.arange(len(tables)), [len(table) for table in tables]))
     both = [part.reset_index(drop=True) for part in (front, body)]
     return pd.concat(both, axis=1).set_axis(body.index)
@@ -89,9 +81,7 @@ def _stacked(keys: pd.DataFrame, tables: list[pd.DataFrame]) -> pd.DataFrame:
 def _table(verb: Any, models: Any, options: dict[str, Any]) -> pd.DataFrame:
     keys, listed = members(models)
     tables = _each(keys, lambda i: verb(listed[i], **options))
-    used = {*keys.columns, *merged_columns(tables)}
-    clashes = [name for name in keys if any(name in table for table in tables)]
-    keys = keys.rename(columns={name: free_name(name, "_group", used) for name in clashes})
+    keys = giving_way(keys, merged_columns(tables), "_group")
     return _stacked(keys, tables).reset_index(drop=True)
 
 

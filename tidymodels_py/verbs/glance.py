@@ -13,7 +13,7 @@ from .own_tables import own_table
 
 
 @generic
-def glance(model: Any, **options: Any) -> pd.DataFrame:
+def glance(model: object, **options: Any) -> pd.DataFrame:
     """Return a model's summary statistics, one row a fit, as R's ``broom::glance`` does.
 
     Parameters

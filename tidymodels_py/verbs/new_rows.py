@@ -39,7 +39,7 @@ def predictable(fitted: FormulaFits, table: Table, groups: Groups, strict: bool)
 
 
 def warn_of_lost_rows(reasons: Sequence[Reasons]) -> None:
-    """Count the rows that some part cannot predict."""
+    """Count the rows that some formula cannot predict."""
     found = [(why, rows) for own in reasons for why, rows in own.items() if rows.any()]
     if found:
         count = np.logical_or.reduce([rows for _, rows in found]).sum()

@@ -151,7 +151,7 @@ def _profile(model: BatchFits, fitted: FormulaFits, conf_level: float) -> tuple[
 
 @generic
 def tidy(
-    model: Any,
+    model: object,
     *,
     conf_int: bool = False,
     conf_level: float = 0.95,
