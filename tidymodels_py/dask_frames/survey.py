@@ -54,7 +54,7 @@ class Findings(NamedTuple):
     uneven: list[str]
 
 
-class _Reader:
+class _Variables:
     """Evaluates each variable once on a frame."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
@@ -132,22 +132,22 @@ def _firsts(codes: Any, among: Bools, most: int | None = None) -> Ints:
     return rows[~pd.Series(codes[rows]).duplicated().to_numpy()][:most]
 
 
-def _telling_rows(reader: _Reader, needs: Sequence[Needs]) -> Iterator[Ints]:
-    everything, sound = np.ones(reader.table.rows, dtype=bool), ~reader.spoiled(needs)
+def _telling_rows(known: _Variables, needs: Sequence[Needs]) -> Iterator[Ints]:
+    everything, sound = np.ones(known.table.rows, dtype=bool), ~known.spoiled(needs)
     seen: set[Any] = set()
     for need in needs:
-        read = reader.values(need.outcome, *need.others, need.weights)
-        kind = reader.holed(need), need.weights, need.subset, need.classes
-        outcome = [] if need.outcome.learns else reader.values(need.outcome)
+        read = known.values(need.outcome, *need.others, need.weights)
+        kind = known.holed(need), need.weights, need.subset, need.classes
+        outcome = [] if need.outcome.learns else known.values(need.outcome)
         new = [v for v in read if (isinstance(v, Coded) or v in outcome) and (v, kind) not in seen]
         if not new and kind in seen:
             continue
         seen.update([kind, *((values, kind) for values in new)])
-        complete = sound & reader.complete(need)
+        complete = sound & known.complete(need)
         # A level counts in one way if any row has it, and in another if a fitted row does.
-        samples = [everything, reader.within(need.subset), complete]
+        samples = [everything, known.within(need.subset), complete]
         if need.weights is not None:
-            samples.append(complete & (reader.table.numbers(need.weights.columns[0]).arrays[0] > 0))
+            samples.append(complete & (known.table.numbers(need.weights.columns[0]).arrays[0] > 0))
         yield np.flatnonzero(samples[-1])[:_PLAIN_ROWS]
         for values in new:
             if isinstance(values, Coded):
@@ -156,37 +156,37 @@ def _telling_rows(reader: _Reader, needs: Sequence[Needs]) -> Iterator[Ints]:
                 yield from (_firsts(values.arrays[0], among, MOST_CLASSES + 2) for among in samples)
             else:  # a fraction tells proportions from a binary outcome
                 fractions = (values.arrays[0] > 0) & (values.arrays[0] < 1)
-                yield np.flatnonzero(fractions & reader.within(need.subset))[:1]
+                yield np.flatnonzero(fractions & known.within(need.subset))[:1]
 
 
 def witnesses(frame: pd.DataFrame, needs: Sequence[Needs]) -> pd.DataFrame:
     """Return rows that show every level that the frame has."""
-    return _witnesses(_Reader(frame), needs)
+    return _witnesses(_Variables(frame), needs)
 
 
-def _witnesses(reader: _Reader, needs: Sequence[Needs]) -> pd.DataFrame:
-    frame = reader.table.frame
-    return frame.take(np.unique(np.concatenate(list(_telling_rows(reader, needs)))))
+def _witnesses(known: _Variables, needs: Sequence[Needs]) -> pd.DataFrame:
+    frame = known.table.frame
+    return frame.take(np.unique(np.concatenate(list(_telling_rows(known, needs)))))
 
 
 def witness_groups(frame: pd.DataFrame, needs: Sequence[Needs]) -> Ints:
     """Put the witnesses in group 0, and those that would make it fail in group 1."""
-    reader = _Reader(frame)
-    spoiled = reader.spoiled(needs)
+    known = _Variables(frame)
+    spoiled = known.spoiled(needs)
     for need in (n for n in needs if not n.classes and not n.outcome.learns):
-        (values,) = reader.values(need.outcome)
+        (values,) = known.values(need.outcome)
         if not isinstance(values, Coded) and len(values.arrays) == 1:
             allowed = need.model_type.allows(values.arrays[0]) | np.isnan(values.arrays[0])
-            spoiled |= ~allowed & reader.within(need.subset)
+            spoiled |= ~allowed & known.within(need.subset)
     return spoiled.astype(np.intp)
 
 
 def survey(frame: pd.DataFrame, needs: Sequence[Needs], by: list[Any]) -> Findings:
     """Look one partition over."""
     with np.errstate(all="ignore"):
-        reader = _Reader(frame)
-        found = _witnesses(reader, needs)
-        noted = reader.undefined(needs), reader.uneven(needs)
+        known = _Variables(frame)
+        found = _witnesses(known, needs)
+        noted = known.undefined(needs), known.uneven(needs)
     sample = np.linspace(0, len(frame) - 1, min(len(frame), _SAMPLED_KEYS), dtype=np.intp)
     distinct = frame[by].drop_duplicates().head(_CHECKED_KEYS)
     return Findings(found, frame[by].take(sample), distinct, len(frame), *noted)
