@@ -10,7 +10,7 @@ from ..data.table import as_numbers
 from ..data.values import Coded, Values, check_not_measurements
 from ..errors import listing
 from ..formula.expressions import Expression
-from ..formula.parser import Product, RightSide
+from ..formula.terms import Product, RightSide
 from ..groups import Groups
 from .design import INTERCEPT_TERM, Sample, Term
 from .factors import Coding, LocalLevels, with_reference

@@ -12,7 +12,7 @@ from ..data.table import Table, as_numbers
 from ..data.values import Coded, Numbers, Values
 from ..errors import DataError, NotFoundError, TidyModelsError, TooLargeError, listing
 from ..formula.expressions import Expression
-from ..formula.parser import Product, RightSide
+from ..formula.terms import Product, RightSide
 from ..groups import Groups
 from .design import Factor, Term
 from .factors import Coding, LocalLevels

@@ -1,32 +1,14 @@
-"""Read a formula into an outcome and a list of terms, by R's rules."""
+"""Read a formula into an outcome and a right side."""
 
-import itertools
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from ..errors import FormulaError, FormulaWarning, NotFoundError, TooLargeError, warn
+from ..errors import FormulaError, FormulaWarning, NotFoundError, warn
 from .expressions import Expression, translate
+from .terms import RightSide, TermReader
 from .tokens import CLOSERS, OPENERS, OPERANDS, Token, quote, tokenize
 
 T = TypeVar("T")
-
-MOST_TERMS = 10_000
-_MOST_PRODUCTS = 2_000_000
-#: Operators with no meaning for terms, so brackets around them hold a value: ``(x > 0)``.
-_OF_VALUES = frozenset(["<", ">", "<=", ">=", "==", "!=", "&", "!", "%%", "%/%"])
-
-#: The variables of one main effect or interaction, as written.
-Product: TypeAlias = tuple[Expression, ...]
-
-
-class RightSide(NamedTuple):
-    """Terms in R's order: as written, main effects first. `variables` are in order of mention."""
-
-    terms: tuple[Product, ...]
-    intercept: bool
-    offsets: tuple[Expression, ...]
-    variables: tuple[Expression, ...]
 
 
 class Formula(NamedTuple):
@@ -35,25 +17,6 @@ class Formula(NamedTuple):
     text: str
     outcome: Expression
     right: RightSide
-
-
-@dataclass
-class _Sum:
-    """An ordered set of terms. `intercept` is None until the text mentions 0 or 1."""
-
-    terms: dict[frozenset[Expression], Product] = field(default_factory=dict)
-    intercept: bool | None = None
-
-    def add(self, products: Iterable[Product]) -> "_Sum":
-        for product in products:
-            self.terms.setdefault(frozenset(product), product)
-            if len(self.terms) > MOST_TERMS:
-                raise TooLargeError(f"A formula may have {MOST_TERMS:,} terms; this has more.")
-        return self
-
-    def merged(self) -> "_Sum":
-        """Return the one interaction of all the variables here."""
-        return _Sum().add([tuple(dict.fromkeys(v for t in self.terms.values() for v in t))])
 
 
 class Parser:
@@ -124,7 +87,7 @@ class Parser:
         key = text[tokens[tilde].end :]
         right = self._right_sides.get(key)
         if right is None:
-            reader = _Reader(self, tokens[tilde + 1 :], outcome)
+            reader = TermReader(self, tokens[tilde + 1 :], outcome)
             right = reader.right_side()
             if not reader.used_dot:
                 self._right_sides[key] = right
@@ -158,171 +121,3 @@ def bound_outcomes(text: str, columns: Collection[str]) -> tuple[list[tuple[str,
                 (outcomes, text[tokens[first].start :]) if tokens[first].kind == "~" else ([], text)
             )
     return [], text
-
-
-class _Reader:
-    """Recursive descent over one right side; each method reads operators that bind tighter."""
-
-    def __init__(self, parser: Parser, tokens: list[Token], outcome: Expression) -> None:
-        self.parser, self.tokens, self.outcome = parser, tokens, outcome
-        self.position = self.products = 0
-        self.used_dot = False
-        self.mentioned: dict[Expression, None] = {}
-
-    def right_side(self) -> RightSide:
-        total = self.sum()
-        self.expect("end")
-        terms, offsets = [], []
-        for term in sorted(total.terms.values(), key=len):
-            if not any(variable.calls("offset") for variable in term):
-                terms.append(term)
-            elif len(term) == 1:
-                offsets.append(term[0])
-            else:
-                raise FormulaError("an offset cannot be part of an interaction")
-        used = {variable for term in terms for variable in term}
-        variables = tuple(variable for variable in self.mentioned if variable in used)
-        return RightSide(tuple(terms), total.intercept is not False, tuple(offsets), variables)
-
-    def accept(self, *kinds: str) -> str | None:
-        kind = self.tokens[self.position].kind
-        if kind not in kinds:
-            return None
-        self.position += 1
-        return kind
-
-    def expect(self, kind: str) -> None:
-        if not self.accept(kind):
-            raise self.out_of_place()
-
-    def out_of_place(self) -> FormulaError:
-        token = self.tokens[self.position]
-        if token.kind in ("|", "||"):
-            return FormulaError(
-                "'|' marks random or fixed effects, which formulas here lack. "
-                "Use C(g) for fixed effects, by= for a fit per group, or I(a | b) for 'or'"
-            )
-        if token.kind == "end":
-            return FormulaError("it ends too early")
-        hint = "; put I() around arithmetic or a condition" * (token.kind in _OF_VALUES)
-        return FormulaError(f"{token.text!r} at character {token.start + 1} is out of place{hint}")
-
-    def sum(self) -> _Sum:
-        total = _Sum()
-        sign: str | None = self.accept("+", "-") or "+"
-        while sign:
-            if sign == "+":
-                sign = self.accept("+", "-") or sign
-            part = self.crossing()
-            if part.intercept is not None:
-                total.intercept = part.intercept == (sign == "+")
-            if sign == "+":
-                total.add(part.terms.values())
-            else:
-                for key, term in part.terms.items():
-                    if term[0].calls("offset") and key not in total.terms:
-                        raise FormulaError("an offset is subtracted as + offset(-x)")
-                    total.terms.pop(key, None)
-            sign = self.accept("+", "-")
-        return total
-
-    def spend(self, products: int) -> None:
-        """Count work, so that a short formula cannot run long even if few terms come of it."""
-        self.products += products
-        if self.products > _MOST_PRODUCTS:
-            raise TooLargeError(f"A formula may have {MOST_TERMS:,} terms; this expands too far.")
-
-    def interact(self, left: _Sum, right: _Sum) -> Iterable[Product]:
-        if not left.terms or not right.terms:
-            raise FormulaError("0 and 1 cannot be part of an interaction; for arithmetic use I()")
-        self.spend(len(right.terms) * sum(map(len, left.terms)))
-        pairs = itertools.product(left.terms.values(), right.terms.values())
-        return (tuple(dict.fromkeys(a + b)) for a, b in pairs)
-
-    def crossing(self) -> _Sum:
-        left = self.nesting()
-        while operator := self.accept("*", "/"):
-            right = self.nesting()
-            if right.intercept is not None:
-                left.intercept = right.intercept
-            if operator == "*":
-                left.add(itertools.chain(right.terms.values(), self.interact(left, right)))
-            else:
-                left.add(self.interact(left.merged() if left.terms else left, right))
-        return left
-
-    def nesting(self) -> _Sum:
-        left = self.interaction()
-        while self.accept("%in%"):
-            right = self.interaction()
-            left = _Sum().add(self.interact(left, right.merged() if right.terms else right))
-        return left
-
-    def interaction(self) -> _Sum:
-        left = self.power()
-        while self.accept(":"):
-            left = _Sum().add(self.interact(left, self.power()))
-        return left
-
-    def power(self) -> _Sum:
-        base = self.atom()
-        if not self.accept("^", "**"):
-            return base
-        exponent = self.tokens[self.position].text
-        if not (exponent.isascii() and exponent.isdigit() and 0 < float(exponent) < 1e6):
-            raise FormulaError("a power of terms must be a whole number; for arithmetic use I()")
-        self.expect("number")
-        if len(base.terms) == 1 and int(exponent) > 1:
-            label = ":".join(variable.label for variable in next(iter(base.terms.values())))
-            warn(
-                FormulaWarning,
-                f"As in R, {label}^{exponent} means {label}; the power is I({label}^{exponent}).",
-            )
-        result = base
-        for _ in range(min(int(exponent), len(base.terms)) - 1):
-            result = _Sum(intercept=base.intercept).add(self.interact(base, result))
-        return result
-
-    def atom(self) -> _Sum:
-        token = self.tokens[self.position]
-        if not self.at_value() and self.accept("("):
-            inner = self.sum()
-            self.expect(")")
-            return inner
-        if token.kind == "number" and token.text in ("0", "1"):
-            self.position += 1
-            return _Sum(intercept=token.text == "1")
-        if self.accept("."):
-            self.used_dot = True
-            self.spend(len(self.parser.columns))
-            skipped = {*self.outcome.columns, *self.parser.not_in_dot}
-            variables = [self.parser.column(c) for c in self.parser.columns if c not in skipped]
-        elif token.kind in ("name", "column", "("):
-            variables = [self.parser.variable(self.call_chain())]
-        else:
-            raise self.out_of_place()
-        self.mentioned.update(dict.fromkeys(variables))
-        return _Sum().add([(variable,) for variable in variables])
-
-    def at_value(self) -> bool:
-        """Return whether a bracket opens here that holds a value rather than terms."""
-        depth = 0
-        for position in range(self.position, len(self.tokens)):
-            kind = self.tokens[position].kind
-            depth += (kind in OPENERS) - (kind in CLOSERS)
-            if depth <= 0 or (depth == 1 and kind in _OF_VALUES):
-                break
-        return depth == 1 and kind in _OF_VALUES
-
-    def call_chain(self) -> list[Token]:
-        """Read a name or a bracket with the calls, subscripts and attributes that follow it."""
-        start, depth = self.position, int(self.tokens[self.position].kind == "(")
-        while True:
-            self.position += 1
-            token = self.tokens[self.position]
-            if token.kind == "end" and depth:
-                raise FormulaError("a bracket is not closed")
-            attribute = token.kind == "name" and token.text[0] == "."
-            if not depth and token.kind not in OPENERS and not attribute:
-                return self.tokens[start : self.position]
-            depth += (token.kind in OPENERS) - (token.kind in CLOSERS)
