@@ -18,6 +18,7 @@ from .fitting.specifications import (
     read_formulas,
     refuse_option_columns,
 )
+from .models import TYPE_OPTIONS
 from .models.base import ModelType
 from .results import Batch, Fit, wrapped
 from .verbs.by_name import VERBS
@@ -83,7 +84,7 @@ def fit(
     errors: str = "record",
     n_jobs: int | None = -1,
     progress: bool | None = None,
-    **unknown: Any,
+    **model_options: Any,
 ) -> Fit | Batch:
     """Fit one model, or every formula in every group.
 
@@ -133,6 +134,8 @@ def fit(
         The number of threads, or of processes for a callable model; -1 is one a core.
     progress : bool, optional
         By default a bar shows after two seconds in a terminal or notebook.
+    **model_options
+        Options that belong to one type of model. They apply to the formulas of that type.
 
     Returns
     -------
@@ -149,11 +152,11 @@ def fit(
     1         wt    -4.024    -7.699     -1.833
     """
     options = {name: value for name, value in locals().items() if name in FIT_OPTIONS}
-    check_options("fit", unknown, FIT_OPTIONS)
-    return wrapped(fit_model(data, formulas, **options))
+    check_options("fit", model_options, FIT_OPTIONS)
+    return wrapped(fit_model(data, formulas, **options, **model_options))
 
 
-FIT_OPTIONS = options_of(fit)[1:]
+FIT_OPTIONS = [*options_of(fit)[1:], *TYPE_OPTIONS]
 _VERB_OPTIONS = {name: options_of(verb) for name, verb in VERBS.items()}
 
 

@@ -1,7 +1,7 @@
 """The record of G fits that solvers and adapters fill and the statistics read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any
 
@@ -64,6 +64,12 @@ class FitArrays:
         The number of coefficients in the null model: 0 without an intercept.
     pearson, constant, weight
         Row totals: squared Pearson residuals, `ModelType.row_constant`, and weights.
+    extra
+        Each fit's parameters that are no coefficients, such as theta, as (G, ...) arrays by name.
+    absorbed_rank
+        The number of effects that were estimated without being coefficients.
+    df_coef
+        (G, K) degrees of freedom, if each coefficient's test has its own.
     """
 
     model_type: "ModelType"
@@ -90,14 +96,22 @@ class FitArrays:
     cov_root: Floats | None = None
     cov_type: str = "classical"
     df_test: Floats | None = None
+    extra: dict[str, Floats] = field(default_factory=dict)
+    absorbed_rank: Floats | None = None
+    df_coef: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.status)
 
     @property
+    def total_rank(self) -> Floats:
+        """The number of coefficients and absorbed effects that were estimated."""
+        return self.rank if self.absorbed_rank is None else self.rank + self.absorbed_rank
+
+    @property
     def df_residual(self) -> Floats:
         """Residual degrees of freedom."""
-        return self.nobs - self.rank
+        return self.nobs - self.total_rank
 
     @property
     def estimates(self) -> Floats:
@@ -123,12 +137,17 @@ class FitArrays:
         where = where & ~self.failed
         if not where.any():
             return
-        for field in fields(self):
-            values = getattr(self, field.name)
+
+        def blanked(values: Floats, blank: float = np.nan) -> Floats:
+            values = values.copy()
+            values[where] = blank
+            return values
+
+        for name in (own.name for own in fields(self)):
+            values = getattr(self, name)
             if isinstance(values, np.ndarray) and values.dtype.kind == "f":
-                values = values.copy()
-                values[where] = 0 if field.name == "root" else np.nan
-                setattr(self, field.name, values)
+                setattr(self, name, blanked(values, 0 if name == "root" else np.nan))
+        self.extra = {name: blanked(values) for name, values in self.extra.items()}
         self.status[where], self.message[where] = Status.FAILED, message
 
     def flag(self, where: Bools, status: Status, message: str | Objects) -> None:
@@ -147,7 +166,7 @@ class FitArrays:
         """Return a copy of some of the fits."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         arrays: dict[str, Any] = {k: v[ids] for k, v in values.items() if isinstance(v, np.ndarray)}
-        return replace(self, **arrays)
+        return replace(self, extra={k: v[ids] for k, v in self.extra.items()}, **arrays)
 
     def replaced(self, where: Bools, new: "FitArrays") -> "FitArrays":
         """Return the fits with some taken from another record of the same shape."""
@@ -168,8 +187,10 @@ class FitArrays:
     @property
     def shape_key(self) -> tuple[Any, ...]:
         """Records with equal keys can be stacked."""
-        optional = (self.level is None, self.cov_root is None, self.df_test is None)
-        sizes = (self.coef.shape[1], self.layout.equations)
+        arrays = (self.level, self.cov_root, self.df_test, self.absorbed_rank, self.df_coef)
+        optional = tuple(array is None for array in arrays)
+        extra = frozenset((name, values.shape[1:]) for name, values in self.extra.items())
+        sizes = (self.coef.shape[1], self.layout.equations, extra)
         return (self.model_type, sizes, self.cov_type, tuple(self.levels), optional)
 
     @classmethod
@@ -182,6 +203,7 @@ class FitArrays:
         for name, value in joined.items():
             if isinstance(value, np.ndarray):
                 joined[name] = np.concatenate([getattr(record, name) for record in records])
+        joined["extra"] = {k: np.concatenate([r.extra[k] for r in records]) for k in first.extra}
         position: dict[str, int] = {}
         lookup = [position.setdefault(n, len(position)) for r in records for n in r.names]
         counts = np.array([len(record.names) for record in records])

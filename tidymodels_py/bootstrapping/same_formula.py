@@ -19,11 +19,10 @@ from .same_levels import SameLevels
 def terms_learn(formula: str, data: Grouped, env: Any = None) -> bool:
     """Return whether a term learns from the rows, and refuse one that depends on their order."""
     try:
-        parsed = Parser(data.table.names, data.not_in_dot, env).parse(formula)
+        parsed = Parser(data.table.names, data.not_in_dot, env).parse(formula, parts=True)
     except (FormulaError, NotFoundError):  # preprocess makes a column, or a callable reads it
         return True
-    variables = [parsed.outcome, *parsed.right.variables, *parsed.right.offsets]
-    learning = [variable for variable in variables if variable.learns]
+    learning = [variable for variable in parsed.variables if variable.learns]
     if ordered := [variable.label for variable in learning if variable.program.in_order]:
         raise FormulaError(
             f"{ordered[0]} depends on the order of the rows, which a replicate does not keep. "

@@ -32,7 +32,7 @@ def supports(design: Design) -> Bools:
     uses = dict(enumerate(_encoder(design).terms, first))
     variables = [term.variables for term in design.terms]
     with_factors = [u for u, own in uses.items() if any(use.coding is not None for use in own)]
-    if with_factors and not design.intercept:
+    if with_factors and not _encoder(design).right.intercept:
         needed[with_factors[0], with_factors[1:]] = True
     for u in with_factors:
         for variable, coding in uses[u]:
@@ -43,12 +43,10 @@ def supports(design: Design) -> Bools:
 
 
 def formula_of(design: Design, terms: Bools) -> str:
-    """Write the formula of some terms, with the design's intercept and offsets."""
+    """Write the formula of some terms, with the design's intercept, offsets and parts."""
     encoder = _encoder(design)
-    right = [] if design.intercept else ["0"]
-    right += [term.text for term, kept in zip(design.terms, terms, strict=True) if kept]
-    right += [offset.text for offset in encoder.offsets if offset.calls("offset")]
-    return f"{encoder.outcome_variable.text} ~ {' + '.join(right) or '1'}"
+    texts = [term.text for term, kept in zip(design.terms, terms, strict=True) if kept]
+    return f"{encoder.outcome_variable.text} ~ {encoder.right.written(texts)}"
 
 
 def _formulas(design: Design, kept: Bools) -> Objects:

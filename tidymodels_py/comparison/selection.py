@@ -194,12 +194,11 @@ def _protected(fitted: FormulaFits, keep: Any) -> Bools:
     design = fitted.design
     parser = Parser(design.table.names, env=fitted.estimator.env)
     result = np.zeros(len(design.terms), dtype=bool)
-    empty = formula_of(design, result)
     for name in map(str, names):
         found = [name == term.label for term in design.terms]
         if not any(found):
             with suppress(TidyModelsError):  # then it is no term, and the error below says so
-                written = parser.parse(f"{empty} + {name}").right.terms
+                written = parser.terms(name)
                 wanted = {frozenset(variable.text for variable in term) for term in written}
                 found = [term.variables in wanted for term in design.terms]
         if not any(found):

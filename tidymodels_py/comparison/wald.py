@@ -9,14 +9,14 @@ from ..arrays import Floats, Ints, transposed
 from ..fit_arrays import FitArrays
 from ..fitting.fitted import FormulaFits
 from ..solvers.triangles import upper_inverse
-from ..stats.coefficients import standard_errors, test_df, wald
+from ..stats.coefficients import coefficient_df, standard_errors, wald
 from ..stats.joint import chi_squared, estimated_root
 from .terms import term_of_slot
 
 
 def p_values(fits: FitArrays) -> Floats:
     """Return the (G, K) p-values of the single coefficients."""
-    return wald(fits.estimates, standard_errors(fits), test_df(fits)[:, None])["p_value"]
+    return wald(fits.estimates, standard_errors(fits), coefficient_df(fits))["p_value"]
 
 
 def whitening_of(fits: FitArrays) -> Floats:

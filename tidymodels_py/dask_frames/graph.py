@@ -65,8 +65,8 @@ def _needs(data: Grouped, models: Specifications) -> list[Needs]:
                 f"The subset {estimator.subset!r} may depend on other rows, which a partition of a "
                 "Dask frame lacks. Make it a column first."
             )
-        formula = parser.parse(text)
-        others = [*formula.right.variables, *formula.right.offsets]
+        formula = parser.parse(text, parts=True)
+        others = formula.variables[1:]
         others += [
             *map(parser.expression, estimator.outcomes),
             *([] if offset is None else [offset]),
@@ -77,7 +77,7 @@ def _needs(data: Grouped, models: Specifications) -> list[Needs]:
             or estimator.reference is not None
         )
         needs.append(
-            Needs(formula.outcome, tuple(others), weights, subset, classes, estimator.model_type)
+            Needs(formula.outcome, tuple(others), weights, subset, classes, estimator.model_type, tuple(formula.right.groupings))
         )
     return needs
 

@@ -38,6 +38,8 @@ class Needs(NamedTuple):
     #: The outcome's numbers are levels.
     classes: bool
     model_type: ModelType
+    #: Those of `others` whose levels get no columns, and so need no witnesses.
+    groupings: tuple[Expression, ...]
 
 
 class Findings(NamedTuple):
@@ -136,7 +138,8 @@ def _telling_rows(known: _Variables, needs: Sequence[Needs]) -> Iterator[Ints]:
     everything, sound = np.ones(known.table.rows, dtype=bool), ~known.spoiled(needs)
     seen: set[Any] = set()
     for need in needs:
-        read = known.values(need.outcome, *need.others, need.weights)
+        coded = [variable for variable in need.others if variable not in need.groupings]
+        read = known.values(need.outcome, *coded, need.weights)
         kind = known.holed(need), need.weights, need.subset, need.classes
         outcome = [] if need.outcome.learns else known.values(need.outcome)
         new = [v for v in read if (isinstance(v, Coded) or v in outcome) and (v, kind) not in seen]
@@ -152,6 +155,8 @@ def _telling_rows(known: _Variables, needs: Sequence[Needs]) -> Iterator[Ints]:
         for values in new:
             if isinstance(values, Coded):
                 yield from (_firsts(values.codes, among) for among in samples)
+            elif need.outcome.calls("Surv"):  # a status of 1 is censoring if any row has a 2
+                yield _firsts(values.arrays[-1], ~np.isnan(values.arrays[-1]))
             elif need.classes:
                 yield from (_firsts(values.arrays[0], among, MOST_CLASSES + 2) for among in samples)
             else:  # a fraction tells proportions from a binary outcome

@@ -42,7 +42,7 @@ def used_columns(
         return list(columns)
     try:
         for formula in formulas:
-            parser.parse(formula)
+            parser.parse(formula, parts=True)
         for subset in subsets:
             parser.expression(subset)
     except NotFoundError:  # or it is a level of the index

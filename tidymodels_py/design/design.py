@@ -3,15 +3,17 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
 from ..arrays import Array, Bools, Floats, Ints, Objects
 from ..data.table import Table
+from ..formula.parts import Part
 from ..groups import Groups
 from .factors import LocalLevels
 from .matrix import INTERCEPT, Column, Rows
+from .parts import NO_PARTS, Parts
 
 
 @dataclass(eq=False)
@@ -50,13 +52,16 @@ class Outcome:
     """The outcome of each row.
 
     A binary outcome has two `levels`, and `values` is 1 for the second. An outcome of classes has
-    `local`, and `values` is the position among the levels of the row's own group.
+    `local`, and `values` is the position among the levels of the row's own group. A survival
+    outcome has `time`, and `values` is 1 for an event; `entry` is when each row came to be at risk.
     """
 
     label: str
     values: Array
     levels: Sequence[Any] = ()
     local: LocalLevels | None = None
+    time: Floats | None = None
+    entry: Floats | None = None
 
     def observed(self, groups: Groups) -> Ints:
         """Return the position of each row's class among all `levels`, or -1."""
@@ -106,6 +111,13 @@ class Encoder(Protocol):
         """Return the numeric outcome of new rows, or None if the table lacks it."""
 
 
+class PartsEncoder(Protocol):
+    """The encoder of a formula that may have parts."""
+
+    def encode_parts(self, table: Table, groups: Groups, trained: Parts, wanted: Part) -> Parts:
+        """Read for new rows those of the `trained` parts that are wanted."""
+
+
 @dataclass(eq=False)
 class Design:
     """One formula on one table, for all groups.
@@ -121,6 +133,8 @@ class Design:
         For each factor with contrasts, a message and the groups that lack its baseline.
     kept
         The positions of `columns` among the encoder's, if some were removed.
+    parts
+        Its absorbed factors, strata, random terms and instruments.
     """
 
     formula: str
@@ -134,6 +148,7 @@ class Design:
     encoder: Encoder
     changed: list[tuple[str, Bools]] = field(default_factory=list)
     kept: list[int] | None = None
+    parts: Parts = NO_PARTS
 
     @property
     def intercept(self) -> bool:
@@ -150,6 +165,12 @@ class Design:
         """The position in `terms` of each column."""
         return np.repeat(np.arange(len(self.terms)), [term.width for term in self.terms])
 
+    @property
+    def endogenous(self) -> Bools:
+        """Whether each column is one that the instruments are for."""
+        own = [term.variables in self.parts.endogenous for term in self.terms]
+        return np.array(own, dtype=bool)[self.term_of_column]
+
     def encode(self, table: Table, groups: Groups, strict: bool = True) -> Rows:
         """Encode new rows. A row with a gap, or of a group without a fit, ends in no group."""
         fitted = self.sample.weighted.sizes > 0
@@ -158,6 +179,17 @@ class Design:
         if self.kept is None:
             return rows
         return replace(rows, columns=[rows.columns[i] for i in self.kept])
+
+    def encode_parts(self, table: Table, groups: Groups, wanted: Part) -> Parts:
+        """Read some parts for new rows, with codes as `Grouping.of_new_rows` gives them.
+
+        A column is NaN in a row that has a gap or an unseen level in its term.
+        """
+        return cast(PartsEncoder, self.encoder).encode_parts(table, groups, self.parts, wanted)
+
+    def without_intercept(self) -> "Design":
+        """Return the design for a model in which something else stands for the intercept."""
+        return self.keeping(range(int(self.intercept), len(self.terms)))
 
     def on_rows(self, groups: Groups) -> "Design":
         """Return the design on some of its rows, with the same coding."""

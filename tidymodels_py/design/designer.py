@@ -17,6 +17,7 @@ from .design import Design, Outcome, Sample
 from .factors import LocalLevels
 from .fitted_rows import choose_sample
 from .outcomes import Response
+from .parts import NO_PARTS
 from .right_side import Arranger, Made, baseline_note
 from .term_columns import FormulaEncoder
 from .variables import Memory, any_gaps, evaluate, sources
@@ -61,7 +62,9 @@ class Designer:
 
     def designs(self, formulas: Sequence[str], common_rows: bool = False) -> list[Design]:
         """Return one design a formula; with `common_rows`, on the rows complete for all."""
-        parsed = [self.parser.parse(formula) for formula in formulas]
+        parsed = [self.parser.parse(formula, parts=True) for formula in formulas]
+        for formula in parsed:
+            self.model_type.check_parts(formula.parts, formula.text)
         needs = [self._needs(formula) for formula in parsed]
         if common_rows:
             needs = self._sharing_gaps(needs)
@@ -77,7 +80,7 @@ class Designer:
         return LocalLevels.learn(coded, groups, self.table.fixed)
 
     def _variables(self, formula: Formula) -> list[Expression]:
-        return [formula.outcome, *formula.right.variables, *formula.right.offsets, *self.offsets]
+        return [*formula.variables, *self.offsets]
 
     def _report_undefined(self, variable: Expression, rows: Bools) -> None:
         if count := (rows if self.usable is None else rows & self.usable).sum():
@@ -176,11 +179,12 @@ class Designer:
         key = (sample, right, *(values[variable] for variable in right.variables))
         layout = self._made.once(key, lambda: arranger.layout(right, values, sample))
         outcome = self._made.once((reply, sample), lambda: self._outcome(reply, sample))
+        parts, part_terms = arranger.parts(right, values, sample) if right.parts else (NO_PARTS, [])
         encoder = FormulaEncoder(
-            formula.outcome, right.intercept, layout.uses, offsets, memories, self.table
+            formula.outcome, right, layout.uses, offsets, memories, self.table, part_terms
         )
         changed = layout.changed + (baseline_note(outcome.local) if outcome.local else [])
-        return Design(formula.text, self.table, sample, outcome, *layout[:4], encoder, changed)
+        return Design(formula.text, self.table, sample, outcome, *layout[:4], encoder, changed, parts=parts)
 
     def _response(self, left: Values) -> Response:
         if self.usable is not None:  # two of three classes make a binary outcome
@@ -190,6 +194,6 @@ class Designer:
     def _outcome(self, reply: Response, sample: Sample) -> Outcome:
         values = reply.values
         if isinstance(values, Numbers):
-            return Outcome(values.label, values.arrays[0], reply.levels)
+            return Outcome(values.label, values.arrays[0], reply.levels, None, reply.time, reply.entry)
         local = self.levels(values, sample.weighted, outcome=True)
         return Outcome(values.label, local.recode(values, sample.groups), local.levels, local)

@@ -1,8 +1,10 @@
 """Cut some groups' design out of a batch's, so that it holds nothing of the other groups."""
 
 import copy
+import functools
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,9 +15,12 @@ from .design import Design, Encoder, Sample
 from .factors import Coding, LocalLevels
 from .imputation import Filling
 from .matrix import Column, Multiplicand
+from .parts import Columns, Parts
 from .preparation import Preparation, PreparedEncoder
 from .term_columns import FormulaEncoder, Use
 from .variables import Memory
+
+C = TypeVar("C", bound=Columns)
 
 
 def _of_groups(values: Any, groups: Ints) -> Any:
@@ -72,13 +77,33 @@ def _encoder(whole: Encoder, groups: Ints, data: Grouped) -> Encoder:
         inner = _encoder(whole.inner, groups, data)
         return PreparedEncoder(inner, _preparation(whole.preparation, groups, data))
     assert isinstance(whole, FormulaEncoder)
-    codings = {use.coding for uses in whole.terms for use in uses}
-    cut = {coding: coding and _coding(coding, groups) for coding in codings}
+    cut = functools.cache(lambda coding: coding and _coding(coding, groups))
+
+    def recoded(terms: list[tuple[Use, ...]]) -> list[tuple[Use, ...]]:
+        return [tuple(Use(use.variable, cut(use.coding)) for use in uses) for uses in terms]
+
     return replace(
         whole,
-        terms=[tuple(Use(use.variable, cut[use.coding]) for use in uses) for uses in whole.terms],
+        terms=recoded(whole.terms),
+        part_terms=list(map(recoded, whole.part_terms)),
         memories={v: _memory(m, v.program.per_group, groups) for v, m in whole.memories.items()},
         table=_rows_of(whole.table, data),
+    )
+
+
+def _parts(whole: Parts, groups: Ints, rows: Ints, column: Callable[[Column], Column]) -> Parts:
+    grouping = functools.cache(lambda own: own and replace(own, codes=own.codes[rows]))
+
+    def columns(own: C) -> C:
+        cut = list(map(column, own.columns))
+        return replace(own, columns=cut, slots=_of_groups(own.slots, groups))
+
+    return replace(
+        whole,
+        absorbed=tuple(map(grouping, whole.absorbed)),
+        strata=grouping(whole.strata),
+        random=tuple(replace(columns(t), grouping=grouping(t.grouping)) for t in whole.random),
+        instruments=whole.instruments and columns(whole.instruments),
     )
 
 
@@ -95,17 +120,24 @@ def some_groups(design: Design, groups: Ints, data: Grouped) -> Design:
         pieces = tuple(Multiplicand(of_rows(values), level) for values, level in whole.pieces)
         return Column(pieces) if pieces else whole
 
-    old, local = design.sample, design.outcome.local
+    old, outcome = design.sample, design.outcome
     complete = data.groups.keeping(of_rows(old.groups.member))
     per_row = map(of_rows, (old.weights, old.offset, old.trials, old.counts))
-    local = local and _levels(local, groups)
+    outcome = replace(
+        outcome,
+        values=of_rows(outcome.values),
+        local=outcome.local and _levels(outcome.local, groups),
+        time=of_rows(outcome.time),
+        entry=of_rows(outcome.entry),
+    )
     return replace(
         design,
         table=table,
         sample=Sample(complete, *per_row, failure=_of_groups(old.failure, groups)),  # type: ignore[misc]
-        outcome=replace(design.outcome, values=of_rows(design.outcome.values), local=local),
+        outcome=outcome,
         columns=[column(whole) for whole in design.columns],
         slots=_of_groups(design.slots, groups),
         encoder=_encoder(design.encoder, groups, data),
         changed=[(message, _of_groups(where, groups)) for message, where in design.changed],
+        parts=_parts(design.parts, groups, table.positions, column),
     )

@@ -25,6 +25,9 @@ class Response:
     #: The rows outside the family's range, and what the range is.
     invalid: Bools | None = None
     rule: str = ""
+    #: When follow-up stops and starts, if `values` says whether it stops with an event.
+    time: Floats | None = None
+    entry: Floats | None = None
 
 
 def _levels(values: Values, reference: Any, fixed: bool) -> Coded:
@@ -103,6 +106,16 @@ def numeric_outcome(values: Values, reference: Any, fixed: bool) -> Response:
     if reference is not None:
         raise ArgumentError(f"reference needs an outcome with levels; {values.label} is numeric.")
     return Response(values)
+
+
+def survival_outcome(values: Values, reference: Any, fixed: bool) -> Response:
+    """Read the columns of ``Surv``."""
+    if reference is not None:
+        raise ArgumentError(
+            f"reference has no meaning for {values.label}; write Surv(time, status == 'dead')."
+        )
+    *entry, time, event = as_numbers(values).arrays
+    return Response(Numbers(values.label, [event]), time=time, entry=entry[0] if entry else None)
 
 
 def binomial_outcome(values: Values, reference: Any, fixed: bool) -> Response:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from keyword import iskeyword
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,12 +15,14 @@ from ..data.values import Coded, Numbers
 from ..errors import ArgumentError, NotFoundError, held_warnings, listing
 from ..formula.environment import Refused
 from ..formula.parser import Parser
+from ..formula.parts import Part
 from ..formula.program import KNOWN_NAMES
 from ..formula.tokens import Token, tokenize
 from ..groups import Groups
-from .design import Design, Encoder, Factor
+from .design import Design, Encoder, Factor, PartsEncoder
 from .imputation import Filling, fill, learn_fillings
 from .matrix import Rows
+from .parts import Parts
 from .preprocessing import Preprocessor, kinds_taken, picks_columns
 from .variables import any_gaps
 
@@ -32,7 +34,7 @@ class _Roles:
     outcomes: frozenset[str]
     #: The predictors, and whether each is marked as levels.
     predictors: dict[str, bool]
-    #: The columns of weights, offsets and clusters.
+    #: The columns of weights, offsets, clusters and grouping factors.
     reserved: frozenset[str]
     #: Every name that the formulas spell out.
     spelled: frozenset[str]
@@ -43,16 +45,17 @@ class _Roles:
         tokens, made = tokenize(text, names), list[str]()
         with held_warnings():  # the designer gives them
             try:
-                formula = parser.parse(text)
+                formula = parser.parse(text, parts=True)
             except NotFoundError:
                 made = [name for name in _names_of_values(tokens) if name not in names]
                 made = [name for name in made if not _is_own(name, parser.env)]
-                formula = Parser([*names, *made], [*data.not_in_dot, *made], parser.env).parse(text)
-        reserved = reserved.union(*(offset.columns for offset in formula.right.offsets))
+                formula = Parser([*names, *made], [*data.not_in_dot, *made], parser.env).parse(text, parts=True)
+        untouched = [*formula.right.offsets, *formula.right.groupings]
+        reserved = reserved.union(*(variable.columns for variable in untouched))
         # A column that the transformer is to make may come from any other.
         free = [n for n in names if n not in data.not_in_dot and n not in reserved] if made else []
         predictors = dict.fromkeys(free, False)
-        for variable in formula.right.variables:
+        for variable in formula.right.predictors:
             marked = variable.source is not None and variable.program.marks_column
             for name in variable.columns:
                 predictors[name] = marked or predictors.get(name, False)
@@ -145,6 +148,11 @@ class PreparedEncoder:
             refused = groups.member & ~np.logical_or.reduce(masks)
             rows.reasons["preprocess gives no values for this row."] = refused
         return rows
+
+    def encode_parts(self, table: Table, groups: Groups, trained: Parts, wanted: Part) -> Parts:
+        """Read for new rows those of the `trained` parts that are wanted."""
+        prepared = self.preparation.apply(table, groups, False)
+        return cast(PartsEncoder, self.inner).encode_parts(prepared, groups, trained, wanted)
 
     def outcome(self, table: Table, groups: Groups) -> Floats | None:
         """Return the numeric outcome of new rows, or None if the table lacks it."""

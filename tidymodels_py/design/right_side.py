@@ -15,7 +15,9 @@ from ..groups import Groups
 from .design import INTERCEPT_TERM, Sample, Term
 from .factors import Coding, LocalLevels, with_reference
 from .matrix import INTERCEPT, Column, Multiplicand
+from .parts import Columns, Grouping, Parts, RandomEffects
 from .term_columns import TermColumns, Use, check_width, coded_in_full, term_columns
+from .variables import as_coded
 
 T = TypeVar("T")
 
@@ -96,7 +98,7 @@ class Arranger:
         factors = {variable for variable in right.variables if isinstance(values[variable], Coded)}
         place = {variable: i for i, variable in enumerate(right.variables)}
         in_full = coded_in_full(right, factors) if factors else [frozenset()] * len(right.terms)
-        made, width = [_INTERCEPT] * right.intercept, int(right.intercept)
+        made, width = [_INTERCEPT] if right.intercept else [], int(right.intercept)
         for term, full in zip(right.terms, in_full, strict=True):
             parts = tuple((v, values[v], v in full) for v in sorted(term, key=place.__getitem__))
             key = (term, parts, sample)
@@ -124,3 +126,54 @@ class Arranger:
             [part.uses for part in made[right.intercept :]],
             [note for local in contrasted for note in baseline_note(local)],
         )
+
+    def _grouping(
+        self, variables: Product, values: dict[Expression, Values], joint: str, separator: str
+    ) -> Grouping:
+        """Cross some variables. The `joint` stands between them in the label."""
+        label = joint.join(variable.label for variable in variables)
+        factors = [values[variable] for variable in variables]
+        return self._made.once(
+            (joint, *factors),
+            lambda: Grouping.crossing(label, list(map(as_coded, factors)), separator),
+        )
+
+    def _instruments(
+        self, right: RightSide, values: dict[Expression, Values], sample: Sample
+    ) -> tuple[Columns, list[tuple[Use, ...]]]:
+        """Code the instruments as the first stage does, in which they join the exogenous terms."""
+        assert right.instruments is not None
+        exogenous = right.terms[len(right.endogenous) :]
+        terms = exogenous + right.instruments.terms
+        variables = tuple(dict.fromkeys(variable for term in terms for variable in term))
+        stage = self.layout(RightSide(terms, right.intercept, (), variables), values, sample)
+        first = sum(term.width for term in stage.terms[: right.intercept + len(exogenous)])
+        columns = Columns(stage.columns[first:], stage.names, stage.slots[:, first:])
+        return columns, stage.uses[len(exogenous) :]
+
+    def parts(
+        self, right: RightSide, values: dict[Expression, Values], sample: Sample
+    ) -> tuple[Parts, list[list[tuple[Use, ...]]]]:
+        """Return the parts of a right side, and their `FormulaEncoder.part_terms`."""
+        random, uses, instruments = [], [], None
+        for term in right.random:
+            own = self.layout(term.effects, values, sample)
+            grouping = self._grouping(term.grouping, values, ":", ":")
+            random.append(RandomEffects(own.columns, own.names, own.slots, grouping))
+            uses.append(own.uses)
+        if right.instruments is not None:
+            instruments, terms = self._instruments(right, values, sample)
+            uses.append(terms)
+        absorbed = tuple(self._grouping(factor, values, "^", "_") for factor in right.absorbed)
+        strata = self._grouping(right.strata, values, ", ", ", ") if right.strata else None
+        endogenous = frozenset(frozenset(v.text for v in term) for term in right.endogenous)
+        # Formulas with equal parts get the same object, so that they are solved together.
+        key = (
+            absorbed,
+            strata,
+            *((term.grouping, *term.columns) for term in random),
+            instruments and tuple(instruments.columns),
+            endogenous,
+        )
+        parts = Parts(absorbed, strata, tuple(random), instruments, endogenous)
+        return self._made.setdefault(key, parts), uses

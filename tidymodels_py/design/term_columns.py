@@ -1,8 +1,10 @@
 """From terms to columns: R's choice of contrasts, patsy's names, and the same for new rows."""
 
+import functools
 import itertools
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +14,14 @@ from ..data.table import Table, as_numbers
 from ..data.values import Coded, Numbers, Values
 from ..errors import DataError, NotFoundError, TidyModelsError, TooLargeError, listing
 from ..formula.expressions import Expression
+from ..formula.parts import Part
 from ..formula.terms import Product, RightSide
 from ..groups import Groups
 from .design import Factor, Term
 from .factors import Coding, LocalLevels
 from .matrix import INTERCEPT, Column, Multiplicand, Rows
-from .variables import Memory, any_gaps, evaluate
+from .parts import Grouping, Parts
+from .variables import Memory, any_gaps, as_coded, evaluate
 
 MOST_COLUMNS = 10_000
 
@@ -45,10 +49,10 @@ def coded_in_full(right: RightSide, factors: set[Expression]) -> list[frozenset[
     A factor has contrasts if the rest of its term lies within an earlier term. Without an
     intercept, the first factor is coded in full (Chambers and Hastie, 1992, section 2.4.1).
     """
-    result: list[frozenset[Expression]] = []
+    result: dict[Product, frozenset[Expression]] = {}
     earlier: dict[Expression, list[frozenset[Expression]]] = {}
     needs_intercept = not right.intercept
-    for term in right.terms:
+    for term in sorted(right.terms, key=len):  # an endogenous interaction stands out of order
         own, full = frozenset(term), set()
         for factor in own & factors if len(term) > 1 else ():
             rest = own - {factor}
@@ -57,10 +61,10 @@ def coded_in_full(right: RightSide, factors: set[Expression]) -> list[frozenset[
         if needs_intercept and own & factors:
             full.add(min(own & factors, key=right.variables.index))
             needs_intercept = False
-        result.append(frozenset(full))
+        result[term] = frozenset(full)
         for variable in term:
             earlier.setdefault(variable, []).append(own)
-    return result
+    return [result[term] for term in right.terms]
 
 
 def check_width(width: int, what: str) -> None:
@@ -118,12 +122,14 @@ class FormulaEncoder:
     """Repeats a formula's coding on new rows, with what was learned from the training rows."""
 
     outcome_variable: Expression
-    intercept: bool
+    right: RightSide
     terms: list[tuple[Use, ...]]
     offsets: tuple[Expression, ...]
     memories: dict[Expression, Memory]
     #: The training table, which tells the columns that hold levels.
     table: Table
+    #: The terms of each random term, and then of the instruments.
+    part_terms: Sequence[list[tuple[Use, ...]]] = ()
 
     @property
     def factors(self) -> dict[str, Factor]:
@@ -184,10 +190,46 @@ class FormulaEncoder:
                     usable = usable.keeping(~unseen)
                     reasons[f"The fit has not seen this row's level of {value.label}."] = unseen
                 pieces[use] = use.coding.pieces(codes, groups)
-        columns = [INTERCEPT] * self.intercept
+        columns = [INTERCEPT] if self.right.intercept else []
         for term in self.terms:
             columns += _products([pieces[use] for use in term])
         return Rows(columns, usable, total_offset(offsets), reasons)
+
+    def encode_parts(self, table: Table, groups: Groups, trained: Parts, wanted: Part) -> Parts:
+        """Read for new rows those of the `trained` parts that are wanted."""
+        right, parts = self.right, Parts(endogenous=trained.endogenous)
+
+        @functools.cache  # terms that share a factor go on sharing it
+        def grouping(old: Grouping, variables: Product) -> Grouping:
+            return old.of_new_rows(
+                [as_coded(self._evaluate(variable, table, groups, False)) for variable in variables]
+            )
+
+        def columns(side: RightSide, terms: list[tuple[Use, ...]]) -> list[Column]:
+            rows = replace(self, right=side, terms=terms, offsets=()).encode(table, groups, False)
+            known = Multiplicand(np.where(rows.groups.member, 1.0, np.nan))
+            return [Column((*c.pieces, known)) if c.pieces else c for c in rows.columns]
+
+        if Part.ABSORBED in wanted:
+            parts = replace(parts, absorbed=tuple(map(grouping, trained.absorbed, right.absorbed)))
+        if Part.STRATA in wanted and trained.strata is not None:
+            parts = replace(parts, strata=grouping(trained.strata, right.strata))
+        if Part.RANDOM in wanted:
+            random = (
+                replace(
+                    old,
+                    columns=columns(term.effects, terms),
+                    grouping=grouping(old.grouping, term.grouping),
+                )
+                for old, term, terms in zip(
+                    trained.random, right.random, self.part_terms, strict=False
+                )
+            )
+            parts = replace(parts, random=tuple(random))
+        if Part.INSTRUMENTS in wanted and trained.instruments is not None:
+            own = columns(right._replace(intercept=False), self.part_terms[-1])
+            parts = replace(parts, instruments=replace(trained.instruments, columns=own))
+        return parts
 
     def outcome(self, table: Table, groups: Groups) -> Floats | None:
         """Return the numeric outcome of new rows, or None if the table lacks it."""

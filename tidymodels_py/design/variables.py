@@ -33,6 +33,13 @@ def any_gaps(values: Iterable[Values]) -> Bools | None:
     return np.logical_or.reduce(masks) if masks else None
 
 
+def as_coded(values: Values) -> Coded:
+    """Return a grouping variable's levels. It comes as numbers if no row could be computed."""
+    if isinstance(values, Coded):
+        return values
+    return factorized(pd.Series(values.arrays[0]), values.label)
+
+
 def sources(expression: Expression, table: Table) -> list[Values]:
     """Return the columns that must be present for a row to have this variable."""
     return [table.values(expression.columns[i]) for i in expression.program.needs]

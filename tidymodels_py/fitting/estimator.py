@@ -16,7 +16,8 @@ from ..design.subsets import usable_rows
 from ..errors import ArgumentError, check_choice
 from ..fit_arrays import FitArrays, Status
 from ..formula.parser import Parser
-from ..models import read_model_type
+from ..formula.parts import Part
+from ..models import TYPE_OPTIONS, read_model_type, type_for_formula, with_options
 from ..models.base import ModelType
 from ..solvers.solve import solve
 from .fitted import FormulaFits
@@ -60,10 +61,15 @@ class Estimator:
         link: Any = None,
         cov_type: str | None = None,
         cluster: str | None = None,
+        formula: str = "",
+        parts: Part = Part.NONE,
         **options: Any,
     ) -> "Estimator":
-        """Check the options of `fit` that say how to fit."""
-        model_type = read_model_type(model, family, link)
+        """Check the options of `fit` that say how to fit a `formula` that has these `parts`."""
+        unsaid = model is None and family is None and link is None
+        asked = None if unsaid else read_model_type(model, family, link)
+        model_type = with_options(type_for_formula(formula, parts, asked), options)
+        options = {name: value for name, value in options.items() if name not in TYPE_OPTIONS}
         check_choice("cov_type", cov_type, [None, *COV_TYPES])
         if not isinstance(subset := options.get("subset"), str | None):
             raise ArgumentError(

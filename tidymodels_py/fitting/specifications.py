@@ -18,8 +18,9 @@ from ..design.preparation import complete_for_all
 from ..design.subsets import meeting
 from ..errors import ArgumentError, ArgumentTypeError, DataWarning, TidyModelsError, warn
 from ..formula.environment import environment
-from ..formula.parser import Parser, bound_outcomes
-from ..models import AS_FAMILY, MODEL_TYPES
+from ..formula.parser import Parser, bound_outcomes, parts_of
+from ..formula.parts import Part
+from ..models import AS_FAMILY, MODEL_TYPES, TYPE_OPTIONS
 from ..models.families import FAMILIES
 from ..models.family_names import LINKS, OTHER_FAMILIES, read_family, read_link
 from ..tables.columns import free_name
@@ -125,6 +126,8 @@ def refuse_option_columns(labels: pd.DataFrame, data: Grouped) -> None:
 
 def _row_estimator(position: int, own: dict[str, Any], options: dict[str, Any]) -> Estimator:
     """Return the call's options, with those that one row gives in their place."""
+    if not own:
+        return Estimator.from_options(**options)
     try:
         if callable(own.get("model")):
             raise ArgumentError("A callable model must be the call's own model=.")
@@ -134,17 +137,21 @@ def _row_estimator(position: int, own: dict[str, Any], options: dict[str, Any]) 
 
 
 def _row_estimators(
-    count: int, columns: dict[str, list[Any]], options: dict[str, Any]
+    formulas: list[str], data: Grouped, columns: dict[str, list[Any]], options: dict[str, Any]
 ) -> list[Estimator]:
-    """Return each formula's options. Formulas with equal options share one `Estimator`."""
-    if not columns:
-        return [Estimator.from_options(**options)] * count
-    made: dict[str, Estimator] = {}
+    """Return each formula's options. Those with equal options and parts share one `Estimator`."""
+    made: dict[tuple[str, Part], Estimator] = {}
     estimators = []
-    for position, values in enumerate(zip(*columns.values(), strict=True)):
-        if (key := repr(values)) not in made:
-            made[key] = _row_estimator(position, dict(zip(columns, values, strict=True)), options)
+    for position, text in enumerate(formulas):
+        own = {option: values[position] for option, values in columns.items()}
+        parts = parts_of(text, data.table.names)
+        if (key := (repr(own), parts)) not in made:
+            made[key] = _row_estimator(position, own, options | {"formula": text, "parts": parts})
         estimators.append(made[key])
+    types = [estimator.model_type for estimator in made.values()]
+    for option, owner in TYPE_OPTIONS.items():
+        if options.get(option) is not None and not any(option in own.options for own in types):
+            raise ArgumentError(f"{option} is an option of {owner} models, not of a {types[0]}.")
     return estimators
 
 
@@ -165,7 +172,7 @@ class Specifications:
         subsets = [options.get("subset"), *columns.get("subset", ())]
         texts = dict.fromkeys([*formulas, *(text for text in subsets if isinstance(text, str))])
         options["env"] = environment(texts, data.table.names, env, data.table.rows or None)
-        whole = cls(labels, formulas, _row_estimators(len(labels), columns, options))
+        whole = cls(labels, formulas, _row_estimators(formulas, data, columns, options))
         return whole._by_response(data) if any("cbind" in text for text in texts) else whole
 
     def _by_response(self, data: Grouped) -> "Specifications":

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .marks import MARKERS, Marked, interaction, unmarked
+from .survival import surv
 from .operators import as_logical, as_number, as_text, ifelse
 
 MOST_SEQUENCE = 1_000_000
@@ -120,6 +121,7 @@ FUNCTIONS: dict[str, Any] = {
     "I": lambda x: x,
     "offset": lambda x: pd.Series(as_number(x)).astype(float),
     "cbind": _bind,
+    "Surv": surv,
     "c": _combine,
     "log": _log,
     "ceiling": _on_numbers(np.ceil),

@@ -1,11 +1,14 @@
 """Read a formula into an outcome and a right side."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
-from ..errors import FormulaError, FormulaWarning, NotFoundError, warn
+from ..errors import FormulaError, FormulaWarning, NotFoundError, held_warnings, warn
 from .expressions import Expression, translate
-from .terms import RightSide, TermReader
+from .parts import Part
+from .right_side import RightSideReader, check_roles
+from .terms import Product, RightSide
 from .tokens import CLOSERS, OPENERS, OPERANDS, Token, quote, tokenize
 
 T = TypeVar("T")
@@ -17,6 +20,18 @@ class Formula(NamedTuple):
     text: str
     outcome: Expression
     right: RightSide
+
+    @property
+    def parts(self) -> Part:
+        """What it has that only some models take."""
+        parts = self.right.parts
+        return parts | Part.SURVIVAL if self.outcome.calls("Surv") else parts
+
+    @property
+    def variables(self) -> list[Expression]:
+        """Every variable that it reads, the outcome first."""
+        right = self.right
+        return [self.outcome, *right.predictors, *right.offsets, *right.groupings]
 
 
 class Parser:
@@ -37,11 +52,16 @@ class Parser:
         self.not_in_dot = not_in_dot
         self._by_tokens: dict[tuple[tuple[str, str], ...], Expression] = {}
         self._by_text: dict[str, Expression] = {}
+        self._as_levels: dict[Expression, Expression] = {}
         self._right_sides: dict[str, RightSide] = {}
 
-    def parse(self, text: str) -> Formula:
-        """Parse one formula. Errors quote it."""
-        return self._quoting(self._parse, "formula", text)
+    def parse(self, text: str, parts: bool = False) -> Formula:
+        """Parse one formula. Errors quote it. A `Part` is refused, unless `parts` are expected."""
+        return self._quoting(self._parse if parts else self._parse_plain, "formula", text)
+
+    def terms(self, text: str) -> tuple[Product, ...]:
+        """Parse terms that stand alone, such as ``a * b``."""
+        return self._quoting(self._terms, "terms", text)
 
     def expression(self, text: str) -> Expression:
         """Parse one value, such as the condition of a subset."""
@@ -58,6 +78,9 @@ class Parser:
             raise FormulaError(f"Cannot read {shown}: {said}{hint}") from error
         except NotFoundError as error:
             raise NotFoundError(f"In {shown}: {error}") from None
+
+    def _terms(self, text: str) -> tuple[Product, ...]:
+        return RightSideReader(self, text, tokenize(text, self.columns), ()).right_side().terms
 
     def _expression(self, text: str) -> Expression:
         if text in self.columns:
@@ -76,6 +99,34 @@ class Parser:
         """Return the variable that is one column."""
         return self.variable([Token("column", name, 0, 0)])
 
+    def as_levels(self, variable: Expression) -> Expression:
+        """Return a variable under its own name, but read as levels even if it holds numbers."""
+        source = f"as_factor ( {variable.source or '_0'} )"
+        return self._as_levels.setdefault(variable, replace(variable, source=source))
+
+    def _parse_plain(self, text: str) -> Formula:
+        formula = self._parse(text)
+        if formula.parts:
+            raise FormulaError(f"{formula.parts.described} cannot be used here")
+        return formula
+
+    def _right_side(self, text: str, tokens: list[Token], outcome: Expression) -> RightSide:
+        """Read the tokens from the ``~`` on. Formulas that end alike share the result."""
+        key = text[tokens[0].end :]
+        if key in self._right_sides:
+            return self._right_sides[key]
+        reader = RightSideReader(self, text, tokens[1:], outcome.columns)
+        right = reader.right_side()
+        if reader.used_dot and right.parts:
+            # Only now is it known which columns have another role, and so are not in '.'.
+            others = [outcome, *right.groupings, *reader.first_stage]
+            skipped = [name for variable in others for name in variable.columns]
+            right = RightSideReader(self, text, tokens[1:], skipped).right_side()
+        check_roles(right)
+        if not reader.used_dot:
+            self._right_sides[key] = right
+        return right
+
     def _parse(self, text: str) -> Formula:
         tokens = tokenize(text, self.columns)
         # A ~ that follows no value is Python's "not".
@@ -84,19 +135,33 @@ class Parser:
         if not tilde:
             raise FormulaError("it needs an outcome, a ~ and the predictors, as in 'y ~ x'")
         outcome = self.variable(tokens[:tilde])
-        key = text[tokens[tilde].end :]
-        right = self._right_sides.get(key)
-        if right is None:
-            reader = TermReader(self, tokens[tilde + 1 :], outcome)
-            right = reader.right_side()
-            if not reader.used_dot:
-                self._right_sides[key] = right
+        right = self._right_side(text, tokens[tilde:], outcome)
+        if right.absorbed or outcome.calls("Surv"):
+            # The effects or the baseline hazard hold the intercept, so factors keep contrasts.
+            right = right._replace(intercept=True)
         if (outcome,) in right.terms:
             warn(FormulaWarning, f"The outcome {outcome.label} was dropped from the right side.")
             terms = tuple(term for term in right.terms if term != (outcome,))
             used = tuple(v for v in right.variables if any(v in term for term in terms))
             right = right._replace(terms=terms, variables=used)
         return Formula(text, outcome, right)
+
+
+class _Outline(Parser):
+    """Reads the shape of formulas, without looking their names up."""
+
+    def variable(self, tokens: list[Token]) -> Expression:
+        words = " ".join(token.text for token in tokens)
+        source = None if len(tokens) == 1 else words
+        return self._by_text.setdefault(words, Expression(words, words, (words,), source))
+
+
+def parts_of(text: str, columns: Collection[str]) -> Part:
+    """Return the parts of a formula, although some of its columns may not be made yet."""
+    if "|" not in text and "Surv" not in text and "strata" not in text:
+        return Part.NONE
+    with held_warnings():  # they are given when its design is made
+        return _Outline(columns).parse(text, parts=True).parts
 
 
 def bound_outcomes(text: str, columns: Collection[str]) -> tuple[list[tuple[str, str]], str]:

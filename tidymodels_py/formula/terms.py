@@ -1,12 +1,13 @@
 """Expand sums, crossings and nestings of variables into a list of terms, by R's rules."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from ..errors import FormulaError, FormulaWarning, TooLargeError, warn
 from .expressions import Expression
+from .parts import Part
 from .tokens import CLOSERS, OPENERS, Token
 
 if TYPE_CHECKING:
@@ -21,13 +22,78 @@ _OF_VALUES = frozenset(["<", ">", "<=", ">=", "==", "!=", "&", "!", "%%", "%/%"]
 Product: TypeAlias = tuple[Expression, ...]
 
 
+class RandomTerm(NamedTuple):
+    """The columns on the left of ``(x | g)``, and the variables that are crossed on its right."""
+
+    effects: "RightSide"
+    grouping: Product
+
+
 class RightSide(NamedTuple):
-    """Terms in R's order: as written, main effects first. `variables` are in order of mention."""
+    """Terms in R's order: as written, main effects first. `variables` are in order of mention.
+
+    The `endogenous` terms are among the `terms` too, ahead of all others.
+    """
 
     terms: tuple[Product, ...]
     intercept: bool
     offsets: tuple[Expression, ...]
     variables: tuple[Expression, ...]
+    absorbed: tuple[Product, ...] = ()
+    strata: Product = ()
+    random: tuple[RandomTerm, ...] = ()
+    endogenous: tuple[Product, ...] = ()
+    instruments: "RightSide | None" = None
+    #: The random terms and strata, and the absorbed factors, as they were written.
+    special_texts: tuple[str, ...] = ()
+    absorbed_text: str = ""
+
+    @property
+    def parts(self) -> Part:
+        """What it has besides terms and offsets."""
+        parts = Part.NONE
+        for part, own in (
+            (Part.ABSORBED, self.absorbed),
+            (Part.STRATA, self.strata),
+            (Part.RANDOM, self.random),
+            (Part.INSTRUMENTS, self.endogenous),
+        ):
+            if own:
+                parts |= part
+        return parts
+
+    @property
+    def groupings(self) -> list[Expression]:
+        """The variables of the absorbed factors, the strata and the random terms' groups."""
+        products = [*self.absorbed, self.strata, *(term.grouping for term in self.random)]
+        return [variable for product in products for variable in product]
+
+    @property
+    def predictors(self) -> list[Expression]:
+        """The variables that become columns: of terms, random slopes and instruments."""
+        sides = [self, *(term.effects for term in self.random)]
+        if self.instruments is not None:
+            sides.append(self.instruments)
+        return [variable for side in sides for variable in side.variables]
+
+    def written(self, terms: Sequence[str]) -> str:
+        """Write it with only some of its terms, given as text, and with all else that it has."""
+        instrumented = set(map(text_of, self.endogenous))
+        first = [] if self.intercept else ["0"]
+        first += [term for term in terms if term not in instrumented]
+        first += [*(offset.text for offset in self.offsets), *self.special_texts]
+        pieces = [" + ".join(first) or "1"]
+        if self.absorbed:
+            pieces.append(self.absorbed_text)
+        if self.instruments and (endogenous := [term for term in terms if term in instrumented]):
+            instruments = map(text_of, self.instruments.terms)
+            pieces.append(f"{' + '.join(endogenous)} ~ {' + '.join(instruments)}")
+        return " | ".join(pieces)
+
+
+def text_of(term: Product) -> str:
+    """Write a term so that it can be pasted into a formula."""
+    return ":".join(variable.text for variable in term)
 
 
 @dataclass
@@ -44,6 +110,18 @@ class _Sum:
                 raise TooLargeError(f"A formula may have {MOST_TERMS:,} terms; this has more.")
         return self
 
+    def join(self, sign: str, part: "_Sum") -> None:
+        """Add or subtract another sum."""
+        if part.intercept is not None:
+            self.intercept = part.intercept == (sign == "+")
+        if sign == "+":
+            self.add(part.terms.values())
+            return
+        for key, term in part.terms.items():
+            if term[0].calls("offset") and key not in self.terms:
+                raise FormulaError("an offset is subtracted as + offset(-x)")
+            self.terms.pop(key, None)
+
     def merged(self) -> "_Sum":
         """Return the one interaction of all the variables here."""
         return _Sum().add([tuple(dict.fromkeys(v for t in self.terms.values() for v in t))])
@@ -52,15 +130,17 @@ class _Sum:
 class TermReader:
     """Recursive descent over one right side; each method reads operators that bind tighter."""
 
-    def __init__(self, parser: "Parser", tokens: list[Token], outcome: Expression) -> None:
-        self.parser, self.tokens, self.outcome = parser, tokens, outcome
+    def __init__(self, parser: "Parser", tokens: list[Token], not_in_dot: Collection[str]) -> None:
+        self.parser, self.tokens, self.not_in_dot = parser, tokens, not_in_dot
         self.position = self.products = 0
         self.used_dot = False
         self.mentioned: dict[Expression, None] = {}
 
-    def right_side(self) -> RightSide:
-        total = self.sum()
-        self.expect("end")
+    def terms(self, special_term: Callable[[str], bool] | None = None) -> RightSide:
+        """Read a sum. `special_term` may read any of its parts instead, given that part's sign."""
+        outer, self.mentioned = self.mentioned, {}
+        total = self.sum(special_term)
+        mentioned, self.mentioned = self.mentioned, outer
         terms, offsets = [], []
         for term in sorted(total.terms.values(), key=len):
             if not any(variable.calls("offset") for variable in term):
@@ -70,7 +150,7 @@ class TermReader:
             else:
                 raise FormulaError("an offset cannot be part of an interaction")
         used = {variable for term in terms for variable in term}
-        variables = tuple(variable for variable in self.mentioned if variable in used)
+        variables = tuple(variable for variable in mentioned if variable in used)
         return RightSide(tuple(terms), total.intercept is not False, tuple(offsets), variables)
 
     def accept(self, *kinds: str) -> str | None:
@@ -88,30 +168,33 @@ class TermReader:
         token = self.tokens[self.position]
         if token.kind in ("|", "||"):
             return FormulaError(
-                "'|' marks random or fixed effects, which formulas here lack. "
-                "Use C(g) for fixed effects, by= for a fit per group, or I(a | b) for 'or'"
+                f"{token.text!r} at character {token.start + 1} is out of place. Write (1 | g) "
+                "for a random term, 'y ~ x | g' to absorb g, or I(a | b) for 'or'"
             )
         if token.kind == "end":
             return FormulaError("it ends too early")
-        hint = "; put I() around arithmetic or a condition" * (token.kind in _OF_VALUES)
+        hint = "; put I() around arithmetic or a condition" if token.kind in _OF_VALUES else ""
         return FormulaError(f"{token.text!r} at character {token.start + 1} is out of place{hint}")
 
-    def sum(self) -> _Sum:
+    def not_added(self, is_random: bool) -> FormulaError:
+        if is_random:
+            return FormulaError(
+                "a random term must be added on its own, as in 'y ~ x + (x | g)'. "
+                "For 'or', write I(a | b)"
+            )
+        return FormulaError(
+            "strata() must be added on its own. For a slope in each stratum, write "
+            "x + x:C(s) + strata(s)"
+        )
+
+    def sum(self, special_term: Callable[[str], bool] | None = None) -> _Sum:
         total = _Sum()
         sign: str | None = self.accept("+", "-") or "+"
         while sign:
             if sign == "+":
                 sign = self.accept("+", "-") or sign
-            part = self.crossing()
-            if part.intercept is not None:
-                total.intercept = part.intercept == (sign == "+")
-            if sign == "+":
-                total.add(part.terms.values())
-            else:
-                for key, term in part.terms.items():
-                    if term[0].calls("offset") and key not in total.terms:
-                        raise FormulaError("an offset is subtracted as + offset(-x)")
-                    total.terms.pop(key, None)
+            if special_term is None or not special_term(sign):
+                total.join(sign, self.crossing())
             sign = self.accept("+", "-")
         return total
 
@@ -174,7 +257,10 @@ class TermReader:
 
     def atom(self) -> _Sum:
         token = self.tokens[self.position]
-        if not self.at_value() and self.accept("("):
+        if self.at_random_term() or self.at_strata():
+            raise self.not_added(self.at_random_term())
+        if token.kind == "(" and not self.at_value():
+            self.position += 1
             inner = self.sum()
             self.expect(")")
             return inner
@@ -184,24 +270,41 @@ class TermReader:
         if self.accept("."):
             self.used_dot = True
             self.spend(len(self.parser.columns))
-            skipped = {*self.outcome.columns, *self.parser.not_in_dot}
+            skipped = {*self.not_in_dot, *self.parser.not_in_dot}
             variables = [self.parser.column(c) for c in self.parser.columns if c not in skipped]
         elif token.kind in ("name", "column", "("):
             variables = [self.parser.variable(self.call_chain())]
         else:
             raise self.out_of_place()
+        if variables and variables[0].calls("Surv"):
+            raise FormulaError("Surv() is an outcome, so it stands before the ~")
         self.mentioned.update(dict.fromkeys(variables))
         return _Sum().add([(variable,) for variable in variables])
 
-    def at_value(self) -> bool:
-        """Return whether a bracket opens here that holds a value rather than terms."""
-        depth = 0
+    def operators_inside(self) -> set[str]:
+        """Return the kinds of token that stand directly in a bracket that opens here."""
+        depth, kinds = 0, set()
         for position in range(self.position, len(self.tokens)):
             kind = self.tokens[position].kind
             depth += (kind in OPENERS) - (kind in CLOSERS)
-            if depth <= 0 or (depth == 1 and kind in _OF_VALUES):
+            if depth <= 0:
                 break
-        return depth == 1 and kind in _OF_VALUES
+            if depth == 1:
+                kinds.add(kind)
+        return kinds
+
+    def at_value(self) -> bool:
+        """Return whether a bracket opens here that holds a value rather than terms."""
+        return not _OF_VALUES.isdisjoint(self.operators_inside())
+
+    def at_random_term(self) -> bool:
+        if self.tokens[self.position].kind != "(":
+            return False
+        return not self.operators_inside().isdisjoint(["|", "||"]) and not self.at_value()
+
+    def at_strata(self) -> bool:
+        named = self.tokens[self.position][:2] == ("name", "strata")
+        return named and self.tokens[self.position + 1].kind == "("
 
     def call_chain(self) -> list[Token]:
         """Read a name or a bracket with the calls, subscripts and attributes that follow it."""

@@ -12,7 +12,7 @@ MOST_NESTING = 50
 
 _NAME = r"(?:[^\W\d]|\.(?=[^\W\d]))[\w.]*"
 _TOKEN = re.compile(
-    rf"""(?:(?:base|stats|splines)::)?(?P<name>{_NAME})
+    rf"""(?:(?:base|stats|splines|survival)::)?(?P<name>{_NAME})
     |(?P<column>`(?:[^`\\]|\\.)*`)
     |(?P<string>'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)(?:L\b)?

@@ -1,8 +1,11 @@
 """The types of model that `fit` has. Each is one file here, and one line of `MODEL_TYPES`."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from ..errors import ArgumentError, check_choice
+from ..errors import ArgumentError, FormulaError, check_choice
+from ..formula.parts import Part
 from .base import ModelType
 from .glm import Glm
 from .linear import Linear
@@ -17,6 +20,11 @@ MODEL_TYPES: dict[str, type[ModelType]] = {
     "mnlogit": Multinomial,
     "one_vs_rest": OneVsRest,
     "ordinal": Ordinal,
+}
+
+#: The options of `fit` that belong to some types, each with the name of the first that has it.
+TYPE_OPTIONS = {
+    option: name for name, kind in reversed(MODEL_TYPES.items()) for option in kind.options
 }
 
 #: statsmodels' names for models that are families here.
@@ -34,3 +42,29 @@ def read_model_type(model: Any = None, family: Any = None, link: Any = None) -> 
     check_choice("model", model, [None, *MODEL_TYPES])
     name = model or ("ols" if family is None else "glm")
     return MODEL_TYPES[name].from_options(name, family, link)
+
+
+def type_for_formula(text: str, parts: Part, asked: ModelType | None) -> ModelType:
+    """Return the type that fits a formula: the one that was asked for, or one for its parts."""
+    usual = asked or Linear()
+    if parts in usual.formula_parts:
+        return usual
+    able = [kind for kind in MODEL_TYPES.values() if parts in kind.formula_parts]
+    for kind in able:
+        if (found := kind.for_formula(parts, asked)) is not None:
+            return found
+    shown = f"The formula {text[:200]!r} has {parts.described}"
+    if able:
+        raise FormulaError(
+            f"{shown}, which a {usual} cannot take. Leave out model, family and link, "
+            "and the formula picks the model."
+        )
+    if parts == Part.STRATA:
+        raise FormulaError(f"{shown}, which needs a Surv() outcome. Use by= for a fit in each.")
+    raise FormulaError(f"{shown}, which no model here can take.")
+
+
+def with_options(model_type: ModelType, options: Mapping[str, Any]) -> ModelType:
+    """Give a type those of its own options that are set."""
+    given = {name: options[name] for name in model_type.options if options.get(name) is not None}
+    return replace(model_type, **given) if given else model_type  # type: ignore[type-var]

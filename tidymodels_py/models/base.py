@@ -5,7 +5,7 @@ the predicted values of a row: 1 for a mean, or one for each level of the outcom
 """
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from ..design.outcomes import Response, numeric_outcome
 from ..errors import ArgumentError, FormulaError, UnsupportedModelError
 from ..fit_arrays import FitArrays
 from ..formula.parser import Formula
+from ..formula.parts import Part
 from ..stats.fitted import NewRows, RowOptions, fitted_columns
 from ..stats.summaries import summaries
 from ..tables.columns import Labels
@@ -95,6 +96,10 @@ class ModelType:
     takes_several_outcomes = False
     #: Whether each level of the outcome gets a binary model of its own.
     splits_levels = False
+    #: What its formulas may have besides an outcome, terms and offsets.
+    formula_parts = Part.NONE
+    #: The names of its fields that are options of `fit`, such as ``ties``.
+    options: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def from_options(cls, name: str, family: Any, link: Any) -> Self:
@@ -105,7 +110,20 @@ class ModelType:
             raise ArgumentError("link needs a family, such as family='gamma', or model='ordinal'.")
         return cls()
 
+    @classmethod
+    def for_formula(cls, parts: Part, asked: "ModelType | None") -> "ModelType | None":
+        """Return the type for a formula with some `formula_parts`, or None if it is not this.
+
+        `asked` is what ``model``, ``family`` and ``link`` stand for, or None if none was given.
+        """
+        return cls() if asked is None else None
+
     # Reading the data
+
+    def check_parts(self, parts: Part, text: str) -> None:
+        """Raise if a formula has parts that the model cannot take."""
+        if parts and (refused := parts & ~self.formula_parts):
+            raise FormulaError(f"A {self} cannot take {refused.described}, as in {text[:200]!r}.")
 
     def check_formula(self, formula: Formula, has_offset: bool) -> None:
         """Raise if the model cannot take a formula."""
@@ -152,6 +170,9 @@ class ModelType:
         """Return each row's share of what `log_lik` needs besides the deviance, if anything."""
         return None
 
+    def finish(self, fits: FitArrays, design: Design) -> None:
+        """Complete a new record of fits from `FitArrays.extra`, before its statuses are worded."""
+
     def check_fits(self, fits: FitArrays, design: Design) -> None:
         """Warn if the model does not suit the data that it was fitted to."""
 
@@ -178,6 +199,10 @@ class ModelType:
     def log_lik(self, fits: FitArrays) -> Floats:
         """Return the log-likelihood as R's ``logLik`` does."""
         return fits.constant - fits.deviance / 2
+
+    def parameter_count(self, fits: FitArrays) -> Floats:
+        """Return the number of parameters that AIC and BIC count."""
+        return fits.total_rank + self.has_scale
 
     def sample_size(self, fits: FitArrays) -> Floats:
         """Return the number of observations that BIC counts."""

@@ -132,7 +132,7 @@ def bundles(designs: Sequence[Design], model_type: "ModelType") -> list[Bundle]:
     made: list[Bundle] = []
     latest: dict[Hashable, Bundle] = {}
     for position, design in enumerate(designs):
-        keys = ((design.sample, id(design.columns)), design.sample)
+        keys = ((design.sample, design.parts, id(design.columns)), (design.sample, design.parts))
         candidates = (latest[key] for key in keys if key in latest)
         bundle = next((b for b in candidates if b.has_room_for(design)), None)
         if bundle is None:

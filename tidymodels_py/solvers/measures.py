@@ -43,6 +43,10 @@ class Measures:
     status: Ints
     limit: Floats = field(default_factory=lambda: np.zeros(1))
     drift: Floats = field(default_factory=lambda: np.zeros(1))
+    #: What becomes `FitArrays.extra`. An array has the same last axes in all blocks of a bundle.
+    extra: dict[str, Floats] = field(default_factory=dict)
+    #: The solver's own words for each status, or "" for the usual ones.
+    message: Objects = field(default_factory=lambda: np.full(1, "", dtype=object))
 
     @classmethod
     def failed(cls, bundle: Bundle) -> "Measures":
@@ -56,6 +60,8 @@ class Measures:
             status=np.full(shape, Status.FAILED, dtype=np.int8),
             limit=np.zeros((*shape, size)),
             drift=np.zeros((*shape, size)),
+            extra={},
+            message=np.full(shape, "", dtype=object),
             **{name: np.full(shape, np.nan) for name in scalars},
         )
 
@@ -72,8 +78,15 @@ class Measures:
         overflow = ~np.isfinite(block.deviance) | np.isinf(block.coef).any(axis=-1)
         fit, task = np.nonzero(overflow | (block.status == Status.FAILED))
         for name, values in vars(block).items():
-            getattr(self, name)[ids] = values
-            getattr(self, name)[ids[fit], task] = _FAILED.get(name, np.nan)
+            if name not in ("extra", "message"):
+                getattr(self, name)[ids] = values
+                getattr(self, name)[ids[fit], task] = _FAILED.get(name, np.nan)
+        self.message[ids] = block.message
+        for name, values in block.extra.items():
+            if name not in self.extra:  # setdefault, because another thread may be here too
+                self.extra.setdefault(name, np.full(self.status.shape + values.shape[2:], np.nan))
+            self.extra[name][ids] = values
+            self.extra[name][ids[fit], task] = np.nan
 
 
 def row_totals(bundle: Bundle, span: Span, y: Floats | None) -> Floats:
@@ -156,12 +169,14 @@ def record(bundle: Bundle, measures: Measures, task: int) -> FitArrays:
         constant=measures.constant[:, task],
         weight=measures.weight[:, task],
         status=status,
-        message=np.full(count, "", dtype=object),
+        message=measures.message[:, task].copy(),
         levels=design.outcome.levels if model_type.predicts_levels else (),
         level=None if level is None else _each_group(level, count),
         limit=limit,
         drift=drift,
+        extra={name: values[:, task] for name, values in measures.extra.items()},
     )
+    model_type.finish(fits, design)
     _explain(fits, design, missing)
     return fits
 
@@ -170,7 +185,7 @@ def _explain(fits: FitArrays, design: Design, missing: Bools) -> None:
     """Word the solver's statuses, and add those that follow from the design."""
     if fits.status.any():
         for status, message in MESSAGES.items():
-            fits.message[fits.status == status] = message
+            fits.message[(fits.status == status) & (fits.message == "")] = message
         name_endless_terms(fits)
         if (local := design.outcome.local) is not None:
             alone = np.broadcast_to(local.counts < 2, len(fits))

@@ -26,6 +26,11 @@ def test_df(fits: FitArrays) -> Floats:
     return fits.df_residual if fits.model_type.estimates_scale else np.full(len(fits), np.inf)
 
 
+def coefficient_df(fits: FitArrays) -> Floats:
+    """Return the (G, 1 or K) degrees of freedom of the single coefficients' tests."""
+    return test_df(fits)[:, None] if fits.df_coef is None else fits.df_coef
+
+
 def covariance_root(fits: FitArrays) -> Floats:
     """Return the (G, K, K) factor F of the covariance ``F @ F.T``, classical or not."""
     if fits.cov_root is not None:

@@ -20,7 +20,7 @@ def criteria(log_lik: Any, parameters: Any, size: Any) -> dict[str, Any]:
 def likelihood(fits: FitArrays) -> dict[str, Floats]:
     """Return the fits' `criteria`."""
     own = fits.model_type
-    return criteria(own.log_lik(fits), fits.rank + own.has_scale, own.sample_size(fits))
+    return criteria(own.log_lik(fits), own.parameter_count(fits), own.sample_size(fits))
 
 
 def overall_test(fits: FitArrays) -> dict[str, Floats]:

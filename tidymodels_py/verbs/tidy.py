@@ -22,7 +22,7 @@ from ..fitting.fitted import BatchFits, FormulaFits
 from ..fitting.result_index import TableRows
 from ..solvers.profile import profile_limits
 from ..stats import adjust
-from ..stats.coefficients import dispersion, standard_errors, test_df, wald
+from ..stats.coefficients import coefficient_df, dispersion, standard_errors, wald
 from ..stats.distributions import critical_value
 from ..tables.columns import Labels
 from .dispatch import generic
@@ -218,7 +218,7 @@ def tidy(
     for fits, formula, group in model.stacks():
         level = conf_level if conf_int else None
         values = wald(
-            fits.estimates, standard_errors(fits), test_df(fits)[:, None], level, model.n_jobs
+            fits.estimates, standard_errors(fits), coefficient_df(fits), level, model.n_jobs
         )
         if conf_int and len(fits) and _profiles(fits, conf_method):
             limits = [_profile(model, model.by_formula[i], conf_level) for i in np.unique(formula)]

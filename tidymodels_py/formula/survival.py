@@ -1,0 +1,47 @@
+"""R's ``Surv``, for follow-up that may end before the event and may start late."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import FormulaError, listing
+from .operators import as_number
+
+
+def _numbers(values: Any, remedy: str) -> Floats:
+    try:
+        return np.asarray(as_number(values), dtype=float)
+    except (TypeError, ValueError):
+        raise FormulaError(remedy) from None
+
+
+def _events(status: Any) -> Floats:
+    """Return 1 for an event and 0 for censoring, from either of R's codes or from booleans."""
+    remedy = "Say which status is the event, as in Surv(time, status == 'dead')"
+    codes = _numbers(status, f"the status must be 0/1, 1/2 or boolean. {remedy}")
+    found = np.unique(codes[~np.isnan(codes)])
+    censored = 1 if 2 in found else 0
+    if not np.isin(found, [censored, censored + 1]).all():
+        shown = listing([f"{code:g}" for code in found[:7]]).replace("'", "")
+        raise FormulaError(f"the status must be 0/1, 1/2 or boolean, but has {shown}. {remedy}")
+    return codes - censored
+
+
+def surv(time: Any, time2: Any = None, event: Any = None, type: str | None = None) -> Floats:
+    """Return the columns (stop, event), or (start, stop, event).
+
+    As in R, a row that does not stop after it starts is missing.
+    """
+    if event is None:
+        time2, event = None, time2
+    if type not in (None, "right" if time2 is None else "counting"):
+        raise FormulaError(
+            "only Surv(time, event) and Surv(start, stop, event) are supported, "
+            f"not type={type!r} with these arguments"
+        )
+    remedy = "times must be numbers, dates or durations"
+    times = [_numbers(own, remedy) for own in (time, time2) if own is not None]
+    if time2 is not None:
+        times[0] = np.where(times[0] < times[1], times[0], np.nan)
+    return np.column_stack(np.broadcast_arrays(*times, 1.0 if event is None else _events(event)))
