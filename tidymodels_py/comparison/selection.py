@@ -32,7 +32,7 @@ from ..stats.summaries import likelihood
 from ..tables.columns import Labels, taken
 from .information_criteria import check_fit_options, warn_if_robust
 from .quadratic import held_at_zero, least_squares_without, relative_change
-from .selected_model import Selection, final_model, formula_of, supports
+from .selected_model import Selection, final_model, supports
 from .statuses import Statuses, finished
 from .term_tests import deviance_test, doubting_peaks, without_each
 from .terms import droppable, present, term_labels, term_of_slot, without

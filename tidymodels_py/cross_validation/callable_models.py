@@ -43,7 +43,9 @@ def scoring_estimator(data: Grouped, formulas: Sequence[str], **options: Any) ->
         table = Table(wrapped(fit_model(data, formulas[0], **options)).augment())
     shared = {name: options[name] for name in ("n_jobs", "progress") if name in options}
     if ".pred_class" in table.names:
-        kind = {"family": "binomial"} if ".pred" in table.names else {"model": "mnlogit"}
+        kind: dict[str, Any] = (
+            {"family": "binomial"} if ".pred" in table.names else {"model": "mnlogit"}
+        )
         return Estimator.from_options(**kind, **shared)
     outcome, guess = parsed[0].outcome.label, ".pred" if ".pred" in table.names else ".fitted"
     if guess not in table.names or (

@@ -77,7 +77,15 @@ def _needs(data: Grouped, models: Specifications) -> list[Needs]:
             or estimator.reference is not None
         )
         needs.append(
-            Needs(formula.outcome, tuple(others), weights, subset, classes, estimator.model_type, tuple(formula.right.groupings))
+            Needs(
+                formula.outcome,
+                tuple(others),
+                weights,
+                subset,
+                classes,
+                estimator.model_type,
+                tuple(formula.right.groupings),
+            )
         )
     return needs
 

@@ -184,7 +184,9 @@ class Designer:
             formula.outcome, right, layout.uses, offsets, memories, self.table, part_terms
         )
         changed = layout.changed + (baseline_note(outcome.local) if outcome.local else [])
-        return Design(formula.text, self.table, sample, outcome, *layout[:4], encoder, changed, parts=parts)
+        return Design(
+            formula.text, self.table, sample, outcome, *layout[:4], encoder, changed, parts=parts
+        )
 
     def _response(self, left: Values) -> Response:
         if self.usable is not None:  # two of three classes make a binary outcome
@@ -194,6 +196,8 @@ class Designer:
     def _outcome(self, reply: Response, sample: Sample) -> Outcome:
         values = reply.values
         if isinstance(values, Numbers):
-            return Outcome(values.label, values.arrays[0], reply.levels, None, reply.time, reply.entry)
+            return Outcome(
+                values.label, values.arrays[0], reply.levels, None, reply.time, reply.entry
+            )
         local = self.levels(values, sample.weighted, outcome=True)
         return Outcome(values.label, local.recode(values, sample.groups), local.levels, local)

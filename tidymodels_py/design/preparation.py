@@ -49,7 +49,9 @@ class _Roles:
             except NotFoundError:
                 made = [name for name in _names_of_values(tokens) if name not in names]
                 made = [name for name in made if not _is_own(name, parser.env)]
-                formula = Parser([*names, *made], [*data.not_in_dot, *made], parser.env).parse(text, parts=True)
+                formula = Parser([*names, *made], [*data.not_in_dot, *made], parser.env).parse(
+                    text, parts=True
+                )
         untouched = [*formula.right.offsets, *formula.right.groupings]
         reserved = reserved.union(*(variable.columns for variable in untouched))
         # A column that the transformer is to make may come from any other.

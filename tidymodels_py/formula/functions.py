@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from .marks import MARKERS, Marked, interaction, unmarked
-from .survival import surv
 from .operators import as_logical, as_number, as_text, ifelse
+from .survival import surv
 
 MOST_SEQUENCE = 1_000_000
 
