@@ -66,6 +66,8 @@ class Grouping:
         The levels of each variable that it crosses, and (count, variables) positions among them.
     separator
         What stands between those in the name of a level.
+    columns
+        The table's columns that it is made from.
     """
 
     label: str
@@ -73,6 +75,7 @@ class Grouping:
     factor_levels: tuple[list[Any], ...]
     combinations: Ints
     separator: str = ":"
+    columns: tuple[str, ...] = ()
 
     @classmethod
     def crossing(cls, label: str, factors: Sequence[Coded], separator: str = ":") -> "Grouping":

@@ -1,6 +1,7 @@
 """Arrange a formula's right side as named columns, making each coding and term once."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -133,10 +134,13 @@ class Arranger:
         """Cross some variables. The `joint` stands between them in the label."""
         label = joint.join(variable.label for variable in variables)
         factors = [values[variable] for variable in variables]
-        return self._made.once(
-            (joint, *factors),
-            lambda: Grouping.crossing(label, list(map(as_coded, factors)), separator),
-        )
+        columns = tuple(name for variable in variables for name in variable.columns)
+
+        def crossed() -> Grouping:
+            grouping = Grouping.crossing(label, list(map(as_coded, factors)), separator)
+            return replace(grouping, columns=columns)
+
+        return self._made.once((joint, *factors), crossed)
 
     def _instruments(
         self, right: RightSide, values: dict[Expression, Values], sample: Sample

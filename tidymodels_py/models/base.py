@@ -20,6 +20,7 @@ from ..errors import ArgumentError, FormulaError, UnsupportedModelError
 from ..fit_arrays import FitArrays
 from ..formula.parser import Formula
 from ..formula.parts import Part
+from ..stats.coefficients import test_df
 from ..stats.fitted import NewRows, RowOptions, fitted_columns
 from ..stats.summaries import summaries
 from ..tables.columns import Labels
@@ -72,6 +73,8 @@ class ModelType:
     has_leverage = False
     has_prediction_interval = False
     has_likelihood = True
+    #: Whether `tidy` has `random_effect_rows` to show besides the coefficients.
+    has_random_effects = False
     #: Whether the odds of two levels do not depend on a third, as `iia_test` tests.
     has_independent_alternatives = False
 
@@ -192,6 +195,11 @@ class ModelType:
         return self
 
     @property
+    def for_comparison(self) -> "ModelType":
+        """The type whose likelihood can be set against that of a model with other terms."""
+        return self
+
+    @property
     def is_symmetric(self) -> bool:
         """Whether modelling a binary outcome's other level would only change the signs."""
         return False
@@ -216,6 +224,19 @@ class ModelType:
         """Return the columns of `glance`."""
         values = summaries(fits)
         return {name: values[name] for name in self.glance_columns.split()}
+
+    def combination_df(self, fits: FitArrays, factors: Floats) -> Floats:
+        """Return the (G, m) degrees of freedom of combinations L of the coefficients.
+
+        `factors` is L times the covariance's factor, as (G, m, K).
+        """
+        return np.broadcast_to(test_df(fits)[:, None], factors.shape[:2])
+
+    def random_effect_rows(
+        self, effect: str, fits: FitArrays, design: Design, level: float | None, n_jobs: int | None
+    ) -> tuple[Ints, dict[str, Any]]:
+        """Return the fit of each row of "ran_pars" or "ran_vals", and the rows' columns."""
+        raise NotImplementedError
 
     def finish_tidy(self, table: pd.DataFrame, effects: Any, level: float) -> pd.DataFrame:
         """Return the table of `tidy`, given the usual one and the options that only some have."""

@@ -27,6 +27,7 @@ from ..stats.distributions import critical_value
 from ..tables.columns import Labels
 from .dispatch import generic
 from .own_tables import own_table
+from .random_effects import with_random_effects
 from .reference_rows import with_reference_rows
 
 _LEVEL = r"\[T\..*?\](?=:|$)"
@@ -82,6 +83,12 @@ def _families(table: pd.DataFrame, fit_columns: Sequence[Any]) -> Ints | None:
     return np.where(shared, term + 1, 0)
 
 
+def _exponentiate(columns: Any) -> None:
+    for name in ("null_value", "estimate", "conf_low", "conf_high"):
+        if name in columns:
+            columns[name] = np.exp(columns[name])
+
+
 def finish_coefficients(
     table: pd.DataFrame,
     exponentiate: bool,
@@ -94,8 +101,7 @@ def finish_coefficients(
     `fit_columns` are the keys and labels that tell a batch's fits apart.
     """
     if exponentiate:
-        for name in table.columns.intersection(["null_value", "estimate", "conf_low", "conf_high"]):
-            table[name] = np.exp(table[name])
+        _exponentiate(table)
     if p_adjust is None:
         if p_adjust_by is not None:
             raise ArgumentError("p_adjust_by needs a method, such as p_adjust='holm'.")
@@ -129,6 +135,8 @@ def _profiles(fits: FitArrays, conf_method: str | None) -> bool:
         raise ArgumentError(
             f"conf_method='profile' would ignore the {fits.cov_type} covariance; use 'wald'."
         )
+    if conf_method == "profile" and fits.model_type.has_random_effects:
+        raise ArgumentError("A mixed model has no profile intervals; use conf_method='wald'.")
     if conf_method is None:
         return fits.model_type.profiles_by_default and not fits.is_robust
     # For a linear model, the t interval is the profile interval.
@@ -147,6 +155,25 @@ def _profile(model: BatchFits, fitted: FormulaFits, conf_level: float) -> tuple[
             "reach them inside the link's range. conf_method='wald' gives an approximation.",
         )
     return low, high
+
+
+def _coefficient_sections(
+    model: BatchFits, level: float | None, conf_method: str | None
+) -> list[TableRows]:
+    """Return the coefficients' rows, with intervals if a level is given."""
+    sections = []
+    shows_df = any(fitted.fits.df_coef is not None for fitted in model.by_formula)
+    for fits, formula, group in model.stacks():
+        df = coefficient_df(fits)
+        values = wald(fits.estimates, standard_errors(fits), df, level, model.n_jobs)
+        if shows_df:
+            before = {name: values[name] for name in ("estimate", "std_error", "statistic")}
+            values = before | {"df": np.where(np.isnan(fits.coef), np.nan, df)} | values
+        if level is not None and len(fits) and _profiles(fits, conf_method):
+            limits = [_profile(model, model.by_formula[i], level) for i in np.unique(formula)]
+            values["conf_low"], values["conf_high"] = np.concatenate(limits, axis=1)
+        sections.append(coefficient_rows(model, fits, formula, group, values))
+    return sections
 
 
 @generic
@@ -196,7 +223,8 @@ def tidy(
     DataFrame
         ``[y_level] term estimate std_error statistic p_value [conf_low conf_high]``. An aliased
         term keeps its row, with NaN. Under separation an estimate that runs away is infinite, and
-        one that is left undetermined is NaN. An ordinal model adds ``coef_type``.
+        one that is left undetermined is NaN. An ordinal model adds ``coef_type``, and a mixed model
+        ``effect``, ``group`` and ``df``.
 
     Examples
     --------
@@ -214,22 +242,17 @@ def tidy(
         options["conf_method"] = None if conf_method == "wald" else conf_method
         table = own_table(model, "tidy", conf_int, conf_level, options=options)
         return _finish_own_table(model, table, exponentiate, p_adjust, p_adjust_by)
-    sections = []
-    for fits, formula, group in model.stacks():
-        level = conf_level if conf_int else None
-        values = wald(
-            fits.estimates, standard_errors(fits), coefficient_df(fits), level, model.n_jobs
-        )
-        if conf_int and len(fits) and _profiles(fits, conf_method):
-            limits = [_profile(model, model.by_formula[i], conf_level) for i in np.unique(formula)]
-            values["conf_low"], values["conf_high"] = np.concatenate(limits, axis=1)
-        sections.append(coefficient_rows(model, fits, formula, group, values))
+    level = conf_level if conf_int else None
+    sections = _coefficient_sections(model, level, conf_method)
     if reference_rows:
         sections = [with_reference_rows(model, section) for section in sections]
+    for section in sections if exponentiate else ():
+        _exponentiate(section.columns)
+    if any(fitted.fits.model_type.has_random_effects for fitted in model.by_formula):
+        sections, effects = with_random_effects(model, sections, effects, level), None
     table = model.table(sections)
-    table = finish_coefficients(
-        table, exponentiate, p_adjust, p_adjust_by, model.fit_columns(table)
-    )
+    if "p_value" in table:
+        table = finish_coefficients(table, False, p_adjust, p_adjust_by, model.fit_columns(table))
     return model.by_formula[0].fits.model_type.finish_tidy(table, effects, conf_level)
 
 

@@ -1,0 +1,64 @@
+"""The rows that a mixed model adds to `tidy`, laid out as in R's broom.mixed."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Ints
+from ..errors import check_choice
+from ..fitting.fitted import BatchFits
+from ..fitting.result_index import TableRows
+from ..tables.columns import Labels
+
+EFFECTS = ("fixed", "ran_pars", "ran_vals")
+
+
+def _blank(count: int) -> Labels:
+    return Labels(np.full(count, -1), [])
+
+
+def _random_rows(model: BatchFits, effect: str, level: float | None) -> list[TableRows]:
+    sections = []
+    for position, fitted in enumerate(model.by_formula):
+        fits = fitted.fits
+        if fits.model_type.has_random_effects:
+            rows = fits.model_type.random_effect_rows(
+                effect, fits, fitted.design, level, model.n_jobs
+            )
+            sections.append(TableRows(position, *rows))
+    return sections
+
+
+def _failed_rows(model: BatchFits) -> TableRows:
+    """Return a row of NaN for each fit that failed, so that none drops out of a table."""
+    formula, group = np.nonzero([fitted.fits.failed for fitted in model.by_formula])
+    return TableRows(formula, group, {})
+
+
+def _labelled(section: TableRows, effect: str, front: list[str]) -> TableRows:
+    rows: Ints = section.group
+    columns: dict[str, Any] = {"effect": Labels(np.zeros_like(rows), [effect])}
+    columns |= {name: _blank(len(rows)) for name in front}
+    return TableRows(section.formula, rows, columns | section.columns)
+
+
+def with_random_effects(
+    model: BatchFits, fixed: list[TableRows], effects: Any, level: float | None
+) -> list[TableRows]:
+    """Return the rows of the `effects` that are asked for, given those of the coefficients."""
+    wanted = EFFECTS[:2] if effects is None else effects
+    wanted = list(wanted) if isinstance(wanted, list | tuple) and wanted else [wanted]
+    for effect in wanted:
+        check_choice("effects", effect, EFFECTS)
+    wanted = [effect for effect in EFFECTS if effect in wanted]
+    parts = {e: fixed if e == "fixed" else _random_rows(model, e, level) for e in wanted}
+    front = [] if wanted == ["fixed"] else ["group"]
+    if "fixed" not in wanted:
+        parts[wanted[0]].append(_failed_rows(model))
+    has_levels = "fixed" in wanted and "reference_row" in fixed[0].columns
+    if has_levels:
+        for section in (section for effect in wanted[1:] for section in parts[effect]):
+            section.columns["reference_row"] = np.zeros(len(section.group), dtype=bool)
+    elif "ran_vals" in wanted:
+        front.append("level")
+    return [_labelled(own, effect, front) for effect in wanted for own in parts[effect]]
