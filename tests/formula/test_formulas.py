@@ -124,7 +124,7 @@ def test_a_term_that_reads_other_rows_has_no_new_values():
         ("mpg ~ log(wt", FormulaError, "not closed"),
         ("mpg ~ wt hp", FormulaError, "'hp' at character 10"),
         ("mpg ~ wt > 3", FormulaError, r"put I\(\)"),
-        ("mpg ~ wt + (1 | cyl)", FormulaError, "random or fixed effects"),
+        ("mpg ~ wt * (1 | cyl)", FormulaError, "random term must be added"),
         ("mpg ~ wt^0.5", FormulaError, "whole number"),
         ("mpg ~ wt - offset(hp)", FormulaError, r"offset\(-x\)"),
         ("mpg ~ wt:offset(hp)", FormulaError, "interaction"),
