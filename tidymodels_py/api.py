@@ -77,7 +77,9 @@ def fit(
     subset: str | None = None,
     reference: Hashable = None,
     cov_type: str | None = None,
-    cluster: str | None = None,
+    cluster: str | list[str] | None = None,
+    lags: int | None = None,
+    order: str | None = None,
     impute: Mapping[str, Any] | str | None = None,
     preprocess: Any = None,
     env: Mapping[str, Any] | None = None,
@@ -117,10 +119,14 @@ def fit(
         A condition, such as ``"age >= 18"``. Only the rows that meet it are fitted.
     reference : optional
         The outcome's baseline level; by default the first.
-    cov_type : {"HC0", "HC1", "HC2", "HC3"}, optional
-        A sandwich covariance, as in R's sandwich package.
-    cluster : str, optional
-        The column to cluster the covariance by.
+    cov_type : {"HC0", "HC1", "HC2", "HC3", "HAC"}, optional
+        A sandwich covariance, as in R's sandwich package. ``"HAC"`` is Newey and West's.
+    cluster : str or list of str, optional
+        The column to cluster the covariance by, or up to four for multiway clusters.
+    lags : int, optional
+        For ``"HAC"``: over how many rows the errors may be correlated.
+    order : str, optional
+        For ``"HAC"``: the column that puts each group's rows in order; by default they are.
     impute : dict, optional
         How to fill gaps, such as ``{"Age": "mean"}``. It is learned from the training rows and
         applied to ``newdata`` too.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Floats
-from ..covariance.sandwich import influences
+from ..covariance.scores import influences
 from ..fitting.fitted import FormulaFits
 from ..groups import Groups
 from .coefficients import ReplicateCoefficients

@@ -1,153 +1,41 @@
-"""Heteroskedasticity-consistent and clustered covariances, with the numbers of R's sandwich.
+"""Sandwich covariances: robust to unequal variances, to clusters, or to correlation over time.
 
-Scores are multiplied in the coordinates where the fit's information is the identity, so that
-correlated columns cost no more digits here than in the fit.
+The numbers are those of R's sandwich package, and for several ways of clustering of fixest.
 """
 
 from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from ..arrays import Array, Bools, Floats, Ints, dot, row_products, square_root, transposed
+from ..arrays import Array, Floats, dot, square_root, transposed
 from ..data.table import named_column
 from ..data.values import Coded
-from ..design.blocks import BLOCK_CELLS, Span, totals
 from ..design.design import Design
-from ..design.matrix import column_of
-from ..errors import ArgumentError, DataError
+from ..design.parts import Grouping
+from ..errors import ArgumentError, check_choice
 from ..fit_arrays import FitArrays, Status
 from ..groups import Groups
-from ..stats.fitted import all_predictors, linear_predictors
-from ..stats.influence import leverage
+from .clusters import MOST_WAYS, clustered_meat
+from .newey_west import newey_west_meat, times_of
+from .scores import Scores, outer
 
-COV_TYPES = ("HC0", "HC1", "HC2", "HC3")
+#: The covariances of independent rows.
+HC_TYPES = ("HC0", "HC1", "HC2", "HC3")
+COV_TYPES = (*HC_TYPES, "HAC")
 # The power of (1 - leverage) that each residual is divided by.
 _POWERS = {"HC2": 0.5, "HC3": 1.0}
+# A negative eigenvalue with less than this share of the largest is rounding.
+_ROUNDING = 1e-10
 
 
-def _outer(values: Floats) -> Floats:
-    return row_products(values, values)
+class _Meat(NamedTuple):
+    """The (G, K, K) middle of a sandwich, its small-sample factor, and the df of its tests."""
 
-
-class _Scores:
-    """Each row's score is its columns times its `residual`, which is (equations, rows)."""
-
-    def __init__(self, design: Design, fits: FitArrays, power: float, n_jobs: int | None) -> None:
-        model_type, rows, sample = fits.model_type, design.rows, design.sample
-        weight = np.ones(1) if sample.weights is None else sample.weights
-        self.design, self.n_jobs = design, n_jobs
-        self.whitening = transposed(fits.layout.in_runs(fits.root))
-        self.separated = fits.status == Status.SEPARATION
-        eta = all_predictors(rows, fits, design.outcome, n_jobs)
-        self.residual = model_type.scores(design.outcome.values, eta) * weight
-        if power:
-            self.weight = weight * model_type.working_weights(eta[0])
-            each = self.weight if sample.counts is None else self.weight / sample.counts
-            self.hat = leverage(each, linear_predictors(rows, fits, fits.root, n_jobs)[1])
-
-    def _read(self, span: Span, factors: Floats) -> tuple[Floats, Floats]:
-        """Return (fits, columns, rows) values, and (fits, equations, rows) factors or 0."""
-        own = factors[:, span.rows].reshape(-1, *span.shape)
-        x = span.gather(self.design.columns)
-        return x.swapaxes(0, 1), (own if span.real is None else own * span.real).swapaxes(0, 1)
-
-    def whitened(self, fit: Ints, span: Span, factors: Floats) -> Floats:
-        """Return the (fits, K, rows) columns times the factors; `fit` is each one's fit."""
-        x, own = self._read(span, factors)
-        whitening = self.whitening if len(self.whitening) == 1 else self.whitening[fit]
-        return whitening @ (own[:, :, None] * x[:, None]).reshape(len(x), -1, x.shape[-1])
-
-    def sums(self, units: Groups, factors: Floats) -> Floats:
-        """Add the columns times the factors up within units of rows, without whitening."""
-
-        def one(_: Ints, span: Span) -> Floats:
-            x, own = self._read(span, factors)
-            return (own @ transposed(x)).reshape(len(x), -1)
-
-        cells = len(self.design.columns) + len(factors)
-        return totals(units, cells, self.whitening.shape[2:], one, self.n_jobs)
-
-    def meat_of_rows(self, groups: Groups, power: float) -> Floats:
-        """Return the sum of the outer products of the rows' scores."""
-        factors, (_, size, cells) = self.residual, self.whitening.shape
-        if (counts := self.design.sample.counts) is not None:  # each copy has a score of its own
-            factors = factors / np.sqrt(counts)
-        if power:
-            # A row that separation fits perfectly has no residual to enlarge.
-            alone = np.where(self.separated[groups.codes], np.inf, np.nan)
-            factors = factors / np.where(self.hat < 1, 1 - self.hat, alone) ** power
-
-        def meat(ids: Ints, span: Span) -> Floats:
-            return _outer(self.whitened(ids, span, factors))
-
-        return totals(groups, size + 2 * cells, (size, size), meat, self.n_jobs)
-
-    def meat_of_clusters(self, units: Groups, fit: Ints, power: float) -> Floats:
-        """Return the sum of the outer products of the clusters' scores."""
-        count, size, cells = self.whitening.shape
-        factors = self._corrected(units, fit, power) if power else self.residual
-        columns = [column_of(column) for column in self.sums(units, factors).T]
-
-        def meat(ids: Ints, span: Span) -> Floats:
-            sums = span.gather(columns) * (1 if span.real is None else span.real)
-            return _outer(self.whitening[ids] @ sums.swapaxes(0, 1))
-
-        return totals(Groups(fit, count), size + 2 * cells, (size, size), meat, self.n_jobs)
-
-    def _corrected(self, units: Groups, fit: Ints, power: float) -> Floats:
-        """Apply R's (I - H)^-power, with H = V V' W, to each cluster's weighted residuals.
-
-        That is I + V g(A'A) A' W^0.5, for A = W^0.5 V and g(h) = ((1 - h)^-power - 1) / h. With
-        fewer rows than columns, A' g(A A') is the cheaper form of g(A'A) A'.
-        """
-        result, size = self.residual.copy(), self.whitening.shape[1]
-        gathered = 0 if len(self.whitening) == 1 else size * size
-        for rows in np.unique(units.sizes).tolist():
-            alike = np.flatnonzero(units.sizes == rows)
-            pieces = -(-len(alike) * (4 * rows * size + gathered) // BLOCK_CELLS)
-            for ids in np.array_split(alike, min(pieces, len(alike))):
-                span = Span(
-                    units.order[units.starts[ids, None] + np.arange(rows)], (len(ids), rows)
-                )
-                v = self.whitened(fit[ids], span, np.broadcast_to(1.0, result.shape))
-                root = np.sqrt(span.take(self.weight))[:, None]
-                a, right = v * root, transposed(root * span.take(self.residual[0])[:, None])
-                separated = self.separated[fit[ids]]
-                if rows < size:
-                    inner = a @ _enlarged(transposed(a) @ a, right, power, separated)
-                else:
-                    inner = _enlarged(_outer(a), a @ right, power, separated)
-                result[0, span.rows] += (transposed(v) @ inner)[..., 0]
-        return result
-
-
-def _enlarged(hat: Floats, right: Floats, power: float, separated: Bools) -> Floats:
-    """Return ``g(hat) @ right``. A leverage of 1 gives NaN, unless it is a separated fit's."""
-    h, vectors = np.linalg.eigh(np.nan_to_num(hat))
-    g = np.where(h > 1e-12, np.expm1(-power * np.log1p(-h)) / h, power)
-    g = np.where(h < 1 - 1e-10, g, np.where(separated, 0, np.nan)[:, None])
-    return vectors @ (g[..., None] * (transposed(vectors) @ right))
-
-
-def influences(
-    design: Design, fits: FitArrays, units: Groups, fit: Ints, n_jobs: int | None
-) -> Floats:
-    """Return (units, K): how far each unit of rows moves the coefficients of its `fit`."""
-    scores, own = _Scores(design, fits, 0, n_jobs), slice(None) if len(fits) == 1 else fit
-    sums = scores.sums(units, scores.residual)[..., None]
-    return (fits.root[own] @ (scores.whitening[own] @ sums))[..., 0]
-
-
-def _clusters(groups: Groups, cluster: Coded) -> tuple[Groups, Ints]:
-    """Return the rows of each cluster of each group, and that group."""
-    if cluster.gaps is not None and (lost := int((cluster.gaps & groups.member).sum())):
-        raise DataError(
-            f"The cluster {cluster.label} is missing in {lost} rows; drop or fill them."
-        )
-    size, codes = len(cluster.levels), np.full(len(groups.codes), -1)
-    codes[groups.member], pairs = pd.factorize((groups.codes * size + cluster.codes)[groups.member])
-    return Groups(codes, len(pairs)), pairs // size
+    matrix: Floats
+    factor: Floats
+    df: Floats
 
 
 def _keep_drift_uncertain(fits: FitArrays, meat: Floats) -> None:
@@ -155,47 +43,145 @@ def _keep_drift_uncertain(fits: FitArrays, meat: Floats) -> None:
     ids = np.flatnonzero((fits.status == Status.SEPARATION) & fits.drift.any(axis=1))
     square = fits.root[ids] + np.eye(meat.shape[1]) * np.isnan(fits.coef[ids, None])
     drift: Array = np.linalg.solve(square, fits.drift[ids, :, None])
-    meat[ids] += _outer(drift) / dot(drift[..., 0], drift[..., 0])[:, None, None]
+    meat[ids] += outer(drift) / dot(drift[..., 0], drift[..., 0])[:, None, None]
+
+
+def _drop_negative_variances(fits: FitArrays, meat: Floats) -> None:
+    """Where subtraction left the covariance a negative eigenvalue, make that 0, as fixest does."""
+    assert fits.cov_root is not None
+    values = np.linalg.eigvalsh(np.nan_to_num(meat))
+    largest = np.abs(values).max(axis=1, initial=0)
+    negative = (values.min(axis=1, initial=0) < -_ROUNDING * largest) & ~fits.failed
+    root = fits.root[negative]
+    values, vectors = np.linalg.eigh(root @ meat[negative] @ transposed(root))
+    fits.cov_root[negative] = vectors * np.sqrt(np.maximum(values, 0))[:, None]
+    fits.flag(
+        negative,
+        Status.SINGULAR,
+        "The multiway covariance had negative eigenvalues, which were set to 0; "
+        "there may be too few clusters.",
+    )
+
+
+def _residual_df(fits: FitArrays) -> Floats:
+    return np.where(fits.df_residual > 0, fits.df_residual, np.nan)
 
 
 @dataclass(frozen=True)
 class Sandwich:
     """A robust covariance. With a `cluster`, the default `kind` is the model's own, as in R.
 
-    `cluster` names a column of the design's table, or holds each row's cluster.
+    `cluster` names one or several columns of the design's table, or holds each row's cluster.
+    `lags` and `order` belong to the kind "HAC".
     """
 
     kind: str | None = None
-    cluster: str | Coded | None = None
+    cluster: str | Coded | tuple[str, ...] | None = None
+    lags: int | None = None
+    order: str | None = None
 
-    def clusters(self, design: Design) -> Coded | None:
-        """Return each row's cluster."""
-        if self.cluster is None or isinstance(self.cluster, Coded):
-            return self.cluster
-        return design.table.coded(named_column(design.table, "cluster", self.cluster))
+    @classmethod
+    def from_options(cls, kind: Any, cluster: Any, lags: Any, order: Any) -> "Sandwich | None":
+        """Check the options of `fit` that choose a covariance. None is the classical one."""
+        check_choice("cov_type", kind, [None, *COV_TYPES])
+        if kind == "HAC":
+            return cls._newey_west(cluster, lags, order)
+        if isinstance(cluster, list | tuple):
+            if not 0 < len(cluster) <= MOST_WAYS:
+                raise ArgumentError(
+                    f"cluster must name 1 to {MOST_WAYS} columns; got a list of {len(cluster):,}."
+                )
+            names = list({repr(name): name for name in cluster}.values())
+            cluster = names[0] if len(names) == 1 else tuple(names)
+        return None if kind is None and cluster is None else cls(kind, cluster)
 
-    def apply(self, design: Design, fits: FitArrays, n_jobs: int | None = -1) -> None:
-        """Give the fits this covariance."""
-        model_type, cluster = fits.model_type, self.clusters(design)
-        kind = self.kind or model_type.clustered_type
-        power = _POWERS.get(kind, 0.0)
-        if power and not model_type.has_leverage:
+    @classmethod
+    def _newey_west(cls, cluster: Any, lags: Any, order: Any) -> "Sandwich":
+        if cluster is not None:
+            raise ArgumentError(
+                "cov_type='HAC' takes no cluster. For a series of each unit use by=; "
+                "clusters alone already allow any correlation within a unit."
+            )
+        if isinstance(lags, bool) or not isinstance(lags, Integral) or not 0 <= int(lags) < 2**53:
+            raise ArgumentError(
+                f"cov_type='HAC' needs lags, a whole number of rows from 0 up; got {lags!r}. "
+                "A usual choice for n rows is 4 * (n / 100) ** (2 / 9), rounded down."
+            )
+        return cls("HAC", None, int(lags), order)
+
+    @property
+    def ways(self) -> tuple[str | Coded, ...]:
+        """Each way of clustering."""
+        if self.cluster is None:
+            return ()
+        return self.cluster if isinstance(self.cluster, tuple) else (self.cluster,)
+
+    def clusters(self, design: Design) -> list[Coded]:
+        """Return each row's cluster, in each way."""
+        table = design.table
+        return [
+            way if isinstance(way, Coded) else table.coded(named_column(table, "cluster", way))
+            for way in self.ways
+        ]
+
+    def _kind_for(self, fits: FitArrays) -> str:
+        model_type, multiway = fits.model_type, len(self.ways) > 1
+        # fixest corrects for the number of coefficients in GLMs too.
+        usual = (
+            "HC1" if multiway and model_type.corrects_for_clusters else model_type.clustered_type
+        )
+        kind = self.kind or usual
+        if kind in _POWERS and multiway:
+            raise ArgumentError(f"{kind} is not defined for several clusters; use HC0 or HC1.")
+        if kind in _POWERS and not model_type.has_leverage:
             raise ArgumentError(
                 f"{kind} needs leverages, which a {model_type} lacks; use HC0 or HC1."
             )
-        scores, groups = _Scores(design, fits, power, n_jobs), fits.fitted(design.sample.weighted)
-        df = np.where(fits.df_residual > 0, fits.df_residual, np.nan)
-        if cluster is None:
-            meat = scores.meat_of_rows(groups, power)
-            factor = fits.nobs / df if kind == "HC1" else df / df
-        else:
-            units, fit = _clusters(groups, cluster)
-            meat = scores.meat_of_clusters(units, fit, power)
-            count = np.bincount(fit, minlength=len(fits))
-            factor = (fits.nobs - 1) / df if kind == "HC1" else df / df
-            factor, df = factor * (1 if power else count / (count - 1)), count - 1.0
+        return kind
+
+    def _of_clusters(self, scores: Scores, fits: FitArrays, groups: Groups, kind: str) -> _Meat:
+        model_type, clusters = fits.model_type, self.clusters(scores.design)
+        matrix, counts = clustered_meat(scores, groups, clusters)
+        fewest, factor = counts.min(axis=0), np.ones(len(fits))
+        if kind == "HC1":
+            ways = [Grouping.crossing(cluster.label, [cluster]) for cluster in clusters]
+            factor = model_type.cluster_correction(fits, scores.design, ways)
+        if model_type.corrects_for_clusters and not scores.power:
+            factor = factor * fewest / (fewest - 1)
+        for cluster, count in zip(clusters, counts, strict=True):
             fits.fail(count < 2, f"Clustering needs two clusters, and {cluster.label} has one.")
-        _keep_drift_uncertain(fits, meat)
-        fits.cov_root = fits.root @ square_root(factor[:, None, None] * meat)
-        fits.cov_type = kind if cluster is None else f"clustered {kind}"
-        fits.df_test = df if model_type.estimates_scale else np.full(len(fits), np.inf)
+        return _Meat(matrix, factor, fewest - 1.0)
+
+    def _over_time(self, scores: Scores, fits: FitArrays, groups: Groups) -> _Meat:
+        assert self.lags is not None
+        times = None if self.order is None else times_of(scores.design.table, self.order, groups)
+        matrix, tied = newey_west_meat(scores, groups, self.lags, times)
+        fits.fail(
+            tied,
+            f"Some rows have the same {self.order}, so they are not one series. "
+            "Use by= for a series of each unit, or cluster= for a panel.",
+        )
+        return _Meat(matrix, np.ones(len(fits)), _residual_df(fits))
+
+    def apply(self, design: Design, fits: FitArrays, n_jobs: int | None = -1) -> None:
+        """Give the fits this covariance."""
+        kind, df = self._kind_for(fits), _residual_df(fits)
+        scores = Scores(design, fits, _POWERS.get(kind, 0.0), n_jobs)
+        groups = fits.fitted(design.sample.weighted)
+        if self.ways:
+            meat = self._of_clusters(scores, fits, groups, kind)
+        elif kind == "HAC":
+            meat = self._over_time(scores, fits, groups)
+        else:
+            factor = fits.nobs / df if kind == "HC1" else np.ones(len(fits))
+            meat = _Meat(scores.meat(groups), factor, df)
+        _keep_drift_uncertain(fits, meat.matrix)
+        # Without residual degrees of freedom the scores are all 0, which is no estimate.
+        matrix = (
+            np.where(np.isnan(df) | fits.failed, np.nan, meat.factor)[:, None, None] * meat.matrix
+        )
+        fits.cov_root = fits.root @ square_root(matrix)
+        if len(self.ways) > 1:
+            _drop_negative_variances(fits, matrix)
+        fits.cov_type = f"clustered {kind}" if self.ways else kind
+        fits.df_test = meat.df if fits.model_type.estimates_scale else np.full(len(fits), np.inf)

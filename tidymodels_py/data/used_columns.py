@@ -30,9 +30,8 @@ def used_columns(
     """Return the columns that the formulas and some sets of the options of `fit` name."""
     named, subsets = list[Any](), list[str]()
     for own in options:
-        by = own.get("by")
-        named += by if isinstance(by, list | tuple) else [by]
-        named += [own.get(name) for name in ("weights", "offset", "cluster")]
+        for given in map(own.get, ("by", "weights", "offset", "cluster", "order")):
+            named += given if isinstance(given, list | tuple) else [given]
         subsets += [own["subset"]] if isinstance(own.get("subset"), str) else []
     names = dict.fromkeys(map(str, columns))
     parser = _Mentions(names, environment([*formulas, *subsets], names, env))

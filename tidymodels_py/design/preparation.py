@@ -276,7 +276,7 @@ def prepared_designs(
 ) -> list[Design]:
     """Return the design that `build` makes of each formula, on data that were prepared for it.
 
-    `others` names the weights, offset and cluster. Only the `usable` rows are learned from.
+    `others` names the columns that options read. Only the `usable` rows are learned from.
     """
     if impute is None and preprocess is None:
         return build(data, formulas)

@@ -1,4 +1,4 @@
-"""The rows that a fit may use: those that meet its subset, and have all of several outcomes."""
+"""The rows that a fit may use: those that meet its subset, and have the values that it needs."""
 
 from collections.abc import Sequence
 
@@ -30,11 +30,11 @@ def meeting(data: Grouped, condition: Expression) -> Bools:
 
 
 def usable_rows(
-    data: Grouped, parser: Parser, subset: str | None, outcomes: Sequence[Expression]
+    data: Grouped, parser: Parser, subset: str | None, needed: Sequence[Expression]
 ) -> Bools | None:
-    """Return the rows that meet the subset and have all the outcomes, or None if all may serve."""
+    """Return the rows that meet the subset and have what is needed, or None if all may serve."""
     masks = [] if subset is None else [meeting(data, parser.expression(subset))]
-    for outcome in outcomes:
-        if (gaps := _values(data, outcome).gaps) is not None:
+    for variable in needed:
+        if (gaps := _values(data, variable).gaps) is not None:
             masks.append(~gaps)
     return np.logical_and.reduce(masks) if masks else None

@@ -7,13 +7,14 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..covariance.sandwich import COV_TYPES, Sandwich
+from ..covariance.sandwich import Sandwich
 from ..data.grouping import Grouped
+from ..data.table import named_column
 from ..design.design import Design
 from ..design.designer import Designer
 from ..design.preparation import prepared_designs
 from ..design.subsets import usable_rows
-from ..errors import ArgumentError, check_choice
+from ..errors import ArgumentError
 from ..fit_arrays import FitArrays, Status
 from ..formula.parser import Parser
 from ..formula.parts import Part
@@ -60,7 +61,9 @@ class Estimator:
         family: Any = None,
         link: Any = None,
         cov_type: str | None = None,
-        cluster: str | None = None,
+        cluster: str | Sequence[str] | None = None,
+        lags: int | None = None,
+        order: str | None = None,
         formula: str = "",
         parts: Part = Part.NONE,
         **options: Any,
@@ -70,13 +73,19 @@ class Estimator:
         asked = None if unsaid else read_model_type(model, family, link)
         model_type = with_options(type_for_formula(formula, parts, asked), options)
         options = {name: value for name, value in options.items() if name not in TYPE_OPTIONS}
-        check_choice("cov_type", cov_type, [None, *COV_TYPES])
+        covariance = Sandwich.from_options(cov_type, cluster, lags, order)
+        if covariance is not None and not model_type.has_scores:
+            raise ArgumentError(f"A {model_type} takes no cov_type or cluster; leave them out.")
         if not isinstance(subset := options.get("subset"), str | None):
             raise ArgumentError(
                 f"subset must be text, such as 'age >= 18'; got {type(subset).__name__}."
             )
-        classical = cov_type is None and cluster is None
-        return cls(model_type, None if classical else Sandwich(cov_type, cluster), **options)
+        return cls(model_type, covariance, **options)
+
+    @property
+    def sandwich(self) -> Sandwich:
+        """The sandwich that was asked for, or one without any options."""
+        return self.covariance if isinstance(self.covariance, Sandwich) else Sandwich()
 
     @property
     def cluster(self) -> Any:
@@ -86,8 +95,7 @@ class Estimator:
     @property
     def options(self) -> dict[str, Any]:
         """The options of `fit` that it was made with, but for those of the model's type."""
-        sandwich = self.covariance if isinstance(self.covariance, Sandwich) else Sandwich()
-        return vars(self) | {"cov_type": sandwich.kind, "cluster": sandwich.cluster}
+        return vars(self) | vars(self.sandwich) | {"cov_type": self.sandwich.kind}
 
     def designs(
         self,
@@ -102,18 +110,21 @@ class Estimator:
         With `common_rows`, all are on the rows that are complete for every formula. `usable` marks
         the rows that may serve, if the caller knows them already.
         """
-        if self.subset is not None or self.outcomes:
+        clusters = self.sandwich.ways if self.model_type.drops_unclustered_rows else ()
+        if self.subset is not None or self.outcomes or clusters:
             parser = Parser(data.table.names, env=self.env)
             outcomes = [parser.expression(text) for text in self.outcomes]
             skipped = [name for outcome in outcomes for name in outcome.columns]
             data = replace(data, not_in_dot=(*data.not_in_dot, *skipped))
+            outcomes += [parser.column(named_column(data.table, "cluster", c)) for c in clusters]
             usable = usable_rows(data, parser, self.subset, outcomes) if usable is None else usable
 
         def build(prepared: Grouped, texts: Sequence[str]) -> list[Design]:
             how = self.model_type, self.weights, self.offset, self.reference, self.env, usable
             return designer(prepared, *how).designs(texts, common_rows)
 
-        steps = self.impute, self.preprocess, (self.weights, self.offset, self.cluster)
+        reserved = self.weights, self.offset, *self.sandwich.ways, self.sandwich.order
+        steps = self.impute, self.preprocess, reserved
         made = prepared_designs(data, formulas, *steps, build, common_rows, self.env, usable)
         return [
             (i, own) for i, design in enumerate(made) for own in self.model_type.designs(design)
@@ -157,6 +168,8 @@ class Estimator:
         """Give fits the covariance that was asked for, if that is not the classical one."""
         if self.covariance is not None:
             self.covariance.apply(design, fits, self.n_jobs)
+        elif self.model_type.needs_sandwich(design):
+            Sandwich("HC0").apply(design, fits, self.n_jobs)
 
     def _solve(self, designs: Sequence[Design], start: Sequence[Floats] | None) -> list[FitArrays]:
         if not designs:

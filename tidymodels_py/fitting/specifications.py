@@ -76,7 +76,8 @@ def _is_valid(option: str, value: Any, data: Grouped, env: Any) -> bool:
     if option in ("model", "cov_type"):
         return isinstance(value, str) and value in (MODEL_TYPES if option == "model" else COV_TYPES)
     if option != "subset":
-        return isinstance(value, str | int) and str(value) in columns
+        names = value if option == "cluster" and isinstance(value, list | tuple) else [value]
+        return all(isinstance(name, str | int) and str(name) in columns for name in names)
     if not isinstance(value, str):
         return False
     parser = Parser(columns, env=environment([value], columns, env))
@@ -148,11 +149,19 @@ def _row_estimators(
         if (key := (repr(own), parts)) not in made:
             made[key] = _row_estimator(position, own, options | {"formula": text, "parts": parts})
         estimators.append(made[key])
-    types = [estimator.model_type for estimator in made.values()]
+    _check_all_used(options, list(made.values()))
+    return estimators
+
+
+def _check_all_used(options: dict[str, Any], estimators: list[Estimator]) -> None:
+    """Raise if an option that only some models take applies to none of these."""
+    for option in ("lags", "order"):
+        if options.get(option) is not None and all(e.sandwich.kind != "HAC" for e in estimators):
+            raise ArgumentError(f"{option} is an option of cov_type='HAC'.")
+    types = [estimator.model_type for estimator in estimators]
     for option, owner in TYPE_OPTIONS.items():
         if options.get(option) is not None and not any(option in own.options for own in types):
             raise ArgumentError(f"{option} is an option of {owner} models, not of a {types[0]}.")
-    return estimators
 
 
 @dataclass

@@ -14,14 +14,16 @@ from ..arrays import Bools, Floats, Ints, transposed
 from ..coefficient_layout import CoefficientLayout
 from ..data.values import Values
 from ..design.design import Design, Outcome
-from ..design.matrix import Rows
+from ..design.matrix import Column, Rows
 from ..design.outcomes import Response, numeric_outcome
+from ..design.parts import Grouping
 from ..errors import ArgumentError, FormulaError, UnsupportedModelError
 from ..fit_arrays import FitArrays
 from ..formula.parser import Formula
 from ..formula.parts import Part
+from ..groups import Groups
 from ..stats.coefficients import test_df
-from ..stats.fitted import NewRows, RowOptions, fitted_columns
+from ..stats.fitted import NewRows, RowOptions, all_predictors, fitted_columns
 from ..stats.summaries import summaries
 from ..tables.columns import Labels
 from .links import IDENTITY, Link
@@ -69,6 +71,8 @@ class ModelType:
     predicts_probability = False
     #: Whether a row has one residual, independent of the others and of mean zero.
     has_independent_residuals = True
+    #: Whether the likelihood's score is a sum over rows, as a robust covariance needs.
+    has_scores = True
     #: Whether a row has a leverage, as HC2 and HC3 need.
     has_leverage = False
     has_prediction_interval = False
@@ -95,6 +99,10 @@ class ModelType:
     weight_means = "frequency"
     #: The sandwich that ``cluster=`` gives by default, as in R's ``vcovCL``.
     clustered_type = "HC0"
+    #: Whether a clustered covariance is multiplied by G / (G - 1), for G clusters.
+    corrects_for_clusters = True
+    #: Whether a row without a cluster is incomplete, as in fixest and coxph; else it is an error.
+    drops_unclustered_rows = False
     #: Whether ``cbind(a, b) ~ x`` means a model for each outcome.
     takes_several_outcomes = False
     #: Whether each level of the outcome gets a binary model of its own.
@@ -182,6 +190,29 @@ class ModelType:
     def scores(self, y: Floats, eta: Floats) -> Floats:
         """Return the (M, rows) derivatives of each row's log-likelihood in its predictors."""
         raise NotImplementedError
+
+    def for_rows(self, fits: FitArrays, groups: Groups) -> "ModelType":
+        """Return the type that computes on whole columns, each row with its fit's `extra`."""
+        return self
+
+    def score_rows(
+        self, design: Design, fits: FitArrays, n_jobs: int | None
+    ) -> tuple[list[Column], Floats]:
+        """Return columns and (M, rows) weighted residuals whose products are the rows' scores."""
+        eta = all_predictors(design.rows, fits, design.outcome, n_jobs)
+        scores = self.for_rows(fits, design.sample.groups).scores(design.outcome.values, eta)
+        weights = design.sample.weights
+        return design.columns, scores if weights is None else scores * weights
+
+    def cluster_correction(
+        self, fits: FitArrays, design: Design, clusters: list[Grouping]
+    ) -> Floats:
+        """Return the factor with which a clustered HC1 allows for the estimated coefficients."""
+        return (fits.nobs - 1) / fits.df_residual
+
+    def needs_sandwich(self, design: Design) -> bool:
+        """Return whether the covariance is HC0 even if no other was asked for."""
+        return False
 
     def working_weights(self, eta: Floats) -> Floats:
         """Return each row's expected information at weight 1, if the model `has_leverage`."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Floats, Ints, square_root
-from ...covariance.sandwich import COV_TYPES, Sandwich
+from ...covariance.sandwich import HC_TYPES, Sandwich
 from ...data.values import Coded
 from ...design.design import Design
 from ...errors import FitWarning, UnsupportedModelError, warn
@@ -51,7 +51,7 @@ class Estimates(NamedTuple):
 def sandwich_of(result: Any, design: Design, fits: FitArrays) -> Sandwich | None:
     """Return the nearest sandwich, or None if there is none."""
     kind = str(result.cov_type).upper()
-    if kind in COV_TYPES:
+    if kind in HC_TYPES:
         return Sandwich(kind if fits.model_type.has_leverage or kind == "HC1" else "HC0")
     if kind != "CLUSTER" or np.ndim(labels := result.cov_kwds["groups"]) != 1:
         return None

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Ints
-from ...design.design import Factor
+from ...covariance.sandwich import Sandwich
+from ...design.design import Design, Factor
 from ...errors import FitError, UnsupportedModelError, check_choice
 from ...fitting.fitted import FormulaFits
 from ...stats.coefficients import covariance_root, test_df
@@ -20,11 +21,10 @@ def to_statsmodels(fitted: FormulaFits) -> Any:
         raise FitError(f"This fit failed: {fits.message[0]}")
     rows, estimated = design.sample.weighted.order, ~np.isnan(fits.coef[0])
     model, options = _model(fitted, rows)
-    if fits.cov_type != "classical":
+    if isinstance(sandwich := fitted.estimator.covariance, Sandwich):
+        options |= _covariance_options(sandwich, design, rows)
+    elif fits.cov_type != "classical":
         options["cov_type"] = fits.cov_type
-        if fitted.estimator.cluster is not None:
-            clusters = design.table.coded(str(fitted.estimator.cluster)).codes[rows]
-            options.update(cov_type="cluster", cov_kwds={"groups": pd.factorize(clusters)[0]})
     result = model.fit(use_t=bool(np.isfinite(test_df(fits)[0])), **options)
     if fits.cov_type != "classical":  # statsmodels has other corrections for small samples
         root = covariance_root(fits)[0, estimated]
@@ -32,6 +32,15 @@ def to_statsmodels(fitted: FormulaFits) -> Any:
     if not fits.model_type.predicts_levels:
         result.t_test_pairwise = functools.partial(_pairwise, result, design.encoder.factors)
     return result
+
+
+def _covariance_options(sandwich: Sandwich, design: Design, rows: Ints) -> dict[str, Any]:
+    """Return options that give statsmodels' tests our degrees of freedom."""
+    if sandwich.lags is not None:
+        return {"cov_type": "HAC", "cov_kwds": {"maxlags": min(sandwich.lags, len(rows) - 1)}}
+    if ways := [pd.factorize(way.codes[rows])[0] for way in sandwich.clusters(design)]:
+        return {"cov_type": "cluster", "cov_kwds": {"groups": min(ways, key=np.max)}}
+    return {"cov_type": sandwich.kind}
 
 
 def _model(fitted: FormulaFits, rows: Ints) -> tuple[Any, dict[str, Any]]:
