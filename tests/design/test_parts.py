@@ -10,12 +10,12 @@ import pytest
 import tidymodels_py as tm
 from tidymodels_py import models
 from tidymodels_py.comparison.selected_model import formula_of
-from tidymodels_py.data.grouping import group
+from tidymodels_py.data.grouping import Grouped, group
 from tidymodels_py.data.table import GroupTable, Table
 from tidymodels_py.design.designer import Designer
 from tidymodels_py.design.matrix import gather
-from tidymodels_py.design.one_group import one_group
 from tidymodels_py.design.outcomes import survival_outcome
+from tidymodels_py.design.some_groups import some_groups
 from tidymodels_py.errors import DataWarning, FormulaError, TidyModelsError
 from tidymodels_py.formula.parser import Parser, parts_of
 from tidymodels_py.formula.parts import Part
@@ -122,7 +122,9 @@ def test_cells_cross_a_factor_with_the_groups_and_find_new_rows(data):
 def test_one_group_keeps_its_parts_and_reads_new_rows(data):
     formula, alone = "Surv(t, e) ~ strata(a, b) + (scale(w) | b) | a | x ~ z", data.iloc[12:]
     whole = design_of(data, formula, by="g")
-    design = one_group(whole, 1, GroupTable(whole.table, np.arange(12, 24)))
+    design = some_groups(
+        whole, np.array([1]), Grouped.whole(GroupTable(whole.table, np.arange(12, 24)))
+    )
     design, expected = pickle.loads(pickle.dumps(design)), design_of(alone, formula)
     np.testing.assert_array_equal(design.outcome.time, alone.t)
     for parts in design.parts, design.encode_parts(Table(alone), Groups.single(12), ~Part.NONE):

@@ -11,7 +11,7 @@ import pandas as pd
 from ..arrays import Ints, Objects
 from ..data.grouping import Grouped
 from ..design.design import Design, Sample
-from ..design.one_group import some_groups
+from ..design.some_groups import some_groups
 from ..errors import DataWarning, listing, warn
 from ..fit_arrays import FitArrays
 from ..groups import Groups
