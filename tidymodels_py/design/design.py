@@ -135,6 +135,9 @@ class Design:
         The positions of `columns` among the encoder's, if some were removed.
     parts
         Its absorbed factors, strata, random terms and instruments.
+    memo
+        What fitting it found that has no fixed shape, such as each level's absorbed effect. A
+        changed copy of the design starts without.
     """
 
     formula: str
@@ -149,6 +152,7 @@ class Design:
     changed: list[tuple[str, Bools]] = field(default_factory=list)
     kept: list[int] | None = None
     parts: Parts = NO_PARTS
+    memo: dict[str, Any] = field(default_factory=dict, init=False)
 
     @property
     def intercept(self) -> bool:

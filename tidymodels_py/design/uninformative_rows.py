@@ -77,7 +77,9 @@ def without_uninformative_rows(design: Design, bounds: tuple[float, float]) -> D
     kept, failure = design.sample.groups.keeping(~dropped), design.sample.failure
     if emptied.any():
         kept = kept.keeping_groups(~emptied)
-        failure = np.where(emptied, _NOTHING_LEFT, "" if failure is None else failure).astype(object)
+        failure = np.where(emptied, _NOTHING_LEFT, "" if failure is None else failure).astype(
+            object
+        )
     result = replace(design, sample=replace(design.sample, groups=kept, failure=failure))
     result.memo["dropped"] = counts
     return result

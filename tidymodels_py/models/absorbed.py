@@ -25,6 +25,7 @@ from ..stats.fitted import NewRows, RowOptions
 from ..stats.summaries import summaries
 from .absorbed_effects import AbsorbedEffects, nested_rank
 from .base import ModelType
+from .families import FAMILIES, Family
 from .glm import Glm
 from .linear import Linear
 
@@ -43,6 +44,7 @@ class Absorbing(Glm):
     formula_parts = Part.ABSORBED
     other_effects = ("absorbed",)
     clustered_type = "HC1"
+    drops_unclustered_rows = True
     profiles_by_default = False
     can_profile = False
     # These need the covariance of the effects, which is never formed.
@@ -154,6 +156,8 @@ def _of_new_rows(effects: AbsorbedEffects, rows: Rows, new: NewRows) -> Floats:
 class AbsorbedLinear(Absorbing, Linear):
     """fixest's ``feols``. Its null model has the effects alone."""
 
+    family: Family = FAMILIES["gaussian"]
+
     glance_columns = (
         "r_squared adj_r_squared within_r_squared sigma statistic p_value df log_lik aic bic "
         "deviance df_residual nobs n_singletons"
@@ -185,7 +189,9 @@ class AbsorbedLinear(Absorbing, Linear):
 
 def r_squared(fits: FitArrays, left: Floats) -> dict[str, Floats]:
     """Return the shares of the variance that are explained, given the squares that are `left`."""
-    total, within = (np.where(s > 0, s, np.nan) for s in (fits.extra["total_squares"], fits.null_deviance))
+    total, within = (
+        np.where(s > 0, s, np.nan) for s in (fits.extra["total_squares"], fits.null_deviance)
+    )
     has_constant = fits.total_rank - fits.rank + fits.null_rank > 0
     df = np.where(fits.df_residual > 0, fits.df_residual, np.nan)
     return {

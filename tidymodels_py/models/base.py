@@ -77,8 +77,10 @@ class ModelType:
     has_leverage = False
     has_prediction_interval = False
     has_likelihood = True
-    #: Whether `tidy` has `random_effect_rows` to show besides the coefficients.
+    #: Whether some effects are drawn from a distribution, whose parameters `tidy` then shows.
     has_random_effects = False
+    #: What ``tidy(effects=...)`` can show besides the coefficients; see `effect_rows`.
+    other_effects: tuple[str, ...] = ()
     #: Whether the odds of two levels do not depend on a third, as `iia_test` tests.
     has_independent_alternatives = False
 
@@ -95,6 +97,7 @@ class ModelType:
     can_separate = False
     #: Whether intervals come from the profile likelihood unless Wald's are asked for.
     profiles_by_default = False
+    can_profile = True
     #: What a weight is: a "frequency", the "trials" of a share, an "exposure" or a "precision".
     weight_means = "frequency"
     #: The sandwich that ``cluster=`` gives by default, as in R's ``vcovCL``.
@@ -263,16 +266,16 @@ class ModelType:
         """
         return np.broadcast_to(test_df(fits)[:, None], factors.shape[:2])
 
-    def random_effect_rows(
+    def effect_rows(
         self, effect: str, fits: FitArrays, design: Design, level: float | None, n_jobs: int | None
     ) -> tuple[Ints, dict[str, Any]]:
-        """Return the fit of each row of "ran_pars" or "ran_vals", and the rows' columns."""
+        """Return the fit of each row of one of the `other_effects`, and the rows' columns."""
         raise NotImplementedError
 
     def finish_tidy(self, table: pd.DataFrame, effects: Any, level: float) -> pd.DataFrame:
         """Return the table of `tidy`, given the usual one and the options that only some have."""
         if effects is not None:
-            raise ArgumentError("effects is an option for mixed models only.")
+            raise ArgumentError("effects is an option for mixed models and absorbed effects only.")
         return table
 
     def describe_outcome(self, outcome: Outcome) -> str:

@@ -35,6 +35,8 @@ class Mixed(ModelType):
     formula_parts = Part.RANDOM
     options = ("reml",)
     has_random_effects = True
+    other_effects = ("ran_pars", "ran_vals")
+    can_profile = False
     has_independent_residuals = False
     has_scale = True
     weight_means = "precision"
@@ -110,7 +112,7 @@ class Mixed(ModelType):
             "df_residual": fits.nobs - self.parameter_count(fits),
         }
 
-    def random_effect_rows(
+    def effect_rows(
         self, effect: str, fits: FitArrays, design: Design, level: float | None, n_jobs: int | None
     ) -> tuple[Ints, dict[str, Any]]:
         if effect == "ran_pars":

@@ -33,7 +33,6 @@ class TwoStage(AbsorbedLinear):
 
     formula_parts = Part.ABSORBED | Part.INSTRUMENTS
     # The coefficients do not make the deviance least, so no test can be based on it.
-    has_likelihood = False
     has_quadratic_deviance = False
     can_refit = False
 
@@ -54,13 +53,14 @@ class TwoStage(AbsorbedLinear):
             return cls(absorbs=Part.ABSORBED in parts)
         return None
 
-    @classmethod
-    def from_options(cls, name: str, family: Any, link: Any) -> Any:
-        return Linear.from_options(name, family, link)  # the formula says the rest
-
     def check_formula(self, formula: Formula, has_offset: bool) -> None:
-        if Part.INSTRUMENTS not in formula.parts or self.absorbs != (Part.ABSORBED in formula.parts):
-            raise FormulaError(f"A {self} cannot fit {formula.text[:200]!r}.")
+        if Part.INSTRUMENTS not in formula.parts or self.absorbs != (
+            Part.ABSORBED in formula.parts
+        ):
+            raise FormulaError(
+                f"A {self} cannot fit {formula.text[:200]!r}. Leave model out, and write "
+                "instruments as in 'y ~ w | x ~ z'."
+            )
 
     def finish(self, fits: FitArrays, design: Design) -> None:
         super().finish(fits, design)
@@ -99,7 +99,9 @@ class TwoStage(AbsorbedLinear):
                 wald[ids] = all_zero(fits.take(ids), fits.layout.slopes(intercept), df[ids])
         first_df = np.where(extra["first_stage_df"] > 0, extra["first_stage_df"], np.nan)
         values = r_squared(fits, extra["second_stage_squares"]) | {
-            "sigma": np.sqrt(fits.deviance / np.where(fits.df_residual > 0, fits.df_residual, np.nan)),
+            "sigma": np.sqrt(
+                fits.deviance / np.where(fits.df_residual > 0, fits.df_residual, np.nan)
+            ),
             "statistic": wald / df,
             "p_value": f_p(wald / df, df, test_df(fits)),
             "df": df,

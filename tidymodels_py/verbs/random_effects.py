@@ -1,4 +1,4 @@
-"""The rows that a mixed model adds to `tidy`, laid out as in R's broom.mixed."""
+"""The rows that random and absorbed effects add to `tidy`, laid out as in R's broom.mixed."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from ..fitting.fitted import BatchFits
 from ..fitting.result_index import TableRows
 from ..tables.columns import Labels
 
-EFFECTS = ("fixed", "ran_pars", "ran_vals")
+EFFECTS = ("fixed", "ran_pars", "ran_vals", "absorbed")
 
 
 def _blank(count: int) -> Labels:
@@ -21,10 +21,8 @@ def _random_rows(model: BatchFits, effect: str, level: float | None) -> list[Tab
     sections = []
     for position, fitted in enumerate(model.by_formula):
         fits = fitted.fits
-        if fits.model_type.has_random_effects:
-            rows = fits.model_type.random_effect_rows(
-                effect, fits, fitted.design, level, model.n_jobs
-            )
+        if effect in fits.model_type.other_effects:
+            rows = fits.model_type.effect_rows(effect, fits, fitted.design, level, model.n_jobs)
             sections.append(TableRows(position, *rows))
     return sections
 
@@ -48,8 +46,9 @@ def with_random_effects(
     """Return the rows of the `effects` that are asked for, given those of the coefficients."""
     wanted = EFFECTS[:2] if effects is None else effects
     wanted = list(wanted) if isinstance(wanted, list | tuple) and wanted else [wanted]
+    offered = {own for fitted in model.by_formula for own in fitted.fits.model_type.other_effects}
     for effect in wanted:
-        check_choice("effects", effect, EFFECTS)
+        check_choice("effects", effect, [own for own in EFFECTS if own in {"fixed", *offered}])
     wanted = [effect for effect in EFFECTS if effect in wanted]
     parts = {e: fixed if e == "fixed" else _random_rows(model, e, level) for e in wanted}
     front = [] if wanted == ["fixed"] else ["group"]
@@ -59,6 +58,6 @@ def with_random_effects(
     if has_levels:
         for section in (section for effect in wanted[1:] for section in parts[effect]):
             section.columns["reference_row"] = np.zeros(len(section.group), dtype=bool)
-    elif "ran_vals" in wanted:
+    elif "ran_vals" in wanted or "absorbed" in wanted:
         front.append("level")
     return [_labelled(own, effect, front) for effect in wanted for own in parts[effect]]

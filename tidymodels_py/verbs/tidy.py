@@ -135,8 +135,10 @@ def _profiles(fits: FitArrays, conf_method: str | None) -> bool:
         raise ArgumentError(
             f"conf_method='profile' would ignore the {fits.cov_type} covariance; use 'wald'."
         )
-    if conf_method == "profile" and fits.model_type.has_random_effects:
-        raise ArgumentError("A mixed model has no profile intervals; use conf_method='wald'.")
+    if conf_method == "profile" and not fits.model_type.can_profile:
+        raise ArgumentError(
+            f"A {fits.model_type} has no profile intervals; use conf_method='wald'."
+        )
     if conf_method is None:
         return fits.model_type.profiles_by_default and not fits.is_robust
     # For a linear model, the t interval is the profile interval.
@@ -213,8 +215,9 @@ def tidy(
     reference_rows : bool
         Add ``variable``, ``level`` and ``reference_row``, and before each factor's treatment
         contrasts a row for its baseline, with estimate 0 (1 if exponentiated).
-    effects : {"fixed", "ran_pars", "ran_vals"} or a list of them, optional
-        The parts of a mixed model to show; by default the first two.
+    effects : {"fixed", "ran_pars", "ran_vals", "absorbed"} or a list of them, optional
+        The parts of a mixed model to show; by default the first two. ``"absorbed"`` gives each
+        level's effect in ``y ~ x | firm``.
     **options
         Those that only one type of object has; see docs/models.md.
 
@@ -248,7 +251,8 @@ def tidy(
         sections = [with_reference_rows(model, section) for section in sections]
     for section in sections if exponentiate else ():
         _exponentiate(section.columns)
-    if any(fitted.fits.model_type.has_random_effects for fitted in model.by_formula):
+    types = {fitted.fits.model_type for fitted in model.by_formula}
+    if any(own.has_random_effects if effects is None else own.other_effects for own in types):
         sections, effects = with_random_effects(model, sections, effects, level), None
     table = model.table(sections)
     if "p_value" in table:

@@ -5,12 +5,14 @@ visited again only to subtract them.
 """
 
 import itertools
+import operator
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...arrays import Bools, Floats
+from ...arrays import Array, Bools, Floats
 from ...design.parts import Cells
 from .block_rows import BlockRows, squares
 from .equations import Equations
@@ -61,7 +63,7 @@ class Absorber:
     @property
     def rank(self) -> Floats:
         """The number of effects as fixest counts them: each further factor loses one level."""
-        return np.bincount(self.fit) - (len(self.factors) - 1.0)
+        return np.bincount(self.fit).astype(float) - (len(self.factors) - 1)
 
     def absorb(self, values: Floats, weights: Floats | None) -> Absorbed:
         """Replace (columns, fits, rows) values by their residuals from the effects."""
@@ -90,10 +92,8 @@ class Absorber:
             return squares(values[i], weights)
 
         # The table of weights takes as long as several columns, so it is made beside them.
-        (totals, equations), *found = self.rows.block.map(
-            lambda i: summed(values[i]) if i >= 0 else self._equations(weights),
-            range(-1, len(values)),
-        )
+        jobs: list[Any] = [partial(self._equations, weights), *(partial(summed, v) for v in values)]
+        (totals, equations), *found = self.rows.block.map(operator.call, jobs)
         effects, before = (np.array(own) for own in zip(*found, strict=True))
         largest, converged = effects[:, self.places[self.largest]], np.ones(values.shape[1], bool)
         largest /= totals
@@ -106,13 +106,13 @@ class Absorber:
         after = self.rows.block.map(subtracted, range(len(values)))
         return Absorbed(effects, before, np.array(after), converged)
 
-    def _equations(self, weights: Floats | None) -> tuple[Floats, Any]:
+    def _equations(self, weights: Floats | None) -> tuple[Floats, Equations | None]:
         """Return the weights of the largest factor's cells, and the other factors' equations."""
         from scipy import sparse
 
         rows = [cells.rows for cells in self.factors]
         flat = np.ones(len(rows[0].codes)) if weights is None else weights.ravel()
-        totals = [np.bincount(own.codes, flat) for own in rows]
+        totals: list[Array] = [np.bincount(own.codes, flat) for own in rows]
         if not self.others:
             return totals[self.largest], None
 

@@ -58,7 +58,7 @@ class Equations:
         if self._factorisation is not None:
             for _ in range(_REFINEMENTS):
                 effects += self._factorisation.solve(right - times(effects))
-                solved = (self._error(right - times(effects)) <= allowed).all(axis=1)
+                solved = self._within(right - times(effects), allowed)
                 if solved.all():
                     break
             return effects, solved
@@ -81,6 +81,9 @@ class Equations:
     def _error(self, residual: Floats) -> Floats:
         """Return the sum of squares that taking out each level's mean would still explain."""
         return self._membership @ (residual * residual / self._weights)
+
+    def _within(self, residual: Floats, allowed: Floats) -> Bools:
+        return np.asarray((self._error(residual) <= allowed).all(axis=1))
 
     def _spread(self, values: Floats) -> Floats:
         return values if self.fits == 1 else values[self.fit]
@@ -120,7 +123,7 @@ class Equations:
             length = self._spread(np.where(going & (curvature > 0), size / curvature, 0))
             effects += length * direction
             residual -= length * change
-        return np.asarray((self._error(residual) <= allowed).all(axis=1))
+        return self._within(residual, allowed)
 
     @cached_property
     def _matrix(self) -> Any:

@@ -58,8 +58,8 @@ def regress(triangle: Triangle, active: Bools, tolerance: float = TOLERANCE) -> 
     if not width:
         return Regression(np.zeros((fits, 0)), np.zeros((fits, 0, 0)), active)
     picks = 1 + np.arange(width)[None]
-    q, root, kept = (own[:, 0] for own in basis(triangle, picks, active[:, None], tolerance, False))
-    return Regression((root @ q @ triangle.qty)[..., 0], root, kept)
+    q, root, kept = basis(triangle, picks, active[:, None], tolerance, False)
+    return Regression((root[:, 0] @ q[:, 0] @ triangle.qty)[..., 0], root[:, 0], kept[:, 0])
 
 
 def varies_within(absorbed: Absorbed, means: Floats, weight: Floats) -> Bools:
@@ -80,7 +80,9 @@ def least_squares(
     offset, width, weights = design.sample.offset, len(design.columns), rows.weights
     y = design.outcome.values if offset is None else design.outcome.values - offset
     instruments = design.parts.instruments
-    values = rows.gather([*design.columns, *(instruments.columns if instruments else ()), column_of(y)])
+    values = rows.gather(
+        [*design.columns, *(instruments.columns if instruments else ()), column_of(y)]
+    )
     means = rows.centre(values[1:], weights)
     weight = np.full(len(active), rows.shape[1]) if weights is None else weights.sum(axis=1)
     total = squares(values[-1], weights)
@@ -98,7 +100,8 @@ def least_squares(
         status[~absorbed.converged] = Status.NOT_CONVERGED
         triangle = rows.triangle(values, weights, None)
 
-    fit, first_stage, extra = regress(triangle, active[:, :width]), None, {}
+    fit, first_stage = regress(triangle, active[:, :width]), None
+    extra: dict[str, Floats] = {}
     if instruments is not None:
         identified = fit.kept
         fit, first_stage, extra = _two_stages(triangle, design.endogenous, identified, active)

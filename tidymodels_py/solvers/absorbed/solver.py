@@ -88,7 +88,7 @@ class AbsorbedSolver:
             result = np.full((len(ids), len(arrays), *[bundle.width] * (arrays[0].ndim - 1)), blank)
             result = result.astype(arrays[0].dtype)
             for task, array in enumerate(arrays):
-                result[(slice(None), task, *map(slice, array.shape[1:]))] = array
+                result[:, task][tuple(map(slice, array.shape))] = array
             return result
 
         status = stacked("status").astype(np.int8)
