@@ -106,7 +106,7 @@ def fit(
         ``"one_vs_rest"`` gives a batch of one binomial model a level, and ``"ordinal"``
         proportional odds; docs/models.md lists them all. A callable
         ``(formula, data)``, such as ``smf.quantreg``, returns a model to ``.fit()`` or a finished
-        result. It takes none of the options from `family` to `env`.
+        result. It takes none of the options from `family` to `preprocess`.
     family : str or statsmodels family, optional
         ``"gaussian"``, ``"binomial"``, ``"poisson"``, ``"gamma"``, ``"inverse_gaussian"``,
         ``"quasibinomial"``, ``"quasipoisson"``, or a statsmodels family.

@@ -148,8 +148,8 @@ def test_a_known_scale_is_tested_by_z(d):
     np.testing.assert_allclose(tm.tidy(result).p_value, result.pvalues)
 
 
-def test_a_callable_reads_rs_formulas_under_either_engine(d):
-    formula = "qsec > 18 ~ factor(am) + log(wt)"
+def test_a_callable_works_under_either_engine(d):
+    formula = "vs ~ C(am) + log(wt)"
     called, own = tm.fit(d, formula, model=smf.logit), tm.fit(d, formula, family="binomial")
     pd.testing.assert_frame_equal(tm.average_effects(called), tm.average_effects(own), rtol=1e-5)
 

@@ -21,8 +21,8 @@ def matched_bootstrap(folder, n_jobs):
 
 
 def test_processes(tmp_path, monkeypatch):
-    for name in ("COLD_SECONDS", "WARM_SECONDS"):
-        monkeypatch.setattr(schedule, name, 0)
+    for name in ("WORTH_WORKERS", "PIECE_SECONDS"):
+        monkeypatch.setattr(schedule, name, 1e-9)
     here, _ = matched_bootstrap(tmp_path, 1)
     there, workers = matched_bootstrap(tmp_path, 2)
     assert_frame_equal(here, there, check_exact=True)

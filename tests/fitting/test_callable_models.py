@@ -5,6 +5,7 @@ import pickle
 import threading
 import warnings
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -187,11 +188,10 @@ def test_a_gap_inside_a_term_drops_its_row(cars, right):
     assert_frame_equal(called.augment(), own.augment())
 
 
-def test_your_own_function_may_fill_gaps_and_is_told_of_hidden_ones(cars):
+def test_your_own_function_may_fill_gaps(cars):
     filled = tm.fit(cars, "mpg ~ I(wt > 3)", model=lambda f, d: smf.ols(f, d.fillna(2)))
     assert filled.glance().nobs[0] == 32
-    with pytest.warns(tm.DataWarning, match="1 rows where it compares a missing value"):
-        tm.fit(cars, "mpg ~ I(wt > 3)", model=least_squares)
+    assert tm.fit(cars, "mpg ~ I(wt > 3)", model=least_squares).glance().nobs[0] == 31
 
 
 def test_an_array_given_through_partial_keeps_its_rows(cars):
@@ -203,17 +203,6 @@ def test_an_ordered_model_pickles(cars):
     cars["grade"] = pd.Categorical(cars.gear, ordered=True)
     fitted = tm.fit(cars, "grade ~ wt", model=OrderedModel)
     assert_frame_equal(pickle.loads(pickle.dumps(fitted)).augment(), fitted.augment())
-
-
-def test_short_calls_add_up_to_starting_workers():
-    workers, seconds = schedule._Workers(), schedule.COLD_SECONDS / 2
-    assert not workers.pay_for(2, seconds)
-    workers.seconds_without += 1.1 * seconds
-    assert workers.pay_for(2, seconds)
-    workers.ran(2)
-    assert workers.pay_for(2, seconds)
-    assert not workers.pay_for(2, schedule.WARM_SECONDS / 2)
-    assert not workers.pay_for(4, seconds)
 
 
 def test_a_column_name_is_never_run(cars):
@@ -306,7 +295,8 @@ def test_a_callable_may_add_columns_and_edit_its_frame(cars):
         data["z"] = data.pop("hp") * 2
         return smf.ols(formula, data)
 
-    table = tm.batch_fit(cars, ["mpg ~ z", "mpg ~ z + wt"], by="am", model=model)
+    with pytest.warns(tm.DataWarning, match="same rows"):
+        table = tm.batch_fit(cars, ["mpg ~ z", "mpg ~ z + wt"], by="am", model=model)
     with pytest.warns(tm.DataWarning, match="same rows"):
         expected = tm.batch_fit(cars, ["mpg ~ hp", "mpg ~ hp + wt"], by="am")
     np.testing.assert_allclose(table.aic, expected.aic)
@@ -379,7 +369,14 @@ def test_a_small_job_starts_no_process(cars, monkeypatch):
 class TestInWorkers:
     @pytest.fixture(autouse=True)
     def always_send(self, monkeypatch):
-        monkeypatch.setattr("tidymodels_py.callables.schedule._backend_chosen", lambda: True)
+        monkeypatch.setattr(schedule, "WORTH_WORKERS", -1)
+        monkeypatch.setattr(schedule, "PIECE_SECONDS", 1e-9)
+
+    def test_the_multiprocessing_backend(self, cars):
+        call = {"by": "cyl", "model": lambda f, d: smf.ols(f, d), "output": "tidy"}
+        with joblib.parallel_config(backend="multiprocessing"):
+            table = tm.batch_fit(cars, FORMULAS, n_jobs=2, **call)
+        assert_frame_equal(table, tm.batch_fit(cars, FORMULAS, n_jobs=1, **call))
 
     def test_a_notebooks_lambda_types_and_names_reach_the_workers(self, cars):
         cell = """

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..api import FIT_OPTIONS, fit_model
 from ..argument_types import Data, Formulas
+from ..callables.fitting import CallableEstimator
 from ..callables.results import CallableFits
 from ..data.grouping import Grouped, group
 from ..data.resampling_limits import check_memory, check_samples
@@ -174,5 +175,7 @@ def bootstrap(
     if isinstance(full, BatchFits):
         return SolvedBootstrap(Replication(sampler, full), *how)
     assert isinstance(full, CallableFits)
-    label, n_jobs = _cluster_label(strata, cluster, full.formulas), options.get("n_jobs", -1)
-    return CalledBootstrap(CalledReplication(sampler, full, options["model"], n_jobs, label), *how)
+    own = {name: value for name, value in options.items() if name != "errors"}
+    estimator = CallableEstimator.from_options(full.data, full.formulas, **own)
+    label = _cluster_label(strata, cluster, full.formulas)
+    return CalledBootstrap(CalledReplication(sampler, full, estimator, label), *how)

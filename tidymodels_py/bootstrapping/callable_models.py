@@ -1,7 +1,6 @@
 """The bootstrap of a callable model, whose replicates are known only by their `tidy` tables."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints, Objects
-from ..callables.fitting import fit_callable
-from ..callables.job import Job, Report
-from ..callables.namespace import formula_names
+from ..callables.fitting import CallableEstimator
+from ..callables.job import Report
 from ..callables.results import CallableFits
 from ..callables.tables import stacked
 from ..data.samples import chunks, numbered_keys
@@ -63,21 +61,22 @@ class CalledReplication:
 
     sampler: Sampler
     full: CallableFits
-    function: Callable[..., Any]
-    n_jobs: int | None
+    estimator: CallableEstimator
     cluster: Any
 
     def __post_init__(self) -> None:
         with held_warnings():
             for formula in self.full.formulas:
-                terms_learn(formula, self.full.data)  # which refuses a lag
+                terms_learn(formula, self.full.data, self.estimator.env)  # which refuses a lag
 
     @functools.cached_property
     def tables(self) -> list[pd.DataFrame | None]:
         """Each full fit's `tidy`."""
         return [report.table for report in self.full.applied("tidy", {}).reports]
 
-    def fit(self, numbers: range, verb: str | None, jackknife: bool = False) -> CallableFits:
+    def fit(
+        self, numbers: range, verb: str | None, jackknife: bool = False, rounds: int = 1
+    ) -> CallableFits:
         """Fit some replicates, or some turns of the jackknife, and keep the verb's tables."""
         sampler, labels = self.sampler, self.full.labels
         made = sampler.prepared(numbers, jackknife)
@@ -89,10 +88,7 @@ class CalledReplication:
         if sampler.step is None:
             frame = frame.drop(columns=CLUSTER, errors="ignore")
         labels = pd.DataFrame({"formula": self.full.formulas}) if labels is None else labels
-        options: dict[str, Any] = {"model": self.function, "n_jobs": self.n_jobs, "progress": False}
-        with held_warnings():
-            data = replace(data, table=Table(frame))
-            fitted = fit_callable(data, labels, True, "record", verb, **options)
+        fitted = self.estimator.refit(replace(data, table=Table(frame)), labels, verb, rounds)
         made.explain(fitted)
         return fitted
 
@@ -101,9 +97,10 @@ class CalledReplication:
     ) -> tuple[Floats, Ints, Objects]:
         """Return the (samples, rows of `tidy`) estimates, and the fits' statuses and messages."""
         full, values, statuses = [_estimates(table) for table in self.tables], [], []
+        runs = chunks(count, max(len(self.sampler.units.rows), _LEAST_ROWS))
         with progress_bar(count, self.full.progress, "replicate") as advance:
-            for numbers in chunks(count, max(len(self.sampler.units.rows), _LEAST_ROWS)):
-                fitted = self.fit(numbers, "tidy", jackknife)
+            for numbers in runs:
+                fitted = self.fit(numbers, "tidy", jackknife, len(runs))
                 for position, report in enumerate(fitted.reports):
                     number, own = divmod(position, len(full))
                     if errors == "raise" and full[own] and report.status == Status.FAILED:
@@ -117,20 +114,7 @@ class CalledReplication:
 
     def freeze(self) -> None:
         """Keep the user's functions as they are now, for the replicates that are made again."""
-        names = formula_names(self.function, self.full.formulas, self.full.data.table.names)
-        self.function = frozen(Job(self.function, None, {}, names, [])).model
-        self.sampler.step = frozen(self.sampler.step)
-
-    def __getstate__(self) -> dict[str, Any]:
-        import cloudpickle
-
-        job = Job(self.function, None, {}, self.full.names, [])
-        return {**self.__dict__, "function": cloudpickle.dumps(job)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        import cloudpickle
-
-        self.__dict__.update(state, function=cloudpickle.loads(state["function"]).model)
+        self.estimator, self.sampler.step = frozen(self.estimator), frozen(self.sampler.step)
 
 
 class CalledBootstrap(Bootstrap):

@@ -1,13 +1,11 @@
 """Refit a model to samples of its data, a run of samples at a time."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Ints
 from ..callables import schedule
 from ..callables.job import Report, result_of
 from ..data.grouping import Grouped
@@ -86,8 +84,8 @@ class Replication:
         if self.sampler.step is None:
             found = thread_map(job.answers, runs, n_jobs)
         else:
-            reports = schedule.run(job, _Tasks(runs), {}, n_jobs)
-            found = (result_of(report, {}) for _, report in reports)
+            reports = schedule.run(job.run, lambda i: (runs[i],), range(len(runs)), n_jobs)
+            found = (result_of(report, {}) for report in reports)
         with progress_bar(sum(map(len, runs)), self.full.progress, "replicate") as advance:
             for answers in found:
                 yield from answers
@@ -115,19 +113,4 @@ class _Job:
             return [Answer(numbers, self.measure(run))]
 
     def run(self, numbers: range) -> Report:
-        start = time.perf_counter()
-        return Report(result=self.answers(numbers), seconds=time.perf_counter() - start)
-
-
-@dataclass(eq=False)
-class _Tasks:
-    runs: Sequence[range]
-
-    def __len__(self) -> int:
-        return len(self.runs)
-
-    def __getitem__(self, task: int) -> tuple[range]:
-        return (self.runs[task],)
-
-    def share(self, tasks: Ints) -> tuple["_Tasks", Ints]:
-        return self, tasks
+        return Report(result=self.answers(numbers))

@@ -1,10 +1,8 @@
-"""Run one callable on one group, and turn whatever happens into a status."""
+"""Turn whatever happens in one fit into a report, which can cross between processes."""
 
-import functools
 import inspect
 import pickle
 import threading
-import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,22 +11,22 @@ from typing import Any
 
 import pandas as pd
 
+from ..data.table import library_of
 from ..errors import (
     ArgumentError,
     ArgumentTypeError,
-    DataError,
     FitWarning,
+    FormulaError,
     Notes,
     UnsupportedModelError,
     held_warnings,
 )
 from ..fit_arrays import STATUS_NAMES, Status
 from ..verbs.by_name import VERBS
-from .namespace import in_namespace, innermost, with_functions
-from .outcomes import CodedOutcome, refused_levels, statsmodels_model
 
 #: The errors that point to the code rather than to a group's data.
-_SLIPS = (TypeError, NameError, AttributeError, ImportError, KeyError, SyntaxError)
+_SLIPS = (TypeError, NameError, AttributeError, ImportError, KeyError, SyntaxError, FormulaError)
+_WRONG_CALLS = (UnsupportedModelError, ArgumentError, ArgumentTypeError)
 #: What pickling raises for an object that it cannot take, such as a lock or a patsy design.
 UNPICKLABLE = (TypeError, pickle.PicklingError, NotImplementedError)
 _UNCONVERGED = ("ConvergenceWarning", "IterationLimitWarning")
@@ -49,9 +47,10 @@ class Report:
     #: Our own warnings, and the model's.
     notes: Notes = field(default_factory=dict)
     warned: list[str] = field(default_factory=list)
-    #: Whether it failed with one of `_SLIPS`.
-    slip: bool = False
-    seconds: float = 0.0
+    #: The kind of error that it failed with, if that is one of `_SLIPS`.
+    slip: type | None = None
+    #: A number that tells the rows that were fitted from other rows, if patsy has shown them.
+    rows: int | None = None
 
     def flag(self, status: Status, message: str) -> None:
         """Raise the status and add to the message, graver first."""
@@ -63,24 +62,15 @@ class Report:
 def failure(error: BaseException) -> Report:
     """Return the report of a fit that raised."""
     said = " ".join(str(error).split())[:500]
-    slip = isinstance(error, _SLIPS) or isinstance(error.__cause__, _SLIPS)
+    causes = (cause for cause in (error, error.__cause__) if isinstance(cause, _SLIPS))
+    slip = next(map(type, causes), None)
     return Report(Status.FAILED, f"{type(error).__name__}: {said}", slip=slip)
 
 
-@functools.cache
-def _quiet(fit: Any) -> dict[str, bool]:
-    """Return the option that keeps statsmodels' optimisers from printing, if `fit` has it."""
-    ours = getattr(fit, "__module__", "").startswith("statsmodels.")
-    return {"disp": False} if ours and "disp" in inspect.signature(fit).parameters else {}
-
-
-def _finished(made: Any) -> Any:
-    registered = any(
-        verb.dispatch(type(made)) is not verb.dispatch(object) for verb in VERBS.values()
-    )
-    if registered or not callable(getattr(type(made), "fit", None)):
-        return made
-    return made.fit(**_quiet(type(made).fit))
+def statsmodels_model(made: Any) -> Any:
+    """Return the statsmodels model that a callable made or fitted, or None."""
+    model = getattr(made, "model", made) if library_of(made) == "statsmodels" else None
+    return model if hasattr(model, "endog_names") else None
 
 
 def _read_status(report: Report, table: pd.DataFrame) -> pd.DataFrame:
@@ -128,85 +118,21 @@ def examine(make: Callable[[], Any], verb: str | None, options: dict[str, Any]) 
                 with suppress(UnsupportedModelError):  # a type may have a tidy method alone
                     _read_status(report, _tabulate(result, "glance", {}))
         except Exception as error:
-            if made and isinstance(
-                error, UnsupportedModelError | ArgumentError | ArgumentTypeError
-            ):
+            if made and isinstance(error, _WRONG_CALLS):
                 raise
             return failure(error)
-    # The batch warns of the statuses itself.
-    kept = {kind: [m for m in said if "(fit_status: " not in m] for kind, said in notes.items()}
-    report.notes = {kind: said for kind, said in kept.items() if said}
+    report.notes = dict(notes)
+    if report.status != Status.OK:  # the batch warns of the statuses itself
+        report.notes.pop(FitWarning, None)
     for each in caught:
         kind, said = each.category, " ".join(str(each.message).split())
-        if kind.__name__ in _UNCONVERGED and not _says_converged(result):
+        # A model that warns and then succeeds with another optimiser says so on its result.
+        if kind.__name__ in _UNCONVERGED and getattr(result, "converged", None) is not True:
             if report.status < Status.NOT_CONVERGED:
                 report.flag(Status.NOT_CONVERGED, said)
         elif report.status == Status.OK and not issubclass(kind, DeprecationWarning):
             report.warned.append(f"{kind.__name__}: {said}")
     return report
-
-
-def _says_converged(result: Any) -> bool:
-    """A model that warns and then succeeds with another optimiser says so on its result."""
-    return getattr(result, "converged", None) is True
-
-
-@dataclass
-class Job:
-    """A callable with all that it needs in any process."""
-
-    model: Callable[..., Any]
-    verb: str | None
-    options: dict[str, Any]
-    #: What the formulas mention of the callable's globals.
-    names: dict[str, Any]
-    #: Categorical columns that lose the levels a group lacks, as they do in R.
-    factors: list[Any]
-    #: By formula, the columns whose gaps drop a row. patsy would read ``NaN > 3`` as false.
-    needed: dict[str, list[Any]] = field(default_factory=dict)
-    #: By formula, its outcome as codes, and the formulas for which the model has needed that.
-    coded: dict[str, CodedOutcome] = field(default_factory=dict)
-    wants_codes: set[str] = field(default_factory=set)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        # A lambda arrives with only the globals that its code names; its formulas may name more.
-        for name, value in self.names.items():
-            innermost(self.model).__globals__.setdefault(name, value)
-
-    def fit(self, formula: str, rows: pd.DataFrame) -> Any:
-        """Return the finished result for one group's rows, which the callable may edit."""
-        if formula in self.needed:
-            rows = rows.dropna(subset=self.needed[formula]).copy()
-            if rows.empty:
-                raise DataError("There are no complete rows.")
-        for name in self.factors:
-            rows[name] = rows[name].cat.remove_unused_categories()
-        if (coded := self.coded.get(formula)) is None:
-            return _finished(self._call(formula, rows))
-        if formula not in self.wants_codes:
-            try:
-                made = self._call(formula, rows.copy())
-            except ValueError as error:
-                if not refused_levels(error):
-                    raise
-            else:
-                if not coded.was_split(made):
-                    return _finished(made)
-            self.wants_codes.add(formula)
-        made = self._call(coded.formula, rows)
-        coded.name(made)
-        return _finished(made)
-
-    def _call(self, formula: str, rows: pd.DataFrame) -> Any:
-        return in_namespace(with_functions(self.model, formula), self.names, formula, rows)
-
-    def run(self, formula: str, rows: pd.DataFrame) -> Report:
-        """Fit one group and apply the verb."""
-        start = time.perf_counter()
-        report = examine(lambda: self.fit(formula, rows), self.verb, self.options)
-        report.seconds = time.perf_counter() - start
-        return report
 
 
 def pickled(result: Any) -> bytes:
@@ -225,5 +151,7 @@ def result_of(report: Report, names: dict[str, Any]) -> Any:
     if report.result is None and report.pickled is not None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the design is rebuilt, and its warnings were given
-            report.result = in_namespace(pickle.loads, names, report.pickled)
+            # statsmodels reads a formula's text again, with the names of the code that loads it.
+            scope = {**names, "_load": pickle.loads, "_pickled": report.pickled}
+            report.result = eval("_load(_pickled)", scope)
     return report.result

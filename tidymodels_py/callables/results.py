@@ -1,13 +1,15 @@
 """The fits of a callable model, and their methods of the verbs."""
 
 import pickle
-from collections import Counter
+from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..adapters import as_model
 from ..arrays import Ints, Objects
 from ..data.grouping import Grouped
 from ..data.table import GroupTable, Table, as_frame
@@ -17,16 +19,19 @@ from ..errors import (
     FitError,
     FitWarning,
     UnsupportedModelError,
+    held_warnings,
     public,
     warn,
 )
 from ..fit_arrays import Status
+from ..fitting.fitted import warn_of_different_rows
 from ..fitting.result_index import ResultIndex
 from ..groups import Groups
 from ..progress import progress_bar
 from ..stats.adjust import check_method
 from ..verbs.augment import augment
 from ..verbs.glance import glance
+from ..verbs.new_rows import Reasons, predictable, warn_of_lost_rows
 from ..verbs.tidy import finish_coefficients, tidy
 from .job import UNPICKLABLE, Report, examine, pickled, result_of
 from .tables import added_columns, augmented, stacked
@@ -108,11 +113,11 @@ class CallableFits(ResultIndex):
         return other
 
     def applied(self, verb: str, options: dict[str, Any], new: Any = None) -> "CallableFits":
-        """Apply a verb to each result that is kept. `new` gives each group's rows of newdata."""
+        """Apply a verb to each result that is kept. `new` gives each fit's rows of newdata."""
         reports = []
         with progress_bar(len(self.reports), self.progress) as advance:
             for position, kept in enumerate(self.reports):
-                rows = {} if new is None else {"newdata": new(position // len(self.formulas))}
+                rows = {} if new is None else {"newdata": new(position)}
                 report = replace(kept, notes={}, warned=[])
                 if kept.status != Status.FAILED and all(map(len, rows.values())):
                     made = examine(lambda: result_of(kept, self.names), verb, options | rows)  # noqa: B023
@@ -142,7 +147,39 @@ class CallableFits(ResultIndex):
     def joined(self, verb: str, p_adjust: str | None = None, by: Any = None) -> pd.DataFrame:
         """Return the table of `tidy` or `glance` from reports that hold each fit's."""
         table = stacked(self, [report.table for report in self.reports], verb)
+        if verb == "glance" and "aic" in table and len(self.formulas) > 1:
+            warn_of_different_rows(self._outcomes_on_different_rows())
         return finish_coefficients(table, False, p_adjust, by, self.fit_columns(table))
+
+    def _outcomes_on_different_rows(self) -> list[str]:
+        seen = defaultdict(set)
+        for position in self.positions:
+            report, (group, formula) = self.reports[position], divmod(position, len(self.formulas))
+            key = self.formulas[formula].partition("~")[0].strip(), group
+            if report.table is not None and "nobs" in report.table:
+                seen[*key, "count"].update(report.table["nobs"].dropna())
+            if report.table is not None and report.rows is not None:
+                seen[*key, "labels"].add(report.rows)
+        return [key[0] for key, rows in seen.items() if len(rows) > 1]
+
+    def predictable(self, frame: pd.DataFrame, groups: Groups) -> list[Reasons]:
+        """Say, for each formula, why a batch cannot predict some new rows."""
+        reasons: list[Reasons] = [
+            defaultdict(lambda: np.zeros(len(frame), bool)) for _ in self.formulas
+        ]
+        for position in self.positions if self.is_batch else ():
+            report, (group, formula) = self.reports[position], divmod(position, len(self.formulas))
+            rows = groups.rows(group)
+            if report.status != Status.FAILED and len(rows):
+                # Only a result with its design can tell.
+                with held_warnings(), suppress(UnsupportedModelError):
+                    (fitted,) = as_model(result_of(report, self.names), "augment").by_formula
+                    own = predictable(
+                        fitted, Table(frame.take(rows)), Groups.single(len(rows)), False
+                    )
+                    for why, lost in own.reasons.items():
+                        reasons[formula][why][rows[lost]] = True
+        return reasons
 
     def added(self, frame: pd.DataFrame, groups: Groups) -> dict[int, tuple[pd.DataFrame, Ints]]:
         """Return each fit's columns of `augment`; a fit whose rows cannot be matched fails."""
@@ -202,8 +239,16 @@ def _(
         raise ArgumentError("Pass data or newdata, not both.")
     frame = as_frame(newdata, "newdata")
     groups, plain = model.data.route(frame), frame.reset_index(drop=True)
-    done = model.applied("augment", options, lambda group: plain.take(groups.rows(group)))
-    return augmented(done, frame, groups, done.added(plain, groups))
+    reasons = model.predictable(plain, groups)
+    lost = [np.any([np.zeros(len(frame), bool), *own.values()], axis=0) for own in reasons]
+
+    def rows(position: int) -> pd.DataFrame:
+        own = groups.rows(position // len(reasons))
+        return plain.take(own[~lost[position % len(reasons)][own]])
+
+    done = model.applied("augment", options, rows)
+    warn_of_lost_rows(reasons)
+    return augmented(done, frame, groups, done.added(plain, groups), reasons)
 
 
 def _own_rows(model: CallableFits, data: pd.DataFrame) -> pd.DataFrame:

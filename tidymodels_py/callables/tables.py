@@ -13,6 +13,7 @@ from ..groups import Groups
 from ..tables.columns import Labels, giving_way, make_table
 from ..verbs.augment import row_table
 from ..verbs.collections import merged_columns
+from ..verbs.new_rows import Reasons
 
 #: The columns of a batch in which every fit failed.
 _BARE = {"tidy": ["term", "estimate", "std_error", "statistic", "p_value"], "glance": ["nobs"]}
@@ -89,6 +90,7 @@ def augmented(
     frame: pd.DataFrame,
     groups: Groups,
     added: dict[int, tuple[pd.DataFrame, Ints]],
+    reasons: Sequence[Reasons] = (),
 ) -> pd.DataFrame:
     """Join each fit's added columns to the frame, by formula and then by row."""
     formulas = model.shape[0]
@@ -100,7 +102,7 @@ def augmented(
     if not added:
         body = body.reindex(columns=[".fitted"])
     frame = giving_way(frame, body.columns, "_data")
-    table = row_table(model, frame, groups, [{}] * formulas) if model.is_batch else frame
+    table = row_table(model, frame, groups, [{}] * formulas, reasons) if model.is_batch else frame
     end = table.shape[1] - 2 * model.is_batch
     index, table = table.index, table.reset_index(drop=True)
     body = model.shown_rows(body, groups).reset_index(drop=True)

@@ -1,6 +1,5 @@
 """Cross-validate a callable model: its fits are its own, and the folds and scores are ours."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,46 +7,57 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..api import fit_model
 from ..arrays import Floats, Ints
+from ..callables.fitting import CallableEstimator
+from ..callables.formula import CallableFormula
 from ..data.grouping import Grouped
 from ..data.table import Table
 from ..errors import DataError, FormulaError, UnsupportedModelError, held_warnings
 from ..evaluation.augmented import other_scale, scored_class
 from ..fit_arrays import Status
 from ..fitting.estimator import Estimator
-from ..formula.parser import Formula, Parser
+from ..formula.parser import Parser
+from ..formula.tokens import names_in, quote
 from ..results import wrapped
 from .held_out import UNSCORED, Refitter
 from .outcomes import ClassTarget, Target
 
-#: The terms that patsy remembers. It would learn any other anew from the held-out rows.
-_REMEMBERED = re.compile(r"(center|standardize|scale|bs|cr|cc)\([^()]*\)")
+
+def scored_formulas(data: Grouped, formulas: Sequence[str], called: CallableEstimator) -> list[str]:
+    """Return formulas that give each one's outcome and complete rows, whatever its own syntax."""
+    parser, scored = Parser(data.table.names, data.not_in_dot, called.env), []
+    for text in formulas:
+        left, _, right = text.partition("~")
+        if CallableFormula.read(text, parser).doubt is not None:
+            used = [quote(name) for name, _ in names_in(right) if name in data.table.names]
+            text = f"{left}~ {' + '.join(used) or '1'}"
+        if (outcome := parser.parse(text).outcome).learns:
+            raise FormulaError(
+                f"The outcome {outcome.label} learns from the rows; make it a column."
+            )
+        scored.append(text)
+    return scored
 
 
-def _check_terms(formula: Formula) -> None:
-    terms = [v for v in formula.right.variables if not _REMEMBERED.fullmatch(v.label)]
-    if learned := [v.label for v in (formula.outcome, *terms) if v.learns]:
-        raise FormulaError(
-            f"A callable model would learn {learned[0]} from the held-out rows. Use a built-in "
-            "model, or center(), standardize() or bs() of a predictor's column."
-        )
-
-
-def scoring_estimator(data: Grouped, formulas: Sequence[str], **options: Any) -> Estimator:
+def scoring_estimator(data: Grouped, formula: str, called: CallableEstimator) -> Estimator:
     """Return the built-in model that is scored as the callable is, judging by one fit of it."""
-    parsed = list(map(Parser(data.table.names, data.not_in_dot).parse, formulas))
-    for formula in parsed:
-        _check_terms(formula)
     with held_warnings():  # the folds have statuses of their own
-        table = Table(wrapped(fit_model(data, formulas[0], **options)).augment())
-    shared = {name: options[name] for name in ("n_jobs", "progress") if name in options}
+        labels = pd.DataFrame({"formula": [formula]}) if data.has_keys else None
+        table = Table(wrapped(called.fit(data, [formula], labels)).augment())
+    shared: dict[str, Any] = {
+        "n_jobs": called.n_jobs,
+        "progress": called.progress,
+        "env": called.env,
+    }
     if ".pred_class" in table.names:
         kind: dict[str, Any] = (
             {"family": "binomial"} if ".pred" in table.names else {"model": "mnlogit"}
         )
         return Estimator.from_options(**kind, **shared)
-    outcome, guess = parsed[0].outcome.label, ".pred" if ".pred" in table.names else ".fitted"
+    outcome, guess = (
+        formula.partition("~")[0].strip(" `"),
+        ".pred" if ".pred" in table.names else ".fitted",
+    )
     if guess not in table.names or (
         outcome in table.names and other_scale(table, table.numbers(outcome), table.numbers(guess))
     ):
@@ -81,7 +91,7 @@ def _predictions(fit: Any, target: Target, rows: pd.DataFrame) -> Floats:
 class CalledRefitter(Refitter):
     """Runs splits with a callable, which gets the rows that are complete for every formula."""
 
-    model: Any
+    called: CallableEstimator
 
     @property
     def in_python(self) -> bool:
@@ -90,10 +100,15 @@ class CalledRefitter(Refitter):
     def _fit(self, training: Grouped) -> tuple[dict[object, Any], str]:
         groups = training.groups.keeping(np.resize(self.complete, training.table.rows))
         keys = pd.DataFrame({"split": np.arange(groups.count)})
-        data = replace(training, table=Table(training.table.frame), groups=groups, keys=keys)
-        options = {"model": self.model, "n_jobs": self.estimator.n_jobs, "progress": False}
+        data = replace(training, groups=groups, keys=keys)
+        rounds = (
+            len(self.formulas)
+            * self.folds.of_row.shape[0]
+            * int(self.folds.counts.sum())
+            // groups.count
+        )
         return {
-            target.key: fit_model(data, formula, **options)
+            target.key: self.called.refit(data, pd.DataFrame({"formula": [formula]}), None, rounds)
             for target, formula in zip(self.targets, self.formulas, strict=True)
         }, ""
 

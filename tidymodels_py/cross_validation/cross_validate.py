@@ -11,6 +11,7 @@ import pandas as pd
 from ..api import FIT_OPTIONS
 from ..argument_types import ColumnNames, Data, Formulas
 from ..arrays import Ints
+from ..callables.fitting import CallableEstimator
 from ..data.grouping import Grouped, group
 from ..data.resampling_limits import check_memory, check_samples
 from ..data.samples import chunks
@@ -31,7 +32,7 @@ from ..groups import Groups
 from ..parallel import thread_map, worker_count
 from ..progress import progress_bar
 from ..verbs.dispatch import options_of
-from .callable_models import CalledRefitter, scoring_estimator
+from .callable_models import CalledRefitter, scored_formulas, scoring_estimator
 from .folds import given_folds, random_folds
 from .held_out import Refitter
 from .outcomes import Target, read_target
@@ -96,10 +97,6 @@ def _read_models(
     labels: pd.DataFrame, data: Grouped, options: dict[str, Any]
 ) -> tuple[pd.DataFrame, list[str], Estimator]:
     """Return the labels and formulas, and the options that they must all share."""
-    if callable(options.get("model")):
-        refuse_option_columns(labels, data)
-        formulas = labels["formula"].tolist()
-        return labels, formulas, scoring_estimator(data, formulas, **options)
     models = Specifications.read(labels, data, **options)
     estimator, *others = dict.fromkeys(models.estimators)
     if others:
@@ -254,11 +251,18 @@ def cross_validate(
     by, errors = options.pop("by", None), options.pop("errors", "record")
     options |= {"impute": impute, "preprocess": preprocess}
     labels, grouped = read_formulas(formulas), _read_data(data, by, folds, groups)
-    called = callable(options.get("model"))
-    labels, texts, estimator = _read_models(labels, grouped, options)
+    called, texts = None, labels["formula"].tolist()
+    if callable(options.get("model")):
+        refuse_option_columns(labels, grouped)
+        called = CallableEstimator.from_options(grouped, texts, **options)
+        scored = scored_formulas(grouped, texts, called)
+        estimator = scoring_estimator(grouped, texts[0], called)
+    else:
+        labels, texts, estimator = _read_models(labels, grouped, options)
+        scored = texts
     worker_count(estimator.n_jobs)
 
-    targets, complete, width = _read_outcomes(grouped, texts, estimator, event)
+    targets, complete, width = _read_outcomes(grouped, scored, estimator, event)
     if estimator.model_type.splits_levels:
         positions, levels = zip(*(target.key for target in targets), strict=True)
         labels = labels.take(list(positions)).reset_index(drop=True).assign(y_level=levels)
@@ -277,7 +281,7 @@ def cross_validate(
     if seed is not None and hasattr(preprocess, "set_params"):
         estimator = replace(estimator, preprocess=_seeded(preprocess, random))
     job = grouped, texts, estimator, targets, plan, complete.member
-    refitter = CalledRefitter(*job, options["model"]) if called else Refitter(*job)
+    refitter = CalledRefitter(*job, called) if called else Refitter(*job)
     predicted, columns = _run(refitter, width)
     rest = [columns.pop(name) for name in ("n", "n_unscored", "fit_status", "fit_message")]
     model = "a callable model" if called else str(estimator.model_type)

@@ -75,7 +75,7 @@ class ModelRows:
 
     def _check_hidden_gaps(self) -> None:
         """Warn if a comparison turned gaps into values, so that rows were kept which R drops."""
-        if self.spec is None or not _COMPARES.search(str(self.spec.formula)):
+        if not self.spec or self.spec.own_variables or not _COMPARES.search(str(self.spec.formula)):
             return
         frame = self.model.data.frame
         if not isinstance(frame, pd.DataFrame) or len(frame) != self.count:

@@ -1,5 +1,6 @@
 """Encode new rows for a statsmodels result, without the faults of its own ``predict``."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ from ...arrays import Floats, Ints
 from ...data.table import Table, as_numbers
 from ...data.values import Coded
 from ...design.design import Factor
-from ...design.matrix import INTERCEPT, Rows, column_of
+from ...design.matrix import INTERCEPT, Column, Rows, column_of
 from ...design.variables import any_gaps, evaluate
 from ...errors import DataError, FormulaError, NotFoundError, TidyModelsError, listing
 from ...formula.parser import Parser
@@ -51,6 +52,11 @@ class ResultEncoder:
     @cached_property
     def _variables(self) -> dict[str, tuple[list[str], bool]]:
         assert self.spec is not None
+        if self.spec.own_variables:
+            own = {label: v.expression for label, v in self.spec.own_variables.items()}
+            return {
+                k: (list(e.columns), not e.source or e.program.marks_column) for k, e in own.items()
+            }
         codes = dict.fromkeys(code for term in self.spec.terms() for code in term.variables)
         return {code: columns_in(code, self.training.names) for code in codes}
 
@@ -105,6 +111,12 @@ class ResultEncoder:
         return sources
 
     def _offset(self, table: Table) -> Floats | None:
+        # A callable model got the offset of its formula, and may have added another.
+        formula: Any = getattr(self.spec, "formula", None)
+        used = self.used.member
+        own = formula.offset(self.training) if hasattr(formula, "offset") else None
+        if own is not None and np.allclose(own[used], sum(o[used] for o in self.offsets)):
+            return formula.offset(table)
         total = None
         for candidates in self._offset_sources if self.offsets else []:
             present = [c for c in candidates if c[0] in table.names] or candidates[:1]
@@ -168,9 +180,33 @@ class ResultEncoder:
             )
         return matrix
 
+    def _own_rows(self, table: Table, groups: Groups, strict: bool) -> Rows:
+        """Encode rows with the variables of a callable model's formula."""
+        assert self.spec is not None
+        usable, reasons = groups.member.copy(), {}
+        for label, variable in self.spec.own_variables.items():
+            if (gaps := variable.on_new_rows(table, strict).gaps) is not None:
+                known = any_gaps(table.values(name) for name in variable.expression.columns)
+                why = f"{label} has no value in this row, or a level that is new to the fit."
+                reasons[why] = groups.member & (gaps if known is None else gaps & ~known)
+                usable &= ~gaps
+        matrix = np.full((len(self.positions), table.rows), np.nan)
+        if usable.any():
+            frame = pd.DataFrame(
+                {name: table.series(name).array[usable] for name in self.predictors}
+            )
+            matrix[:, usable] = self.spec.build(frame)[:, self.positions].T
+        return Rows(self._columns(matrix), groups.keeping(usable), self._offset(table), reasons)
+
+    def _columns(self, arrays: Iterable[Floats]) -> list[Column]:
+        columns = [column_of(array) for array in arrays]
+        return [INTERCEPT, *columns] if self.intercept else columns
+
     def encode(self, table: Table, groups: Groups, strict: bool) -> Rows:
         """Encode rows. An unseen level is an error if `strict`; else its row is in no group."""
         try:
+            if self.spec is not None and self.spec.own_variables:
+                return self._own_rows(table, groups, strict)
             gaps = any_gaps([table.values(name) for name in self.predictors])
             offset = self._offset(table)
         except NotFoundError as error:
@@ -184,10 +220,7 @@ class ResultEncoder:
             if len(rows):
                 matrix[:, rows] = self._matrix(frame)[:, self.positions].T
             arrays, usable = list(matrix), usable & ~np.isnan(matrix).any(axis=0)
-        columns = [column_of(array) for array in arrays]
-        if self.intercept:
-            columns.insert(0, INTERCEPT)
-        return Rows(columns, groups.keeping(usable), offset)
+        return Rows(self._columns(arrays), groups.keeping(usable), offset)
 
     def of_columns(self, columns: list[int]) -> "ResultEncoder | None":
         """Return an encoder of some columns that spares patsy all other terms, if it is patsy's."""

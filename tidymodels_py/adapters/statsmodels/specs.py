@@ -2,7 +2,6 @@
 
 import ast
 import functools
-import importlib
 import re
 from typing import Any, NamedTuple
 
@@ -50,6 +49,9 @@ class Spec:
         self.source, self.formula = source, formula
         self.is_patsy = type(source).__module__.startswith("patsy")
         self.column_names = list(source.column_names)
+        factors = source.factor_infos if self.is_patsy else ()
+        #: By label, the variables of a callable model's formula, which our own evaluator computes.
+        self.own_variables = {f.name(): f for f in factors if hasattr(f, "on_new_rows")}
 
     @classmethod
     def of(cls, model: Any) -> "Spec | None":
@@ -67,7 +69,11 @@ class Spec:
                 SpecTerm(tuple(c for c in codes if c != "1"), range(where.start, where.stop))
             )
         # patsy moves categorical terms to the front, so only then is the formula read again.
-        if self.is_patsy and isinstance(self.formula, str) and self.levels():
+        if self.own_variables:
+            written = next(iter(self.own_variables.values())).reading.formula.right.terms
+            order = {frozenset(v.label for v in term): i for i, term in enumerate(written)}
+            terms.sort(key=lambda term: order.get(frozenset(term.variables), 0))
+        elif self.is_patsy and isinstance(self.formula, str) and self.levels():
             order = _written_order(self.formula)
             terms.sort(key=lambda term: order.get(frozenset(term.variables), 0))
         return sorted(terms, key=lambda term: len(term.variables))
@@ -89,13 +95,14 @@ class Spec:
         if self.is_patsy:
             from patsy import NAAction, build_design_matrices
 
+            if self.own_variables:
+                return np.asarray(build_design_matrices([self.source], frame)[0])
             # The contrasts are fixed by now, and C() would hide a categorical from the fast path.
             names = {"C": lambda values, *_, **__: values, **dict(frame.items())}
             source, keep = extended_design(self.source), NAAction(NA_types=[])
             return np.asarray(build_design_matrices([source], names, NA_action=keep)[0])
-        # formulaic forgets the names of the fit, among them a callable model's factor().
-        marks = importlib.import_module("formulaic.transforms")
-        context = {"np": np, "pd": pd, "factor": marks.C, "bs": extended_bs()}
+        # formulaic forgets the names of the fit.
+        context = {"np": np, "pd": pd, "bs": extended_bs()}
         matrix = self.source.get_model_matrix(frame, context=context, na_action="ignore")
         return np.asarray(matrix, dtype=float)
 
