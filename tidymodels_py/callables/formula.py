@@ -17,7 +17,7 @@ from ..design.variables import Memory, evaluate
 from ..errors import FormulaError, NotFoundError, TidyModelsError
 from ..formula.parser import Formula, Parser
 from ..formula.program import KNOWN_NAMES
-from ..formula.tokens import CLOSERS, OPENERS, names_in, split, tokenize
+from ..formula.tokens import CLOSERS, OPENERS, Token, names_in, split, tokenize
 from ..groups import Groups
 from .variables import Reading
 
@@ -143,21 +143,27 @@ def _respelled(given: str, parser: Parser, parsed: Formula | None) -> str:
 
     In a formula that is not `parsed`, only ``^`` inside brackets is safe to change.
     """
-    columns, text, end, depth, computed = parser.columns, "", 0, 0, False
-    for token, following in itertools.pairwise(tokenize(given, columns)):
+    text, end, depth, computed = "", 0, 0, False
+    for token, following in itertools.pairwise(tokenize(given, parser.columns)):
         word = given[token.start : token.end]
         depth += (token.kind in OPENERS) - (token.kind in CLOSERS)
-        named = token.kind == "name" and word in columns and following.kind not in ("(", "=")
         if token.kind == "^" and (parsed or depth):
             word = "**"
-        elif parsed and (token.kind == "column" or named):
-            word = _quoted(token.text)
-        elif parsed and token.kind == "." and (not depth or following.kind != "name"):
-            skipped = {*parsed.outcome.columns, *parser.not_in_dot}
-            word = f"({' + '.join(_quoted(c) for c in columns if c not in skipped) or '1'})"
         elif parsed and token.kind == "~" and computed and not depth:
             text = f"I({text})"
+        elif parsed:
+            word = _spelled_columns(token, following, parser, parsed) or word
         computed |= not depth and token.kind in _COMPUTING
         text += given[end : token.start] + word
         end = token.end
     return text + given[end:]
+
+
+def _spelled_columns(token: Token, following: Token, parser: Parser, parsed: Formula) -> str | None:
+    """Return the column or columns that a token stands for, if it does."""
+    if token.kind == "." and following.kind != "name":
+        skipped = {*parsed.outcome.columns, *parser.not_in_dot}
+        return f"({' + '.join(_quoted(c) for c in parser.columns if c not in skipped) or '1'})"
+    named = token.kind == "name" and token.text in parser.columns
+    is_column = token.kind == "column" or (named and following.kind not in ("(", "="))
+    return _quoted(token.text) if is_column else None

@@ -8,12 +8,20 @@ import pandas as pd
 from ..arrays import Bools
 from ..data.grouping import Grouped
 from ..data.table import Table
-from ..data.values import Coded, Numbers, check_not_measurements
+from ..data.values import Coded, Numbers, Values, check_not_measurements
 from ..design.factors import LocalLevels, with_reference
 from ..design.variables import any_gaps, evaluate
 from ..errors import DataWarning, FormulaError, listing, warn
+from ..formula.expressions import Expression
 from .formula import CallableFormula
 from .variables import variables_of
+
+
+def _warn_if_undefined(variable: Expression, values: Values, table: Table) -> None:
+    if values.gaps is not None:
+        known = any_gaps(table.values(name) for name in variable.columns)
+        if count := (values.gaps if known is None else values.gaps & ~known).sum():
+            warn(DataWarning, f"{variable.label} is NaN in {count} rows, which are left out.")
 
 
 def survey(formula: CallableFormula, data: Grouped, strict: bool) -> list[tuple[str, Bools]]:
@@ -32,10 +40,7 @@ def survey(formula: CallableFormula, data: Grouped, strict: bool) -> list[tuple[
     gaps = any_gaps(values.values())
     groups = data.groups if gaps is None else data.groups.keeping(~gaps)
     for variable, own in values.items():
-        if own.gaps is not None:
-            known = any_gaps(table.values(name) for name in variable.columns)
-            if count := (own.gaps if known is None else own.gaps & ~known).sum():
-                warn(DataWarning, f"{variable.label} is NaN in {count} rows, which are left out.")
+        _warn_if_undefined(variable, own, table)
         if isinstance(own, Coded):
             if strict:
                 check_not_measurements(own)
