@@ -9,6 +9,7 @@ from ..formula.parts import Part
 from .base import ModelType
 from .glm import Glm
 from .linear import Linear
+from .mixed import Mixed
 from .multinomial import Multinomial
 from .one_vs_rest import OneVsRest
 from .ordinal import Ordinal
@@ -20,6 +21,7 @@ MODEL_TYPES: dict[str, type[ModelType]] = {
     "mnlogit": Multinomial,
     "one_vs_rest": OneVsRest,
     "ordinal": Ordinal,
+    "mixed": Mixed,
 }
 
 #: The options of `fit` that belong to some types, each with the name of the first that has it.

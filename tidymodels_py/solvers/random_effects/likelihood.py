@@ -35,7 +35,12 @@ class Point(NamedTuple):
 
 def _product(a: Floats, b: Floats) -> Floats:
     """Multiply the matrices on the first two axes: quick for very many that are very small."""
-    return np.einsum("ab...,bc...->ac...", a, b)
+    return np.einsum("ab...,bc...->ac...", a, b, order="C")
+
+
+def _for_each_cluster(matrices: Floats, count: int) -> Floats:
+    """Repeat (fits, q, q) as (q, q, fits, J). NumPy is slow to broadcast along a short last axis."""
+    return np.moveaxis(matrices, 0, -1)[..., None].repeat(count, axis=-1)
 
 
 def _small_inverses(matrices: Floats) -> tuple[Floats, Floats]:
@@ -104,7 +109,7 @@ class _Eliminated:
 
     def __init__(self, products: Products, root: Floats) -> None:
         self.root = root[:, products.main[:, None], products.main]
-        half = _product(products.r, np.moveaxis(self.root, 0, -1)[..., None])
+        half = _product(products.r, _for_each_cluster(self.root, products.r.shape[-1]))
         middle = _product(half, half.swapaxes(0, 1))
         middle += np.eye(len(middle))[..., None, None]
         self.middle, self.log_determinant = _small_inverses(middle)
@@ -157,8 +162,8 @@ class Likelihood:
         scores = transposed(inverse)[:, 0 if self.reml else -1 :].copy()
         scores[:, -1] *= np.sqrt(self.df)[:, None]
         sums = scores @ left.between.reshape(*left.between.shape[:2], -1)
-        sums = sums.reshape(*sums.shape[:2], *left.between.shape[2:])
-        squares = np.einsum("fmaj,fmbj->abfj", sums, sums) + left.uncertainty()
+        sums = sums.reshape(*sums.shape[:2], *left.between.shape[2:]).transpose(1, 2, 0, 3).copy()
+        squares = _product(sums.swapaxes(0, 1), sums) + left.uncertainty()
         weighted = _product(left.middle, products.r)
         in_variance = np.einsum(
             "abfj,acfj->fbc", weighted, products.r - _product(squares, weighted)

@@ -45,7 +45,8 @@ class Products:
         if len(ids) == len(self.within):
             return self
         others = None if self.crossing is None else self.crossing.take(ids)
-        return Products(self.main, self.r[:, :, ids], self.between[ids], self.within[ids], others)
+        own = self.r.take(ids, axis=2), self.between[ids], self.within[ids]
+        return Products(self.main, *own, others)
 
 
 def orthonormalised(z: Floats, cells: Ints, count: int, tolerance: float) -> tuple[Floats, Floats]:

@@ -31,7 +31,11 @@ _NEARLY_ZERO = 1e-2
 # zero, is taken to be the only one.
 _SHARP, _CLEAR = 0.3, 3.0
 # The standard deviations from which any other fit is searched again.
-_OTHER_STARTS = (0.0, 1.0, 10.0)
+_OTHER_STARTS = (0.0, 3.0, 50.0)
+# Such a search is not begun from this far above the known peak's deviance.
+_HOPELESS = 100.0
+# It is given up once no covariance is further than this from the known peak's.
+_NEAR = 0.2
 
 
 class _Chart(NamedTuple):
@@ -105,6 +109,10 @@ class Peak:
     is_flat: Bools
     is_clear: Bools
 
+    def take(self, ids: Ints) -> "Peak":
+        """Return the peaks of some fits."""
+        return Peak(*(getattr(self, field.name)[ids] for field in fields(self)))
+
     def put(self, ids: Ints, other: "Peak", which: Bools) -> None:
         """Write in some fits of a search of the fits `ids`."""
         for field in fields(self):
@@ -160,8 +168,17 @@ def _descend(
     return root, ~np.isin(np.arange(len(step)), ids)
 
 
-def _climb(likelihood: Likelihood, root: Floats, terms: list[slice]) -> Peak:
-    """Search from one start."""
+def _is_near(root: Floats, other: Floats) -> Bools:
+    """Return whether two covariances are close, beside the variance of a cluster's own estimate."""
+    first, second = root @ transposed(root), other @ transposed(other)
+    spread = np.sqrt(1 + diagonal(second))
+    return (np.abs(first - second) < _NEAR * spread[:, None] * spread[..., None]).all(axis=(1, 2))
+
+
+def _climb(
+    likelihood: Likelihood, root: Floats, terms: list[slice], known: Peak | None = None
+) -> Peak:
+    """Search from one start. A search that is bound for a `known` peak stops short."""
     point, ids, peak = likelihood.at(root), np.arange(len(root)), None
     for steps in range(1, _MOST_STEPS + 1):
         chart, rotation = _Chart.around(root, terms)
@@ -190,6 +207,9 @@ def _climb(likelihood: Likelihood, root: Floats, terms: list[slice]) -> Peak:
             ~is_flat & (errors < np.minimum(_SHARP, distance / _CLEAR)).all(axis=1),
         )
         going = ~last & moved & (steps < _MOST_STEPS)
+        if known is not None:
+            bound = _is_near(root, known.root[ids]) & (point.deviance >= known.deviance[ids])
+            going &= ~(bound & known.converged[ids])
         peak = peak or here
         peak.put(ids, here, ~going)
         if not len(kept := np.flatnonzero(going)):
@@ -222,14 +242,18 @@ def highest_peak(likelihood: Likelihood, start: Floats, terms: list[slice]) -> P
     """
     identity = np.eye(start.shape[1])
     peak = _climb(likelihood, start[:, None] * identity, terms)
-    ids = np.flatnonzero(~(peak.is_clear & peak.converged))
-    doubted = likelihood.take(ids)
-    for length in _OTHER_STARTS if len(ids) else ():
-        other = _climb(doubted, np.tile(length * identity, (len(ids), 1, 1)), terms)
-        gain = np.nan_to_num(peak.deviance[ids], nan=np.inf) - other.deviance
-        margin = 100 * _ROUNDING * doubted.df
-        peak.put(
-            ids, other, gain > np.where(other.converged > peak.converged[ids], -margin, margin)
-        )
+    doubted, beaten = ~(peak.is_clear & peak.converged), np.zeros(len(start), dtype=bool)
+    for length in _OTHER_STARTS if doubted.any() else ():
+        root, ids = length * identity * ~likelihood.idle[:, None], np.flatnonzero(doubted)
+        rise = likelihood.take(ids).at(root[ids]).deviance - peak.deviance[ids]
+        if not len(ids := ids[~((rise > _HOPELESS) & peak.converged[ids])]):
+            continue
+        known = peak.take(ids)
+        other = _climb(likelihood.take(ids), root[ids], terms, known)
+        gain, margin = known.deviance - other.deviance, 100 * _ROUNDING * likelihood.df[ids]
+        peak.put(ids, other, other.converged & ~(gain < np.where(known.converged, margin, -margin)))
+        # A search that runs off towards an exact fit has no estimates to offer, but is a warning.
+        beaten[ids] |= ~other.converged & (gain > margin)
+    peak.converged &= ~beaten
     _settle_on_boundary(likelihood, peak, terms)
     return peak
