@@ -10,10 +10,11 @@ from ..arrays import Floats, Ints, dot
 from ..design.design import Design
 from ..design.matrix import Rows
 from ..errors import ArgumentError, FormulaError
-from ..fit_arrays import FitArrays
+from ..fit_arrays import FitArrays, Status
 from ..formula.parser import Formula
 from ..formula.parts import Part
 from ..solvers.bundles import Bundle
+from ..solvers.random_effects.rows import term_slices
 from ..solvers.random_effects.solver import MixedSolver, blank_extras
 from ..stats.fitted import NewRows, RowOptions, linear_predictors
 from ..stats.summaries import likelihood
@@ -38,7 +39,9 @@ class Mixed(ModelType):
     other_effects = ("ran_pars", "ran_vals")
     can_profile = False
     has_independent_residuals = False
+    has_scores = False
     has_scale = True
+    takes_several_outcomes = True
     weight_means = "precision"
 
     def __post_init__(self) -> None:
@@ -72,12 +75,11 @@ class Mixed(ModelType):
         fits.extra = blank_extras(design.parts.random, fits.status.shape, size) | fits.extra
         fits.extra["cov_slopes"] = fits.extra["cov_slopes"][..., :size, :size]
         fits.df_coef = self.combination_df(fits, fits.root)
-
-    def scores(self, y: Floats, eta: Floats) -> Floats:
-        raise ArgumentError(
-            "A mixed model's errors allow for its clusters already, and it has no robust ones. "
-            "Leave out cov_type and cluster, or the random terms."
-        )
+        unknown, terms = np.isnan(fits.extra["random_root"][..., 0]), design.parts.random
+        for term, own in zip(terms, term_slices(terms), strict=True):
+            redundant = (unknown[:, own] & (term.slots >= 0)).any(axis=1)
+            said = f"A random slope over {term.grouping.label} is redundant or constant."
+            fits.flag(redundant, Status.ALIASED, said)
 
     def combination_df(self, fits: FitArrays, factors: Floats) -> Floats:
         """Return Satterthwaite's degrees of freedom: 2 over the variance of log(std_error ** 2).

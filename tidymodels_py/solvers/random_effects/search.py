@@ -13,18 +13,19 @@ from ...arrays import Bools, Floats, Ints, diagonal, dot, transposed
 from .likelihood import Likelihood, Point
 
 _MOST_STEPS, _MOST_HALVINGS = 60, 20
-# The step in the differences of the gradient that give the Hessian.
-_NUDGE = 1e-6
 # Newton's method squares the error, so a step this short, or of so little gain, is the last.
-_LAST_STEP, _LAST_GAIN = 1e-4, 1e-12
+_LAST_STEP, _LAST_GAIN = 2e-5, 1e-12
 # No step multiplies a standard deviation by more than e to this power.
 _LONGEST_STEP = 1.5
 # How far to go along a direction in which the deviance bends down, however level it is.
 _ESCAPE = 0.25
 # A curvature below this is none: the data say nothing about that direction.
 _FLAT = 1e-4
-# The rounding in a deviance, for each row.
-_ROUNDING = 1e-12
+# The rounding in a deviance, for each row: the least, what each unit of variance can add, and the
+# most that is allowed for. Its square root is the step in the differences that give the Hessian.
+_ROUNDING, _ROUNDING_BY_VARIANCE, _MOST_ROUNDING = 1e-12, 1e-15, 1e-7
+# With a standard deviation this many times the residual one, the residuals are only rounding.
+_ENDLESS = 1e10
 # A standard deviation below this, in errors of a cluster's own estimate, is tried at zero.
 _NEARLY_ZERO = 1e-2
 # A peak whose coordinates are all known to this standard error, and are this many errors away from
@@ -66,6 +67,13 @@ class _Chart(NamedTuple):
 
     def take(self, ids: Ints) -> "_Chart":
         return self._replace(axes=self.axes[ids], lengths=self.lengths[ids])
+
+    @property
+    def rounding(self) -> Floats:
+        """The rounding that each row adds to a deviance near here."""
+        return np.clip(
+            _ROUNDING_BY_VARIANCE * self.lengths.max(axis=1) ** 2, _ROUNDING, _MOST_ROUNDING
+        )
 
     def _angles(self, step: Floats) -> Floats:
         return np.arcsinh(self.lengths)[:, self.row] + step * (self.row == self.column)
@@ -127,23 +135,27 @@ def _derivatives(
     likelihood: Likelihood, chart: _Chart, point: Point
 ) -> tuple[Floats, Floats, Floats]:
     """Return the gradient and Hessian of the deviance, and the slopes of the covariance."""
-    nudges = _NUDGE * np.eye(len(chart.row))
+    size = np.sqrt(chart.rounding)[:, None]
+    nudges = np.eye(len(chart.row))[:, None] * size
     gradient, covariance = chart.gradient(0 * nudges[0], point), _covariance(point)
     bends, slopes = [], []
     for nudge in nudges:
         near = likelihood.at(chart.root(nudge))
         bends.append(chart.gradient(nudge, near) - gradient)
         slopes.append(_covariance(near) - covariance)
-    hessian = np.stack(bends, axis=1) / _NUDGE
-    return gradient, (hessian + transposed(hessian)) / 2, np.stack(slopes, axis=1) / _NUDGE
+    hessian, cov_slopes = np.stack(bends, axis=1) / size[..., None], np.stack(slopes, axis=1)
+    return gradient, (hessian + transposed(hessian)) / 2, cov_slopes / size[..., None, None]
 
 
-def _newton_step(gradient: Floats, bends: Floats, directions: Floats) -> tuple[Floats, Bools]:
+def _newton_step(
+    gradient: Floats, bends: Floats, directions: Floats, rounding: Floats
+) -> tuple[Floats, Bools]:
     """Return a step downhill, given the Hessian's eigenvectors, and whether it is the last."""
     slope = (gradient[:, None] @ directions)[:, 0]
     along = np.abs(slope) / np.maximum(np.abs(bends), _FLAT)
     along = np.where(bends < -_FLAT, np.maximum(along, _ESCAPE), along)
-    last = (along.max(axis=1) < _LAST_STEP) | (dot(along, np.abs(slope)) < _LAST_GAIN)
+    short = along.max(axis=1) < np.maximum(_LAST_STEP, np.sqrt(rounding))
+    last = short | (dot(along, np.abs(slope)) < _LAST_GAIN)
     step = (directions @ np.copysign(np.minimum(along, _LONGEST_STEP), -slope)[..., None])[..., 0]
     return step, last & (bends[:, 0] >= -_FLAT)
 
@@ -156,7 +168,7 @@ def _descend(
     `point` is updated to the new roots.
     """
     root, ids = chart.root(0 * step), np.arange(len(step))
-    ceiling = point.deviance + _ROUNDING * likelihood.df
+    ceiling = point.deviance + chart.rounding * likelihood.df
     for halvings in range(_MOST_HALVINGS):
         tried = chart.take(ids).root(step[ids] / 2**halvings)
         found = likelihood.take(ids).at(tried)
@@ -186,7 +198,9 @@ def _climb(
         gradient, hessian, slopes = _derivatives(likelihood, chart, point)
         sound = np.isfinite(hessian).all(axis=(1, 2)) & np.isfinite(point.deviance)
         bends, directions = np.linalg.eigh(np.where(sound[:, None, None], hessian, 0))
-        step, last = _newton_step(np.where(sound[:, None], gradient, 0), bends, directions)
+        step, last = _newton_step(
+            np.where(sound[:, None], gradient, 0), bends, directions, chart.rounding
+        )
         root, moved = _descend(likelihood, chart, step, point)
 
         # The coordinates' covariance is twice the inverse of the deviance's Hessian.
@@ -202,7 +216,7 @@ def _climb(
             point.cov_root,
             point.scale,
             np.einsum("fkd,fkab->fdab", spread, slopes),
-            last & sound,
+            last & sound & (chart.lengths < _ENDLESS).all(axis=1),
             is_flat,
             ~is_flat & (errors < np.minimum(_SHARP, distance / _CLEAR)).all(axis=1),
         )
@@ -229,7 +243,7 @@ def _settle_on_boundary(likelihood: Likelihood, peak: Peak, terms: list[slice]) 
             return
         root = (chart.axes * (chart.lengths * rank)[:, None])[ids]
         point = likelihood.take(ids).at(root)
-        good = point.deviance <= (peak.deviance + _ROUNDING * likelihood.df)[ids]
+        good = point.deviance <= (peak.deviance + chart.rounding * likelihood.df)[ids]
         peak.root[ids[good]], peak.rank[ids[good]] = root[good], rank[ids[good]]
         for name in ("deviance", "coef", "cov_root", "scale"):
             getattr(peak, name)[ids[good]] = getattr(point, name)[good]
@@ -250,7 +264,8 @@ def highest_peak(likelihood: Likelihood, start: Floats, terms: list[slice]) -> P
             continue
         known = peak.take(ids)
         other = _climb(likelihood.take(ids), root[ids], terms, known)
-        gain, margin = known.deviance - other.deviance, 100 * _ROUNDING * likelihood.df[ids]
+        gain = known.deviance - other.deviance
+        margin = 100 * _Chart.around(known.root, terms)[0].rounding * likelihood.df[ids]
         peak.put(ids, other, other.converged & ~(gain < np.where(known.converged, margin, -margin)))
         # A search that runs off towards an exact fit has no estimates to offer, but is a warning.
         beaten[ids] |= ~other.converged & (gain > margin)
