@@ -38,10 +38,8 @@ HALVES = SLEEP.assign(half=SLEEP.Subject // 2 % 2)
 @pytest.mark.parametrize("case", R["models"], ids=lambda case: case["formula"])
 def test_the_tables_are_lmers(case):
     model = tm.fit(SETS[case["data"]], case["formula"], **case["options"])
-    assert_same_numbers(
-        model.tidy(effects="fixed"), pd.DataFrame([case["fixed"]]).pipe(_long), 2e-3
-    )
-    assert_same_numbers(model.glance(), pd.DataFrame([case["glance"]]), 1e-6)
+    assert_same_numbers(model.tidy(effects="fixed"), pd.DataFrame(case["fixed"]), 2e-3)
+    assert_same_numbers(model.glance(), pd.DataFrame(case["glance"]), 1e-6)
     assert model.glance().fit_status[0] == ("singular" if case["singular"] else "ok")
     for effect, keys in (("ran_pars", ["group"]), ("ran_vals", ["group", "level", "term"])):
         theirs = pd.DataFrame(case[effect]).replace({"(Intercept)": "Intercept"})
@@ -50,10 +48,6 @@ def test_the_tables_are_lmers(case):
             *(t.sort_values(keys, kind="stable") for t in (ours, theirs)), 1e-4, 1e-4
         )
     assert_allclose(model.augment()[".fitted"].dropna()[:25], case["fitted"], 1e-6)
-
-
-def _long(table):
-    return table.explode(list(table)).astype(float)
 
 
 def test_the_tables_have_the_columns_of_the_statsmodels_adapter():
