@@ -69,6 +69,7 @@ def _skew(units: Units, influence: Floats) -> Floats:
 def accelerations(replication: Replication) -> list[Floats]:
     """Return each formula's (groups, K) accelerations."""
     most = int(replication.sampler.units.groups.sizes.max())
-    if most > MOST_TURNS and replication.sampler.step is None:
+    has_scores = all(own.fits.model_type.has_scores for own in replication.full.by_formula)
+    if most > MOST_TURNS and replication.sampler.step is None and has_scores:
         return [_by_scores(replication, fitted) for fitted in replication.full.by_formula]
     return _by_jackknife(replication, min(most, MOST_TURNS))

@@ -16,6 +16,7 @@ from ..stats.coefficients import dispersion
 from ..tables.columns import Labels
 from . import wald
 from .column_spans import own_coordinates
+from .likelihoods import comparable, of_one_type
 from .nesting import Pair, nested, paired
 from .selected_model import SelectedBatch, formulas_by_fit
 from .statuses import Statuses, finished, listed_rows
@@ -33,7 +34,7 @@ def _term_table(
     names: Sequence[str],
 ) -> pd.DataFrame:
     """Return the columns `names` of the tests of each formula's (G, terms) wanted terms."""
-    sections = []
+    model, sections = comparable(model), []
     for position, fitted in enumerate(model.by_formula):
         listed = wanted(fitted)
         terms = np.flatnonzero(listed.any(axis=0))
@@ -57,7 +58,8 @@ def drop1(model: object) -> pd.DataFrame:
     Parameters
     ----------
     model : statsmodels result, Fit or Batch
-        A linear, generalised linear, multinomial or ordinal model.
+        A linear, generalised linear, multinomial or ordinal model, or a mixed one, which is
+        refitted by maximum likelihood.
 
     Returns
     -------
@@ -108,7 +110,8 @@ def _pair_test(
         statuses = statuses.adding(other.fits, f"In {other.design.formula[:200]!r}: ")
     if largest.model_type.estimates_scale and not robust:
         statuses = statuses.adding(largest, "In the largest model: ")
-    df, gain = (large.rank - small.rank)[:, None], (small.deviance - large.deviance)[:, None]
+    count = large.model_type.parameter_count
+    df, gain = (count(large) - count(small))[:, None], (small.deviance - large.deviance)[:, None]
     statuses = doubting_peaks(Statuses.side_by_side([statuses]), large, gain)
     if robust:
         columns, statuses = _robust_test(pair, shares, df, statuses, model.n_jobs)
@@ -152,10 +155,10 @@ def _joined(models: Sequence[BatchFits]) -> BatchFits:
 
 
 def _comparison(models: Sequence[BatchFits]) -> pd.DataFrame:
-    joined, sections = _joined(models), []
+    joined, sections = comparable(_joined(models)), []
     every = np.ones((joined.data.groups.count, 1), dtype=bool)
     for start in range(0, len(joined.by_formula), len(models)):
-        by_formula = joined.by_formula[start : start + len(models)]
+        by_formula = of_one_type(joined.by_formula[start : start + len(models)])
         for i, (fitted, tests) in enumerate(
             zip(by_formula, _chain(joined, by_formula), strict=True)
         ):
@@ -177,7 +180,8 @@ def anova(*models: object) -> pd.DataFrame:
     *models : statsmodels results, Fits or Batches
         Linear, generalised linear, multinomial or ordinal models, or one list of them. Several
         must have the same outcome, rows, weights and family, and each must contain the one before
-        it or lie within it. Batches are compared fit by fit.
+        it or lie within it. Batches are compared fit by fit. Mixed models are refitted by maximum
+        likelihood, and may be compared with a linear one.
 
     Returns
     -------

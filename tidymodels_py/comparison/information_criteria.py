@@ -25,6 +25,7 @@ from ..fitting.fitted import FormulaFits
 from ..fitting.specifications import Specifications, read_formulas
 from ..tables.columns import giving_way
 from ..verbs.glance import glance
+from .likelihoods import for_comparison
 
 
 def check_fit_options(function: str, options: dict[str, Any]) -> None:
@@ -103,6 +104,16 @@ def _check_outcomes(by_formula: list[FormulaFits]) -> None:
             )
 
 
+def _check_restricted(by_formula: list[FormulaFits]) -> None:
+    """Raise if likelihoods that hold only for their own fixed terms are set against others."""
+    kinds = {(own.fits.model_type, frozenset(own.design.names)) for own in by_formula}
+    if len(kinds) > 1 and any(kind.for_comparison != kind for kind, _ in kinds):
+        raise ArgumentError(
+            "REML likelihoods compare only mixed models with the same fixed terms. Leave reml "
+            "out, and all are fitted by maximum likelihood."
+        )
+
+
 @public
 def compare_models(data: Data, formulas: Formulas, **options: Any) -> pd.DataFrame:
     """Fit formulas on the rows that are complete for all of them, and compare them by AIC.
@@ -113,7 +124,8 @@ def compare_models(data: Data, formulas: Formulas, **options: Any) -> pd.DataFra
         As in `fit`. The formulas need the same outcome, and need not be nested. A frame of them
         may vary the model, family, link and offset.
     **options
-        Those of `fit`, for a built-in model.
+        Those of `fit`, for a built-in model. Mixed models are fitted by maximum likelihood, unless
+        ``reml=True`` is given for formulas with the same fixed terms.
 
     Returns
     -------
@@ -138,9 +150,13 @@ def compare_models(data: Data, formulas: Formulas, **options: Any) -> pd.DataFra
     labels, grouped = read_formulas(formulas), group(data, options.pop("by", None))
     models = Specifications.read(labels, grouped, **options)
     _check_comparable(models.estimators)
+    if not options.get("reml"):
+        changed = {own: for_comparison(own) for own in models.estimators}
+        models.estimators = [changed[own] for own in models.estimators]
     model = built_in_model(grouped, models, errors, several=True, common_rows=True)
     by_formula, table = model.by_formula, glance(model)
     _check_outcomes(by_formula)
+    _check_restricted(by_formula)
     for fitted in by_formula:
         warn_if_robust(fitted.fits)
     # Rows go by group, then formula, then level.

@@ -1,12 +1,15 @@
 """Decide whether one model is a special case of another, from their numbers and not their names."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..arrays import Bools, Floats, Ints
 from ..design.design import Design
 from ..design.matrix import gather
+from ..design.parts import NO_PARTS, RandomEffects
 from ..errors import ArgumentError, DataError
 from ..fitting.fitted import BatchFits, FormulaFits
 from .column_spans import coordinates
@@ -131,10 +134,41 @@ def inner_coordinates(pair: Pair, n_jobs: int | None) -> Floats | None:
     return shares
 
 
+def _with_columns_of(term: RandomEffects, fitted: FormulaFits) -> FormulaFits:
+    """Return a fit's design with a random term's columns as its own, and without an offset."""
+    design = fitted.design
+    own = {"columns": term.columns, "names": term.names, "slots": term.slots}
+    sample = replace(design.sample, offset=None)
+    return replace(fitted, design=replace(design, sample=sample, parts=NO_PARTS, **own))
+
+
+def _term_within(
+    pair: Pair, inner: RandomEffects, outer: RandomEffects, n_jobs: int | None
+) -> bool:
+    """Return whether one random term has the other's clusters, and columns that lie within its."""
+    one, other = (
+        term.grouping.within(fitted.design.sample.weighted).rows.codes[rows]
+        for term, fitted, rows in zip((inner, outer), pair[:2], pair[3:], strict=True)
+    )
+    if (pd.factorize(one)[0] != pd.factorize(other)[0]).any():  # both are numbered as they come
+        return False
+    first, second = _with_columns_of(inner, pair.first), _with_columns_of(outer, pair.second)
+    return inner_coordinates(pair._replace(first=first, second=second), n_jobs) is not None
+
+
+def _random_terms_within(pair: Pair, n_jobs: int | None) -> bool:
+    """Return whether each random term of the first model lies within one of the second's."""
+    small, large = (fitted.design.parts.random for fitted in pair[:2])
+    return not pair.usable.any() or all(
+        any(_term_within(pair, inner, outer, n_jobs) for outer in large) for inner in small
+    )
+
+
 def nested(pair: Pair, n_jobs: int | None) -> tuple[Pair, Floats]:
     """Return the pair with the smaller model first, and its `inner_coordinates`."""
     for order in (pair, pair.swapped()):
-        if not (order.first.fits.rank > order.second.fits.rank).any():
+        small, large = (own.fits.model_type.parameter_count(own.fits) for own in order[:2])
+        if not (small > large).any() and _random_terms_within(order, n_jobs):
             shares = inner_coordinates(order, n_jobs)
             if shares is not None:
                 return order, shares

@@ -31,6 +31,7 @@ from ..stats.coefficients import dispersion
 from ..stats.summaries import likelihood
 from ..tables.columns import Labels, taken
 from .information_criteria import check_fit_options, warn_if_robust
+from .likelihoods import comparable
 from .quadratic import held_at_zero, least_squares_without, relative_change
 from .selected_model import Selection, final_model, supports
 from .statuses import Statuses, finished
@@ -277,7 +278,8 @@ def select_terms(
             f"formula must be one text, such as 'y ~ .'; got {type(formula).__name__}."
         )
     check_fit_options("select_terms", options)
-    model = as_model(fit_model(data, formula, **options), "select_terms")
+    full = as_model(fit_model(data, formula, **options), "select_terms")
+    model = comparable(full)
     how, protected = (
         _Rule(rule, alpha, max_change),
         _protected(model.by_formula[0], () if keep is None else keep),
@@ -287,5 +289,5 @@ def select_terms(
     kept, steps = zip(
         *(_select(model, i, how, protected) for i in range(len(model.by_formula))), strict=True
     )
-    final = final_model(model, kept)
+    final = final_model(full, kept)
     return Selection(final, finished(model, [section for own in steps for section in own]))

@@ -164,7 +164,11 @@ class Refitter:
             fits = formula.fits
             if len(rows) and not fits.failed.all():
                 encoded = predictable(formula, held.table, groups, strict=False)
-                predicted = target.predict(formula, encoded, self.estimator.n_jobs)
+                n_jobs = self.estimator.n_jobs
+                encoded = fits.model_type.with_level_effects(
+                    fits, formula.design, encoded, held.table, n_jobs
+                )
+                predicted = target.predict(formula, encoded, n_jobs)
                 predicted[np.isnan(truth)] = np.nan
                 _explain(target, formula, groups, np.isnan(predicted[:, 0]), truth, at)
             status, message = fits.status, fits.message

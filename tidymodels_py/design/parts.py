@@ -68,6 +68,8 @@ class Grouping:
         What stands between those in the name of a level.
     columns
         The table's columns that it is made from.
+    copies
+        How often the levels are repeated, as new ones, for a bootstrap that draws some twice.
     """
 
     label: str
@@ -76,6 +78,7 @@ class Grouping:
     combinations: Ints
     separator: str = ":"
     columns: tuple[str, ...] = ()
+    copies: int = 1
 
     @classmethod
     def crossing(cls, label: str, factors: Sequence[Coded], separator: str = ":") -> "Grouping":
@@ -90,11 +93,14 @@ class Grouping:
     @property
     def count(self) -> int:
         """The number of levels. Some may have no complete row."""
-        return len(self.combinations)
+        return len(self.combinations) * self.copies
 
     @cached_property
     def levels(self) -> list[Any]:
         """The levels of one variable as they are, and those of several as joined text."""
+        if self.copies > 1:
+            once = replace(self, copies=1).levels
+            return [*once, *(f"{own} ({i + 1})" for i in range(1, self.copies) for own in once)]
         if len(self.factor_levels) == 1:
             return self.factor_levels[0]
         return [
@@ -111,6 +117,14 @@ class Grouping:
         keys = self.codes if whole else _pairs(groups.codes, self.codes, size)
         codes, distinct = _renumbered(keys, groups.count * size)
         return Cells(Groups(codes, len(distinct)), distinct // size, distinct % size)
+
+    def copied(self, groups: Groups, draws: Ints) -> "Grouping":
+        """Make a level a new one in each further of the rows' draws that its group has it in."""
+        cells, size = self.within(groups).rows, int(draws.max()) + 1
+        codes, keys = _renumbered(_pairs(cells.codes, draws, size), cells.count * size)
+        copy = np.arange(len(keys)) - np.searchsorted(keys // size, keys // size)
+        copy = np.append(copy, 0)[codes]
+        return replace(self, codes=self.codes + copy * self.count, copies=int(copy.max()) + 1)
 
     def of_new_rows(self, factors: Sequence[Coded]) -> "Grouping":
         """Code new rows on these levels. A level that is not among them gets the code `count`."""

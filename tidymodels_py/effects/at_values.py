@@ -100,7 +100,7 @@ class Averaged(Quantity):
         while some := list(itertools.islice(each, most)):
             summaries.append(response.summarise(np.stack(some, axis=1)))
         asked, found = (group >= 0) & (which >= 0), {}
-        for name in ["estimate", "std_error"][: 1 + response.uncertain]:
+        for name in summaries[0] if summaries else ("estimate", "std_error"):
             found[name] = np.full((len(group), response.width), np.nan)
             if summaries:
                 joined = np.concatenate([own[name] for own in summaries], axis=1)

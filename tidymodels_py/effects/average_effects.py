@@ -177,7 +177,7 @@ class AverageEffects(Averaged):
         self, index: int, response: FittedMeans, found: dict[str, Floats], level: float
     ) -> dict[str, Floats]:
         points = self.points[index]
-        df = test_df(response.fits)[points.group, None]
+        df = found.get("df", test_df(response.fits)[points.group, None])
         columns = wald(found["estimate"], found["std_error"], df, level)
         if response.is_probability:
             most = np.full(self.widest, np.inf)

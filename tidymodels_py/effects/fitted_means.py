@@ -60,6 +60,11 @@ class FittedMeans:
         """Whether predictions lie between 0 and 1."""
         return self.model_type.predicts_probability
 
+    @property
+    def has_own_df(self) -> bool:
+        """Whether each result gets degrees of freedom of its own, as ``df``."""
+        return self.uncertain and self.fits.df_coef is not None
+
     @cached_property
     def factor(self) -> Floats:
         """The (G, M * columns, K) square root of the covariance of `coef`."""
@@ -96,6 +101,8 @@ class FittedMeans:
         ``eta`` and ``eta_error`` are the same on the scale of the link, or of a level's logit.
         """
         names = ["estimate", "std_error", "eta", "eta_error"] if self.uncertain else ["estimate"]
+        if self.has_own_df:
+            names.append("df")
         result = {name: np.full((len(rows.groups.codes), self.width), np.nan) for name in names}
         _, equations, size = self.coef.shape
         factor = self.factor if self.uncertain else None
@@ -109,6 +116,9 @@ class FittedMeans:
                 error[np.isnan(own).any(axis=(1, 2, 3))] = np.nan
                 scale = np.abs(self.model_type.interval_link.inverse(eta).slope)
                 found += [error * scale, eta, error]
+                if self.has_own_df:
+                    fits, factors = self.fits.take(ids), transposed(x) @ own[:, 0]
+                    found.append(self.model_type.combination_df(fits, factors)[:, None])
             for name, values in zip(names, found, strict=True):
                 span.put(result[name], transposed(values))
 
@@ -194,10 +204,15 @@ class FittedMeans:
             fits, count, width, size = averages.shape
             scaled = averages[..., 1:].reshape(fits, count * width, size - 1) @ self.factor
             result["std_error"] = np.sqrt(dot(scaled, scaled)).reshape(fits, count, width)
+            if self.has_own_df:
+                df = self.model_type.combination_df(self.fits, scaled)
+                result["df"] = df.reshape(fits, count, width)
         return result
 
-    def critical(self, level: float, group: Ints) -> Floats:
-        """Return the t or z multiplier of some fits, as a column."""
+    def critical(self, level: float, found: dict[str, Floats], group: Ints) -> Floats:
+        """Return the t or z multiplier of some results, given their fits, as a column."""
+        if "df" in found:
+            return critical_value(level, found["df"])
         return np.append(critical_value(level, test_df(self.fits)), np.nan)[group, None]
 
     def limits(self, found: dict[str, Floats], multiplier: Floats) -> tuple[Floats, Floats]:

@@ -52,7 +52,8 @@ class Quantity:
         self, index: int, response: FittedMeans, found: dict[str, Floats], level: float
     ) -> dict[str, Floats]:
         """Return the table's columns of numbers."""
-        low, high = response.limits(found, response.critical(level, self.points[index].group))
+        multiplier = response.critical(level, found, self.points[index].group)
+        low, high = response.limits(found, multiplier)
         if response.is_probability and ((found["estimate"] < 0) | (found["estimate"] > 1)).any():
             warn(
                 DataWarning,

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..arrays import Bools, Floats, Ints, transposed
 from ..coefficient_layout import CoefficientLayout
+from ..data.table import Table
 from ..data.values import Values
 from ..design.design import Design, Outcome
 from ..design.matrix import Column, Rows
@@ -233,6 +234,10 @@ class ModelType:
         """The type whose likelihood can be set against that of a model with other terms."""
         return self
 
+    def as_special_case(self, fits: FitArrays) -> FitArrays:
+        """Return fits of a simpler type as this one would record them, or else unchanged."""
+        return fits
+
     @property
     def is_symmetric(self) -> bool:
         """Whether modelling a binary outcome's other level would only change the signs."""
@@ -320,6 +325,12 @@ class ModelType:
         `factor` is the (fits, M, columns, K) factor of the covariance of the coefficients.
         """
         return eta[:, :1], np.linalg.norm(transposed(factor[:, 0]) @ x, axis=1, keepdims=True)
+
+    def with_level_effects(
+        self, fits: FitArrays, design: Design, rows: Rows, table: Table, n_jobs: int | None
+    ) -> Rows:
+        """Return the new rows of a table with any effects of their levels added to the offset."""
+        return rows
 
     def augment(
         self, fits: FitArrays, design: Design, rows: Rows, options: RowOptions, new: NewRows | None

@@ -1,12 +1,12 @@
 """The linear mixed model, as lme4's ``lmer`` with lmerTest's degrees of freedom."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from ..arrays import Floats, Ints, dot
+from ..data.table import Table
 from ..design.design import Design
 from ..design.matrix import Rows
 from ..errors import ArgumentError, FormulaError
@@ -87,17 +87,21 @@ class Mixed(ModelType):
         The residual scale gives that 2 / df, and each of the other variances adds its share.
         """
         squares = dot(factors, factors)[:, None]
-        changes = dot(factors[:, None] @ fits.extra["cov_slopes"], factors[:, None]) / squares
+        changes = dot(factors[:, None] @ fits.extra["cov_slopes"], factors[:, None])
+        changes /= np.where(squares > 0, squares, 1)
         return 1 / (1 / fits.extra["scale_df"][:, None] + (changes**2).sum(axis=1))
-
-    @property
-    def likelihood_key(self) -> Hashable:
-        return self if self.reml else LINEAR.likelihood_key
 
     @property
     def for_comparison(self) -> Self:
         # REML is the likelihood of what the fixed terms leave, so other terms mean other data.
         return replace(self, reml=False)
+
+    def as_special_case(self, fits: FitArrays) -> FitArrays:
+        if fits.model_type != LINEAR or fits.is_robust:
+            return fits
+        only_residual = {"variance_count": np.ones(len(fits))}
+        deviance = -2 * LINEAR.log_lik(fits)
+        return replace(fits, model_type=self, deviance=deviance, extra=only_residual)
 
     def parameter_count(self, fits: FitArrays) -> Floats:
         return fits.rank + fits.extra["variance_count"]
@@ -121,22 +125,31 @@ class Mixed(ModelType):
             return variance_rows(fits, design.parts.random)
         return PredictedEffects(fits, design, n_jobs).rows(level)
 
+    def with_level_effects(
+        self, fits: FitArrays, design: Design, rows: Rows, table: Table, n_jobs: int | None
+    ) -> Rows:
+        # Rows that name no cluster at all are predicted for an average one.
+        if not any(name in table.names for t in design.parts.random for name in t.grouping.columns):
+            return rows
+        terms = design.encode_parts(table, rows.groups, Part.RANDOM).random
+        random = PredictedEffects(fits, design, n_jobs).at(terms, rows.groups)
+        return replace(rows, offset=random if rows.offset is None else rows.offset + random)
+
     def augment(
         self, fits: FitArrays, design: Design, rows: Rows, options: RowOptions, new: NewRows | None
     ) -> dict[str, Any]:
         refuse_errors_of_rows(options)
-        effects = PredictedEffects(fits, design, options.n_jobs)
         if new is None:
-            outcome: Floats | None = design.outcome.values
+            effects = PredictedEffects(fits, design, options.n_jobs)
             fixed = effects.fixed
             fitted = fixed + effects.at(design.parts.random, rows.groups)
-        else:
-            fitted = fixed = linear_predictors(rows, fits, n_jobs=options.n_jobs)[0][:, 0]
-            outcome = design.encoder.outcome(new.table, rows.groups)
-            # Rows that name no cluster at all are predicted for an average one.
-            if any(c in new.table.names for t in design.parts.random for c in t.grouping.columns):
-                parts = design.encode_parts(new.table, rows.groups, Part.RANDOM)
-                fitted = fixed + effects.at(parts.random, rows.groups)
+            return {".fitted": fitted, ".resid": design.outcome.values - fitted, ".fixed": fixed}
+        in_clusters = self.with_level_effects(fits, design, rows, new.table, options.n_jobs)
+        fixed, fitted = (
+            linear_predictors(own, fits, n_jobs=options.n_jobs)[0][:, 0]
+            for own in (rows, in_clusters)
+        )
+        outcome = design.encoder.outcome(new.table, rows.groups)
         residuals = {} if outcome is None else {".resid": outcome - fitted}
         return {".fitted": fitted, **residuals, ".fixed": fixed}
 

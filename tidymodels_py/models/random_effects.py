@@ -39,7 +39,8 @@ def variance_rows(fits: FitArrays, terms: Sequence[RandomEffects]) -> Section:
     lengths = np.sqrt(dot(root, root))
     directions, sections = root / lengths[..., None], []
     for term, own in zip(terms, term_slices(terms), strict=True):
-        slots, count = np.where(fits.failed[:, None], -1, term.slots), len(term.names)
+        slots, count = term.slots[fit % len(term.slots)], len(term.names)
+        slots[fits.failed] = -1
         singles = [f"sd__{name}" for name in term.names]
         pairs = [f"cor__{a}.{b}" for a, b in itertools.product(term.names, repeat=2)]
         for i, j in itertools.combinations_with_replacement(range(slots.shape[1]), 2):
