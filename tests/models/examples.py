@@ -60,6 +60,7 @@ NATIVE = {
     "mnlogit": Example("grade ~ x + z", model="mnlogit"),
     "one_vs_rest": Example("grade ~ x + z", model="one_vs_rest"),
     "ordinal": Example("grade ~ x + z", model="ordinal"),
+    "mixed": Example("y ~ x + z + (1 | id)"),
 }
 
 #: Other libraries' objects, each as a function of the data.

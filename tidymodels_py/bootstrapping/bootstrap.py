@@ -21,6 +21,7 @@ from . import bands  # noqa: F401  (registers the bands)
 from .built_in_models import SolvedBootstrap
 from .callable_models import CalledBootstrap, CalledReplication
 from .prepare import Sampler, Step
+from .random_levels import outermost_clusters
 from .replication import Replication
 from .result import Bootstrap
 from .units import Units
@@ -57,16 +58,17 @@ def _fit_prepared(sampler: Sampler, formula: Any, options: dict[str, Any]) -> Re
 
 def _full_fit(
     data: Grouped, formula: Any, draws: tuple[Any, Any, int], prepare: Any, options: dict[str, Any]
-) -> tuple[ResultIndex, Sampler]:
-    """Fit the full data, and settle what is drawn."""
+) -> tuple[ResultIndex, Sampler, Any]:
+    """Fit the full data, and settle what is drawn. Return the columns of its clusters too."""
     if not data.groups.member.any():
         raise FitError("Cannot bootstrap: there are no rows.")
-    step, clustered = None if prepare is None else Step(prepare, draws[2]), draws[1] is not None
+    strata, cluster, seed = draws
+    step = None if prepare is None else Step(prepare, seed)
     if step is None:
         full = fit_model(data, formula, **options)
     else:
         units = Units.read(data, data.groups.member, *draws)
-        full = _fit_prepared(Sampler(data, units, step, clustered), formula, options)
+        full = _fit_prepared(Sampler(data, units, step, cluster is not None), formula, options)
     solved = full.by_formula if isinstance(full, BatchFits) else []
     for fitted in solved:
         _check_estimator(fitted.estimator.options)
@@ -80,8 +82,9 @@ def _full_fit(
         learning = options.get("impute") is not None or options.get("preprocess") is not None
         if solved and not learning:
             wanted = wanted & np.any([own.design.sample.weighted.member for own in solved], axis=0)
-        units = Units.read(data, wanted, *draws)
-    return full, Sampler(data, units, step, clustered, has_fit)
+        cluster = outermost_clusters(solved) if cluster is None else cluster
+        units = Units.read(data, wanted, strata, cluster, seed)
+    return full, Sampler(data, units, step, cluster is not None, has_fit), cluster
 
 
 def _replicate_size(full: ResultIndex) -> int:
@@ -132,7 +135,8 @@ def bootstrap(
     strata : str or list of str, optional
         Draw within these columns' combinations, so that each keeps its size.
     cluster : str or list of str, optional
-        Draw whole clusters instead of rows.
+        Draw whole clusters instead of rows. For a mixed model, the default is its outermost
+        grouping factor, and a cluster that is drawn twice counts as two.
     prepare : callable, optional
         A step from a DataFrame to a DataFrame, such as matching. It runs on the full data and on
         each replicate, group by group, under joblib. With `cluster`, a column ``.cluster`` tells
@@ -168,7 +172,7 @@ def bootstrap(
     grouped = group(data, options.pop("by", None), copy=True)
     times = int(times)
     check_samples("times", times, int(grouped.groups.sizes.sum()))
-    full, sampler = _full_fit(grouped, formula, draws, prepare, options)
+    full, sampler, cluster = _full_fit(grouped, formula, draws, prepare, options)
     remedy = "Lower times, or take fewer groups or formulas at once."
     check_memory(f"{times:,} replicates", times * _replicate_size(full), remedy)
     how = times, options.get("errors", "record"), _scheme(strata, cluster, prepare)

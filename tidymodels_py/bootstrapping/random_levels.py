@@ -10,7 +10,7 @@ from ..design.design import Design
 from ..design.parts import Grouping
 from ..errors import ArgumentError, DataError, listing
 from ..fitting.fitted import FormulaFits
-from .prepare import CLUSTER
+from .prepare import CLUSTER, Sampler
 
 
 def _lies_within(grouping: Grouping, design: Design, units: Ints) -> bool:
@@ -41,7 +41,7 @@ def outermost_clusters(by_formula: Sequence[FormulaFits]) -> list[str] | None:
     return None
 
 
-def prepared_clusters(design: Design) -> Ints:
+def _prepared_clusters(design: Design) -> Ints:
     """Return the drawn cluster of each row that a ``prepare`` step made."""
     if CLUSTER not in design.table.names:
         raise DataError(
@@ -51,8 +51,15 @@ def prepared_clusters(design: Design) -> Ints:
     return design.table.coded(CLUSTER).codes
 
 
-def drawn_terms(design: Design, units: Ints) -> list[bool]:
-    """Return whether each random term's levels are drawn whole with the rows' units."""
+def drawn_terms(design: Design, sampler: Sampler) -> list[bool]:
+    """Return whether the levels of each random term of a full fit are drawn whole."""
+    if not design.parts.random:
+        return []
+    if sampler.step is None:
+        units = np.full(design.table.rows, -1)
+        units[sampler.units.rows] = sampler.units.of_row
+    else:
+        units = _prepared_clusters(design)
     drawn = [_lies_within(term.grouping, design, units) for term in design.parts.random]
     if not any(drawn):
         label = design.parts.random[0].grouping.label
@@ -63,10 +70,13 @@ def drawn_terms(design: Design, units: Ints) -> list[bool]:
     return drawn
 
 
-def with_new_levels(design: Design, drawn: Sequence[bool], units: Ints) -> Design:
-    """Give the `drawn` terms a level of their own in each of the rows' drawn units."""
-    terms = design.parts.random
+def with_new_levels(design: Design, drawn: Sequence[bool], copies: Ints | None) -> Design:
+    """Give the `drawn` terms new levels in each copy of a cluster.
+
+    `copies` says which copy each row is; None if the rows came from ``prepare``.
+    """
+    terms, copies = design.parts.random, _prepared_clusters(design) if copies is None else copies
     factors = {term.grouping for term, own in zip(terms, drawn, strict=True) if own}
-    copied = {grouping: grouping.copied(design.sample.groups, units) for grouping in factors}
+    copied = {grouping: grouping.copied(design.sample.groups, copies) for grouping in factors}
     terms = tuple(replace(t, grouping=copied.get(t.grouping, t.grouping)) for t in terms)
     return replace(design, parts=replace(design.parts, random=terms))

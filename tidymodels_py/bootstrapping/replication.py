@@ -40,17 +40,20 @@ class Answer(NamedTuple):
 class Replication:
     """All that it takes to make any replicate again, so that no replicate's rows are kept.
 
-    Unless the model `learns` from the rows, one that is drawn twice is read once and counts double.
+    A row that is drawn twice is read once and counts double, unless the model `learns` from the
+    rows or has random effects.
     """
 
     def __init__(self, sampler: Sampler, full: BatchFits) -> None:
         self.sampler, self.full = sampler, full
-        self.recipes = [Recipe(full, i) for i in range(full.by_formula[-1].formula_index + 1)]
-        self.learns = any(recipe.learns for recipe in self.recipes)
+        self.recipes = [
+            Recipe(full, i, sampler) for i in range(full.by_formula[-1].formula_index + 1)
+        ]
+        self.learns = any(recipe.learns or recipe.drawn for recipe in self.recipes)
 
     def fit(self, numbers: range, jackknife: bool = False, every_row: bool = False) -> Run:
         """Fit some replicates, or some turns of the jackknife. `every_row` turns counts off."""
-        sampler, repeats, made = self.sampler, None, Prepared(0)
+        sampler, repeats, copies, made = self.sampler, None, None, Prepared(0)
         if sampler.step is not None:
             made = sampler.prepared(numbers, jackknife)
             data = made.grouped(sampler.data, repeated_keys(sampler.data, len(numbers)))
@@ -61,13 +64,14 @@ class Replication:
             cells = np.flatnonzero(flat)
             if self.learns or every_row:
                 cells = cells.repeat(flat[cells])
+                copies = np.arange(len(cells)) - (np.cumsum(flat) - flat)[cells]
             else:
                 repeats = flat[cells].astype(float)
             sample, row = np.divmod(cells, len(units.rows))
             data = Samples.of_each_group(
                 sampler.data, units.rows[row], sample, len(numbers)
             ).stacked()
-        by_formula = [formula for recipe in self.recipes for formula in recipe.fit(data, repeats)]
+        by_formula = [own for recipe in self.recipes for own in recipe.fit(data, repeats, copies)]
         made.explain(BatchFits(by_formula, data))
         return Run(data, by_formula, list(made.warned.values()))
 

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..data.grouping import Grouped
 from ..design.design import Design
 from ..errors import DataError, FormulaError, NotFoundError, held_warnings, listing
 from ..fit_arrays import Status
 from ..fitting.fitted import BatchFits, FormulaFits
 from ..formula.parser import Parser
+from .prepare import Sampler
+from .random_levels import drawn_terms, with_new_levels
 from .same_columns import fail_recoded, learned_categories, pinned
 from .same_levels import SameLevels
 
@@ -34,7 +36,7 @@ def terms_learn(formula: str, data: Grouped, env: Any = None) -> bool:
 class Recipe:
     """One formula of the full fit. `learns` says whether its design depends on the sample."""
 
-    def __init__(self, full: BatchFits, index: int) -> None:
+    def __init__(self, full: BatchFits, index: int, sampler: Sampler) -> None:
         self.by_formula = [fitted for fitted in full.by_formula if fitted.formula_index == index]
         design, estimator = (
             self.by_formula[0].design,
@@ -54,6 +56,7 @@ class Recipe:
             prepared = estimator.impute is not None or estimator.preprocess is not None
             self.learns = terms_learn(design.formula, full.data, estimator.env) or prepared
         self.estimator, self.known = estimator, levels.known
+        self.drawn = drawn_terms(design, sampler)
 
     def _check(self, design: Design) -> None:
         full = self.by_formula[0].design
@@ -64,12 +67,14 @@ class Recipe:
             if wanted and list(own) != list(wanted):
                 raise DataError(f"It has {listing(own)} where the full fit has {listing(wanted)}.")
 
-    def fit(self, data: Grouped, repeats: Floats | None) -> list[FormulaFits]:
-        """Fit stacked samples, in which each row counts `repeats` times."""
+    def fit(self, data: Grouped, repeats: Floats | None, copies: Ints | None) -> list[FormulaFits]:
+        """Fit stacked samples, in which each row counts `repeats` times or is one of `copies`."""
         full, levels = self.by_formula[0], SameLevels(dict(self.known))
         made = self.estimator.designs(data, [full.design.formula], designer=levels.designer)
         designs, size = [design for _, design in made], len(full.fits)
         self._check(designs[0])
+        if self.drawn:
+            designs = [with_new_levels(design, self.drawn, copies) for design in designs]
         if repeats is not None:
             old = designs[0].sample
             weights = repeats if old.weights is None else repeats * old.weights

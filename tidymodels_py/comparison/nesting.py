@@ -1,7 +1,7 @@
 """Decide whether one model is a special case of another, from their numbers and not their names."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -137,7 +137,7 @@ def inner_coordinates(pair: Pair, n_jobs: int | None) -> Floats | None:
 def _with_columns_of(term: RandomEffects, fitted: FormulaFits) -> FormulaFits:
     """Return a fit's design with a random term's columns as its own, and without an offset."""
     design = fitted.design
-    own = {"columns": term.columns, "names": term.names, "slots": term.slots}
+    own: dict[str, Any] = {"columns": term.columns, "names": term.names, "slots": term.slots}
     sample = replace(design.sample, offset=None)
     return replace(fitted, design=replace(design, sample=sample, parts=NO_PARTS, **own))
 

@@ -39,7 +39,7 @@ def _product(a: Floats, b: Floats) -> Floats:
 
 
 def _for_each_cluster(matrices: Floats, count: int) -> Floats:
-    """Repeat (fits, q, q) as (q, q, fits, J). NumPy is slow to broadcast along a short last axis."""
+    """Repeat (fits, q, q) as (q, q, fits, J). NumPy is slow to broadcast along a short axis."""
     return np.moveaxis(matrices, 0, -1)[..., None].repeat(count, axis=-1)
 
 
