@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import tidymodels_py as tm
 from tests.models.test_mixed import EVERY, HALVES, INTERCEPTS, SETS, SLEEP, SLOPES, R
 from tests.support.compare import assert_same_columns, assert_same_numbers
-from tidymodels_py.errors import ArgumentError, DataError
+from tidymodels_py.errors import ArgumentError, DataError, UnsupportedModelError
 
 FORMULAS = R["anova"]["formulas"]
 ignore_statuses = pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
@@ -130,3 +130,14 @@ def test_a_dask_frame_gives_the_same_tables(how):
     lazy = tm.batch_fit(dd.from_pandas(HALVES, npartitions=3), SLOPES, by="half", reml=False, **how)
     table = lazy.compute(scheduler="synchronous").sort_values("half", kind="stable")
     assert_same_columns(table, tm.batch_fit(HALVES, SLOPES, by="half", reml=False, **how))
+
+
+def test_sensitivity_leaves_out_the_rows_that_are_named():
+    model, out = tm.fit(SLEEP, SLOPES), (SLEEP.Subject == 308).to_numpy(bool)
+    expected = tm.fit(SLEEP[~out], SLOPES).tidy(effects="fixed")
+    table = tm.sensitivity(model, rows=out)
+    assert_allclose(
+        table[["estimate_without", "p_value_without"]], expected[["estimate", "p_value"]]
+    )
+    with pytest.raises(UnsupportedModelError, match="rows="):
+        tm.sensitivity(model)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..design.blocks import Span, scan
+from ..errors import UnsupportedModelError
 from ..fitting.fitted import FormulaFits
 from ..fitting.row_terms import row_terms
 from ..solvers.problems import pairs
@@ -45,8 +46,13 @@ def _by_one_step(fitted: FormulaFits, n_jobs: int | None) -> Floats:
 
 def cooks_distance(fitted: FormulaFits, n_jobs: int | None) -> Floats:
     """Return the distance of each row of the table; NaN where the fit did not use it."""
-    if not fitted.fits.model_type.has_leverage:
+    if not (model_type := fitted.fits.model_type).has_leverage:
+        if not model_type.has_scores:
+            raise UnsupportedModelError(
+                f"The rows of a {model_type} have no Cook's distance. "
+                "sensitivity(model, rows=...) leaves out rows of your choice."
+            )
         return _by_one_step(fitted, n_jobs)
-    return fitted.fits.model_type.augment(
+    return model_type.augment(
         fitted.fits, fitted.design, fitted.design.rows, RowOptions(n_jobs=n_jobs), None
     )[".cooksd"]

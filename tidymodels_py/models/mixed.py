@@ -77,7 +77,7 @@ class Mixed(ModelType):
         fits.df_coef = self.combination_df(fits, fits.root)
         unknown, terms = np.isnan(fits.extra["random_root"][..., 0]), design.parts.random
         for term, own in zip(terms, term_slices(terms), strict=True):
-            redundant = (unknown[:, own] & (term.slots >= 0)).any(axis=1)
+            redundant = (unknown[:, own] & (term.slots >= 0)).sum(axis=1) > 0
             said = f"A random slope over {term.grouping.label} is redundant or constant."
             fits.flag(redundant, Status.ALIASED, said)
 

@@ -184,7 +184,7 @@ def _is_near(root: Floats, other: Floats) -> Bools:
     """Return whether two covariances are close, beside the variance of a cluster's own estimate."""
     first, second = root @ transposed(root), other @ transposed(other)
     spread = np.sqrt(1 + diagonal(second))
-    return (np.abs(first - second) < _NEAR * spread[:, None] * spread[..., None]).all(axis=(1, 2))
+    return (np.abs(first - second) / spread[:, None] / spread[..., None]).max(axis=(1, 2)) < _NEAR
 
 
 def _climb(
