@@ -1,6 +1,7 @@
 """`fit` and `batch_fit`."""
 
 from collections.abc import Callable, Hashable, Mapping
+from datetime import timedelta
 from typing import Any
 
 import pandas as pd
@@ -46,6 +47,8 @@ def fit_model(
     errors: str = "record",
     as_batch: bool = False,
     copy: bool = True,
+    window: Any = None,
+    min_rows: int | None = None,
     **options: Any,
 ) -> ResultIndex:
     """Do the work of `fit`, for callers inside the package.
@@ -54,6 +57,12 @@ def fit_model(
     """
     check_choice("errors", errors, ["record", "raise"])
     labels, grouped = read_formulas(formulas), group(data, by, copy)
+    if window is not None:
+        from .windows.fitting import fit_windows
+
+        return fit_windows(grouped, labels, window, min_rows, errors, **options)
+    if min_rows is not None:
+        raise ArgumentError("min_rows needs a window, such as window=60.")
     several = as_batch or grouped.has_keys or not isinstance(formulas, str)
     if callable(options.get("model")):
         from .callables.fitting import fit_callable
@@ -80,6 +89,8 @@ def fit(
     cluster: str | list[str] | None = None,
     lags: int | None = None,
     order: str | None = None,
+    window: int | str | timedelta | pd.DateOffset | None = None,
+    min_rows: int | None = None,
     impute: Mapping[str, Any] | str | None = None,
     preprocess: Any = None,
     env: Mapping[str, Any] | None = None,
@@ -126,7 +137,13 @@ def fit(
     lags : int, optional
         For ``"HAC"``: over how many rows the errors may be correlated.
     order : str, optional
-        For ``"HAC"``: the column that puts each group's rows in order; by default they are.
+        The column that puts each group's rows in order. A `window` needs it; ``"HAC"`` without it
+        takes the rows as they come.
+    window : int, str, timedelta or DateOffset, optional
+        Fit at each value of `order`, in each group: to so many rows up to there, to a span of time
+        such as ``"365D"``, or with ``"expanding"`` to all rows so far. `order` is the last key.
+    min_rows : int, optional
+        A window with fewer rows is left out. By default `window` if that is a number, and else 1.
     impute : dict, optional
         How to fill gaps, such as ``{"Age": "mean"}``. It is learned from the training rows and
         applied to ``newdata`` too.
@@ -157,12 +174,15 @@ def fit(
     0  Intercept    12.040     5.212     23.629
     1         wt    -4.024    -7.699     -1.833
     """
-    options = {name: value for name, value in locals().items() if name in FIT_OPTIONS}
-    check_options("fit", model_options, FIT_OPTIONS)
+    options = {name: value for name, value in locals().items() if name in _ALL_OPTIONS}
+    check_options("fit", model_options, _ALL_OPTIONS)
     return wrapped(fit_model(data, formulas, **options, **model_options))
 
 
-FIT_OPTIONS = [*options_of(fit)[1:], *TYPE_OPTIONS]
+_WINDOW_OPTIONS = ("window", "min_rows")
+_ALL_OPTIONS = [*options_of(fit)[1:], *TYPE_OPTIONS]
+#: The options that the functions which fit for themselves, such as `bootstrap`, take as well.
+FIT_OPTIONS = [name for name in _ALL_OPTIONS if name not in _WINDOW_OPTIONS]
 _VERB_OPTIONS = {name: options_of(verb) for name, verb in VERBS.items()}
 
 
@@ -202,8 +222,15 @@ def batch_fit(
     for verb, names in _VERB_OPTIONS.items():
         if stray := [name for name in names if name in options]:
             raise ArgumentError(f"{stray[0]} is an option of output={verb!r}, not of {output!r}.")
-    check_options("batch_fit", options, [*FIT_OPTIONS, *_VERB_OPTIONS[output]])
+    check_options("batch_fit", options, [*_ALL_OPTIONS, *_VERB_OPTIONS[output]])
     check_choice("errors", options.get("errors", "record"), ["record", "raise"])
+    windows = {name: options.pop(name, None) for name in _WINDOW_OPTIONS}
+    if any(value is not None for value in windows.values()):
+        if library_of(data) == "dask":
+            raise ArgumentError("window does not take a Dask frame; call .compute() first.")
+        return VERBS[output](
+            fit_model(data, formulas, copy=False, **windows, **options), **for_verb
+        )
     if library_of(data) == "dask":
         from .dask_frames.graph import lazy_table
 

@@ -92,6 +92,8 @@ class ModelType:
     dispersion = 1.0
     #: Whether the deviance is a quadratic, so that dropping a term needs no refit.
     has_quadratic_deviance = False
+    #: Whether it is plain least squares, so that rolling windows need only running sums.
+    has_running_sums = False
     #: Whether the likelihood is known to have one peak, so that all starts end alike.
     is_concave = False
     #: Whether the likelihood can keep rising as coefficients run to infinity.

@@ -30,6 +30,7 @@ class Linear(Glm):
     )
     plotted_residuals = "normal"
     has_quadratic_deviance = True
+    has_running_sums = True
     profiles_by_default = False
     clustered_type = "HC1"
     takes_several_outcomes = True

@@ -10,7 +10,7 @@ from ..design.blocks import Block, Span
 from ..design.matrix import Column
 
 # Cross-products lose about log10 of this many digits. Past it, Householder's QR takes over.
-_MOST_INFLATION = 1e4
+MOST_INFLATION = 1e4
 # Columns that Gram-Schmidt takes at a time, so that most of its work is in matrix products.
 _PANEL = 64
 # For each column, the eigenvalues of a correlation matrix are known to about this much.
@@ -127,8 +127,8 @@ def compress(
     inverse = upper_inverse(r)
     qty = transposed(inverse) @ cross[..., width:]
     rss = squares - (qty * qty).sum(axis=1)
-    safe &= (dot(inverse, inverse) * diagonal(gram) < _MOST_INFLATION).all(axis=1)
-    safe &= (rss * _MOST_INFLATION >= squares).all(axis=1)
+    safe &= (dot(inverse, inverse) * diagonal(gram) < MOST_INFLATION).all(axis=1)
+    safe &= (rss * MOST_INFLATION >= squares).all(axis=1)
     diagonal(r)[constant] = 0
 
     if not safe.all():

@@ -1,0 +1,1 @@
+"""Fits in rolling and expanding windows, and their tables."""

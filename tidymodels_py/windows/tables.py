@@ -1,0 +1,152 @@
+"""The three verbs for windows, where the estimates alone do not give their tables."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Ints
+from ..data.table import Table, as_frame
+from ..data.windows import ranges
+from ..errors import ArgumentError, check_options, public
+from ..fitting.fitted import BatchFits
+from ..groups import Groups
+from ..progress import progress_bar
+from ..stats.adjust import check_method
+from ..stats.fitted import NewRows, RowOptions
+from ..tables.columns import concatenated, taken
+from ..verbs.alignment import check_same_rows
+from ..verbs.augment import augment, row_table
+from ..verbs.dispatch import options_of
+from ..verbs.new_rows import Reasons, new_weights, predictable, warn_of_lost_rows
+from ..verbs.tidy import finish_coefficients, tidy
+from .fits import WindowFits
+
+_NO_WINDOW = "No window with enough rows has ended by this row."
+
+
+def _runs(model: WindowFits, ids: Ints) -> Iterator[tuple[Ints, BatchFits]]:
+    """Yield some windows with their rows, a run at a time."""
+    with progress_bar(len(ids), model.progress, "window") as advance:
+        for run in model.windows.chunks(ids):
+            yield run, model.with_rows(run)
+            advance(len(run))
+
+
+def _joined(model: WindowFits, verb: Callable[[BatchFits], pd.DataFrame]) -> pd.DataFrame:
+    """Return a table that reads the rows of every window."""
+    tables = [verb(fits) for _, fits in _runs(model, np.arange(len(model.windows)))]
+    return pd.concat(tables, ignore_index=True)
+
+
+@tidy.register
+@public
+def _tidy(model: WindowFits, **options: Any) -> pd.DataFrame:
+    types = [fitted.fits.model_type for fitted in model.by_formula]
+    can_profile = any(own.profiles_by_default for own in types)
+    method = options.get("conf_method") or ("profile" if can_profile else "wald")
+    profiles = options.get("conf_int") and method == "profile"
+    if not (profiles or options.get("reference_rows") or options.get("effects")):
+        return tidy.dispatch(object)(model, **options)
+    p_adjust, by = options.pop("p_adjust", None), options.pop("p_adjust_by", None)
+    check_method(p_adjust)
+    table = _joined(model, lambda fits: tidy(fits, **options))
+    return finish_coefficients(table, False, p_adjust, by, model.fit_columns(table))
+
+
+class _Added(NamedTuple):
+    """The columns that `augment` adds to some rows, for one formula."""
+
+    formula: int
+    rows: Ints
+    columns: dict[str, Any]
+
+
+def _picked(columns: dict[str, Any], rows: Ints) -> dict[str, Any]:
+    return {name: taken(column, rows) for name, column in columns.items()}
+
+
+def _at_last_rows(model: WindowFits, options: RowOptions) -> Iterator[_Added]:
+    """Yield what each window's fit says of the rows at which it ends."""
+    windows, needs_rows = model.windows, np.zeros(len(model.windows), dtype=bool)
+    for own in model.found:
+        if not own.from_sums:
+            needs_rows[own.windows] = True
+            continue
+        whole, ending = model.models[own.formula].design, windows.take(own.windows).ending_at_rows()
+        design = whole.on_rows(ending.keeping(whole.sample.groups.member))
+        columns = own.fits.model_type.augment(own.fits, design, design.rows, options, None)
+        yield _Added(own.formula, ending.order, _picked(columns, ending.order))
+    for run, fits in _runs(model, np.flatnonzero(needs_rows)):
+        last, stop, ends = windows.last[run], windows.stop[run], fits.data.groups.sizes.cumsum()
+        rows, stacked_rows = ranges(last, stop)[0], ranges(ends - (stop - last), ends)[0]
+        for formula, one in enumerate(fits.by_formula):
+            design = one.design
+            columns = one.fits.model_type.augment(one.fits, design, design.rows, options, None)
+            yield _Added(formula, windows.rows[rows], _picked(columns, stacked_rows))
+
+
+def _at_new_rows(
+    model: WindowFits, frame: pd.DataFrame, groups: Groups, options: RowOptions
+) -> tuple[list[_Added], list[Reasons]]:
+    """Predict each new row from the window that `groups` gives, and say why any has no value."""
+    found, reasons = [], [Reasons() for _ in model.models]
+    # The first window is always there, to name the columns.
+    for run, fits in _runs(model, np.union1d(0, np.flatnonzero(groups.sizes))):
+        places, window = ranges(groups.starts[run], groups.starts[run] + groups.sizes[run])
+        rows = groups.order[places]
+        table = Table(frame.take(rows))
+        for formula, one in enumerate(fits.by_formula):
+            encoded = predictable(one, table, Groups(window, len(run)), strict=False)
+            weight = new_weights(one, table) if options.interval == "prediction" else 1.0
+            new = NewRows(table, weight)
+            columns = one.fits.model_type.augment(one.fits, one.design, encoded, options, new)
+            found.append(_Added(formula, rows, columns))
+            for why, lost in encoded.reasons.items():
+                reasons[formula].setdefault(why, np.zeros(len(frame), dtype=bool))[rows] = lost
+    return found, reasons
+
+
+def _spread(added: list[_Added], count: int) -> dict[str, Any]:
+    """Join one formula's columns into those of all `count` rows; NaN for a row that none has."""
+    added = [*added, _Added(0, np.full(1, count), {})]
+    rows = np.concatenate([own.rows for own in added])
+    place = np.full(count + 1, len(rows) - 1)
+    place[rows] = np.arange(len(rows))
+    columns = {}
+    for name in dict.fromkeys(name for own in added for name in own.columns):
+        pieces = [own.columns.get(name, np.full(len(own.rows), np.nan)) for own in added]
+        columns[name] = taken(concatenated(pieces), place[:-1])
+    return columns
+
+
+@augment.register
+@public
+def _augment(model: WindowFits, data: Any = None, *, newdata: Any = None, **given: Any) -> Any:
+    check_options("augment", given, options_of(augment))
+    options, reasons = RowOptions(**given, n_jobs=model.n_jobs), list[Reasons]()
+    if newdata is None:
+        frame = model.data.table.frame if data is None else as_frame(data)
+        groups = model.data.groups
+        if len(frame) != model.data.table.rows:
+            raise ArgumentError("data must be the frame that was fitted; for others, use newdata=.")
+        if data is not None:
+            check_same_rows(model, frame, lambda column: column, factors=True)
+        found = list(_at_last_rows(model, options))
+    elif data is None:
+        frame = as_frame(newdata, "newdata")
+        groups = model.windows.route(Table(frame))
+        found, reasons = _at_new_rows(model, frame, groups, options)
+        warn_of_lost_rows([*reasons, {_NO_WINDOW: ~groups.member}])
+    else:
+        raise ArgumentError("Pass data or newdata, not both.")
+    added = [
+        _spread([own for own in found if own.formula == formula], len(frame))
+        for formula in range(len(model.models))
+    ]
+    table = row_table(model, frame, groups, added, reasons)
+    if model.is_selection and newdata is None:
+        return table[table["fit_status"].notna().to_numpy()]
+    table["fit_message"] = table["fit_message"].where(table["fit_status"].notna(), _NO_WINDOW)
+    return table
