@@ -136,6 +136,18 @@ def test_a_fit_in_a_batch_equals_the_fit_alone(example):
             assert_same_columns(table[table.g == key], own)
 
 
+def test_a_window_equals_the_fit_alone(example):
+    data = DATA.assign(day=np.arange(len(DATA)))
+    batch = example.fit(data[::-1], window=len(data) - 2, order="day")
+    tables, rows = (batch.tidy(conf_int=True), batch.glance()), batch.augment()
+    for first in range(3):
+        window = data.iloc[first : first + len(data) - 2]
+        alone, day = example.fit(window), window.day.max()
+        for table, own in zip(tables, (alone.tidy(conf_int=True), alone.glance()), strict=True):
+            assert_same_columns(table[table.day == day], own)
+        assert_same_columns(rows[rows.day == day], alone.augment().query("day == @day"))
+
+
 def test_formulas_of_one_call_do_not_affect_each_other(example, model):
     formulas = [example.formula.replace("x + z", "x"), example.formula]
     table = example.fit(formula=formulas).tidy()

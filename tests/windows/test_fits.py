@@ -59,6 +59,7 @@ def test_each_kind_of_window(pieces, output, window, order, min_rows):
         ("y ~ x + z", {"impute": {"z": "mean"}}),
         ("y ~ x + f", {"cov_type": "HC3"}),
         ("y ~ x", {"cluster": "unit"}),
+        ("y ~ x", {"cov_type": "HAC", "lags": 2}),
         (["count ~ x", "count ~ f"], {"family": "poisson", "weights": "w"}),
         ("f ~ x", {"model": "mnlogit"}),
         ("f ~ x", {"model": "one_vs_rest"}),

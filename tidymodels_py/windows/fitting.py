@@ -23,7 +23,6 @@ from ..progress import progress_bar
 from ..solvers.bundles import Bundle
 from ..solvers.measures import record
 from ..solvers.rolling import RollingSolver
-from . import tables  # noqa: F401, which registers the verbs
 from .fits import SomeWindows, WindowFits
 from .refitting import Model, Refitter
 

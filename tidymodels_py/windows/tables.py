@@ -19,6 +19,7 @@ from ..tables.columns import concatenated, taken
 from ..verbs.alignment import check_same_rows
 from ..verbs.augment import augment, row_table
 from ..verbs.dispatch import options_of
+from ..verbs.glance import glance
 from ..verbs.new_rows import Reasons, new_weights, predictable, warn_of_lost_rows
 from ..verbs.tidy import finish_coefficients, tidy
 from .fits import WindowFits
@@ -47,12 +48,22 @@ def _tidy(model: WindowFits, **options: Any) -> pd.DataFrame:
     can_profile = any(own.profiles_by_default for own in types)
     method = options.get("conf_method") or ("profile" if can_profile else "wald")
     profiles = options.get("conf_int") and method == "profile"
-    if not (profiles or options.get("reference_rows") or options.get("effects")):
+    effects = options.get("effects") is not None or any(own.has_random_effects for own in types)
+    if not (profiles or effects or options.get("reference_rows")):
         return tidy.dispatch(object)(model, **options)
     p_adjust, by = options.pop("p_adjust", None), options.pop("p_adjust_by", None)
     check_method(p_adjust)
     table = _joined(model, lambda fits: tidy(fits, **options))
     return finish_coefficients(table, False, p_adjust, by, model.fit_columns(table))
+
+
+@glance.register
+@public
+def _glance(model: WindowFits, **options: Any) -> pd.DataFrame:
+    # Such models keep things by row or by level, from which come summaries such as concordance.
+    if any(fitted.fits.model_type.formula_parts for fitted in model.by_formula):
+        return _joined(model, lambda fits: glance(fits, **options))
+    return glance.dispatch(object)(model, **options)
 
 
 class _Added(NamedTuple):
