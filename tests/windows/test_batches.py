@@ -85,6 +85,11 @@ def test_kinds_of_order(kind, window):
     )
 
 
+def test_rows_without_a_window_keep_keys_from_the_index():
+    table = tm.fit(DATA.set_index(["g", "t"]), "y ~ x", by="g", window=20, order="t").augment()
+    assert_frame_equal(table[["g", "t"]].set_axis(DATA.index), DATA[["g", "t"]])
+
+
 def test_a_groupby_and_polars():
     options = {"window": 20, "order": "t"}
     assert_frame_equal(tm.batch_fit(DATA.groupby("g"), FORMULAS, **options), BATCH.glance())
@@ -101,6 +106,7 @@ def test_a_short_group_is_reported():
     "options, message",
     [
         *(({"window": bad}, "window must be") for bad in (0, True, 2.5, "60", "12M", "0D", "all")),
+        ({"window": pd.DateOffset(years=90_000)}, "window must be"),
         ({"order": None}, "window needs order"),
         ({"order": "time"}, "time"),
         ({"order": "g"}, "order of values such as"),
@@ -108,6 +114,7 @@ def test_a_short_group_is_reported():
         ({"by": ["g", "t"]}, "cannot be a key"),
         ({"by": None}, "different t in each row.*is repeated"),
         ({"window": "5D"}, "needs dates or times"),
+        ({"window": pd.DateOffset(months=1), "order": "lapse"}, "Cannot take the window"),
         ({"window": 41}, "No window has 41 rows"),
         ({"min_rows": 11}, "10 at most"),
         ({"min_rows": 0}, "min_rows must be"),
@@ -118,7 +125,7 @@ def test_a_short_group_is_reported():
 )
 @pytest.mark.parametrize("function", [tm.fit, tm.batch_fit])
 def test_refusals(function, options, message):
-    data = DATA.assign(gappy=DATA.t.mask(DATA.t > 50))
+    data = DATA.assign(gappy=DATA.t.mask(DATA.t > 50), lapse=DATA.day - DATA.day.min())
     with pytest.raises(tm.TidyModelsError, match=message):
         function(data, "y ~ x", **{"by": "g", "window": 10, "order": "t"} | options)
 

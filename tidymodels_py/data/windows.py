@@ -30,6 +30,14 @@ def _read_span(text: str) -> pd.Timedelta | None:
         return None
 
 
+def _goes_back(span: pd.Timedelta | pd.DateOffset) -> bool:
+    some_day = pd.Timestamp("2000-01-01")
+    try:
+        return bool(some_day - span < some_day)
+    except (ValueError, OverflowError):  # beyond the calendar
+        return False
+
+
 def read_length(window: Any) -> Length:
     """Read the option `window`."""
     if isinstance(window, str) and window == "expanding":
@@ -40,8 +48,7 @@ def read_length(window: Any) -> Length:
     span = _read_span(window) if isinstance(window, str) else window
     if isinstance(span, datetime.timedelta | np.timedelta64):
         span = pd.Timedelta(span)
-    some_day = pd.Timestamp("2000-01-01")
-    if isinstance(span, pd.Timedelta | pd.DateOffset) and some_day - span < some_day:
+    if isinstance(span, pd.Timedelta | pd.DateOffset) and _goes_back(span):
         return span
     raise ArgumentError(
         "window must be a number of rows, 'expanding', or a span of time such as '365D' or "
@@ -65,7 +72,10 @@ def _ranks_of_beginnings(distinct: pd.Index, span: Any, order: str) -> Ints:
     times = (
         pd.DatetimeIndex(distinct) if distinct.dtype.kind == "M" else pd.TimedeltaIndex(distinct)
     )
-    before = times - span
+    try:
+        before = times - span
+    except (TypeError, ValueError, OverflowError) as error:
+        raise DataError(f"Cannot take the window {span} from {order}: {error}.") from error
     return times.as_unit(before.unit).searchsorted(before, side="right")
 
 
@@ -118,6 +128,8 @@ class Windows:
         values, order = order_values(data.table, order), str(order)
         if order in map(str, data.keys) and data.routable:
             raise ArgumentError(f"{order} is the order, so it cannot be a key of the groups too.")
+        if not data.groups.sizes.any():
+            raise DataError("There are no rows, and so no windows.")
         if min_rows is None:
             min_rows = length if isinstance(length, int) else 1
         check_count("min_rows", min_rows)
@@ -129,7 +141,7 @@ class Windows:
         is_new = np.diff(place, prepend=-1) > 0
         last = np.flatnonzero(is_new)
         stop = np.append(last, len(rows))[1:]
-        group, rank = np.divmod(place[last], max(len(distinct), 1))
+        group, rank = np.divmod(place[last], len(distinct))
         start = data.groups.starts[group]
         if isinstance(length, int):
             if min_rows > length:

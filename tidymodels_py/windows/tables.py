@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Ints
-from ..data.table import Table, as_frame
+from ..data.table import Table, as_frame, index_levels
 from ..data.windows import ranges
 from ..errors import ArgumentError, check_options, public
 from ..fitting.fitted import BatchFits
@@ -132,18 +132,24 @@ def _spread(added: list[_Added], count: int) -> dict[str, Any]:
     return columns
 
 
+def _fitted_frame(model: WindowFits, data: Any) -> pd.DataFrame:
+    """Return the frame that was fitted, or `data` if it holds the same rows."""
+    if data is None:
+        return model.data.table.frame
+    frame = as_frame(data)
+    if len(frame) != model.data.table.rows:
+        raise ArgumentError("data must be the frame that was fitted; for others, use newdata=.")
+    check_same_rows(model, frame, lambda column: column, factors=True)
+    return frame
+
+
 @augment.register
 @public
 def _augment(model: WindowFits, data: Any = None, *, newdata: Any = None, **given: Any) -> Any:
     check_options("augment", given, options_of(augment))
     options, reasons = RowOptions(**given, n_jobs=model.n_jobs), list[Reasons]()
     if newdata is None:
-        frame = model.data.table.frame if data is None else as_frame(data)
-        groups = model.data.groups
-        if len(frame) != model.data.table.rows:
-            raise ArgumentError("data must be the frame that was fitted; for others, use newdata=.")
-        if data is not None:
-            check_same_rows(model, frame, lambda column: column, factors=True)
+        frame, groups = _fitted_frame(model, data), model.data.groups
         found = list(_at_last_rows(model, options))
     elif data is None:
         frame = as_frame(newdata, "newdata")
@@ -157,6 +163,10 @@ def _augment(model: WindowFits, data: Any = None, *, newdata: Any = None, **give
         for formula in range(len(model.models))
     ]
     table = row_table(model, frame, groups, added, reasons)
+    # A row without a window has its keys all the same, also where they are levels of the index.
+    for name in table.columns.intersection(model.data.keys.columns) if model.data.routable else ():
+        if name in index_levels(frame).values():
+            table[name] = table.index.get_level_values(name)
     if model.is_selection and newdata is None:
         return table[table["fit_status"].notna().to_numpy()]
     table["fit_message"] = table["fit_message"].where(table["fit_status"].notna(), _NO_WINDOW)
