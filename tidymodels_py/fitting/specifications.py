@@ -157,7 +157,8 @@ def _check_all_used(options: dict[str, Any], estimators: list[Estimator]) -> Non
     """Raise if an option that only some models take applies to none of these."""
     for option in ("lags", "order"):
         if options.get(option) is not None and all(e.sandwich.kind != "HAC" for e in estimators):
-            raise ArgumentError(f"{option} is an option of cov_type='HAC'.")
+            also = " and of window" if option == "order" else ""
+            raise ArgumentError(f"{option} is an option of cov_type='HAC'{also}.")
     types = [estimator.model_type for estimator in estimators]
     for option, owner in TYPE_OPTIONS.items():
         if options.get(option) is not None and not any(option in own.options for own in types):
