@@ -186,6 +186,15 @@ FIT_OPTIONS = [name for name in _ALL_OPTIONS if name not in _WINDOW_OPTIONS]
 _VERB_OPTIONS = {name: options_of(verb) for name, verb in VERBS.items()}
 
 
+def _pop_verb_options(output: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Take a verb's options out of `options`, and raise if another verb's are left."""
+    own = {name: options.pop(name) for name in _VERB_OPTIONS[output] if name in options}
+    for verb, names in _VERB_OPTIONS.items():
+        if stray := [name for name in names if name in options]:
+            raise ArgumentError(f"{stray[0]} is an option of output={verb!r}, not of {output!r}.")
+    return own
+
+
 @public
 def batch_fit(
     data: Data, formulas: Formulas, *, output: str = "glance", **options: Any
@@ -218,10 +227,7 @@ def batch_fit(
     2    8  mpg ~ wt      0.423         ok
     """
     check_choice("output", output, VERBS)
-    for_verb = {name: options.pop(name) for name in _VERB_OPTIONS[output] if name in options}
-    for verb, names in _VERB_OPTIONS.items():
-        if stray := [name for name in names if name in options]:
-            raise ArgumentError(f"{stray[0]} is an option of output={verb!r}, not of {output!r}.")
+    for_verb = _pop_verb_options(output, options)
     check_options("batch_fit", options, [*_ALL_OPTIONS, *_VERB_OPTIONS[output]])
     check_choice("errors", options.get("errors", "record"), ["record", "raise"])
     windows = {name: options.pop(name, None) for name in _WINDOW_OPTIONS}
