@@ -30,7 +30,6 @@ class Linear(Glm):
     )
     plotted_residuals = "normal"
     has_quadratic_deviance = True
-    has_running_sums = True
     profiles_by_default = False
     clustered_type = "HC1"
     takes_several_outcomes = True
@@ -45,6 +44,10 @@ class Linear(Glm):
 
     def solver(self, bundle: Bundle, start: Floats | None) -> Any:
         return LeastSquaresSolver(bundle)
+
+    @property
+    def has_running_sums(self) -> bool:  # type: ignore[override]
+        return type(self) is Linear  # a subclass has mathematics of its own
 
     @property
     def has_own_scale(self) -> bool:
