@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeGuard
 import numpy as np
 import pandas as pd
 
-from .adapters import Adapter, adapted
+from .adapters import Adapter, adapted, adapter_of
 from .arrays import Bools, Ints
 from .bootstrapping.result import Bootstrap
 from .callables.job import result_of
@@ -119,7 +119,7 @@ def named_models(models: Any) -> list[tuple[str, Any]]:
         keys, listed = members(models)
         names = Split(np.arange(len(keys)), keys).names(titled=None not in models.index.names)
         named = list(zip(names, listed, strict=True))
-    elif isinstance(models, list | tuple):
+    elif isinstance(models, list | tuple) and adapter_of(models) is None:  # as scipy's results are
         named = [(f"Model {i + 1}", model) for i, model in enumerate(models)]
     else:
         return [("", models)]

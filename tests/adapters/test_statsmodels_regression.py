@@ -416,10 +416,10 @@ def test_fitting_a_model_again_leaves_earlier_results_as_they_were(d):
         np.testing.assert_allclose(tm.tidy(result).std_error, result.bse, 1e-5)
 
 
-def test_a_penalised_gee_is_refused(d):
+def test_a_penalised_gee_has_its_own_estimates(d):
     result = smf.gee("mpg ~ wt", "carb", d).fit_regularized(0.1)
-    with pytest.raises(TypeError, match="regularised"):
-        tm.tidy(result)
+    assert tm.tidy(result).estimate.tolist() == list(result.params)
+    assert "aic" not in tm.glance(result)
 
 
 def test_a_mixed_models_dropped_rows_line_up_with_repeated_labels(d):

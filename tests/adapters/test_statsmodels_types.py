@@ -1,5 +1,6 @@
 """The further statsmodels types against R, and what they share with every other model."""
 
+import warnings
 from functools import cache
 
 import numpy as np
@@ -89,7 +90,7 @@ def test_random_effects_are_lme4s():
     np.testing.assert_allclose(nested.estimate, theirs)
     with pytest.raises(ArgumentError, match="one of"):
         tm.tidy(fitted("mixed"), effects="random")
-    with pytest.raises(ArgumentError, match="mixed models only"):
+    with pytest.raises(ArgumentError, match="option for mixed models"):
         tm.tidy(fitted("rlm"), effects="fixed")
 
 
@@ -259,7 +260,7 @@ def test_functions_that_refit_are_refused(name):
         tm.augment(fitted(name), interval="prediction")
 
 
-def test_altered_fits_and_subclasses_are_refused():
+def test_altered_fits_and_subclasses_are_not_taken_for_the_plain_model():
     class RLM(sm.RLM):
         pass
 
@@ -281,12 +282,13 @@ def test_altered_fits_and_subclasses_are_refused():
             constraint=(np.eye(3)[2:], np.zeros(1)),
         ).fit(),
     ]
-    for result in altered:
-        with pytest.raises(UnsupportedModelError, match="regularised or constrained"):
-            tm.tidy(result)
-    for result in (RLM(DATA.y, x).fit(), sm.GLSAR(DATA.y, x).fit()):
-        with pytest.raises(UnsupportedModelError, match="lists the types"):
-            tm.glance(result)
+    for result in (*altered, RLM(DATA.y, x).fit(), sm.GLSAR(DATA.y, x).fit()):
+        with warnings.catch_warnings(action="ignore", category=tm.FitWarning):
+            estimates, rows = tm.tidy(result).estimate, tm.glance(result).nobs[0]
+        assert estimates.tolist() == list(result.params)[: len(estimates)]
+        assert rows >= len(DATA) - 1
+        with pytest.raises(UnsupportedModelError, match="no rows"):
+            tm.vif(result)
 
 
 def test_new_rows_get_their_groups_random_effects():

@@ -5,7 +5,6 @@ import runpy
 import pytest
 
 from tests.support.files import ROOT
-from tidymodels_py.adapters.statsmodels.registry import WITH_ROWS
 
 
 @pytest.fixture(scope="module")
@@ -13,11 +12,7 @@ def script():
     return runpy.run_path(str(ROOT / "docs" / "make_models.py"))
 
 
-def test_every_statsmodels_type_has_an_example(script):
-    assert {model for model, _ in WITH_ROWS} <= script["examples"]().keys()
-
-
 def test_the_table_is_current(script):
     text = script["PAGE"].read_text(encoding="utf-8")
-    assert script["TABLE"].search(text)[0]
+    assert len(script["TABLE"].findall(text)) == 2
     assert text == script["page"](), "run python docs/make_models.py"

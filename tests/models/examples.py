@@ -5,7 +5,17 @@ import pandas as pd
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from scipy import stats
+from statsmodels.discrete.conditional_models import ConditionalLogit
+from statsmodels.discrete.truncated_model import HurdleCountModel
+from statsmodels.duration.survfunc import CumIncidenceRight
+from statsmodels.gam.api import BSplines, GLMGam
+from statsmodels.imputation.mice import MICE, MICEData
 from statsmodels.miscmodels.ordinal_model import OrderedModel
+from statsmodels.othermod.betareg import BetaModel
+from statsmodels.regression.rolling import RollingOLS
+from statsmodels.stats.inter_rater import cohens_kappa
+from statsmodels.stats.mediation import MediationResults
+from statsmodels.stats.meta_analysis import combine_effects
 
 import tidymodels_py as tm
 
@@ -63,6 +73,46 @@ NATIVE = {
     "mixed": Example("y ~ x + z + (1 | id)"),
 }
 
+QUIET = {"disp": 0, "maxiter": 500}
+
+
+def _cells(d):
+    return pd.crosstab(d.x > 0, d.event).to_numpy()
+
+
+def _series(d, columns="y"):
+    return d[columns].reset_index(drop=True)
+
+
+def _beta(d):
+    return BetaModel.from_formula("I(positive / (1 + positive)) ~ x + z", d).fit(**QUIET)
+
+
+def _matched(d):
+    pairs = np.arange(len(d))
+    return ConditionalLogit(pairs % 2, d[["x"]].to_numpy(), groups=pairs // 2).fit()
+
+
+def _gam(d):
+    return GLMGam.from_formula("y ~ z", d, smoother=BSplines(d[["x"]], [5], [3])).fit()
+
+
+def _mediation(d):
+    draws = d[["x", "y", "u", "instrument"]].to_numpy().T[:, None]
+    return MediationResults(draws[:2], draws[2:])
+
+
+def _penalised_mixed(d):
+    model = sm.MixedLM(d.y.to_numpy(), sm.add_constant(d.x.to_numpy()), d.id.to_numpy())
+    return model.fit_regularized(alpha=1.0, maxit=2)
+
+
+def _posterior(d):
+    model = sm.BinomialBayesMixedGLM.from_formula("event ~ x", {"id": "0 + C(id)"}, d)
+    size = model.k_fep + model.k_vcp + model.k_vc
+    return model.fit_vb(np.zeros(size), np.full(size, 0.5))
+
+
 #: Other libraries' objects, each as a function of the data.
 ADAPTED = {
     "OLS": lambda d: smf.ols("y ~ x + z", d).fit(),
@@ -82,6 +132,41 @@ ADAPTED = {
     "GEE": lambda d: smf.gee("y ~ x + z", "id", d).fit(),
     "MixedLM": lambda d: smf.mixedlm("y ~ x + z", d, groups="id").fit(),
     "PHReg": lambda d: smf.phreg("time ~ x + z", d, status="event").fit(),
+    "ZeroInflatedPoisson": lambda d: sm.ZeroInflatedPoisson.from_formula("count ~ x + z", d).fit(
+        **QUIET
+    ),
+    "HurdleCountModel": lambda d: HurdleCountModel.from_formula("count ~ x + z", d).fit(**QUIET),
+    "GeneralizedPoisson": lambda d: sm.GeneralizedPoisson.from_formula("count ~ x + z", d).fit(
+        **QUIET
+    ),
+    "BetaModel": _beta,
+    "GLMGam": _gam,
+    "GLSAR": lambda d: sm.GLSAR.from_formula("y ~ x + z", d).iterative_fit(),
+    "fit_regularized": lambda d: smf.ols("y ~ x + z", d).fit_regularized(alpha=0.01, L1_wt=0),
+    "fit_constrained": lambda d: sm.GLM(d.y, d[["x", "u", "w"]]).fit_constrained("x = u"),
+    "MixedLM, penalised": _penalised_mixed,
+    "ConditionalLogit": _matched,
+    "NominalGEE": lambda d: smf.nominal_gee("w ~ x", "id", d).fit(),
+    "BinomialBayesMixedGLM": _posterior,
+    "MICE": lambda d: MICE("y ~ x", sm.OLS, MICEData(d[["y", "x"]])).fit(0, 2),
+    "RollingOLS": lambda d: RollingOLS.from_formula("y ~ x", data=d, window=len(d)).fit(),
+    "ARIMA": lambda d: sm.tsa.ARIMA(_series(d), order=(1, 0, 0)).fit(),
+    "ExponentialSmoothing": lambda d: sm.tsa.ExponentialSmoothing(_series(d)).fit(),
+    "VAR": lambda d: sm.tsa.VAR(_series(d, ["y", "x"])).fit(1),
+    "VECM": lambda d: sm.tsa.VECM(_series(d, ["y", "x"]).cumsum()).fit(),
+    "get_prediction": lambda d: smf.ols("y ~ x", d).fit().get_prediction(d[:3]),
+    "seasonal_decompose": lambda d: sm.tsa.seasonal_decompose(d.y, period=3),
+    "SurvfuncRight": lambda d: sm.SurvfuncRight(d.time, d.event),
+    "CumIncidenceRight": lambda d: CumIncidenceRight(d.time, d.w - 1),
+    "Table2x2": lambda d: sm.stats.Table2x2(_cells(d)),
+    "StratifiedTable": lambda d: sm.stats.StratifiedTable([_cells(g) for _, g in d.groupby("z")]),
+    "cohens_kappa": lambda d: cohens_kappa(_cells(d)),
+    "combine_effects": lambda d: combine_effects(d.y.to_numpy(), 1 / d.w.to_numpy()),
+    "Mediation": _mediation,
+    "MANOVA": lambda d: sm.MANOVA.from_formula("y + u ~ x + z", d).mv_test(),
+    "acorr_ljungbox": lambda d: sm.stats.acorr_ljungbox(d.y, 2),
+    "odds_ratio": lambda d: stats.contingency.odds_ratio(_cells(d)),
+    "theilslopes": lambda d: stats.theilslopes(d.y, d.x),
     "get_margeff": lambda d: smf.logit("event ~ x + z", d).fit(disp=0).get_margeff(),
     "t_test": lambda d: smf.ols("y ~ x + z", d).fit().t_test("x = 1"),
     "anova_lm": lambda d: sm.stats.anova_lm(smf.ols("y ~ x + z", d).fit()),

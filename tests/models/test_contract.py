@@ -383,7 +383,7 @@ def test_an_adapters_tables_have_the_usual_shape(result):
 def test_an_adapted_object_survives_the_way_to_a_worker(result):
     try:
         copy = pickle.loads(cloudpickle.dumps(result))
-    except NotImplementedError as refusal:  # the library's own
+    except (NotImplementedError, TypeError) as refusal:  # the library's own
         pytest.skip(str(refusal))
     copied = tables_of(copy)
     for verb, table in tables_of(result).items():
@@ -397,7 +397,8 @@ def test_an_adapters_coefficients_take_the_options_of_tidy(result):
     plain, narrow = (tm.tidy(result, conf_int=True, conf_level=level) for level in (0.95, 0.5))
     assert set(plain) <= set(GLOSSARY)
     known = plain.conf_low < plain.conf_high
-    assert known.any() == ("std_error" in plain and plain.std_error.notna().any())
+    has_errors = plain.filter(["std_error", "p_value"]).notna().any(axis=None)
+    assert known.any() == has_errors
     assert ((plain.conf_low < narrow.conf_low) & (narrow.conf_high < plain.conf_high))[known].all()
     ratios = tm.tidy(result, conf_int=True, exponentiate=True)
     assert_same_numbers(ratios[known][:1], np.exp(plain[known][:1][["estimate", "conf_low"]]))

@@ -92,6 +92,8 @@ class Adapter:
     is_fitted = True
     #: What the exponential of a coefficient is called, if it has a name.
     ratio_name = ""
+    #: Whether the estimates are ratios already, so that ``exponentiate`` would be a mistake.
+    reports_ratios = False
 
     def __init__(self, source: Any) -> None:
         self.source = source

@@ -1,4 +1,4 @@
-"""Read scipy.stats' results as broom reads R's ``htest``: only what the result has or implies."""
+"""The results of tests, with broom's columns for R's ``htest``: only what each has or implies."""
 
 from typing import Any
 
@@ -7,9 +7,36 @@ import numpy as np
 from ..errors import FitWarning, warn
 from ..stats.coefficients import wald
 from ..stats.distributions import two_sided_p
-from .base import Adapter, Columns
+from .base import Adapter, Coefficients, Columns
 
-_SIDES = {-1: "less", 0: "two-sided", 1: "greater"}
+#: How scipy and statsmodels spell the side of a test, where that is not R's word.
+_SIDES = {-1: "less", 0: "two-sided", 1: "greater", "smaller": "less", "larger": "greater"}
+_STATISTIC = ("statistic", "test_statistic", "coint_t")
+#: The test behind each class of result. Many tests share a class, which then tells nothing.
+_METHODS = {
+    "TtestResult": "t test",
+    "Ttest_indResult": "t test",
+    "PearsonRResult": "Pearson's correlation",
+    "SomersDResult": "Somers' D",
+    "BinomTestResult": "Exact binomial test",
+    "BarnardExactResult": "Barnard's exact test",
+    "BoschlooExactResult": "Boschloo's exact test",
+    "MannwhitneyuResult": "Wilcoxon rank sum test",
+    "RanksumsResult": "Wilcoxon rank sum test",
+    "WilcoxonResult": "Wilcoxon signed rank test",
+    "BrunnerMunzelResult": "Brunner-Munzel test",
+    "RankCompareResult": "Brunner-Munzel test",
+    "KruskalResult": "Kruskal-Wallis test",
+    "FriedmanchisquareResult": "Friedman test",
+    "F_onewayResult": "One-way analysis of variance",
+    "ShapiroResult": "Shapiro-Wilk test",
+    "KstestResult": "Kolmogorov-Smirnov test",
+    "BartlettResult": "Bartlett's test",
+    "LeveneResult": "Levene's test",
+    "FlignerResult": "Fligner-Killeen test",
+    "LogRankResult": "Log-rank test",
+    "DunnettResult": "Dunnett's test",
+}
 
 
 def _line_df(result: Any) -> float:
@@ -59,31 +86,46 @@ def _pairs(result: Any, level: float) -> dict[str, Any]:
     return {"contrast": contrasts, **{name: m[second, first] for name, m in matrices.items()}}
 
 
-def _single(result: Any, level: float) -> dict[str, Any]:
+def _first(result: Any, *names: str) -> Any:
+    """Return the first of these attributes that a result has, or None."""
+    return next((getattr(result, name) for name in names if hasattr(result, name)), None)
+
+
+def _estimate(result: Any) -> Any:
+    """Return a difference of means, a correlation, a rate, or the contrast that was tested."""
+    if (compared := _first(result, "compare")) is not None:  # "diff", "ratio" or "odds-ratio"
+        return _first(result, {"or": "odds_ratio"}.get(compared, compared.replace("-", "_")))
+    if hasattr(result, "_mean_control"):
+        return result._mean_samples - result._mean_control
+    return _first(result, "_estimate", "correlation", "rate", "prob1")
+
+
+def _single(result: Any, level: float) -> Columns:
     """Return the values of one test, or of an array of tests; None where there is none."""
-    name, statistic = type(result).__name__, result.statistic
-    estimate = getattr(result, "_estimate", None)
-    df = next((getattr(result, n) for n in ("df", "dof") if hasattr(result, n)), None)
-    side = getattr(result, "_alternative", getattr(result, "alternative", None))
-    interval = getattr(result, "confidence_interval", None)
+    name, estimate = type(result).__name__, _estimate(result)
+    statistic, df = _first(result, *_STATISTIC), _first(result, "df", "dof", "df_diff")
+    interval = _first(result, "confidence_interval")
     if name == "PearsonRResult":
-        estimate, df = statistic, result._n - 2
+        df = result._n - 2
         statistic = estimate * np.sqrt(df / (1 - estimate**2))
     elif name == "BinomTestResult":
         estimate, statistic, df, interval = statistic, result.k, result.n, result.proportion_ci
-    low, high = interval(level) if callable(interval) else (None, None)
-    if side is not None and not isinstance(side, str):
-        side = _SIDES.get(np.ravel(side)[0])
-    two = isinstance(df, tuple)  # an F test's
-    return {
-        "estimate": estimate,
-        "statistic": statistic,
-        "p_adjusted" if name == "DunnettResult" else "p_value": result.pvalue,
-        **(dict(zip(("df", "df_residual"), df, strict=True)) if two else {"parameter": df}),  # type: ignore[arg-type]
-        "conf_low": low,
-        "conf_high": high,
-        "alternative": side,
-    }
+    columns = {"estimate": estimate, "statistic": statistic}
+    columns["p_adjusted" if name == "DunnettResult" else "p_value"] = result.pvalue
+    if isinstance(df, tuple):  # an F test's
+        columns["df"], columns["df_residual"] = df
+    else:
+        columns["parameter"] = df
+    if callable(interval):
+        columns["conf_low"], columns["conf_high"] = interval(level)
+    elif name == "RankCompareResult":
+        columns["conf_low"], columns["conf_high"] = result.conf_int(alpha=1 - level)
+    method, side = _first(result, "method"), _first(result, "_alternative", "alternative")
+    columns["method"] = _METHODS.get(name, method if isinstance(method, str) else None)
+    if side is not None:
+        side = np.ravel(side)[0].item()
+        columns["alternative"] = _SIDES.get(side, side)
+    return columns
 
 
 def single_test(adapter: Adapter, columns: Columns) -> Columns:
@@ -101,7 +143,7 @@ class Test(Adapter):
         if str(self) == "TukeyHSDResult":
             return _pairs(result, conf_level)
         values = {name: v for name, v in _single(result, conf_level).items() if v is not None}
-        shape = np.broadcast_shapes(np.shape(result.statistic), np.shape(result.pvalue))
+        shape = np.broadcast_shapes(np.shape(values["statistic"]), np.shape(result.pvalue))
         columns = {name: np.broadcast_to(value, shape).ravel() for name, value in values.items()}
         if len(shape) > 1:
             return {"position": [",".join(map(str, at)) for at in np.ndindex(shape)], **columns}
@@ -109,6 +151,25 @@ class Test(Adapter):
 
     def glance(self) -> Columns:
         return single_test(self, self.tidy(False, 0.95))
+
+
+class Ratio(Adapter):
+    """The result of ``odds_ratio`` or ``relative_risk``, which has an interval but no test."""
+
+    reports_ratios = True
+
+    def tidy(self, conf_int: bool, conf_level: float) -> Columns:
+        low, high = self.source.confidence_interval(conf_level)
+        term = "odds_ratio" if str(self) == "OddsRatioResult" else "risk_ratio"
+        estimate = _first(self.source, "statistic", "relative_risk")
+        return {"term": term, "estimate": estimate, "conf_low": low, "conf_high": high}
+
+
+class MedianLine(Adapter):
+    """The result of ``theilslopes`` or ``siegelslopes``. It does not keep its interval's level."""
+
+    def coefficients(self) -> Coefficients:
+        return Coefficients(["Intercept", "x"], [self.source.intercept, self.source.slope])
 
 
 class Line(Adapter):
@@ -132,4 +193,9 @@ def adapt(value: Any) -> Adapter | None:
     """Return the adapter of a test's result, or None if the value is not one."""
     if _is_line(value):
         return Line(value)
-    return Test(value) if hasattr(value, "statistic") and hasattr(value, "pvalue") else None
+    if type(value).__name__ in ("OddsRatioResult", "RelativeRiskResult"):
+        return Ratio(value)
+    if type(value).__name__ in ("TheilslopesResult", "SiegelslopesResult"):
+        return MedianLine(value)
+    is_test = hasattr(value, "pvalue") and _first(value, *_STATISTIC) is not None
+    return Test(value) if is_test else None

@@ -1,6 +1,6 @@
 """Check the tables that plots are given, and divide them into panels and series."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Real
 from typing import Any
 
@@ -72,7 +72,7 @@ def listed(models: Any) -> list[Any]:
 
 def stacked(models: Any, tables: Sequence[pd.DataFrame], *first: str) -> pd.DataFrame:
     """Join the tables of a list or dict of models under their names; `first` follows the keys."""
-    if not isinstance(models, Mapping | list | tuple | pd.Series):
+    if listed(models)[0] is models:
         return tables[0]
     keys = [key_columns(table, first) for table in tables]
     if other := next(([*own, *keys[0]] for own in keys if own != keys[0]), None):

@@ -263,6 +263,8 @@ def tidy(
 def _finish_own_table(
     adapter: Adapter, table: pd.DataFrame, exponentiate: bool, p_adjust: str | None, by: Any
 ) -> pd.DataFrame:
+    if exponentiate and adapter.reports_ratios:
+        raise ArgumentError(f"This {adapter} has ratios already; leave exponentiate out.")
     if exponentiate and "estimate" not in table:
         raise ArgumentError(f"This {adapter} has no estimate to exponentiate.")
     if p_adjust is not None:

@@ -53,10 +53,13 @@ def name_outcome(model: Any, label: str, levels: list[Any]) -> None:
 class ModelRows:
     """Lines a model's arrays up with the rows that it was given, dropped ones included."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, names: Sequence[str] | None = None) -> None:
+        """`names` are those of the first columns, if ``exog_names`` does not start with them."""
         if model.endog is None or model.exog is None:
             raise DataError("The result has no data: remove_data() was called on it. Fit it again.")
         self.model, self.spec = model, Spec.of(model)
+        self.names = list(model.exog_names[: model.exog.shape[1]] if names is None else names)
+        self.exog = model.exog[:, : len(self.names)]
         dropped = getattr(model.data, "missing_row_idx", None)
         dropped = np.asarray([] if dropped is None else dropped, dtype=np.intp)
         if self.spec is not None and not len(dropped):
@@ -112,8 +115,8 @@ class ModelRows:
                     "Pass the original as data=."
                 )
             return frame
-        names = [str(name) for name in self.model.exog_names[: self.model.exog.shape[1]]]
-        frame = pd.DataFrame(self.full(self.model.exog.T).T, columns=names)
+        names = [str(name) for name in self.names]
+        frame = pd.DataFrame(self.full(self.exog.T).T, columns=names)
         outcome = pd.DataFrame(data.orig_endog).reset_index(drop=True)
         if outcome.shape[1] == 1 and self.outcome_name not in names:
             values = outcome.iloc[:, 0].set_axis(self.groups.order)
@@ -129,8 +132,8 @@ class ModelRows:
     def _array_terms(self, names: list[str], implied: bool) -> list[tuple[Term, list[int]]]:
         """Return a term for each column, with the first column of ones as the intercept."""
         terms = [(Term(n, quote(n), frozenset([quote(n)]), 1), [j]) for j, n in enumerate(names)]
-        for j in [] if implied else np.flatnonzero(self.model.exog[0] == 1).tolist():
-            if (self.model.exog[:, j] == 1).all():
+        for j in [] if implied else np.flatnonzero(self.exog[0] == 1).tolist():
+            if (self.exog[:, j] == 1).all():
                 return [(INTERCEPT_TERM._replace(label=names[j]), [j]), *terms[:j], *terms[j + 1 :]]
         return terms
 
@@ -140,8 +143,7 @@ class ModelRows:
         if self.spec is None:
             return self._array_terms(names, implied), in_spec
         if len(self.spec.column_names) != len(names):  # some were dropped, as with drop_cols=
-            theirs = self.model.exog_names[: len(names)]
-            in_spec = np.array([self.spec.column_names.index(name) for name in theirs])
+            in_spec = np.array([self.spec.column_names.index(name) for name in self.names])
         place = {column: j for j, column in enumerate(in_spec.tolist())}
         terms = []
         for variables, columns in self.spec.terms():
@@ -162,8 +164,7 @@ class ModelRows:
 
         An `implied_intercept` stands for thresholds or a baseline hazard, and has no position.
         """
-        model = self.model
-        names = [clean_name(name) for name in model.exog_names[: model.exog.shape[1]]]
+        names = [clean_name(name) for name in self.names]
         found, in_spec = self._terms(names, implied_intercept)
         positions = np.array([j for _, own in found for j in own], dtype=np.intp)
         terms, names = [term for term, _ in found], [names[j] for j in positions]
@@ -171,7 +172,7 @@ class ModelRows:
             terms, names = [INTERCEPT_TERM, *terms], ["Intercept", *names]
         intercept = bool(terms) and not terms[0].variables
         slopes = positions[1:] if intercept and not implied_intercept else positions
-        arrays, table, label = self.full(model.exog.T), _ModelTable(self), self.outcome_name
+        arrays, table, label = self.full(self.exog.T), _ModelTable(self), self.outcome_name
         columns = [column_of(arrays[j]) for j in slopes]
         if intercept:
             columns.insert(0, INTERCEPT)

@@ -145,6 +145,7 @@ def _is_anova(table: pd.DataFrame) -> bool:
 #: The table of each class, and whether their intervals come without being asked for.
 TESTS: dict[str, tuple[Callable[[Any, Any], Columns], bool]] = {
     "ContrastResults": (_contrasts, False),
+    "TreatmentEffectResults": (_contrasts, False),
     "MultiCompResult": (_pairwise, False),
     "WaldTestResults": (_wald_terms, False),
     "TukeyHSDResults": (_tukey, True),
@@ -178,13 +179,23 @@ class Anova(Adapter):
         return scipy.single_test(self, columns)
 
 
+class LjungBox(Adapter):
+    """The table of ``acorr_ljungbox``: a test up to each lag."""
+
+    def tidy(self, conf_int: bool, conf_level: float) -> Columns:
+        table = self.source
+        return {"lag": table.index, "statistic": table["lb_stat"], "p_value": table["lb_pvalue"]}
+
+
 def adapt(value: Any) -> Adapter | None:
     """Return the adapter of a test's result, or None if the value is not one."""
     if isinstance(value, pd.DataFrame):
+        if list(value.columns[:2]) == ["lb_stat", "lb_pvalue"]:
+            return LjungBox(value)
         return Anova(value) if _is_anova(value) else None
     if isinstance(value, pd.Series):  # whose labels would pass for attributes
         return None
-    if type(value).__name__ in ("DiscreteMargins", "GenericMargins"):
+    if type(value).__name__ in ("DiscreteMargins", "GenericMargins", "GEEMargins"):
         return Margins(value)
     if type(value).__name__ == "AnovaResults":
         return Anova(value.anova_table)

@@ -98,7 +98,7 @@ def _agrees(fits: FitArrays, theirs: Floats, tolerance: float) -> bool:
 def says_converged(result: Any) -> bool:
     """Return what statsmodels says, in whichever of its two places."""
     reported = getattr(result, "mle_retvals", None) or {}
-    return bool(reported.get("converged", getattr(result, "converged", True)))
+    return bool(np.all(reported.get("converged", getattr(result, "converged", True))))
 
 
 def _keep_unconverged(result: Any, fits: FitArrays) -> None:

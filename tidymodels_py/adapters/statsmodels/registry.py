@@ -8,10 +8,33 @@ import numpy as np
 from ...errors import DataError, DataWarning, TidyModelsError, warn
 from ...fitting.fitted import FormulaFits
 from ..base import Adapter, Coefficients
-from . import cox, gee, gls_and_rlm, hypotheses, mixed, negative_binomial, ordinal, quantile
+from . import (
+    analyses,
+    beta,
+    clustered,
+    conditional,
+    contingency,
+    counts,
+    cox,
+    gam,
+    gee,
+    gls_and_rlm,
+    hypotheses,
+    imputation,
+    mixed,
+    negative_binomial,
+    ordinal,
+    quantile,
+    regularised,
+    rolling,
+    survival,
+    time_series,
+    vector_series,
+)
 from .edits import EDITED
 from .reconcile import RowsEditedError
 from .regression import read_discrete, read_glm, read_linear, read_multinomial
+from .reported import Reported, attribute, unwrapped_result
 
 #: The models whose rows are used, by the classes of the model and its result. These match
 #: exactly, because a subclass may have other mathematics than its parent.
@@ -34,6 +57,51 @@ WITH_ROWS: dict[tuple[str, str], Callable[[Any], FormulaFits]] = {
     ("GEE", "GEEResults"): gee.Estimating.read,
     ("MixedLM", "MixedLMResults"): mixed.Mixed.read,
     ("PHReg", "PHRegResults"): cox.Hazards.read,
+}
+
+#: The adapters of other objects, by the name of their class or of one that it inherits from.
+BY_CLASS: dict[str, type[Adapter]] = {
+    "ZeroInflatedResults": counts.ZeroInflated,
+    "HurdleCountResults": counts.Hurdle,
+    "TruncatedLFGenericResults": counts.Counts,
+    "GeneralizedPoissonResults": counts.Overdispersed,
+    "NegativeBinomialPResults": counts.Overdispersed,
+    "BetaResults": beta.Beta,
+    "GLMGamResults": gam.Additive,
+    "ConditionalResults": conditional.Conditional,
+    "OrdinalGEEResults": clustered.Equations,
+    "NominalGEEResults": clustered.Equations,
+    "QIFResults": clustered.Equations,
+    "BayesMixedGLMResults": clustered.Posterior,
+    "MICEResults": imputation.Pooled,
+    "MIResults": imputation.Pooled,
+    "RollingRegressionResults": rolling.Rolling,
+    "TimeSeriesModelResults": time_series.Series,
+    "StateSpaceMLEResults": time_series.Series,
+    "AutoRegResults": time_series.Series,
+    "MarkovSwitchingResults": time_series.Series,
+    "HoltWintersResults": time_series.Smoothing,
+    "VARResults": vector_series.Vector,
+    "VECMResults": vector_series.Cointegrated,
+    "PredictionResults": time_series.Forecast,
+    "PredictionResultsBase": time_series.Forecast,
+    "DecomposeResult": time_series.Decomposition,
+    "SurvfuncRight": survival.Curve,
+    "CumIncidenceRight": survival.Incidence,
+    "Table": contingency.Association,
+    "Table2x2": contingency.TwoByTwo,
+    "StratifiedTable": contingency.Stratified,
+    "KappaResults": contingency.Kappa,
+    "CombineResults": analyses.MetaAnalysis,
+    "MediationResults": analyses.Mediation,
+    "MANOVA": analyses.Manova,
+    "MultivariateTestResults": analyses.Manova,
+}
+#: The adapters of penalised and constrained fits, by the model's class.
+RESTRICTED: dict[str, type[Adapter]] = {
+    **dict.fromkeys(["OLS", "WLS", "GLS", "GLM", "GEE"], regularised.Restricted),
+    **dict.fromkeys(["Logit", "Probit", "Poisson", "NegativeBinomial"], regularised.Restricted),
+    "MixedLM": regularised.RestrictedMixed,
 }
 
 
@@ -63,13 +131,6 @@ class Regression(Adapter):
         return DataError(f"{EDITED}, but {verb}() needs the rows. Fit the model again.")
 
 
-class Altered(Adapter):
-    """A penalised or constrained fit."""
-
-    def __str__(self) -> str:
-        return f"a regularised or constrained {type(self.source.model).__name__}"
-
-
 def _own_class(value: Any) -> str:
     kind = type(value)
     return kind.__name__ if kind.__module__.startswith("statsmodels.") else ""
@@ -79,25 +140,30 @@ def _classes(result: Any) -> tuple[str, str]:
     return _own_class(result.model), _own_class(result)
 
 
-def _is_altered(result: Any) -> bool:
-    """Return whether a fit was penalised or constrained. Each model records that its own way."""
-    own, model = vars(result), result.model
-    free = own.get("freepat")
-    return (
-        _own_class(result).startswith(("Regularized", "L1"))
-        or any(own.get(name) is not None for name in ("regularized", "constraints", "cov_pen"))
-        or any(getattr(model, name, None) is not None for name in ("constraint", "fe_pen"))
-        or ("fe_params" in own and "reml" not in own)  # all that shows of a MixedLM's lasso
-        or ("cov_robust" in own and "converged" not in own)  # and of a GEE's
-        or (free is not None and not np.all(free.fe_params))
-    )
+def _of_regression(result: Any) -> Adapter | None:
+    model = _own_class(result.model)
+    if regularised.is_restricted(result):
+        return RESTRICTED.get(model, regularised.RestrictedEstimates)(result)
+    if _classes(result) in WITH_ROWS:
+        return Regression(result)
+    if model == "GLSAR":
+        return time_series.Autocorrelated(result)
+    # Any other result, such as that of a user's own likelihood, if it names its parameters.
+    names = attribute(attribute(result.model, "data"), "param_names")
+    params = attribute(result, "params")
+    if names is None or np.shape(params)[:1] != (len(names),):
+        return None
+    return Reported(result) if np.ndim(params) == 1 or model.endswith("MNLogit") else None
 
 
 def adapt(value: Any) -> Adapter | None:
     """Return the adapter of one of statsmodels' objects, if it has one."""
-    result = getattr(value, "_results", value)  # without the wrapper that labels its arrays
-    if not hasattr(result, "model"):
-        return Unfitted(value) if hasattr(value, "fit") else hypotheses.adapt(value)
-    if _is_altered(result):
-        return Altered(result)
-    return Regression(result) if _classes(result) in WITH_ROWS else None
+    result = unwrapped_result(value)
+    for kind in type(result).__mro__:
+        if kind.__module__.startswith("statsmodels.") and kind.__name__ in BY_CLASS:
+            return BY_CLASS[kind.__name__](value)
+    if hasattr(result, "model") and not hasattr(result, "fit"):
+        return _of_regression(result)
+    # A density, unlike a model, is fitted in place.
+    is_model = hasattr(value, "fit") and "nonparametric" not in type(value).__module__
+    return Unfitted(value) if is_model else hypotheses.adapt(value)

@@ -58,6 +58,8 @@ class Spec:
         """Return the spec of a model made from a formula, else None."""
         data = vars(model.data)
         source = data.get("model_spec") or data.get("design_info")
+        for name in ("model_spec_linear", "design_info_linear"):  # a GAM's, without the smooths
+            source = getattr(model, name, source)
         return None if source is None or "frame" not in data else cls(source, data.get("formula"))
 
     def terms(self) -> list[SpecTerm]:

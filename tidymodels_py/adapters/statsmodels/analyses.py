@@ -1,0 +1,56 @@
+"""Meta-analyses, mediation analyses and MANOVA."""
+
+import numpy as np
+
+from ..base import Adapter, Coefficients, Columns
+from .specs import clean_name
+
+
+class MetaAnalysis(Adapter):
+    """The result of ``combine_effects``: the fixed-effect and the random-effects estimate."""
+
+    def coefficients(self) -> Coefficients:
+        result = self.source
+        return Coefficients(
+            ["fixed effect", "random effects"],
+            [result.mean_effect_fe, result.mean_effect_re],
+            std_errors=[result.sd_eff_w_fe, result.sd_eff_w_re],
+            df=result.df_resid if result.use_t else np.inf,
+        )
+
+    def glance(self) -> Columns:
+        result = self.source
+        return {
+            "tau_squared": result.tau2,
+            "i_squared": max(result.i2, 0),
+            "cochran_q": result.q,
+            "p_value": result.test_homogeneity().pvalue,
+            "nobs": result.k,
+        }
+
+
+class Mediation(Adapter):
+    """The effects of a mediation analysis, with the quantiles of its draws as intervals."""
+
+    def coefficients(self) -> Coefficients:
+        table = self.source.summary()
+        own = Coefficients(table.index, table["Estimate"], p_values=table["P-value"])
+        own.interval = lambda level: self.source.summary(1 - level).iloc[:, 1:3]
+        return own
+
+
+class Manova(Adapter):
+    """A MANOVA, or the result of ``mv_test``: four tests of each term."""
+
+    def tidy(self, conf_int: bool, conf_level: float) -> Columns:
+        tests = self.source.mv_test() if str(self) == "MANOVA" else self.source
+        table = tests.summary_frame.astype(float)
+        return {
+            "term": [clean_name(term) for term, _ in table.index],
+            "method": [method for _, method in table.index],
+            "estimate": table["Value"],
+            "statistic": table["F Value"],
+            "df": table["Num DF"],
+            "df_residual": table["Den DF"],
+            "p_value": table["Pr > F"],
+        }
