@@ -165,3 +165,22 @@ def test_a_perfect_correlation_is_a_boundary():
             smf.mixedlm("y ~ x", d, "~x", groups="id").fit(method="powell"), effects="ran_pars"
         )
     assert table.estimate[1] > 0.99
+
+
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
+def test_a_mixed_model_that_only_claims_to_have_converged_is_flagged():
+    result = smf.mixedlm("y ~ x", DATA, groups="id").fit(method="bfgs", gtol=10)
+    assert result.converged
+    with pytest.warns(tm.FitWarning, match="Other variances fit better"):
+        tm.glance(result)
+
+
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
+@pytest.mark.parametrize("component", ["0 + C(room)", "0 + x + w"])
+def test_variance_components_have_statsmodels_likelihood_and_effects(component):
+    data = DATA.sample(frac=1, random_state=0).assign(y=lambda d: d.y + d.x * np.sin(d.id))
+    result = smf.mixedlm("y ~ x", data, "1", {"part": component}, groups="id").fit()
+    np.testing.assert_allclose(tm.glance(result).log_lik, result.llf)
+    modes = np.concatenate(list(result.random_effects.values()))
+    np.testing.assert_allclose(tm.tidy(result, effects="ran_vals").estimate, modes, 1e-6, 1e-9)

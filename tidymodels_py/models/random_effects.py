@@ -55,6 +55,15 @@ def variance_rows(fits: FitArrays, terms: Sequence[RandomEffects]) -> Section:
     return _joined([*sections, _section(fit, "Residual", residual, estimate=sigma)])
 
 
+def mode_columns(modes: Floats, errors: Floats, conf_level: float | None) -> dict[str, Floats]:
+    """Return the numbers of ``ran_vals``. A prediction is no parameter, so it has no test."""
+    columns = {"estimate": modes, "std_error": errors}
+    if conf_level is not None:
+        margin = critical_value(conf_level) * errors
+        columns |= {"conf_low": modes - margin, "conf_high": modes + margin}
+    return columns
+
+
 class PredictedEffects:
     """The conditional modes of every fit. They are not kept with it, but take one pass to make."""
 
@@ -71,12 +80,8 @@ class PredictedEffects:
         for term, cells, modes in zip(self.terms, self.random.cells, self.modes, strict=True):
             fit, level = (own.repeat(len(term.columns)) for own in (cells.group, cells.level))
             names = Labels(term.slots[cells.group % len(term.slots)].ravel(), term.names)
-            estimate = modes.values.ravel()
             error = np.sqrt(modes.variances.ravel()) * self.fits.extra["sigma"][fit]
-            columns = {"estimate": estimate, "std_error": error}
-            if conf_level is not None:
-                margin = critical_value(conf_level) * error
-                columns |= {"conf_low": estimate - margin, "conf_high": estimate + margin}
+            columns = mode_columns(modes.values.ravel(), error, conf_level)
             levels = Labels(level, [str(own) for own in term.grouping.levels])
             sections.append(_section(fit, term.grouping.label, names, level=levels, **columns))
         return _joined(sections)

@@ -2,33 +2,51 @@
 
 import copy
 import itertools
-from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats
+from ...arrays import Floats, Ints, dot
 from ...data.table import Table
-from ...errors import ArgumentError, check_choice
+from ...design.design import Design
+from ...design.matrix import Rows
+from ...design.parts import Parts
 from ...fit_arrays import FitArrays, Status
-from ...stats.coefficients import wald
+from ...models import mixed
+from ...models.random_effects import PredictedEffects, mode_columns
+from ...solvers.random_effects.given import GivenVariances, Profile
+from ...solvers.solve import solve
+from ...stats.fitted import NewRows, RowOptions
 from ...stats.summaries import criteria
-from ...tables.columns import make_table
-from .mixed_likelihood import Cluster, Profile, clusters, is_at_boundary, profile
+from ...tables.columns import Labels
+from .random_terms import RandomTerms, boundaries
 from .repeats import repeated
 from .result_type import ResultType
 from .specs import clean_name
 
-EFFECTS = ("fixed", "ran_pars", "ran_vals")
 _UNNAMED = "Group"
+# A variance that adds less than this to the log-likelihood is as good as zero.
+_NO_GAIN = 1e-6
+# A fit this far below the greatest log-likelihood is a seventh of a standard error away from it.
+_SHORT = 1e-2
 _SINGULAR = "A singular fit, with a variance of 0 or a perfect correlation, is as good or better."
 _REPLACED = "statsmodels' fixed effects do not fit its variances; those that do are shown."
+_BEATEN = "Other variances fit better; fit() finds them from a formula such as 'y ~ x + (1 | g)'."
+
+
+def _labels(texts: tuple[str, ...]) -> Labels:
+    return Labels(np.arange(len(texts)), texts)
 
 
 class Mixed(ResultType):
     """MixedLM, as broom.mixed shows lme4's ``lmer``, with z tests."""
+
+    has_random_effects = True
+    other_effects = mixed.Mixed.other_effects
+    can_profile = False
 
     def repeat(self, x: Floats, held: Floats | None) -> Any:
         result, free = self.source, copy.copy(self.source.freepat)
@@ -39,9 +57,35 @@ class Mixed(ResultType):
         return repeated(result, x, {"reml": result.reml, "free": free, "start_params": start})
 
     @cached_property
+    def random(self) -> RandomTerms:
+        """The model's random terms."""
+        return RandomTerms(self.source.model, self.design.sample.groups, *self._names)
+
+    @cached_property
+    def _whole_design(self) -> Design:
+        return replace(self.design, parts=Parts(random=tuple(self.random.terms)))
+
+    @cached_property
+    def _likelihood(self) -> GivenVariances:
+        model = self.result.model
+        return GivenVariances(self._whole_design, model.exog, model.endog, self.result.reml)
+
+    def _root(self, *variances: Floats) -> Floats:
+        cov_re, vcomp = variances or (self.result.cov_re, self.result.vcomp)
+        return self.random.root(cov_re, vcomp, self.result.scale)
+
+    @cached_property
     def best(self) -> Profile:
         """The best fit for the result's variances."""
-        return profile(self.result, self.result.cov_re, self.result.vcomp)
+        return self._likelihood.at(self._root())
+
+    def _is_beaten(self) -> bool:
+        """Return whether our own model finds a higher likelihood, if it can express this one."""
+        components = self.random.terms[bool(self.result.k_re) :]
+        if self.result.freepat is not None or any(len(own.columns) > 1 for own in components):
+            return False
+        (fits,) = solve([self._whole_design], mixed.Mixed(bool(self.result.reml)), progress=False)
+        return bool(-fits.deviance[0] / 2 > self.best.log_lik + _SHORT)
 
     def covariance(self, result: Any) -> Floats:
         return self.best.cov
@@ -56,7 +100,12 @@ class Mixed(ResultType):
             own.params = own.fe_params = best.coef
             own.scale, own.cov_re, own.vcomp = best.scale, own.cov_re * ratio, own.vcomp * ratio
         super().set_coefficients(own.params)
-        self.fits.flag(np.array([is_at_boundary(own, best.log_lik)]), Status.SINGULAR, _SINGULAR)
+        self.fits.extra = {"random_root": self._root()[None], "sigma": np.sqrt([own.scale])}
+        edges = (self._likelihood.at(self._root(*edge)).log_lik for edge in boundaries(own))
+        if any(log_lik > best.log_lik - _NO_GAIN for log_lik in edges):
+            self.fits.flag(np.array([True]), Status.SINGULAR, _SINGULAR)
+        elif own.converged:
+            self.fits.flag(np.array([self._is_beaten()]), Status.NOT_CONVERGED, _BEATEN)
         self.fits.flag(np.array([wrong]), Status.NOT_CONVERGED, _REPLACED)
         self.check_converged(bool(own.converged))
 
@@ -71,12 +120,20 @@ class Mixed(ResultType):
             terms.append("Intercept" if constant else clean_name(name))
         return group, terms
 
-    def _modes(self) -> Iterator[tuple[Cluster, Floats]]:
-        """Yield each group with its predicted random effects."""
-        result = self.result
-        residuals = result.model.endog - result.model.exog @ np.asarray(result.fe_params)
-        for own in clusters(result, result.cov_re, result.vcomp):
-            yield own, own.spread @ (own.z.T @ residuals[own.rows])
+    @cached_property
+    def _predicted_effects(self) -> PredictedEffects:
+        return PredictedEffects(self.fits, self._whole_design, None)
+
+    def _modes(self) -> list[Floats]:
+        """Return each term's (2, groups, effects) modes, and their variances over the scale."""
+        found, root, tables = self._predicted_effects, self._root(), []
+        each = zip(found.modes, found.random.cells, found.random.slices, strict=True)
+        for (modes, cells, own), width in zip(each, self.random.widths, strict=True):
+            table = np.zeros((2, len(self.source.model.group_labels), width))
+            table[1] = dot(root, root)[own]  # of an effect that no row has
+            table.reshape(2, -1, own.stop - own.start)[:, cells.level] = modes
+            tables.append(table)
+        return tables
 
     def _ran_pars(self) -> dict[str, Any]:
         result, (group, terms) = self.result, self._names
@@ -90,36 +147,30 @@ class Mixed(ResultType):
         components = zip(result.model.exog_vc.names, np.sqrt(result.vcomp), strict=True)
         rows += [(group, f"sd__{name}", value) for name, value in components]
         rows.append(("Residual", "sd__Observation", np.sqrt(result.scale)))
-        return dict(zip(("group", "term", "estimate"), zip(*rows, strict=True), strict=True))
+        groups, names, values = zip(*rows, strict=True)
+        return {"group": _labels(groups), "term": _labels(names), "estimate": np.array(values)}
 
-    def _ran_vals(self, level: float | None) -> dict[str, Any]:
-        model, (group, shared) = self.source.model, self._names
-        rows: list[tuple[Any, ...]] = []
+    def _ran_vals(self, conf_level: float | None) -> dict[str, Any]:
+        model, (group, shared), tables = self.source.model, self._names, self._modes()
         components = list(zip(model.exog_vc.names, model.exog_vc.colnames, strict=True))
-        for position, (own, effects) in enumerate(self._modes()):
-            terms = shared + [f"{n}[{c}]" for n, columns in components for c in columns[position]]
-            errors = np.sqrt(np.diag(own.spread) * self.result.scale)
-            rows += zip(itertools.repeat(str(model.group_labels[position])), terms, effects, errors)
-        levels, names, *numbers = zip(*rows, strict=True)
-        values = wald(np.array(numbers[0]), np.array(numbers[1]), np.array(np.inf), level)
-        del values["statistic"], values["p_value"]  # a prediction is not a parameter to test
-        return {"group": [group] * len(rows), "level": levels, "term": names, **values}
+        rows: list[tuple[Any, ...]] = []
+        for position, label in enumerate(model.group_labels):
+            names = [shared] if shared else []
+            names += [[f"{n}[{c}]" for c in columns[position]] for n, columns in components]
+            for own, table in zip(names, tables, strict=True):
+                rows += zip(
+                    itertools.repeat(group), itertools.repeat(str(label)), own, *table[:, position]
+                )
+        *texts, modes, variances = zip(*rows, strict=True)
+        errors = np.sqrt(np.array(variances) * self.result.scale)
+        columns = dict(zip(("group", "level", "term"), map(_labels, texts), strict=True))
+        return columns | mode_columns(np.array(modes), errors, conf_level)
 
-    def finish_tidy(self, table: pd.DataFrame, effects: Any, level: float) -> pd.DataFrame:
-        wanted = EFFECTS[:2] if effects is None else effects
-        wanted = list(wanted) if isinstance(wanted, list | tuple) and wanted else [wanted]
-        for effect in wanted:
-            check_choice("effects", effect, EFFECTS)
-        tables = {"fixed": table} if "fixed" in wanted else {}
-        if "ran_pars" in wanted:
-            tables["ran_pars"] = make_table(self._ran_pars())
-        if "ran_vals" in wanted:
-            tables["ran_vals"] = make_table(self._ran_vals(level if "conf_low" in table else None))
-        joined = pd.concat([t.assign(effect=e) for e, t in tables.items()], ignore_index=True)
-        if "reference_row" in joined:
-            joined["reference_row"] = joined["reference_row"].eq(True)
-        front = pd.Index(["effect", "group", "level"]).difference(table.columns, sort=False)
-        return joined[front.intersection(joined.columns).union(joined.columns, sort=False)]
+    def effect_rows(
+        self, effect: str, fits: FitArrays, design: Design, level: float | None, n_jobs: int | None
+    ) -> tuple[Ints, dict[str, Any]]:
+        columns = self._ran_pars() if effect == "ran_pars" else self._ran_vals(level)
+        return np.zeros(len(columns["estimate"]), dtype=np.intp), columns
 
     def glance(self, fits: FitArrays) -> dict[str, Any]:
         result, free = self.result, self.result.freepat
@@ -162,23 +213,21 @@ class Mixed(ResultType):
                 z[:, j] = new.numbers(name).arrays[0]
         key = new.series(present[0])
         # The best prediction for a group that the fit has not seen is an effect of zero.
-        effects = np.array([*(b for _, b in self._modes()), np.zeros(len(terms))])
+        effects = np.pad(self._modes()[0][0], ((0, 1), (0, 0)))
         random = (z * effects[pd.Index(model.group_labels).get_indexer(key)]).sum(axis=1)
         return np.where(key.isna(), np.nan, random)
 
+    def augment(
+        self, fits: FitArrays, design: Design, rows: Rows, options: RowOptions, new: NewRows | None
+    ) -> dict[str, Any]:
+        mixed.refuse_errors_of_rows(options)
+        return super().augment(fits, design, rows, options, new)
+
     def row_values(self, columns: dict[str, Any], new: Table | None) -> dict[str, Any]:
-        if columns.keys() & {".se_fit", ".lower"}:
-            raise ArgumentError(
-                "se_fit and interval are not defined for a mixed model's fitted values; "
-                "predictions() gives them for the fixed part."
-            )
         fixed = columns[".fitted"]
         random: Floats | None
         if new is None:
-            fitted = np.zeros(len(self.source.model.endog))
-            for own, effects in self._modes():
-                fitted[own.rows] = own.z @ effects
-            random = self.on_all_rows(fitted)
+            random = self._predicted_effects.at(self.random.terms, self.design.sample.groups)
         elif (random := self._random_part(new)) is None:
             return {".fixed": fixed}
         resid = {".resid": columns[".resid"] - random} if ".resid" in columns else {}
