@@ -12,8 +12,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from ...arrays import Array, Floats, Ints, transposed
 from ...errors import TooLargeError
@@ -75,6 +73,8 @@ class SparseOverlap:
         self, values: Floats, cluster: Ints, effect: Ints, shape: tuple[int, int, int]
     ) -> None:
         """Take the (q, entries) values of E, sorted by cluster and then by effect."""
+        from scipy import sparse
+
         q, (count, sets, size) = len(values), shape
         self.clusters, self.square = (q, count), (1, sets, size, size)
         sizes, entries = np.bincount(cluster, minlength=count), np.arange(len(cluster))
@@ -161,10 +161,12 @@ def _effects(factors: Sequence[Factor]) -> int:
 
 def _in_sets(main: Factor, others: Sequence[Factor]) -> tuple[Ints, Sequence[Factor]]:
     """Return the set of each row of one fit, and the factors with levels numbered within sets."""
+    from scipy.sparse import coo_array, csgraph
+
     first = _starts(np.array([factor.count for factor in (main, *others)]))
     ends = np.concatenate([own.codes[0] + first[i + 1] for i, own in enumerate(others)])
     links = np.ones(len(ends)), (np.tile(main.codes[0], len(others)), ends)
-    count, labels = connected_components(sparse.coo_array(links, (first[-1],) * 2), directed=False)
+    count, labels = csgraph.connected_components(coo_array(links, (first[-1],) * 2), directed=False)
     renumbered = []
     for factor, own in zip(others, np.split(labels, first[1:-1])[1:], strict=True):
         order, sizes = np.argsort(own, kind="stable"), np.bincount(own)

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from ...arrays import Bools, Floats, Ints, diagonal, row_products, transposed
 from ..triangles import cholesky, upper_inverse
@@ -58,6 +57,8 @@ def _small_inverses(matrices: Floats) -> tuple[Floats, Floats]:
 def _inverses(matrices: Floats) -> tuple[Floats, Floats]:
     """Invert positive definite (fits, sets, m, m) matrices. Add each fit's log|.| up."""
     if matrices.shape[:2] == (1, 1) and matrices.shape[-1] >= _LARGE:
+        from scipy.linalg import lapack
+
         lower, failed = lapack.dpotrf(matrices[0, 0].T, lower=True, overwrite_a=True)
         log_determinant = np.nan if failed else 2 * np.log(diagonal(lower)).sum()
         half = lapack.dpotri(lower, lower=True, overwrite_c=True)[0]

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ...arrays import Floats, Ints, diagonal, row_products
 from .crossings import Crossing, Factor, crossing
@@ -71,6 +70,8 @@ def orthonormalised(z: Floats, cells: Ints, count: int, tolerance: float) -> tup
 
 def _sparse_rows(values: Floats, places: Ints, count: int) -> Any:
     """Return the sparse (rows, count) matrix with (k, rows) values at (k, rows) places."""
+    from scipy import sparse
+
     starts = np.arange(0, values.size + 1, len(values))
     return sparse.csr_array((values.T.ravel(), places.T.ravel(), starts), (len(starts) - 1, count))
 
