@@ -90,10 +90,14 @@ class Adapter:
 
     #: Whether the object has been fitted. One that a callable returns is fitted only if not.
     is_fitted = True
+    #: Whether fitting again overwrites the object, so that a batch must keep a copy of it.
+    is_fitted_in_place = False
     #: What the exponential of a coefficient is called, if it has a name.
     ratio_name = ""
     #: Whether the estimates are ratios already, so that ``exponentiate`` would be a mistake.
     reports_ratios = False
+    #: Whether `augment` predicts what was observed, so that `cross_validate` can score it.
+    predicts_outcome = True
 
     def __init__(self, source: Any) -> None:
         self.source = source
@@ -134,3 +138,9 @@ class Adapter:
     def data(self) -> pd.DataFrame:
         """Return the rows that `augment` shows when it is given none."""
         raise self.refusal("augment", "it does not keep its rows; pass them as data or newdata")
+
+
+class Unfitted(Adapter):
+    """A model whose ``fit`` was not called."""
+
+    is_fitted = False

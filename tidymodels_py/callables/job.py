@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..adapters import Adapter, adapter_of
 from ..data.table import library_of
 from ..errors import (
     ArgumentError,
@@ -82,6 +83,13 @@ def _read_status(report: Report, table: pd.DataFrame) -> pd.DataFrame:
     return table.drop(columns=stale) if stale else table
 
 
+def _needs_rows(result: Any) -> bool:
+    """Return whether a result's `augment` is its adapter's own, which works on the rows given."""
+    adapter, method = adapter_of(result), VERBS["augment"].dispatch
+    is_own = adapter is not None and type(adapter).augment is not Adapter.augment
+    return is_own and method(type(result)) is method(object)
+
+
 def _tabulate(result: Any, verb: str, options: dict[str, Any]) -> pd.DataFrame:
     method = VERBS[verb].dispatch(type(result))
     try:
@@ -100,14 +108,33 @@ def _tabulate(result: Any, verb: str, options: dict[str, Any]) -> pd.DataFrame:
     return table
 
 
-def examine(make: Callable[[], Any], verb: str | None, options: dict[str, Any]) -> Report:
-    """Make a result and apply a verb, or with no verb keep it. Only a wrong call raises."""
+def _read_warnings(report: Report, caught: list[warnings.WarningMessage], result: Any) -> None:
+    """Turn the model's own warnings into a status, or keep them to be passed on."""
+    for each in caught:
+        kind, said = each.category, " ".join(str(each.message).split())
+        # A model that warns and then succeeds with another optimiser says so on its result.
+        if kind.__name__ in _UNCONVERGED and getattr(result, "converged", None) is not True:
+            if report.status < Status.NOT_CONVERGED:
+                report.flag(Status.NOT_CONVERGED, said)
+        elif report.status == Status.OK and not issubclass(kind, DeprecationWarning):
+            report.warned.append(f"{kind.__name__}: {said}")
+
+
+def examine(
+    make: Callable[[], Any], verb: str | None, options: dict[str, Any], rows: pd.DataFrame | None
+) -> Report:
+    """Make a result and apply a verb, or with no verb keep it. Only a wrong call raises.
+
+    `rows` are those that the callable got, if `augment` is to show them.
+    """
     report, made = Report(), False
     with _recording, warnings.catch_warnings(record=True) as caught, held_warnings() as notes:
         warnings.simplefilter("always")
         try:
             result = make()
             made = True
+            if verb == "augment" and rows is not None and _needs_rows(result):
+                options = options | {"data": rows}
             if verb is None:
                 report.result = result
             else:
@@ -124,14 +151,7 @@ def examine(make: Callable[[], Any], verb: str | None, options: dict[str, Any]) 
     report.notes = dict(notes)
     if report.status != Status.OK:  # the batch warns of the statuses itself
         report.notes.pop(FitWarning, None)
-    for each in caught:
-        kind, said = each.category, " ".join(str(each.message).split())
-        # A model that warns and then succeeds with another optimiser says so on its result.
-        if kind.__name__ in _UNCONVERGED and getattr(result, "converged", None) is not True:
-            if report.status < Status.NOT_CONVERGED:
-                report.flag(Status.NOT_CONVERGED, said)
-        elif report.status == Status.OK and not issubclass(kind, DeprecationWarning):
-            report.warned.append(f"{kind.__name__}: {said}")
+    _read_warnings(report, caught, result)
     return report
 
 

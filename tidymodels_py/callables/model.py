@@ -1,5 +1,6 @@
 """Call a user's model on one group's rows, and finish what it returns."""
 
+import copy
 import functools
 import inspect
 import pickle
@@ -37,6 +38,8 @@ def _takes(function: Any, *args: Any) -> bool:
 def _finished(made: Any) -> Any:
     """Fit a model that is not fitted yet."""
     adapter, fit = adapter_of(made), getattr(type(made), "fit", None)
+    if adapter and adapter.is_fitted_in_place:  # the function may use one object for all groups
+        return copy.deepcopy(made)
     registered = any(v.dispatch(type(made)) is not v.dispatch(object) for v in VERBS.values())
     if registered or (adapter and adapter.is_fitted) or not callable(fit) or not _takes(made.fit):
         return made
@@ -156,7 +159,8 @@ class CallableModel:
     ) -> Report:
         """Fit one group, and apply the verb if there is one."""
         formula = formula.for_one_call()
-        report = examine(lambda: self._fit(formula, rows), verb, options)
+        given = rows.copy() if verb == "augment" else None  # the function may edit its own
+        report = examine(lambda: self._fit(formula, rows), verb, options, given)
         if formula.readings:
             report.rows = formula.readings[-1].rows
         formula.readings.clear()

@@ -1,5 +1,6 @@
 """The fits of a callable model, and their methods of the verbs."""
 
+import functools
 import pickle
 from collections import Counter, defaultdict
 from contextlib import suppress
@@ -120,7 +121,10 @@ class CallableFits(ResultIndex):
                 rows = {} if new is None else {"newdata": new(position)}
                 report = replace(kept, notes={}, warned=[])
                 if kept.status != Status.FAILED and all(map(len, rows.values())):
-                    made = examine(lambda: result_of(kept, self.names), verb, options | rows)  # noqa: B023
+                    own = self.data.groups.rows(position // len(self.formulas))
+                    given = self.frame.take(own) if verb == "augment" and not rows else None
+                    result = functools.partial(result_of, kept, self.names)
+                    made = examine(result, verb, options | rows, given)
                     if made.status == Status.FAILED and (rows or not self.is_batch):
                         where = self.describe(*divmod(position, len(self.formulas))[::-1])
                         raise DataError(f"Cannot {verb} {where}: {made.message}")

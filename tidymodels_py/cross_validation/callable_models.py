@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..adapters import adapter_of
 from ..arrays import Floats, Ints
 from ..callables.fitting import CallableEstimator
 from ..callables.formula import CallableFormula
+from ..callables.job import result_of
 from ..data.grouping import Grouped
 from ..data.table import Table
 from ..errors import DataError, FormulaError, UnsupportedModelError, held_warnings
@@ -43,13 +45,17 @@ def scoring_estimator(data: Grouped, formula: str, called: CallableEstimator) ->
     """Return the built-in model that is scored as the callable is, judging by one fit of it."""
     with held_warnings():  # the folds have statuses of their own
         labels = pd.DataFrame({"formula": [formula]}) if data.has_keys else None
-        table = Table(wrapped(called.fit(data, [formula], labels)).augment())
+        fits = called.fit(data, [formula], labels)
+        table = Table(wrapped(fits).augment())
+    adapter = adapter_of(result_of(min(fits.reports, key=lambda own: own.status), fits.names))
     shared: dict[str, Any] = {
         "n_jobs": called.n_jobs,
         "progress": called.progress,
         "env": called.env,
     }
     if ".pred_class" in table.names:
+        if sum(name.startswith(".pred") for name in table.names) == 1:
+            raise UnsupportedModelError("cross_validate needs a classifier with probabilities.")
         kind: dict[str, Any] = (
             {"family": "binomial"} if ".pred" in table.names else {"model": "mnlogit"}
         )
@@ -58,7 +64,8 @@ def scoring_estimator(data: Grouped, formula: str, called: CallableEstimator) ->
         formula.partition("~")[0].strip(" `"),
         ".pred" if ".pred" in table.names else ".fitted",
     )
-    if guess not in table.names or (
+    predicts = guess in table.names and (adapter is None or adapter.predicts_outcome)
+    if not predicts or (
         outcome in table.names and other_scale(table, table.numbers(outcome), table.numbers(guess))
     ):
         raise UnsupportedModelError(
