@@ -24,7 +24,7 @@ from .errors import (
     held_warnings,
     suggestion,
 )
-from .fit_arrays import STATUS_NAMES
+from .fit_arrays import STATUS_NAMES, Status
 from .fitting.fitted import BatchFits, FormulaFits
 from .fitting.result_index import ResultIndex, unwrapped
 from .fitting.specifications import OPTION_COLUMNS
@@ -36,7 +36,8 @@ UNSETTLED = ("separation", "not_converged")
 #: The column that `with_undetermined` adds.
 UNDETERMINED = ".undetermined"
 #: The functions that show a callable's own tables, with the statuses that fitting it gave.
-_OF_TABLES = ("glance", "regression_table", "plot_coefficients")
+_OF_COEFFICIENTS = ("regression_table", "plot_coefficients")
+_OF_TABLES = ("glance", *_OF_COEFFICIENTS)
 #: The keys that tell models of the same rows apart, and whose results must not be pooled.
 MODEL_KEYS = ("name", "formula")
 
@@ -132,6 +133,10 @@ def read_once(model: Any, function: str) -> Any:
     """Return a model's fits or adapter; keep a type as it is if it has its own `tidy` method."""
     model = unwrapped(model)
     if isinstance(model, CallableFits) and (model.is_batch or function in _OF_TABLES):
+        best = min(model.reports, key=lambda report: report.status, default=None)
+        if function in _OF_COEFFICIENTS and best is not None and best.status != Status.FAILED:
+            with held_warnings():  # only to refuse a type that has no coefficients
+                read_once(result_of(best, model.names), function)
         return model
     own_method = tidy.dispatch(type(model)) is not tidy.dispatch(object)
     registered = own_method and not isinstance(model, ResultIndex | dict | list | pd.Series)

@@ -1,10 +1,13 @@
 """An example of each type of model, for the contract test. A new type needs one line here."""
 
+from importlib import import_module
+
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from scipy import stats
+from sklearn import cluster, decomposition, ensemble, linear_model, model_selection, neighbors
 from statsmodels.discrete.conditional_models import ConditionalLogit
 from statsmodels.discrete.truncated_model import HurdleCountModel
 from statsmodels.duration.survfunc import CumIncidenceRight
@@ -30,6 +33,7 @@ def _simulated(rows=360):
         {
             "g": np.arange(rows) % 3,  # the groups of a batch
             "id": id_,  # clusters, of which each group has all
+            "year": np.arange(rows) // 36 * 3 + np.arange(rows) % 3,  # once in each cluster
             "x": x,
             "z": z,
             "u": u,
@@ -172,4 +176,57 @@ ADAPTED = {
     "anova_lm": lambda d: sm.stats.anova_lm(smf.ols("y ~ x + z", d).fit()),
     "ttest_1samp": lambda d: stats.ttest_1samp(d.y, 0),
     "linregress": lambda d: stats.linregress(d.x, d.y),
+}
+
+
+def _feols(formula, data):
+    return import_module("pyfixest").feols(formula, data)
+
+
+def _linearmodels(name, formula, data):
+    return getattr(import_module("linearmodels"), name).from_formula(formula, data).fit()
+
+
+def _lifelines(name, *arguments, **options):
+    return getattr(import_module("lifelines"), name)().fit(*arguments, **options)
+
+
+def _panel(data):
+    return data.set_index(["id", "year"])
+
+
+def _line(data):
+    return import_module("lmfit.models").LinearModel().fit(data.y, x=data.x)
+
+
+def _minimum(data):
+    start = import_module("lmfit").create_params(mean=0)
+    return import_module("lmfit").minimize(lambda p: data.y - p["mean"].value, start)
+
+
+X = ["x", "u"]
+_FEW = {"n_estimators": 3, "random_state": 0}
+_SEARCH = linear_model.Ridge(), {"alpha": [1, 10]}
+
+#: These libraries are skipped where they are not installed.
+ADAPTED |= {
+    "Ridge": lambda d: linear_model.Ridge().fit(d[X], d.y),
+    "LogisticRegression": lambda d: linear_model.LogisticRegression().fit(d[X], d.grade),
+    "KNeighborsRegressor": lambda d: neighbors.KNeighborsRegressor().fit(d[X], d.y),
+    "AdaBoostRegressor": lambda d: ensemble.AdaBoostRegressor(**_FEW).fit(d[X], d.y),
+    "GridSearchCV": lambda d: model_selection.GridSearchCV(*_SEARCH).fit(d[X], d.y),
+    "KMeans": lambda d: cluster.KMeans(2, n_init=1, random_state=0).fit(d[X]),
+    "PCA": lambda d: decomposition.PCA().fit(d[X]),
+    "feols": lambda d: _feols("y ~ x + z | id", d),
+    "feols, several": lambda d: _feols("y ~ csw(x, z) | id", d),
+    "PanelOLS": lambda d: _linearmodels("PanelOLS", "y ~ 1 + x + EntityEffects", _panel(d)),
+    "IV2SLS": lambda d: _linearmodels("IV2SLS", "y ~ 1 + x + [u ~ instrument]", d),
+    "SUR": lambda d: _linearmodels("SUR", {"a": "y ~ 1 + x", "b": "u ~ 1 + instrument"}, d),
+    "CoxPHFitter": lambda d: _lifelines("CoxPHFitter", d, "time", "event", formula="x + z"),
+    "WeibullAFTFitter": lambda d: _lifelines("WeibullAFTFitter", d, "time", "event", formula="x"),
+    "WeibullFitter": lambda d: _lifelines("WeibullFitter", d.time, d.event),
+    "KaplanMeierFitter": lambda d: _lifelines("KaplanMeierFitter", d.time, d.event),
+    "logrank": lambda d: import_module("lifelines.statistics").pairwise_logrank_test(d.time, d.z),
+    "lmfit.Model": _line,
+    "lmfit.minimize": _minimum,
 }

@@ -351,10 +351,9 @@ def tables_of(result):
     [found.name for found in pkgutil.walk_packages(adapters.__path__, "tidymodels_py.adapters.")],
 )
 def test_every_adapter_has_an_example(name):
-    try:
-        module = importlib.import_module(name)
-    except ModuleNotFoundError as absent:
-        pytest.skip(str(absent))
+    if (library := name.split(".")[2]) in adapters.LIBRARIES:
+        pytest.importorskip(library)
+    module = importlib.import_module(name)
     shown = {Adapter}
     for make in ADAPTED.values():
         with contextlib.suppress(ModuleNotFoundError):
@@ -373,7 +372,7 @@ def test_an_adapters_tables_have_the_usual_shape(result):
     tables = tables_of(result)
     assert tables and all(len(table) for table in tables.values())
     if tm.glance in tables:
-        assert len(tables[tm.glance]) == 1
+        assert len(tables[tm.glance]) == 1 or tables[tm.glance].model.is_unique
     if tm.augment in tables:
         assert_frame_equal(tables[tm.augment][DATA.columns], DATA)
         added = tables[tm.augment].drop(columns=DATA.columns)
@@ -432,6 +431,6 @@ def test_an_adapter_has_the_capabilities_that_it_claims(result, capability, func
     read = adapted(result, "tidy")
     if not isinstance(read, Adapter) and getattr(type_of(read), capability):
         assert function(result).select_dtypes("number").notna().any(axis=None)
-    elif capability != "predicts_mean" or not isinstance(read, Adapter):
+    elif capability != "has_prediction_interval" or not isinstance(read, Adapter):  # an option
         with pytest.raises(TidyModelsError):
             function(result)

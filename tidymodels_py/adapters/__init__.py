@@ -16,8 +16,13 @@ __all__ = ["Adapter", "Coefficients", "Columns", "adapted", "as_model", "registe
 
 #: For each library, the module whose ``adapt(value)`` returns an `Adapter`, or else None.
 LIBRARIES = {
+    "lifelines": ".lifelines",
+    "linearmodels": ".linearmodels",
+    "lmfit": ".lmfit",
     "pandas": ".statsmodels.hypotheses",  # anova_lm returns a plain frame
+    "pyfixest": ".pyfixest",
     "scipy": ".scipy",
+    "sklearn": ".sklearn",
     "statsmodels": ".statsmodels.registry",
 }
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..arrays import Ints
 from ..errors import ArgumentTypeError
-from .glossary import bootstrap, core, effects, inference, models, resampling
+from .glossary import bootstrap, core, effects, inference, libraries, models, resampling
 from .glossary.entry import Entry
 
 AREAS = {
@@ -18,6 +18,7 @@ AREAS = {
     "Evaluation, cross-validation and matching": resampling.COLUMNS,
     "The bootstrap": bootstrap.COLUMNS,
     "Further models and tests": models.COLUMNS,
+    "Other libraries": libraries.COLUMNS,
 }
 GLOSSARY: dict[str, Entry] = {name: e for area in AREAS.values() for name, e in area.items()}
 

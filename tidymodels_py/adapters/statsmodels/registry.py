@@ -7,7 +7,7 @@ import numpy as np
 
 from ...errors import DataError, DataWarning, TidyModelsError, warn
 from ...fitting.fitted import FormulaFits
-from ..base import Adapter, Coefficients
+from ..base import Adapter, Coefficients, Unfitted
 from . import (
     analyses,
     beta,
@@ -103,12 +103,6 @@ RESTRICTED: dict[str, type[Adapter]] = {
     **dict.fromkeys(["Logit", "Probit", "Poisson", "NegativeBinomial"], regularised.Restricted),
     "MixedLM": regularised.RestrictedMixed,
 }
-
-
-class Unfitted(Adapter):
-    """A model whose ``fit`` was not called."""
-
-    is_fitted = False
 
 
 class Regression(Adapter):
