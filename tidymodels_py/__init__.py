@@ -39,6 +39,9 @@ if TYPE_CHECKING:
     from .diagnostics.sensitivity import sensitivity
     from .diagnostics.vif import vif
     from .effects.averages import average_effects, average_predictions
+    from .effects.contrasts import contrasts
+    from .effects.hypothesis import hypothesis
+    from .effects.marginal_means import marginal_means
     from .effects.predictions import grid, predictions
     from .evaluation import choose_threshold, confusion_matrix, metrics, roc_curve
     from .matching.propensity import balance, match_propensity
@@ -87,13 +90,16 @@ __all__ = [
     "choose_threshold",
     "compare_models",
     "confusion_matrix",
+    "contrasts",
     "cross_validate",
     "datasets",
     "drop1",
     "fit",
     "glance",
     "grid",
+    "hypothesis",
     "iia_test",
+    "marginal_means",
     "match_propensity",
     "metrics",
     "nested_formulas",
@@ -124,6 +130,9 @@ _LAZY = {
     "diagnostics.sensitivity": ["sensitivity"],
     "diagnostics.iia": ["iia_test"],
     "diagnostics.vif": ["vif"],
+    "effects.contrasts": ["contrasts"],
+    "effects.hypothesis": ["hypothesis"],
+    "effects.marginal_means": ["marginal_means"],
     "effects.predictions": ["grid", "predictions"],
     "effects.averages": ["average_effects", "average_predictions"],
     "evaluation": ["choose_threshold", "confusion_matrix", "metrics", "roc_curve"],

@@ -92,6 +92,14 @@ class Groups:
         """Average a value of each row within groups."""
         return self.sum(values) / self.sizes
 
+    def extremes(self, values: Floats) -> tuple[Floats, Floats]:
+        """Return the least and the greatest value of each group, without the gaps."""
+        ids = np.flatnonzero(self.sizes)
+        ordered, ends = values[self.order], np.full((2, self.count), np.nan)
+        for end, pick in zip(ends, (np.fmin, np.fmax), strict=True):
+            end[ids] = pick.reduceat(ordered, self.starts[ids])
+        return ends[0], ends[1]
+
     def any(self, rows: Bools) -> Bools:
         """Return whether each group has one of these rows."""
         return np.bincount(self.codes[rows] + 1, minlength=self.count + 1)[1:] > 0

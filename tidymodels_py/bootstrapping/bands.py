@@ -1,4 +1,4 @@
-"""Percentile bands for predictions, average predictions and average effects."""
+"""Percentile bands for predictions, effects, contrasts and hypotheses."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..adapters import as_model
 from ..arrays import Floats
 from ..data.samples import chunks
 from ..data.table import Table
@@ -14,11 +15,14 @@ from ..design.design import Encoder, Sample
 from ..design.matrix import Rows
 from ..effects.average_effects import AverageEffects
 from ..effects.averages import AveragePredictions, average_effects, average_predictions
+from ..effects.contrasts import Contrasts, contrasts
+from ..effects.hypothesis import Hypotheses, hypothesis
+from ..effects.marginal_means import MarginalMeans, marginal_means
 from ..effects.predictions import Predictions, predictions
 from ..effects.quantity import Quantity
-from ..errors import TooLargeError, check_fraction, check_options, public
+from ..errors import ArgumentError, TooLargeError, check_fraction, check_options, public
 from ..fit_arrays import Status
-from ..fitting.fitted import FormulaFits
+from ..fitting.fitted import BatchFits, FormulaFits
 from ..groups import Groups
 from ..tables.columns import giving_way, typed
 from ..verbs.dispatch import options_of
@@ -27,6 +31,7 @@ from .intervals import summarise
 from .replication import Run
 
 MOST_DRAWS = 100_000_000
+_TESTS = ("df", "statistic", "p_value", "p_adjusted")
 
 
 @dataclass(eq=False)
@@ -87,10 +92,7 @@ class _InReplicates:
         step = np.abs(far - near)
         endless = (step > np.abs(near - found) / 2) & (step > 1e-4 * self.unit)
         limit = np.where(endless, (far - near) * np.inf, far)
-        if (
-            not isinstance(self.quantity, AverageEffects)
-            and by_formula[0].fits.model_type.predicts_probability
-        ):
+        if self.quantity.gives_means and by_formula[0].fits.model_type.predicts_probability:
             limit = np.where(endless, limit > 0, limit)
         return np.where(np.isnan(limit), found, limit)
 
@@ -106,6 +108,10 @@ def _draws(boot: SolvedBootstrap, quantity: Quantity, unit: Floats) -> Floats:
             f"Bands hold every replicate's answers, at most {MOST_DRAWS:,}; {boot.times:,} "
             f"replicates of {len(quantity.formula):,} are more. Ask for fewer rows at a time."
         )
+    if isinstance(quantity, Hypotheses):
+        pairs = zip(boot.full.by_formula, boot.kept, strict=True)
+        values = [quantity.values(own.fits, kept.values)[0] for own, kept in pairs]
+        return np.stack(values, axis=2).reshape(boot.times, -1)
     draws = np.full((boot.times, len(quantity.formula)), np.nan)
     ask = _InReplicates(quantity, unit)
     aliased = np.any(
@@ -121,9 +127,9 @@ def _draws(boot: SolvedBootstrap, quantity: Quantity, unit: Floats) -> Floats:
                 again.append(numbers)
     if again:
         boot.check_unchanged()
-    for numbers, values, _ in replication.map(again, ask):
-        if values is not None:
-            draws[numbers.start : numbers.stop] = values
+    for numbers, found, _ in replication.map(again, ask):
+        if found is not None:
+            draws[numbers.start : numbers.stop] = found
     return draws
 
 
@@ -141,8 +147,8 @@ def _bands(boot: SolvedBootstrap, quantity: Quantity, conf_level: float) -> pd.D
             place = table.shape[1] - 2 * boot.full.is_batch  # before a batch's status
             table.insert(place, name, typed(name, values))
     # An effect's test rests on the delta method, and could contradict the band.
-    tests = ["statistic", "p_value"] if isinstance(quantity, AverageEffects) else []
-    return table.drop(columns=tests)
+    tests = [name for name in _TESTS if name in table.columns[table.columns.get_loc("estimate") :]]
+    return quantity.shown(table.drop(columns=tests))
 
 
 def _register(verb: Any, kind: Callable[..., Quantity]) -> None:
@@ -150,11 +156,31 @@ def _register(verb: Any, kind: Callable[..., Quantity]) -> None:
 
     def method(model: SolvedBootstrap, *args: Any, conf_level: float = 0.95, **options: Any) -> Any:
         check_options(verb.__name__, options, options_of(verb))
-        return _bands(model, kind(model.full, *args, **options), conf_level)
+        return _bands(
+            model, kind(as_model(model.full, verb.__name__), *args, **options), conf_level
+        )
 
     verb.register(SolvedBootstrap, public(method))
+
+
+def _contrasts(model: BatchFits, *args: Any, **options: Any) -> Contrasts:
+    if len(args) > 4 or options.get("p_adjust") is not None:
+        raise ArgumentError(
+            "A bootstrap's intervals are each for one contrast; leave p_adjust out."
+        )
+    options["p_adjust"] = None
+    return Contrasts(model, *args, **options)
+
+
+def _hypotheses(model: BatchFits, hypotheses: Any, joint: bool = False) -> Hypotheses:
+    if joint:
+        raise ArgumentError("A bootstrap gives intervals, and no joint test; pass its .model.")
+    return Hypotheses(model, hypotheses)
 
 
 _register(predictions, Predictions)
 _register(average_predictions, AveragePredictions)
 _register(average_effects, AverageEffects)
+_register(marginal_means, MarginalMeans)
+_register(contrasts, _contrasts)
+_register(hypothesis, _hypotheses)

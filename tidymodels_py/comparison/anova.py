@@ -17,6 +17,7 @@ from ..tables.columns import Labels
 from . import wald
 from .column_spans import own_coordinates
 from .likelihoods import comparable, of_one_type
+from .marginal_tests import type_2, type_3
 from .nesting import Pair, nested, paired
 from .selected_model import SelectedBatch, formulas_by_fit
 from .statuses import Statuses, finished, listed_rows
@@ -172,7 +173,7 @@ def _comparison(models: Sequence[BatchFits]) -> pd.DataFrame:
 
 
 @public
-def anova(*models: object) -> pd.DataFrame:
+def anova(*models: object, type: int = 1) -> pd.DataFrame:
     """Test nested models against each other, or one model's terms in turn, as R's ``anova`` does.
 
     Parameters
@@ -182,6 +183,10 @@ def anova(*models: object) -> pd.DataFrame:
         must have the same outcome, rows, weights and family, and each must contain the one before
         it or lie within it. Batches are compared fit by fit. Mixed models are refitted by maximum
         likelihood, and may be compared with a linear one.
+    type : {1, 2, 3}
+        For one model, what a term is tested after: the terms before it; all others but the
+        interactions that contain it; or all others. Types 2 and 3 are those of ``car::Anova``.
+        Type 3 uses sum contrasts, whatever the fit's were.
 
     Returns
     -------
@@ -208,10 +213,15 @@ def anova(*models: object) -> pd.DataFrame:
     given = models[0] if len(models) == 1 and isinstance(models[0], list | tuple) else models
     if not given:
         raise ArgumentError("anova() needs a model, or several nested ones.")
+    if type not in (1, 2, 3):
+        raise ArgumentError(f"type must be 1, 2 or 3; got {type!r}.")
     if len(given) > 1:
+        if type != 1:
+            raise ArgumentError("type is for the terms of one model, and not for several models.")
         return _comparison([as_model(model, "anova") for model in given])
+    tests = {1: in_sequence, 2: type_2, 3: type_3}[type]
 
-    def in_turn(own: BatchFits) -> pd.DataFrame:
-        return _term_table(own, lambda fitted: present(fitted.design), in_sequence, _SEQUENTIAL)
+    def table(own: BatchFits) -> pd.DataFrame:
+        return _term_table(own, lambda fitted: present(fitted.design), tests, _SEQUENTIAL)
 
-    return answered(given[0], "anova", in_turn)
+    return answered(given[0], "anova", table)

@@ -70,7 +70,7 @@ def _named(name: str) -> Labels:
     return Labels(np.zeros(1, dtype=np.intp), [name])
 
 
-class _Smaller(NamedTuple):
+class Smaller(NamedTuple):
     """The (G, tests) totals and statuses of the fits without some terms."""
 
     deviance: Floats
@@ -78,13 +78,13 @@ class _Smaller(NamedTuple):
     statuses: Statuses
 
 
-def _smaller_fits(
+def smaller_fits(
     model: BatchFits,
     fitted: FormulaFits,
     removals: Bools,
     rises: Floats,
     start: Callable[[int], Floats],
-) -> _Smaller:
+) -> Smaller:
     """Fit the formula without each of (tests, terms) sets of terms.
 
     `rises` and `start` give the rise in deviance and the coefficients if it were quadratic.
@@ -102,7 +102,7 @@ def _smaller_fits(
     rank = fits.rank[:, None] - (1.0 * ~np.isnan(fits.coef)) @ gone.T
     status = fits.status[:, None].repeat(len(gone), axis=1)
     message = fits.message[:, None].repeat(len(gone), axis=1)
-    result = _Smaller(fits.deviance[:, None] + rises, rank, Statuses(status, message))
+    result = Smaller(fits.deviance[:, None] + rises, rank, Statuses(status, message))
     hard = np.flatnonzero(np.isnan(rises[~fits.failed]).any(axis=0)).tolist()
     designs = [without(fitted.design, removals[[i]]) for i in hard]
     for i, own in zip(
@@ -145,7 +145,7 @@ def without_each(model: BatchFits, fitted: FormulaFits, terms: Sequence[int]) ->
     def start(test: int) -> Floats:
         return held_at_zero(fits, removals[[test]][:, term], fits.coef)[0]
 
-    smaller = _smaller_fits(model, fitted, removals, _rises_without(fits, term, terms), start)
+    smaller = smaller_fits(model, fitted, removals, _rises_without(fits, term, terms), start)
     deviance, df = smaller.deviance, fits.rank[:, None] - smaller.rank
     prefixes = np.array([f"Without {design.terms[t].label}: " for t in terms], dtype=object)
     statuses = Statuses.side_by_side([Statuses.of(fits)]).adding(smaller.statuses, prefixes)
@@ -169,7 +169,7 @@ def in_sequence(model: BatchFits, fitted: FormulaFits, terms: Sequence[int]) -> 
     firsts = np.searchsorted(effects.term, terms)
     rises = np.cumsum(effects.values[:, ::-1] ** 2, axis=1)[:, ::-1][:, firsts]
     removals = np.arange(len(design.terms)) >= np.array(terms)[:, None]
-    before = _smaller_fits(model, fitted, removals, rises, lambda test: effects.fit(firsts[test]))
+    before = smaller_fits(model, fitted, removals, rises, lambda test: effects.fit(firsts[test]))
     deviance = np.column_stack([before.deviance, fits.deviance])
     rank = np.column_stack([before.rank, fits.rank])
     df, gain = np.diff(rank), -np.diff(deviance)

@@ -69,6 +69,26 @@ class Averaged(Quantity):
                 f"{suggestion(name, used)}"
             )
 
+    def _read_columns(
+        self, argument: str, columns: Any
+    ) -> dict[str, tuple[Values, list[Any]] | None]:
+        """Read names, or a dict of them. Each has None, or its values as read and as given."""
+        if isinstance(columns, str) or not isinstance(columns, Iterable):
+            columns = [columns]
+        wanted = columns if isinstance(columns, Mapping) else dict.fromkeys(map(str, columns))
+        if not wanted:
+            raise ArgumentError(f"{argument} is empty; name at least one column.")
+        chosen: dict[str, tuple[Values, list[Any]] | None] = {}
+        for key, given in wanted.items():
+            self._check_used(argument, name := str(key))
+            chosen[name] = None
+            if given is not None:
+                frame = combinations({name: given})
+                values = read_values(self.model, frame, name)
+                self._check_levels(name, values)
+                chosen[name] = values, frame[name].tolist()
+        return chosen
+
     def _check_levels(self, name: str, values: Values) -> None:
         """Raise for a level that no fit has seen."""
         users = [own for own in self.scenarios if own.predictors.get(name)]

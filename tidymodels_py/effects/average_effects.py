@@ -1,27 +1,27 @@
 """Each variable's average slope, or the average differences between its values."""
 
+import functools
 import itertools
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..data.table import Table
-from ..data.values import Coded, Values
-from ..errors import ArgumentError
+from ..data.values import Values
+from ..errors import ArgumentError, check_choice
 from ..fitting.fitted import BatchFits
+from ..models.links import IDENTITY, Link, Log, Logit
 from ..stats.coefficients import test_df, wald
 from ..tables.columns import Labels
-from .at_values import Averaged, read_values
+from .at_values import Averaged
 from .column_slopes import derivative
 from .fitted_means import FittedMeans
-from .predictions import combinations
 from .quantity import Points
 from .reencoding import Setting
 from .scenarios import Scenarios
+
+#: For each comparison, the scale on which it is a difference.
+_SCALES = {"difference": IDENTITY, "ratio": Log(), "odds_ratio": Logit()}
 
 
 class _Effect(NamedTuple):
@@ -37,19 +37,12 @@ class _Effect(NamedTuple):
     other: Values | None = None
 
 
-def _level_effects(scenarios: Scenarios, name: str) -> list[_Effect]:
+def _level_effects(scenarios: Scenarios, name: str, sign: str) -> list[_Effect]:
     coded, local = scenarios.levels(name)
     table = np.broadcast_to(local.table, (scenarios.groups.count, local.table.shape[1]))
     if table.shape[1] < 2:
         table = np.pad(table, ((0, 0), (0, 1)), constant_values=-1)
-    own = scenarios.table.values(name)
-
-    def values(codes: Ints) -> Values:
-        if isinstance(own, Coded):
-            return replace(coded, codes=codes)
-        levels = Table(pd.DataFrame({name: pd.Series(coded.levels, dtype=object)}))
-        return levels.numbers(name).take(codes)
-
+    values = functools.partial(scenarios.at_levels, name, coded)
     baseline, effects, size = values(table[:, 0]), [], len(coded.levels)
     for place, codes in enumerate(table.T[1:]):
         # A group with one level keeps a row, as an aliased term does.
@@ -58,7 +51,7 @@ def _level_effects(scenarios: Scenarios, name: str) -> list[_Effect]:
             np.where(alone, table[:, 0], codes) * size + table[:, 0], return_inverse=True
         )
         texts = [
-            f"{coded.levels[a]} - {coded.levels[b]}" if a >= 0 else ""
+            f"{coded.levels[a]} {sign} {coded.levels[b]}" if a >= 0 else ""
             for a, b in (divmod(pair, size or 1) for pair in pairs.tolist())
         ]
         effects.append(
@@ -76,9 +69,23 @@ class AverageEffects(Averaged):
         "For the difference between two values, pass variables={'x': [a, b]}."
     )
 
-    def __init__(self, model: BatchFits, variables: Any = None, at: Any = None) -> None:
+    gives_means = False
+
+    def __init__(
+        self,
+        model: BatchFits,
+        variables: Any = None,
+        at: Any = None,
+        comparison: str = "difference",
+    ) -> None:
+        check_choice("comparison", comparison, _SCALES)
+        types = [fitted.fits.model_type for fitted in model.by_formula]
+        if comparison == "odds_ratio" and not all(own.predicts_probability for own in types):
+            raise ArgumentError("comparison='odds_ratio' needs a model of probabilities.")
         super().__init__(model, at)
-        chosen = self._read_variables(variables)
+        self.scale, self.exponentiate = _SCALES[comparison], comparison != "difference"
+        self.absent = np.nan if self.exponentiate else 0.0
+        chosen = None if variables is None else self._read_columns("variables", variables)
         self.effects = [self._effects(own, chosen) for own in self.scenarios]
         if not model.is_batch and not self.effects[0]:
             raise ArgumentError(
@@ -101,46 +108,37 @@ class AverageEffects(Averaged):
         self.frame = self.settings.take(np.repeat(np.arange(len(self.settings)), widest))
         self._arrange()
 
-    def _read_variables(self, variables: Any) -> dict[str, tuple[Values, list[Any]] | None] | None:
-        if variables is None:
-            return None
-        if isinstance(variables, str) or not isinstance(variables, Iterable):
-            variables = [variables]
-        wanted = variables if isinstance(variables, Mapping) else dict.fromkeys(map(str, variables))
-        if not wanted:
-            raise ArgumentError("variables is empty; name at least one, or leave it out.")
-        chosen: dict[str, tuple[Values, list[Any]] | None] = {}
-        for key, given in wanted.items():
-            self._check_used("variables", name := str(key))
-            chosen[name] = None
-            if given is not None:
-                frame = combinations({name: given})
-                if len(frame) < 2:
-                    raise ArgumentError(
-                        f"variables[{name!r}] needs two or more values, to compare the others "
-                        f"with the first; got {given!r}."
-                    )
-                values = read_values(self.model, frame, name)
-                self._check_levels(name, values)
-                chosen[name] = values, frame[name].tolist()
-        return chosen
-
     def _effects(self, scenarios: Scenarios, chosen: Any) -> list[_Effect]:
+        sign = "/" if self.exponentiate else "-"
         effects, every = [], np.zeros(scenarios.groups.count, dtype=np.intp)
         for name, given in (chosen or dict.fromkeys(scenarios.predictors)).items():
             if name not in scenarios.predictors:
                 continue
             if given is not None:
                 values, shown = given
+                if len(shown) < 2:
+                    raise ArgumentError(
+                        f"variables[{name!r}] needs two or more values, to compare the others "
+                        f"with the first; got {shown[0]!r}."
+                    )
                 baseline = values.take(every)
                 effects += [
                     _Effect(
-                        name, every, [f"{shown[i]} - {shown[0]}"], baseline, values.take(every + i)
+                        name,
+                        every,
+                        [f"{shown[i]} {sign} {shown[0]}"],
+                        baseline,
+                        values.take(every + i),
                     )
                     for i in range(1, len(shown))
                 ]
-            elif scenarios.predictors[name]:
-                effects += _level_effects(scenarios, name)
+            elif scenarios.predictors[name] or (self.exponentiate and scenarios.has_levels(name)):
+                effects += _level_effects(scenarios, name, sign)
+            elif self.exponentiate:
+                raise ArgumentError(
+                    f"A ratio compares two values, and {name} is a number. Give them, as in "
+                    f"variables={{{name!r}: [30, 50]}}, or name only the variables with levels."
+                )
             else:
                 effects.append(_Effect(name, every, ["slope"]))
         return effects
@@ -167,7 +165,9 @@ class AverageEffects(Averaged):
         averages = (
             average
             for row in range(len(self.settings))
-            for average in _averages(response, scenarios, effects, self._setting(row, count), own)
+            for average in _averages(
+                response, scenarios, effects, self._setting(row, count), own, self.scale
+            )
         )
         setting, which = np.divmod(points.row, self.widest)
         which = np.where(which < len(effects), setting * len(effects) + which, -1)
@@ -179,7 +179,7 @@ class AverageEffects(Averaged):
         points = self.points[index]
         df = found.get("df", test_df(response.fits)[points.group, None])
         columns = wald(found["estimate"], found["std_error"], df, level)
-        if response.is_probability:
+        if response.is_probability and not self.exponentiate:
             most = np.full(self.widest, np.inf)
             most[[i for i, e in enumerate(self.effects[index]) if e.other is not None]] = 1
             most = most[points.row % self.widest, None]
@@ -187,8 +187,21 @@ class AverageEffects(Averaged):
         return columns
 
 
+def _on_scale(averages: Floats, scale: Link) -> Floats:
+    """Take averages, each followed by its gradient, to the scale on which they are subtracted."""
+    if scale == IDENTITY:
+        return averages
+    moved = scale(averages[..., :1])
+    return np.concatenate([moved, averages[..., 1:] / scale.inverse(moved).slope], axis=-1)
+
+
 def _averages(
-    response: FittedMeans, scenarios: Scenarios, effects: list[_Effect], setting: Setting, own: Ints
+    response: FittedMeans,
+    scenarios: Scenarios,
+    effects: list[_Effect],
+    setting: Setting,
+    own: Ints,
+    scale: Link,
 ) -> list[Floats]:
     """Return each effect's (G, L, ...) average. `own` is each fit's group among the effects'."""
     found: dict[int, Floats] = {}
@@ -202,6 +215,8 @@ def _averages(
         places, alike = zip(*run, strict=True)
         values = [alike[0].baseline, *(effect.other for effect in alike)]
         settings = [{**setting, name: value.take(own)} for value in values]
-        baseline, *others = map(response.mean, scenarios.rows(settings))
+        baseline, *others = (
+            _on_scale(response.mean(rows), scale) for rows in scenarios.rows(settings)
+        )
         found.update((i, other - baseline) for i, other in zip(places, others, strict=True))
     return [found[i] for i in range(len(effects))]

@@ -81,6 +81,7 @@ def average_effects(
     variables: str | Iterable[str] | Mapping[str, Any] | None = None,
     *,
     at: "Mapping[str, Any] | MaybeFrame" = None,
+    comparison: str = "difference",
     conf_level: float = 0.95,
 ) -> pd.DataFrame:
     """Return each variable's average effect on the outcome's scale.
@@ -99,6 +100,9 @@ def average_effects(
         them, as in ``{"age": [20, 60], "treated": [0, 1]}``; None keeps a column's usual effect.
     at : dict or DataFrame, optional
         Other columns' values at which to take the effects, as in `average_predictions`.
+    comparison : {"difference", "ratio", "odds_ratio"}
+        A ratio of the average predictions, such as a marginal risk ratio, or of their odds. Its
+        error, test and interval are those of its logarithm. A number needs two values.
     conf_level : float
         The intervals' level. That of a difference of probabilities stays inside [-1, 1].
 
@@ -117,6 +121,9 @@ def average_effects(
     0  Sex  male - female   -0.5522     0.0324
     1  Age          slope   -0.0009     0.0011
     """
-    return answered(
-        model, "average_effects", lambda own: AverageEffects(own, variables, at).table(conf_level)
-    )
+
+    def table(own: BatchFits) -> pd.DataFrame:
+        quantity = AverageEffects(own, variables, at, comparison)
+        return quantity.shown(quantity.table(conf_level))
+
+    return answered(model, "average_effects", table)

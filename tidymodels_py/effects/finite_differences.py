@@ -11,11 +11,8 @@ _WIDE = {1: 3 / 4, 2: -3 / 20, 3: 1 / 60}
 
 def _extremes(values: Floats, groups: Groups) -> tuple[Floats, Floats]:
     """Return the least and greatest value of each row's group, without the gaps."""
-    ids = np.flatnonzero(groups.sizes)
-    ordered, ends = values[groups.order], np.full((2, groups.count), np.nan)
-    for end, pick in zip(ends, (np.fmin, np.fmax), strict=True):
-        end[ids] = pick.reduceat(ordered, groups.starts[ids])
-    return groups.spread(ends[0]), groups.spread(ends[1])
+    low, high = groups.extremes(values)
+    return groups.spread(low), groups.spread(high)
 
 
 class Stencil:

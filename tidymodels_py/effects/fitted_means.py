@@ -50,10 +50,15 @@ class FittedMeans:
             self.own[:, : local.table.shape[1]] = local.table
         self.lacking = self.own[:, 1:, None] < 0
 
+    @staticmethod
+    def levels_of(fitted: FormulaFits) -> Sequence[Any] | None:
+        """Return the outcome levels that each get a result, or None if there is one result."""
+        return fitted.fits.levels if fitted.fits.model_type.predicts_levels else None
+
     @property
     def levels(self) -> Sequence[Any]:
         """The outcome levels that each get a result; none for a mean."""
-        return self.fits.levels if self.model_type.predicts_levels else ()
+        return self.levels_of(self.fitted) or ()
 
     @property
     def is_probability(self) -> bool:
@@ -230,7 +235,7 @@ class FittedMeans:
 
     def on_all_levels(self, values: Floats, group: Ints, fill: float = 0) -> Floats:
         """Take (rows, L) values from each row's fit's own levels to (rows, all levels)."""
-        if not self.model_type.predicts_levels:
+        if self.levels_of(self.fitted) is None:
             return values
         result = np.full((len(values), max(len(self.levels), 1) + 1), float(fill))
         if (self.own == np.arange(self.width)).all() and self.width == result.shape[1] - 1:

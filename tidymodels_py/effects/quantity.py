@@ -13,6 +13,7 @@ from ..fitting.fitted import BatchFits, FormulaFits
 from ..fitting.result_index import TableRows
 from ..tables.columns import Labels, free_name
 from ..verbs.new_rows import Reasons, row_statuses
+from ..verbs.tidy import finish_coefficients
 from .fitted_means import FittedMeans
 
 
@@ -36,6 +37,13 @@ class Quantity:
     frame: pd.DataFrame
     #: Why an estimate of a fit that did not fail may be missing.
     why_missing: ClassVar[str]
+    response_type: ClassVar[type[FittedMeans]] = FittedMeans
+    #: Whether the estimates are means or probabilities, and not comparisons.
+    gives_means = True
+    #: The estimate for an outcome level that a fit lacks.
+    absent = 0.0
+    #: Whether the estimates and limits are logarithms, to be shown as ratios.
+    exponentiate = False
 
     def __init__(self, model: BatchFits) -> None:
         self.model = model
@@ -72,14 +80,14 @@ class Quantity:
 
     def _arrange(self) -> None:
         """Lay the points out as one row for each level."""
-        counts = [max(len(_levels(formula)), 1) for formula in self.model.by_formula]
+        counts = [max(len(self._levels(formula)), 1) for formula in self.model.by_formula]
         pairs = list(zip(self.points, counts, strict=True))
         formula = np.repeat(np.arange(len(pairs)), [len(points.row) * n for points, n in pairs])
         group = np.concatenate([np.repeat(points.group, n) for points, n in pairs])
         row = np.concatenate([np.repeat(points.row, n) for points, n in pairs])
         level = np.concatenate([np.tile(np.arange(n), len(points.row)) for points, n in pairs])
         self._order = _ordered(self._sort_keys(formula, group, level))
-        usual = _ordered((group, formula))  # that of `Model.table`
+        usual = _ordered((group, formula))  # that of `ResultIndex.table`
         self._from_table = None
         if not np.array_equal(usual, self._order):
             self._from_table = np.empty_like(usual)
@@ -93,21 +101,21 @@ class Quantity:
 
     def _table_rows(self, index: int, conf_level: float) -> TableRows:
         fitted, points = self.model.by_formula[index], self.points[index]
-        response = FittedMeans(fitted, self.model.n_jobs)
+        response = self.response_type(fitted, self.model.n_jobs)
         found = self._measure(index, response, points, None)
         missing = np.isnan(found["estimate"])
         found = {name: np.where(missing, np.nan, values) for name, values in found.items()}
         numbers = self._columns(index, response, found, conf_level)
         levels, count = response.levels, len(points.row)
         width, columns = max(len(levels), 1), dict[str, Any]()
-        if fitted.fits.model_type.predicts_levels:
+        if response.levels_of(fitted) is not None:
             columns["y_level"] = Labels(np.tile(np.arange(width) - (not levels), count), levels)
         elif fitted.y_level is not None and not self.model.is_batch:
             columns["y_level"] = Labels(np.zeros(count, dtype=np.intp), [fitted.y_level])
         for name, labels in self._labels(index, points).items():
             columns[name] = Labels(np.repeat(labels.codes, width), labels.values)
         for name, values in numbers.items():
-            fill = 0 if name == "estimate" else np.nan
+            fill = self.absent if name == "estimate" else np.nan
             columns[name] = response.on_all_levels(values, points.group, fill).ravel()
         section = TableRows(index, np.repeat(points.group, width), columns)
         reasons = self.reasons.get(index, {})
@@ -127,6 +135,13 @@ class Quantity:
                 f"{lacking:,} results of {fitted.design.formula[:200]!r} are NaN: "
                 + self.why_missing,
             )
+
+    def _levels(self, fitted: FormulaFits) -> Sequence[Any]:
+        return self.response_type.levels_of(fitted) or ()
+
+    def shown(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return a finished table on the scale that was asked for."""
+        return finish_coefficients(table, self.exponentiate)
 
     @public
     def table(self, conf_level: float) -> pd.DataFrame:
@@ -168,24 +183,20 @@ class Quantity:
         origin[ids] = np.arange(ids.shape[1])
         ids, found = np.pad(ids, ((0, 0), (0, 1)), constant_values=-1), []
         for index, (own, points) in enumerate(zip(self.model.by_formula, self.points, strict=True)):
-            group, levels = ids[:, points.group].ravel(), _levels(own)
+            group, levels = ids[:, points.group].ravel(), self._levels(own)
             values = np.full((len(group), max(len(levels), 1)), np.nan)
             if (other := others.get((own.formula_index, own.y_level))) is not None:
-                response = FittedMeans(other, self.model.n_jobs, uncertain=False)
+                response = self.response_type(other, self.model.n_jobs, uncertain=False)
                 asked = Points(group, np.tile(points.row, len(ids)))
                 with held_warnings():
                     values = self._measure(index, response, asked, origin[:-1])["estimate"]
-                values = response.on_all_levels(values, group)
+                values = response.on_all_levels(values, group, self.absent)
                 if list(levels) != list(response.levels):
                     place = {level: i for i, level in enumerate(response.levels)}
-                    values = np.append(values, 0 * values[:, :1], axis=1)
+                    values = np.append(values, self.absent + 0 * values[:, :1], axis=1)
                     values = values[:, [place.get(level, -1) for level in levels] or [-1]]
             found.append(values.reshape(len(ids), len(points.row) * values.shape[1]))
         return np.concatenate(found, axis=1)[:, self._order]
-
-
-def _levels(fitted: FormulaFits) -> Sequence[Any]:
-    return fitted.fits.levels if fitted.fits.model_type.predicts_levels else ()
 
 
 def _ordered(keys: tuple[Ints, ...]) -> Ints:

@@ -1,12 +1,15 @@
 """A fit's sample as it would be with some columns set to given values."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..arrays import Floats, Ints, distinct_rows
+from ..data.table import Table
 from ..data.values import Coded, Numbers, Values
 from ..design.factors import LocalLevels
 from ..design.matrix import Column, Multiplicand, Rows, gather
@@ -31,7 +34,7 @@ class Scenarios(Reencoder):
 
     def __init__(self, fitted: FormulaFits) -> None:
         super().__init__(fitted.design)
-        self.inputs = TermInputs(self.design)
+        self.inputs, self.offset = TermInputs(self.design), fitted.estimator.offset
 
     @cached_property
     def predictors(self) -> dict[str, bool]:
@@ -111,6 +114,20 @@ class Scenarios(Reencoder):
                     columns[i] = Column((_spread(values[i], ids, cells), *factors))
                 usable[ids] = known = made.groups.member[cut]
                 yield Rows(columns, groups if known.all() else groups.keeping(usable[cells.codes]))
+
+    def has_levels(self, name: str) -> bool:
+        """Return whether a column is used as levels, or is a number with only two values."""
+        if self.predictors[name]:
+            return True
+        values = self.table.numbers(name).arrays[0][self.groups.order]
+        return len(pd.unique(values[~np.isnan(values)])) <= 2
+
+    def at_levels(self, name: str, coded: Coded, codes: Ints) -> Values:
+        """Return some of the `levels` of a column, as the values that the design reads."""
+        if isinstance(self.table.values(name), Coded):
+            return replace(coded, codes=codes)
+        levels = Table(pd.DataFrame({name: pd.Series(coded.levels, dtype=object)}))
+        return levels.numbers(name).take(codes)
 
     def levels(self, name: str) -> tuple[Coded, LocalLevels]:
         """Return a column as levels, and each group's own with the model's baseline first."""

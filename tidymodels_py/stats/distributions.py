@@ -14,15 +14,18 @@ def two_sided_p(statistic: Floats, df: Floats, n_jobs: int | None = 1) -> Floats
     return 2 * (ndtr(below) if np.isinf(df).all() else elementwise(stdtr, df, below, n_jobs=n_jobs))
 
 
-def critical_value(level: float, df: Floats | float = np.inf) -> Floats:
+def critical_value(level: Floats | float, df: Floats | float = np.inf) -> Floats:
     """Return the t or z multiplier of a two-sided interval."""
     from scipy.special import ndtri, stdtrit
 
     # The t quantile is slow, and a batch has few distinct degrees of freedom.
-    distinct, which = np.unique(df, return_inverse=True)
-    tail = (1 - level) / 2
-    quantile = np.where(np.isinf(distinct), ndtri(tail), stdtrit(distinct, tail))
-    return -quantile[which].reshape(np.shape(df))
+    result, levels = np.empty(np.shape(df)), np.broadcast_to(level, np.shape(df))
+    for own in np.unique(level):
+        distinct, which = np.unique(np.asarray(df)[levels == own], return_inverse=True)
+        tail = (1 - own) / 2
+        quantile = np.where(np.isinf(distinct), ndtri(tail), stdtrit(distinct, tail))
+        result[levels == own] = -quantile[which]
+    return result
 
 
 def chi_squared_p(statistic: Floats, df: Floats) -> Floats:

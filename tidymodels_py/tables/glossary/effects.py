@@ -3,6 +3,7 @@
 from .entry import Entry
 
 COLUMNS: dict[str, Entry] = {
+    "hypothesis": Entry("text", "The hypothesis, as given."),
     "x_level": Entry("value", "The level that a bin of residuals holds."),
     "x_mean": Entry("float", "The mean of the fitted value, or of the column, in a bin."),
     "resid_mean": Entry("float", "The mean of the outcome less its fitted value in a bin."),

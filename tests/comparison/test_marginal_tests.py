@@ -1,0 +1,65 @@
+"""Tests of type 2 and 3, against car::Anova."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+import tidymodels_py as tm
+from tests.support.compare import assert_same_columns
+from tests.support.files import r_answers
+
+R = r_answers("contrasts")
+DATA = pd.DataFrame(R["data"])
+MODELS = {
+    "ols": ("y", {}),
+    "robust": ("y", {"cov_type": "HC3"}),
+    "logit": ("event", {"family": "binomial"}),
+    "quasi": ("count", {"family": "quasipoisson"}),
+    "multinomial": ("grade", {"model": "mnlogit"}),
+}
+flagged = pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
+
+
+@flagged
+@pytest.mark.parametrize("kind", [2, 3])
+@pytest.mark.parametrize("name", MODELS)
+def test_the_numbers_are_those_of_car(name, kind):
+    outcome, options = MODELS[name]
+    ours = tm.anova(tm.fit(DATA, f"{outcome} ~ a * b + b * x", **options), type=kind)
+    assert_same_columns(ours, pd.DataFrame(R["types"][str(kind)][name]), rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", [2, 3])
+def test_the_coding_and_the_library_make_no_difference(kind):
+    expected = pd.DataFrame(R["types"][str(kind)]["ols"])
+    for model in (
+        tm.fit(DATA, "y ~ C(a, Helmert) * relevel(b, 'w') + relevel(b, 'w') * x"),
+        smf.ols("y ~ a * b + b * x", DATA).fit(),
+    ):
+        ours = tm.anova(model, type=kind)
+        assert_same_columns(ours.sort_values("p_value"), expected.sort_values("p_value"))
+
+
+@flagged
+@pytest.mark.parametrize("kind", [2, 3])
+@pytest.mark.parametrize("right", ["a * b * x", "a * b + (1 | site)", "a * treated | site"])
+def test_a_batch_equals_its_fits_alone(kind, right):
+    data = DATA.assign(g=np.arange(len(DATA)) % 2).query("g == 0 or a != 'q'")
+    table = tm.anova(tm.fit(data, f"y ~ {right}", by="g"), type=kind)
+    for g, rows in data.groupby("g"):
+        alone = tm.anova(tm.fit(rows, f"y ~ {right}"), type=kind)
+        assert_same_columns(table[table.g == g], alone[["term", "df", "statistic"]], rtol=1e-4)
+
+
+@flagged
+def test_type_3_has_no_test_of_the_margins_of_an_empty_cell():
+    table = tm.anova(tm.fit(DATA.query("a != 's' or b != 'u'"), "y ~ a * b + x"), type=3)
+    assert table.p_value.isna().tolist() == [True, True, False, False]
+
+
+def test_refusals():
+    with pytest.raises(tm.ArgumentError, match="all the terms below a:b"):
+        tm.anova(tm.fit(DATA, "y ~ a + a:b"), type=3)
+    with pytest.raises(tm.ArgumentError, match="1, 2 or 3"):
+        tm.anova(tm.fit(DATA, "y ~ a"), type="II")

@@ -1,0 +1,133 @@
+"""Tests of type 2 and type 3, as ``car::Anova`` gives them with sum contrasts."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools, Floats
+from ..design.design import Design
+from ..design.matrix import Column, Multiplicand, gather
+from ..errors import ArgumentError
+from ..fitting.fitted import BatchFits, FormulaFits
+from ..stats.coefficients import dispersion
+from ..stats.joint import all_zero
+from .quadratic import held_at_zero
+from .statuses import Statuses
+from .term_tests import Smaller, Tests, deviance_test, doubting_peaks, smaller_fits, wald_test
+from .terms import margins, term_of_slot
+
+
+def _without(model: BatchFits, fitted: FormulaFits, removals: Bools) -> Smaller:
+    """Return the fits without each of (tests, terms) sets of terms."""
+    fits = fitted.fits
+    slots = removals[:, term_of_slot(fitted.design, fits)]
+    held = [held_at_zero(fits, own[None], fits.coef) for own in slots]
+    rises = np.column_stack([rise for _, rise in held])
+    return smaller_fits(model, fitted, removals, rises, lambda test: held[test][0])
+
+
+def _wald(fitted: FormulaFits, removals: Bools, df: Floats) -> Floats:
+    """Return the (G, tests) statistics that sets of terms are zero."""
+    slots = removals[:, term_of_slot(fitted.design, fitted.fits)]
+    tests = [
+        all_zero(fitted.fits, own, df[:, i]) if own.any() else 0 * df[:, i]
+        for i, own in enumerate(slots)
+    ]
+    return np.column_stack(tests)
+
+
+def _tests(model: BatchFits, fitted: FormulaFits, terms: Sequence[int], aside: Bools) -> Tests:
+    """Test each term in the model without its (tests, terms) others, on the whole one's scale."""
+    fits, design = fitted.fits, fitted.design
+    removals = aside | np.eye(len(design.terms), dtype=bool)[terms]
+    sets, which = np.unique(np.vstack([removals, aside]), axis=0, return_inverse=True)
+    found, (lacking, having) = _without(model, fitted, sets), which.reshape(2, -1)
+    gain = found.deviance[:, lacking] - found.deviance[:, having]
+    df = found.rank[:, having] - found.rank[:, lacking]
+    prefixes = np.array([f"Without {design.terms[t].label}: " for t in terms], dtype=object)
+    statuses = Statuses.side_by_side([Statuses.of(fits)])
+    for own in (having, lacking):
+        status, message = found.statuses
+        statuses = statuses.adding(Statuses(status[:, own], message[:, own]), prefixes)
+    statuses = doubting_peaks(statuses, fits, gain)
+    if fits.is_robust:
+        each = _wald(fitted, sets, fits.rank[:, None] - found.rank)
+        test, statuses = wald_test(fits, each[:, lacking] - each[:, having], df, statuses)
+    else:
+        test = deviance_test(fits, gain, df, dispersion(fits))
+    df_residual = fits.model_type.anova_df(fits, design.outcome) + fits.rank
+    totals = {
+        "deviance_change": np.maximum(gain, 0),
+        "deviance": found.deviance[:, having],
+        "df_residual": df_residual[:, None] - found.rank[:, having],
+    }
+    return Tests({"df": df, **test, **totals}, statuses)
+
+
+def type_2(model: BatchFits, fitted: FormulaFits, terms: Sequence[int]) -> Tests:
+    """Test each term after all others, apart from the interactions that contain it."""
+    return _tests(model, fitted, terms, margins(fitted.design)[terms])
+
+
+def type_3(model: BatchFits, fitted: FormulaFits, terms: Sequence[int]) -> Tests:
+    """Test each term after all others, averaged equally over the levels of other factors."""
+    if (design := _sum_coded(fitted.design)) is not fitted.design:
+        (fits,) = fitted.estimator.refit(fitted.fits, [design], [0 * fitted.fits.coef])
+        fitted.estimator.add_covariance(design, fits)
+        fitted = replace(fitted, fits=fits, design=design)
+    nothing = np.zeros((len(terms), len(design.terms)), dtype=bool)
+    columns, statuses = _tests(model, fitted, terms, nothing)
+    # With an empty cell, there is no average over all levels to test.
+    owner = design.term_of_column[:, None] == np.arange(len(design.terms))
+    undefined = fitted.fits.aliased_columns @ owner @ margins(design)[terms].T
+    for name in ("statistic", "p_value", "deviance_change"):
+        columns[name] = np.where(undefined, np.nan, columns[name])
+    return Tests(columns, statuses)
+
+
+def _centred(design: Design, positions: range) -> list[Column]:
+    """Return a factor's columns less their means over each group's levels."""
+    groups = design.sample.weighted
+    values = gather([design.columns[i] for i in positions], slice(None), groups.codes.shape)
+    values = np.where(groups.member, values, 0)
+    level = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(values.T), index=False))[0]
+    cells, of_cell, _ = groups.divided(level)
+    means = (groups.spread(of_cell.mean(cells.mean(own))) for own in values)
+    return [Column((Multiplicand(own - mean),)) for own, mean in zip(values, means, strict=True)]
+
+
+def _sum_coded(design: Design) -> Design:
+    """Return the same model, with interactions of factors whose columns sum to zero."""
+    starts = np.cumsum([0, *(term.width for term in design.terms)])
+    places = {t.variables: range(starts[i], starts[i + 1]) for i, t in enumerate(design.terms)}
+    factors = {t.variables for t in design.terms if t.label in design.encoder.factors}
+
+    @functools.cache
+    def coded(main: frozenset[str]) -> list[Column]:
+        if main in factors:
+            return _centred(design, places[main])
+        return [design.columns[i] for i in places[main]]
+
+    columns = list(design.columns)
+    slots = np.broadcast_to(design.slots, (design.sample.groups.count, len(columns))).copy()
+    interactions = [term for term in design.terms if len(term.variables) > 1]
+    if not interactions or not design.encoder.factors:
+        return design
+    for term in interactions:
+        mains = [frozenset([name]) for name in sorted(term.variables)]
+        widths = [len(places.get(main, ())) for main in mains]
+        if np.prod(widths) != term.width or any(term.variables - m not in places for m in mains):
+            raise ArgumentError(
+                f"Type 3 tests need an intercept and all the terms below {term.label}, as a * b "
+                "gives them. Use type=2."
+            )
+        products = itertools.product(*(zip(places[m], coded(m), strict=True) for m in mains))
+        for position, product in zip(places[term.variables], products, strict=True):
+            columns[position] = Column(tuple(p for _, own in product for p in own.pieces))
+            has = (slots[:, [i for i, _ in product]] >= 0).all(axis=1)
+            slots[:, position] = np.where(has, design.slots[:, places[term.variables]].max(), -1)
+    return replace(design, columns=columns, slots=slots)

@@ -1,0 +1,146 @@
+"""The reference grid: a design's columns at chosen values, averaged equally over other factors."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..data.values import Numbers, Values
+from ..design.matrix import gather
+from ..errors import ArgumentError, TooLargeError
+from ..fitting.fitted import FormulaFits
+from ..formula.tokens import split
+from .reencoding import Reencoder
+from .scenarios import Scenarios
+
+#: The most numbers in the grid of one term, over all groups.
+MOST_GRID_CELLS = 200_000_000
+
+
+class Axis(NamedTuple):
+    """The n values that a column takes in each group's grid.
+
+    `values` has them group after group. `shown` is their (G, n) positions in `labels`, and -1 past
+    a group's last.
+    """
+
+    name: str
+    values: Values
+    shown: Ints
+    labels: list[Any]
+
+    @property
+    def size(self) -> int:
+        """n, the most values that a group has."""
+        return self.shown.shape[1]
+
+
+def chosen_axis(scenarios: Scenarios, name: str, given: tuple[Values, list[Any]] | None) -> Axis:
+    """Return the values that the user gave for a column, or else its levels."""
+    count = scenarios.groups.count
+    if given is not None:
+        shown = np.tile(np.arange(len(given[1])), (count, 1))
+        return Axis(name, given[0].take(shown.ravel()), shown, given[1])
+    if not scenarios.has_levels(name):
+        raise ArgumentError(
+            f"{name} is a number, so give the values to take it at, as in {{{name!r}: [30, 50]}}."
+        )
+    coded, local = scenarios.levels(name)
+    shown = np.broadcast_to(local.table, (count, local.table.shape[1]))
+    return Axis(name, scenarios.at_levels(name, coded, shown.ravel()), shown, coded.levels)
+
+
+def _other_axis(scenarios: Scenarios, name: str) -> Axis:
+    """Return a factor's levels, or a number's mean. As in emmeans, two values count as levels."""
+    if scenarios.predictors.get(name):
+        return chosen_axis(scenarios, name, None)
+    x, counts = scenarios.table.numbers(name).arrays[0], scenarios.design.sample.counts
+    rows = scenarios.groups.keeping(~np.isnan(x))
+    mean = rows.mean(x) if counts is None else rows.sum(x * counts) / rows.sum(counts)
+    low, high = rows.extremes(x)
+    two = (low < high) & ~rows.any((x != rows.spread(low)) & (x != rows.spread(high)))
+    values = np.column_stack([np.where(two, low, mean), np.where(two, high, np.nan)])
+    values = values if two.any() else values[:, :1]
+    return Axis(name, Numbers(name, [values.ravel()]), np.where(np.isnan(values), -1, 0), [])
+
+
+class ReferenceGrid:
+    """One formula's grid. Its cells are the combinations of `axes`, the last changing fastest.
+
+    Each term is averaged over only the factors that it reads, so many factors cost little.
+    """
+
+    def __init__(self, scenarios: Scenarios, axes: Sequence[Axis]) -> None:
+        self.axes, self.design = list(axes), scenarios.design
+        design = self.design
+        self.cells = math.prod(axis.size for axis in axes)
+        self.in_offset = _offset_columns(scenarios)
+        names = dict.fromkeys([*scenarios.predictors, *self.in_offset])
+        chosen = {axis.name for axis in axes}
+        self.others = [_other_axis(scenarios, name) for name in names if name not in chosen]
+        reads: list[list[int]] = [[] for _ in design.columns]
+        for position, axis in enumerate(self.others):
+            for column in scenarios.inputs.columns([axis.name]) if axis.size > 1 else ():
+                reads[column].append(position)
+        #: The design's columns, by the positions of the `others` that they are averaged over.
+        self.columns: dict[tuple[int, ...], list[int]] = {}
+        for column, over in enumerate(reads):
+            self.columns.setdefault(tuple(over), []).append(column)
+        rows, offset = scenarios.groups, design.sample.offset
+        self.mean_offset = np.zeros(rows.count) if offset is None else rows.mean(offset)
+
+    def rows(self, fitted: FormulaFits, origin: Ints | None) -> tuple[Floats, Floats]:
+        """Return the (fits, cells, columns) design and the (fits, cells) offset, or NaN.
+
+        `origin` gives the groups that other fits, such as a bootstrap's, stand for.
+        """
+        origin = np.arange(len(fitted.fits)) if origin is None else origin
+        x = np.empty((len(origin), self.cells, len(fitted.design.columns)))
+        for over, columns in self.columns.items():
+            x[..., columns] = self._average(fitted, origin, over, columns)
+        offset = np.broadcast_to(self.mean_offset[origin, None], x.shape[:2])
+        if self.in_offset:
+            over = tuple(i for i, axis in enumerate(self.others) if axis.name in self.in_offset)
+            offset = self._average(fitted, origin, over, [])[..., 0]
+        return x, offset
+
+    def _average(
+        self, fitted: FormulaFits, origin: Ints, over: tuple[int, ...], columns: list[int]
+    ) -> Floats:
+        """Average some columns, or with none the offset, over some of the other factors."""
+        axes, groups = [*self.axes, *(self.others[i] for i in over)], fitted.design.sample.groups
+        shape = (len(origin), *(axis.size for axis in axes))
+        width = max(len(columns), 1)
+        if math.prod(shape) * width > MOST_GRID_CELLS:
+            raise TooLargeError(
+                f"A reference grid may hold {MOST_GRID_CELLS:,} numbers, but that of "
+                f"{', '.join(axis.name for axis in axes)} has {math.prod(shape) * width:,}."
+            )
+        fit, *places = np.indices(shape).reshape(len(shape), -1)
+        wanted = (origin >= 0)[fit] & (groups.sizes > 0)[fit]
+        for axis, place in zip(axes, places, strict=True):
+            wanted &= axis.shown[origin[fit], place] >= 0
+        fit = fit[wanted]
+        changed = {axis.name: axis.values.take(origin[fit] * axis.size) for axis in self.others}
+        for axis, place in zip(axes, places, strict=True):
+            changed[axis.name] = axis.values.take(origin[fit] * axis.size + place[wanted])
+        values = np.zeros((len(wanted), width))
+        if len(fit):
+            first = groups.order[groups.starts[fit]]
+            made, _ = next(Reencoder(fitted.design).stacks([changed], columns, first))
+            found = (
+                gather(made.columns, slice(None), fit.shape) if columns else np.asarray(made.offset)
+            )
+            values[wanted] = np.where(made.groups.member, found, np.nan).reshape(width, -1).T
+        counts = wanted.reshape(len(origin), self.cells, -1).sum(axis=2, keepdims=True)
+        return values.reshape(len(origin), self.cells, -1, width).sum(axis=2) / counts
+
+
+def _offset_columns(scenarios: Scenarios) -> list[str]:
+    """Return the columns that the offset is computed from."""
+    if scenarios.offset_is_fixed:
+        return []
+    named = [token.text for token in split(scenarios.design.formula)]
+    return list(filter(scenarios.moves_offset, dict.fromkeys([*named, str(scenarios.offset)])))

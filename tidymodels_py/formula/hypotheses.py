@@ -1,0 +1,104 @@
+"""Read a hypothesis, such as ``a = 2 * b``. Names of coefficients are data, and never code."""
+
+import ast
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import FormulaError, NotFoundError, TooLargeError, suggestion
+from .tokens import Token, split
+
+#: Python's own compiler cannot take many more.
+MOST_TOKENS = 400
+
+# Each is analytic, so that a tiny imaginary step gives its derivative.
+_FUNCTIONS = {"exp": np.exp, "log": np.log, "sqrt": np.sqrt}
+_SYMBOLS = {**{symbol: symbol for symbol in ("+", "-", "*", "/", "**", "(", ")")}, "^": "**"}
+
+
+class Hypothesis(NamedTuple):
+    """The left side less the right, as Python code in ``b``, the coefficients, and ``c``."""
+
+    text: str
+    names: list[str]
+    constants: list[float]
+    source: str
+
+    def __call__(self, coefficients: list[Any]) -> Any:
+        """Return the value, given an array for each of `names`."""
+        scope = {"b": coefficients, "c": np.array(self.constants), "__builtins__": {}}
+        return eval(self.source, scope | _FUNCTIONS)
+
+
+def _with_names(text: str, names: Collection[str]) -> Iterator[Token]:
+    """Yield the tokens, with the longest run that spells a coefficient's name as one."""
+    tokens, position = split(text), 0
+    if len(tokens) > 10 * MOST_TOKENS:
+        raise _too_long()
+    longest = max(map(len, names), default=0)
+    while position < len(tokens):
+        token = tokens[position]
+        ends = [i for i in range(position, len(tokens)) if tokens[i].end - token.start <= longest]
+        for last in reversed(ends):
+            written = text[token.start : tokens[last].end]
+            # A lone number or symbol keeps its meaning; such a name needs backticks.
+            if written in names and (last > position or token.kind == "name"):
+                token, position = Token("column", written, token.start, tokens[last].end), last
+                break
+        yield token
+        position += 1
+
+
+def _too_long() -> TooLargeError:
+    return TooLargeError(f"A hypothesis may have {MOST_TOKENS} names, numbers and signs.")
+
+
+def read_hypothesis(text: str, names: Collection[str]) -> Hypothesis:
+    """Parse arithmetic of coefficients and numbers, with at most one ``=``."""
+    tokens = list(_with_names(text, names))
+    if len(tokens) > MOST_TOKENS:
+        raise _too_long()
+    used: dict[str, int] = {}
+    constants: list[float] = []
+    sides: list[list[str]] = [[]]
+    for token, following in zip(tokens, [*(own.kind for own in tokens[1:]), ""], strict=False):
+        if token.kind == "column" and token.text in names:
+            sides[-1].append(f"b[{used.setdefault(token.text, len(used))}]")
+        elif token.kind == "number":
+            sides[-1].append(f"c[{len(constants)}]")
+            constants.append(float(token.text))
+        elif token.kind in _SYMBOLS or (token.text in _FUNCTIONS and following == "("):
+            sides[-1].append(_SYMBOLS.get(token.kind, token.text))
+        elif token.kind in ("=", "==") and len(sides) == 1:
+            sides.append([])
+        elif token.kind in ("name", "column"):
+            raise NotFoundError(
+                f"The hypothesis {text[:200]!r} names {token.text[:200]!r}, which is no "
+                f"coefficient. {suggestion(text[token.start :].split(' ')[0], names)}"
+            )
+        else:
+            raise _unreadable(text)
+    written = [" ".join(words) for words in sides]
+    if not used or not all(map(_is_arithmetic, written)):
+        raise _unreadable(text)
+    return Hypothesis(text, list(used), constants, " - ".join(f"({side})" for side in written))
+
+
+def _is_arithmetic(source: str) -> bool:
+    try:
+        nodes = list(ast.walk(ast.parse(source, mode="eval")))
+    except (SyntaxError, RecursionError, MemoryError):
+        return False
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    proper = all(isinstance(call.func, ast.Name) and len(call.args) == 1 for call in calls)
+    return proper and not any(
+        isinstance(node, ast.Tuple | ast.Starred | ast.keyword) for node in nodes
+    )
+
+
+def _unreadable(text: str) -> FormulaError:
+    return FormulaError(
+        f"Cannot read the hypothesis {text[:200]!r}. Write coefficients and numbers with "
+        "+ - * / ^, exp, log, sqrt and at most one =, as in 'a = 2 * b'."
+    )
