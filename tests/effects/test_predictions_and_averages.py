@@ -378,7 +378,11 @@ def test_mistakes(call, error, text, by):
 def test_models_for_which_there_is_no_answer():
     with pytest.raises(ArgumentError, match="no predictors"):
         tm.average_effects(tm.fit(D, "y ~ 1"))
-    for model in (smf.phreg("z ~ x", D).fit(), tm.fit(D, "z ~ x", model=smf.phreg), D):
+    for model in (
+        smf.phreg("z ~ x", D).fit(),
+        tm.fit(D, "z ~ x", model=lambda f, d: smf.phreg(f, d, status=np.ones(len(d)))),
+        D,
+    ):
         for ask in (tm.predictions, tm.average_predictions, tm.average_effects):
             with pytest.raises(UnsupportedModelError):
                 ask(model)
