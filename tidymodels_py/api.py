@@ -1,6 +1,7 @@
 """`fit` and `batch_fit`."""
 
-from collections.abc import Callable, Hashable, Mapping
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from .argument_types import ColumnNames, Data, Formulas
 from .data.grouping import Grouped, group
-from .data.table import library_of
+from .data.table import as_list, column_names, library_of
 from .data.used_columns import narrowed
 from .errors import ArgumentError, check_choice, check_options, public
 from .fitting.fitted import BatchFits, outcomes_on_different_rows
@@ -19,6 +20,8 @@ from .fitting.specifications import (
     read_formulas,
     refuse_option_columns,
 )
+from .fitting.templates import Templates, filled_in
+from .formula.tokens import quote
 from .models import TYPE_OPTIONS
 from .models.base import ModelType
 from .results import Batch, Fit, wrapped
@@ -49,6 +52,7 @@ def fit_model(
     copy: bool = True,
     window: Any = None,
     min_rows: int | None = None,
+    each: Any = None,
     **options: Any,
 ) -> ResultIndex:
     """Do the work of `fit`, for callers inside the package.
@@ -56,19 +60,26 @@ def fit_model(
     `copy` can be False if the model is used at once.
     """
     check_choice("errors", errors, ["record", "raise"])
-    labels, grouped = read_formulas(formulas), group(data, by, copy)
+    grouped = group(data, by, copy)
+    templates = None if each is None else Templates.read(formulas, each, grouped.table.names)
+    labels = read_formulas(formulas) if templates is None else templates.expanded()
     if window is not None:
         from .windows.fitting import fit_windows
 
         return fit_windows(grouped, labels, window, min_rows, errors, **options)
     if min_rows is not None:
         raise ArgumentError("min_rows needs a window, such as window=60.")
-    several = as_batch or grouped.has_keys or not isinstance(formulas, str)
+    several = as_batch or grouped.has_keys or each is not None or not isinstance(formulas, str)
     if callable(options.get("model")):
         from .callables.fitting import fit_callable
 
         refuse_option_columns(labels, grouped)
         return fit_callable(grouped, labels, several, errors, **options)
+    if templates is not None:
+        from .screens.fitting import fit_screen
+
+        if (screen := fit_screen(grouped, templates, labels, errors, **options)) is not None:
+            return screen
     return built_in_model(grouped, Specifications.read(labels, grouped, **options), errors, several)
 
 
@@ -78,6 +89,7 @@ def fit(
     formulas: Formulas,
     *,
     by: ColumnNames = None,
+    each: Mapping[str, Iterable[Hashable]] | None = None,
     model: str | ModelType | Callable[..., Any] | None = None,
     family: Any = None,
     link: Any = None,
@@ -112,6 +124,10 @@ def fit(
         call's own. A formula is code, and must be trusted.
     by : str or list of str, optional
         Columns to group by. Keys are sorted, and a missing key is a group.
+    each : dict, optional
+        Columns for the slots of a template, as in ``"{y} ~ {x} + age"`` with
+        ``{"y": [...], "x": [...]}``. There is a fit for each combination, the first key changing
+        slowest, and each has its own complete rows. The names are never evaluated.
     model : str, ModelType or callable, optional
         By default ``"ols"``, or ``"glm"`` if there is a `family`. ``"mnlogit"`` is multinomial,
         ``"one_vs_rest"`` gives a batch of one binomial model a level, and ``"ordinal"``
@@ -182,7 +198,7 @@ def fit(
 _WINDOW_OPTIONS = ("window", "min_rows")
 _ALL_OPTIONS = [*options_of(fit)[1:], *TYPE_OPTIONS]
 #: The options that the functions which fit for themselves, such as `bootstrap`, take as well.
-FIT_OPTIONS = [name for name in _ALL_OPTIONS if name not in _WINDOW_OPTIONS]
+FIT_OPTIONS = [name for name in _ALL_OPTIONS if name not in (*_WINDOW_OPTIONS, "each")]
 _VERB_OPTIONS = {name: options_of(verb) for name, verb in VERBS.items()}
 
 
@@ -193,6 +209,19 @@ def _pop_verb_options(output: str, options: dict[str, Any]) -> dict[str, Any]:
         if stray := [name for name in names if name in options]:
             raise ArgumentError(f"{stray[0]} is an option of output={verb!r}, not of {output!r}.")
     return own
+
+
+def _narrowed(data: Any, labels: pd.DataFrame, options: dict[str, Any]) -> Any:
+    """Return just the columns of a Polars or PyArrow table that a call uses."""
+    if any(name in labels for name in OPTION_COLUMNS):  # they are told by all columns
+        return data
+    if options.get("each") is None:
+        return narrowed(data, labels["formula"].tolist(), options)
+    templates = Templates.read(labels, options["each"], column_names(data))
+    named = itertools.chain(as_list(options.get("by")), *templates.each.values())
+    first = [quote(str(names[0])) for names in templates.each.values()]
+    texts = [pattern.format(*first) for pattern in templates.patterns]
+    return narrowed(data, texts, options | {"by": list(named)})
 
 
 @public
@@ -237,6 +266,8 @@ def batch_fit(
         return VERBS[output](
             fit_model(data, formulas, copy=False, **windows, **options), **for_verb
         )
+    if library_of(data) == "dask" or callable(options.get("model")) or output == "augment":
+        formulas = filled_in(formulas, options, data)
     if library_of(data) == "dask":
         from .dask_frames.graph import lazy_table
 
@@ -249,8 +280,7 @@ def batch_fit(
         return callable_table(grouped, labels, output, for_verb, **options)
     if output != "augment" and library_of(data) != "pandas":
         formulas = read_formulas(formulas)
-        if not any(name in formulas for name in OPTION_COLUMNS):  # they are told by all columns
-            data = narrowed(data, formulas["formula"].tolist(), options)
+        data = _narrowed(data, formulas, options)
     return VERBS[output](
         fit_model(data, formulas, as_batch=True, copy=False, **options), **for_verb
     )

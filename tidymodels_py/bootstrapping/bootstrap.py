@@ -16,6 +16,7 @@ from ..errors import ArgumentError, ArgumentTypeError, FitError, check_count, ch
 from ..fit_arrays import Status
 from ..fitting.fitted import BatchFits
 from ..fitting.result_index import ResultIndex
+from ..fitting.templates import filled_in
 from ..formula.tokens import split
 from . import bands  # noqa: F401  (registers the bands)
 from .built_in_models import SolvedBootstrap
@@ -164,6 +165,7 @@ def bootstrap(
     0  Intercept      37.0      33.0       42.0
     1         wt      -5.0      -7.0       -4.0
     """
+    formula = filled_in(formula, options, data)
     _check(prepare, options)
     check_count("times", times, 2)
     if seed is not None and not isinstance(seed, np.random.Generator):

@@ -23,6 +23,7 @@ from ..fit_arrays import FitArrays
 from ..fitting.estimator import Estimator
 from ..fitting.fitted import FormulaFits
 from ..fitting.specifications import Specifications, read_formulas
+from ..fitting.templates import filled_in
 from ..tables.columns import giving_way
 from ..verbs.glance import glance
 from .likelihoods import for_comparison
@@ -144,6 +145,7 @@ def compare_models(data: Data, formulas: Formulas, **options: Any) -> pd.DataFra
     0        Survived ~ Sex   714       0.00        0.65
     1  Survived ~ Sex + Age   714       1.26        0.35
     """
+    formulas = filled_in(formulas, options, data)
     check_fit_options("compare_models", options)
     errors = options.pop("errors", "record")
     check_choice("errors", errors, ["record", "raise"])

@@ -28,6 +28,7 @@ from ..errors import (
 )
 from ..fitting.estimator import Estimator
 from ..fitting.specifications import Specifications, read_formulas, refuse_option_columns
+from ..fitting.templates import filled_in
 from ..groups import Groups
 from ..parallel import thread_map, worker_count
 from ..progress import progress_bar
@@ -243,6 +244,7 @@ def cross_validate(
     0       mpg ~ wt  3.27            0.22        4
     1  mpg ~ wt + hp  2.88            0.18        4
     """
+    formulas = filled_in(formulas, options, data)
     _check_options(options)
     _check_folds(folds, repeats, strata, groups)
     if seed is not None and not isinstance(seed, np.random.Generator):

@@ -2,11 +2,13 @@
 
 import importlib.util
 from collections import Counter
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import DataFrameGroupBy
 
 from ..arrays import Ints
 from ..errors import ArgumentError, ArgumentTypeError, DataError, MissingExtraError
@@ -115,6 +117,18 @@ def index_levels(frame: pd.DataFrame) -> dict[str, Any]:
     names = list(frame.index.names)
     named = {str(name): name for name in names if name is not None and names.count(name) == 1}
     return {text: name for text, name in named.items() if text not in map(str, frame.columns)}
+
+
+def column_names(data: Any) -> Collection[str]:
+    """Return the names that formulas can use, without reading a lazy frame."""
+    data = data.obj if isinstance(data, DataFrameGroupBy) else data
+    if library_of(data) == "dask":
+        return dict.fromkeys(map(str, data.columns))
+    if library_of(data) == "pandas" or not is_frame(data):
+        return Table(as_frame(data)).names
+    return dict.fromkeys(
+        data.collect_schema() if library_of(data) == "polars" else data.column_names
+    )
 
 
 def snapshot(frame: pd.DataFrame) -> pd.DataFrame:

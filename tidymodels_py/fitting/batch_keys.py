@@ -21,6 +21,8 @@ def _key_labels(labels: pd.DataFrame, grouped: bool) -> list[str]:
     named = ["name" if "name" in labels else "formula"]
     if grouped and labels[named[0]].nunique() == 1:
         named = []
+    if each := labels.attrs.get("each"):  # the columns in a template's slots
+        named = ["name", *each] if "name" in labels else list(each)
     level = ["y_level"] if "y_level" in labels else []
     if _distinct(labels, named + level) < len(labels):
         others = [name for name in ("formula", *OPTION_COLUMNS, "response") if name in labels]

@@ -94,6 +94,8 @@ class ModelType:
     has_quadratic_deviance = False
     #: Whether it is plain least squares, so that rolling windows need only running sums.
     has_running_sums = False
+    #: Whether it is plain least squares or a canonical GLM, so that a screen can share work.
+    can_share_covariates = False
     #: Whether the likelihood is known to have one peak, so that all starts end alike.
     is_concave = False
     #: Whether the likelihood can keep rising as coefficients run to infinity.

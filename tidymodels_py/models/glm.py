@@ -136,6 +136,11 @@ class Glm(LikelihoodModel):
         at_low, at_high = y <= low, y >= high
         return move * (1.0 * at_high - at_low) - np.abs(move) * ~(at_low | at_high)
 
+    @property
+    def can_share_covariates(self) -> bool:  # type: ignore[override]
+        # A subclass has mathematics of its own.
+        return type(self) is Glm and self.has_exact_curvature and self.can_separate
+
     def edges(self) -> list[float]:
         return self.family.edges()
 

@@ -50,6 +50,10 @@ class Linear(Glm):
         return type(self) is Linear  # a subclass has mathematics of its own
 
     @property
+    def can_share_covariates(self) -> bool:  # type: ignore[override]
+        return self.has_running_sums
+
+    @property
     def has_own_scale(self) -> bool:
         return False
 

@@ -44,7 +44,7 @@ def coefficient_rows(
         values = dict.fromkeys(values, term * np.nan)
     if model.is_batch:
         listed[:, 0] |= ~listed.any(axis=1)
-    first = model.by_formula[formula[0] if len(formula) else 0]
+    first = model.by_formula[0]  # only a single fit has an order or a level to show
     cells: Any = slice(None)  # a full table needs no gathering
     if first.order is not None:
         cells = first.order[listed[0, first.order]]
@@ -129,7 +129,7 @@ def finish_coefficients(
     return table
 
 
-def _profiles(fits: FitArrays, conf_method: str | None) -> bool:
+def uses_profile(fits: FitArrays, conf_method: str | None) -> bool:
     """Return whether the intervals come from the profile likelihood."""
     if conf_method == "profile" and fits.cov_type != "classical":
         raise ArgumentError(
@@ -171,7 +171,7 @@ def _coefficient_sections(
         if shows_df:
             before = {name: values[name] for name in ("estimate", "std_error", "statistic")}
             values = before | {"df": np.where(np.isnan(fits.coef), np.nan, df)} | values
-        if level is not None and len(fits) and _profiles(fits, conf_method):
+        if level is not None and len(fits) and uses_profile(fits, conf_method):
             limits = [_profile(model, model.by_formula[i], level) for i in np.unique(formula)]
             values["conf_low"], values["conf_high"] = np.concatenate(limits, axis=1)
         sections.append(coefficient_rows(model, fits, formula, group, values))

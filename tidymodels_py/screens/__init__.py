@@ -1,0 +1,1 @@
+"""Fast fits for ``each=``: one formula, with thousands of columns in turn."""

@@ -1,0 +1,172 @@
+"""The fits of a large screen. Their estimates are kept, and a design is made when it is needed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Ints, Objects
+from ..data.grouping import Grouped
+from ..errors import held_warnings, public
+from ..fit_arrays import FitArrays
+from ..fitting.estimator import Estimator
+from ..fitting.fitted import BatchFits, FormulaFits, outcomes_on_different_rows
+from ..fitting.result_index import ResultIndex
+from ..fitting.specifications import Specifications
+from ..parallel import thread_map
+from ..progress import progress_bar
+from ..stats.adjust import check_method
+from ..tables.columns import giving_way
+from ..verbs.tidy import finish_coefficients, tidy, uses_profile
+from .plan import Plan
+
+
+@dataclass(eq=False, repr=False)
+class Estimates(BatchFits):
+    """What `tidy` and `glance` read. `by_formula` has only an example of each template."""
+
+    #: Some formulas with their fits, by formula and then by group.
+    found: list[tuple[Ints, FitArrays]] = field(default_factory=list)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return ResultIndex.shape.fget(self)  # type: ignore[attr-defined]
+
+    def statuses(self) -> tuple[Ints, Objects]:
+        status, message = np.empty(self.shape, dtype=np.int8), np.empty(self.shape, dtype=object)
+        for formulas, fits in self.found:
+            status[formulas] = fits.status.reshape(len(formulas), -1)
+            message[formulas] = fits.message.reshape(len(formulas), -1)
+        return status, message
+
+    def stacks(self) -> Iterator[tuple[FitArrays, Ints, Ints]]:
+        alike: dict[Any, list[tuple[Ints, FitArrays]]] = {}
+        for formulas, fits in self.found:
+            alike.setdefault(fits.shape_key, []).append((formulas, fits))
+        count = self.data.groups.count
+        for same in alike.values():
+            formulas = np.concatenate([own for own, _ in same])
+            groups = np.tile(np.arange(count), len(formulas))
+            yield FitArrays.stack([fits for _, fits in same]), formulas.repeat(count), groups
+
+
+class ScreenFits(ResultIndex):
+    """A batch in which most formulas were fitted together, without designs of their own.
+
+    `plans` and `estimators` have an entry for each template, and `quick` lists the formulas that
+    a plan has fitted.
+    """
+
+    labels: pd.DataFrame
+    estimates: Estimates
+
+    def __init__(
+        self,
+        data: Grouped,
+        labels: pd.DataFrame,
+        plans: list[Plan | None],
+        estimators: list[Estimator],
+    ) -> None:
+        super().__init__(data, labels)
+        self.plans, self.estimators = plans, estimators
+        self.quick = np.zeros(len(labels), dtype=bool)
+        self._with_design: dict[int, FormulaFits] = {}
+
+    @property
+    def kind(self) -> str:
+        return self.estimates.kind
+
+    def formula_text(self, formula: int) -> str:
+        return self.labels["formula"].iloc[formula]
+
+    def statuses(self) -> tuple[Ints, Objects]:
+        return self.estimates.statuses()
+
+    def with_designs(self, formulas: Ints) -> BatchFits:
+        """Return some formulas as an ordinary batch. Each is fitted that way only once."""
+        if new := [formula for formula in formulas.tolist() if formula not in self._with_design]:
+            labels, each = self.labels.take(new), len(self.labels) // len(self.plans)
+            estimators = [self.estimators[formula // each] for formula in new]
+            by_formula = Specifications(labels, labels["formula"].tolist(), estimators).fit(
+                self.data
+            )
+            self._with_design.update(zip(new, by_formula, strict=True))
+        own = [
+            replace(self._with_design[f], formula_index=i) for i, f in enumerate(formulas.tolist())
+        ]
+        first = self.estimators[0]
+        return BatchFits(own, self.data, self._taken_labels(formulas), first.n_jobs, first.progress)
+
+    def _again(self, formulas: Ints) -> BatchFits:
+        with held_warnings():  # fitting gave them
+            batch = self.with_designs(formulas)
+        return replace(batch, uneven=outcomes_on_different_rows(batch.by_formula))
+
+    def take(self, formulas: Ints, groups: Ints) -> BatchFits:
+        return self._again(formulas).take(np.arange(len(formulas)), groups)
+
+    def for_function(self, name: str) -> BatchFits:
+        return self.estimates if name == "glance" else self._again(np.arange(len(self.labels)))
+
+
+def _tidy_by_stacking(model: ScreenFits, options: dict[str, Any]) -> pd.DataFrame:
+    """Return a table that needs the rows, such as one of profile limits, a run at a time."""
+    count, groups = len(model.labels) // len(model.plans), model.data.groups.count
+    runs = [
+        (plan, template * count, run)
+        for template, plan in enumerate(model.plans)
+        if plan is not None
+        for run in plan.runs(np.flatnonzero(model.quick[template * count :][:count]))
+    ]
+
+    def table_of(fits: BatchFits, formula: Ints, group: Ints) -> pd.DataFrame:
+        """Tidy a batch whose keys are the numbers of its formulas and groups."""
+        table = tidy(fits, **options)
+        own, inner = table.pop("formula").to_numpy(), table.pop("key").to_numpy()
+        return table.set_axis(group[inner] * len(model.labels) + formula[own, inner])
+
+    def stacked(job: tuple[Plan, int, Ints]) -> pd.DataFrame | Ints:
+        plan, first, run = job
+        if (made := plan.stacked(run)) is None or made[0].fits.status.any():
+            return first + run
+        data = replace(made[1], keys=pd.DataFrame({"key": range(len(run) * groups)}))
+        fits = BatchFits([made[0]], data, pd.DataFrame({"formula": [0]}), 1, False)
+        with held_warnings() as notes:
+            table = table_of(
+                fits, (first + run).repeat(groups)[None], np.tile(range(groups), len(run))
+            )
+        return first + run if notes else table  # a warning must name a real formula
+
+    tables, left = list[Any](), [np.flatnonzero(~model.quick)]
+    with progress_bar(len(runs), model.estimates.progress, "run") as advance:
+        for found in thread_map(stacked, runs, model.estimates.n_jobs):
+            (tables if isinstance(found, pd.DataFrame) else left).append(found)
+            advance(1)
+    others = np.concatenate(left)
+    data = replace(model.data, keys=pd.DataFrame({"key": range(groups)}))
+    fits = replace(
+        model._again(others), data=data, labels=pd.DataFrame({"formula": range(len(others))})
+    )
+    last = table_of(fits, others[:, None].repeat(groups, axis=1), np.arange(groups))
+    body = pd.concat([last, *tables]).sort_index(kind="stable")
+    group, formula = np.divmod(body.index.to_numpy(), len(model.labels))
+    front = giving_way(model.front(formula, group), body.columns, "_group")
+    return pd.concat([front, body.reset_index(drop=True)], axis=1)
+
+
+@tidy.register
+@public
+def _(model: ScreenFits, **options: Any) -> pd.DataFrame:
+    if options.get("reference_rows") or options.get("effects") not in (None, "fixed"):
+        return tidy(model.for_function("tidy"), **options)
+    examples = [fitted.fits for fitted in model.estimates.by_formula]
+    method = options.get("conf_method")
+    profiles = options.get("conf_int") and any(uses_profile(fits, method) for fits in examples)
+    if not profiles and not any(fits.model_type.has_random_effects for fits in examples):
+        return tidy(model.estimates, **options)
+    p_adjust, by = options.pop("p_adjust", None), options.pop("p_adjust_by", None)
+    check_method(p_adjust)
+    table = _tidy_by_stacking(model, options)
+    return finish_coefficients(table, False, p_adjust, by, model.fit_columns(table))
