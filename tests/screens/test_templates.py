@@ -58,7 +58,7 @@ def test_braces_in_text_and_names_are_no_slots():
         lambda f, **each: tm.fit(CARS.groupby("vs"), f, model=smf.ols, **each).tidy(),
         lambda f, **each: tm.batch_fit(CARS.assign(t=range(32)), f, window=30, order="t", **each),
         lambda f, **each: tm.compare_models(CARS, f, **each),
-        lambda f, **each: tm.bootstrap(CARS, f, times=20, seed=1, **each).tidy(),
+        lambda f, **each: tm.bootstrap(CARS, f, times=80, seed=1, **each).tidy(),
         lambda f, **each: tm.cross_validate(CARS, f, folds=3, seed=1, **each).glance(),
     ],
     ids=["callable", "groupby", "window", "compare_models", "bootstrap", "cross_validate"],
@@ -70,7 +70,7 @@ def test_other_ways_to_fit_take_it(call):
 def test_polars_is_read_only_where_it_is_used():
     pl = pytest.importorskip("polars")
     pytest.importorskip("pyarrow")
-    lazy = pl.from_pandas(CARS).lazy().with_columns(bad=pl.lit("x").cast(pl.Int64) * pl.col("am"))
+    lazy = pl.from_pandas(CARS).lazy().with_columns(bad=pl.col("model").cast(pl.Int64))
     call = {"formulas": "mpg ~ {x} + am", "each": EACH, "by": "vs"}
     assert_frame_equal(tm.batch_fit(lazy, **call), tm.batch_fit(CARS, **call))
 
