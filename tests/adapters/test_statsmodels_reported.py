@@ -1,5 +1,6 @@
 """The results that are reported as they are have statsmodels' own numbers."""
 
+import pickle
 import warnings
 
 import numpy as np
@@ -17,6 +18,7 @@ from statsmodels.tsa.seasonal import MSTL
 
 import tidymodels_py as tm
 from tests.support.statsmodels_results import MAKERS, POISSON, QUIET, D, F, result_of
+from tidymodels_py.callables.job import pickled
 from tidymodels_py.errors import ArgumentError, DataError, UnsupportedModelError
 
 WITHOUT_ERRORS = ["lasso", "ridge", "glm_lasso", "cox_lasso"]
@@ -248,6 +250,38 @@ def test_imputations_and_posteriors():
     table = tm.tidy(result_of("bayes"))
     assert_allclose(table.std_error[:2], result_of("bayes").fe_sd)
     assert "p_value" not in table and table.component.tolist() == ["fixed", "fixed", "random"]
+
+
+def test_imputations_from_a_gaussian_model():
+    gaps = D[["y", "x"]].mask(D[["y", "x"]] > 2).to_numpy(copy=True)
+    result = sm.MI(sm.BayesGaussMI(gaps), sm.OLS, lambda d: (d[:, 0], d[:, 1:]), burn=2, rep=3).fit()
+    assert_allclose(tm.tidy(result)[["std_error", "fmi"]].T, [result.bse, result.fmi])
+    assert tm.glance(result)[["n_imputations", "nobs"]].iloc[0].tolist() == [3, len(D)]
+
+
+def test_a_result_without_a_covariance_or_without_data():
+    result = sm.ZeroInflatedPoisson.from_formula(F, D).fit(skip_hessian=True, **QUIET)
+    assert tm.tidy(result, conf_int=True).conf_low.isna().all()
+    result.remove_data()
+    with pytest.raises(DataError, match="remove_data"):
+        tm.tidy(result)
+
+
+def test_a_penalised_fit_of_labels_names_the_level_that_it_models():
+    data = D.assign(event=D.event > 0)
+    result = smf.glm("event ~ x", data, family=sm.families.Binomial()).fit_regularized(alpha=0.01)
+    with pytest.warns(tm.FitWarning, match="first level"):
+        assert tm.tidy(result).y_level.tolist() == [False, False]
+    table = tm.augment(result)
+    assert_allclose(table[".pred"] + table[".resid"], ~data.event, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["beta", "own", "glm_constrained", "logit_constrained", "nb_l1"])
+def test_a_result_is_the_same_in_another_process(name):
+    with warnings.catch_warnings(action="ignore"):
+        copy = pickle.loads(pickled(MAKERS[name]()))
+    for verb in (tm.tidy, tm.glance):
+        pd.testing.assert_frame_equal(verb(copy), verb(result_of(name)))
 
 
 CALLABLES = {

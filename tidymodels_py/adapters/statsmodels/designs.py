@@ -18,6 +18,7 @@ from ...groups import Groups
 from .encoder import ResultEncoder
 from .specs import Spec, clean_name, columns_in
 
+NO_DATA = "The result has no data: remove_data() was called on it. Fit it again."
 _COMPARES = re.compile(r"[<>]|[=!]=|\bisin\(")
 _TESTS_GAPS = re.compile(r"\b(isna|isnan|isnull|isfinite|notna|notnull|fillna|nan_to_num)\(")
 
@@ -34,7 +35,7 @@ def _unrecorded_drops(model: Any) -> Ints:
     return np.flatnonzero(~used & frame.index[used].equals(labels))
 
 
-def _outcome_names(names: Any) -> tuple[str, list[str]]:
+def outcome_names(names: Any) -> tuple[str, list[str]]:
     """Return the outcome's label, and its levels if a formula made it into one column each."""
     if isinstance(names, str):
         return clean_name(names), []
@@ -56,7 +57,7 @@ class ModelRows:
     def __init__(self, model: Any, names: Sequence[str] | None = None) -> None:
         """`names` are those of the first columns, if ``exog_names`` does not start with them."""
         if model.endog is None or model.exog is None:
-            raise DataError("The result has no data: remove_data() was called on it. Fit it again.")
+            raise DataError(NO_DATA)
         self.model, self.spec = model, Spec.of(model)
         self.names = list(model.exog_names[: model.exog.shape[1]] if names is None else names)
         self.exog = model.exog[:, : len(self.names)]
@@ -69,7 +70,7 @@ class ModelRows:
         if len(dropped):
             self.groups = Groups(self.groups.codes, 1)
             self.groups.codes[dropped] = -1
-        self.outcome_name, self.outcome_levels = _outcome_names(model.endog_names)
+        self.outcome_name, self.outcome_levels = outcome_names(model.endog_names)
         #: The levels that the outcome's codes stand for, if `name_outcome` recorded them.
         self.coded_levels: list[Any] = []
         if hasattr(model, "coded_outcome"):

@@ -20,6 +20,7 @@ class Pooled(Reported):
         return super().tidy(conf_int, conf_level) | {"fmi": share}
 
     def summary(self) -> Columns:
-        result = self.source
-        fits = result.model.results_list if str(self) == "MICE" else result.results
-        return {"n_imputations": len(fits), "nobs": len(fits[0].model.endog)}
+        model = self.source.model
+        if str(self) == "MI":
+            return {"n_imputations": self.source.mi.rep, "nobs": len(model.endog)}
+        return {"n_imputations": len(model.results_list), "nobs": len(model.results_list[0].model.endog)}

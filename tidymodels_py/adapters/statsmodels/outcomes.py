@@ -50,7 +50,8 @@ def read_design(
     elif model_type.predicts_probability and rows.coded_levels:
         reply.levels = tuple(rows.coded_levels)
     elif model_type.predicts_probability and rows.outcome_levels:
-        y_level = _first_level(rows.outcome_levels, reply)
+        y_level, others = first_level(rows.outcome_levels), rows.outcome_levels[1:]
+        reply.levels = (level_named(others[0]) if len(others) == 1 else f"not {y_level}", y_level)
 
     counts, each = _varying(rows, getattr(model, "freq_weights", None)), _varying(rows, weights)
     if counts is not None:
@@ -78,10 +79,9 @@ def class_design(
     return rows.design(sample, outcome, offsets, implied_intercept)
 
 
-def _first_level(names: list[str], reply: Response) -> Any:
+def first_level(names: list[str]) -> Any:
     """Name the level that a binomial GLM models when its outcome was text or boolean."""
-    first, *others = map(level_named, names)
-    reply.levels = (others[0] if len(others) == 1 else f"not {first}", first)
+    first = level_named(names[0])
     warn(
         FitWarning,
         f"statsmodels modelled the outcome's first level, {first!r}, where R models the other, so "

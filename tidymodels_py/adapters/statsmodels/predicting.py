@@ -68,6 +68,8 @@ class Predicting(Reported):
         self.checked()
         model, link = self.source.model, self.link()
         y = self._design[0].encoder.outcome(Table(data), Groups.single(len(data)))
+        if self.rows.outcome_levels:  # statsmodels made its own numbers of the labels
+            y = None
         if new:
             mean = self._new_means(data)
         else:

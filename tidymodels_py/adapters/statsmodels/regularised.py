@@ -4,10 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from ...stats.summaries import criteria
 from ..base import Coefficients, Columns
+from .designs import outcome_names
+from .edits import log_lik_of
+from .outcomes import first_level
 from .predicting import Predicting
 from .reconcile import says_converged
 from .reported import Reported, attribute
+
+_RATIOS = {"Logit": "Odds ratio", "Poisson": "Rate ratio", "PHReg": "Hazard ratio"}
 
 
 def is_restricted(result: Any) -> bool:
@@ -33,6 +39,7 @@ class RestrictedEstimates(Reported):
         super().__init__(source)
         # A GEE has no likelihood, and that of a lasso's refit ignores the choice of terms.
         self.has_likelihood = not vars(self.source).keys() & {"cov_robust", "regularized"}
+        self.ratio_name = _RATIOS.get(type(self.source.model).__name__, "")
 
     def __str__(self) -> str:
         constrained = attribute(self.source, "constraints") or attribute(
@@ -47,6 +54,18 @@ class RestrictedEstimates(Reported):
 
 class Restricted(RestrictedEstimates, Predicting):
     """Such a fit of a linear or generalised linear model."""
+
+    def coefficients(self) -> Coefficients:
+        own, levels = super().coefficients(), outcome_names(self.source.model.endog_names)[1]
+        if levels and self.predicts_probability():
+            own.labels = {"y_level": [first_level(levels)] * len(self.source.params)}
+        return own
+
+    def summary(self) -> Columns:
+        values, result = super().summary(), self.source
+        if type(result.model).__name__ == "NegativeBinomial":  # whose own are wrong once unpickled
+            values |= criteria(log_lik_of(result), np.count_nonzero(result.params), values["nobs"])
+        return values
 
     def link(self) -> Any:
         model = self.source.model

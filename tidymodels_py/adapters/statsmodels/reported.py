@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import FitWarning, warn
+from ...errors import DataError, FitWarning, warn
 from ...fit_arrays import STATUS_NAMES, Status
 from ..base import Adapter, Coefficients, Columns
+from .covariances import covariance_of
+from .designs import NO_DATA
 from .reconcile import says_converged
 from .specs import clean_name, level_named
 
@@ -55,6 +57,11 @@ class Reported(Adapter):
     def __str__(self) -> str:
         return type(self.source.model).__name__
 
+    def fits(self) -> None:
+        """There are no fits; but every function asks, so a result without data is refused here."""
+        if getattr(self.source.model, "endog", ()) is None:
+            raise DataError(NO_DATA)
+
     def terms(self) -> list[str]:
         """Return the names of ``params``."""
         return list(self.source.model.data.param_names)
@@ -77,7 +84,7 @@ class Reported(Adapter):
             own.terms = np.tile(terms, len(levels))
             own.labels = {"y_level": [level for level in levels for _ in terms]}
         if (errors := attribute(result, "bse")) is not None:
-            own.std_errors, own.covariance = _flat(errors), result.cov_params()
+            own.std_errors, own.covariance = _flat(errors), covariance_of(result)
             # A coefficient that a lasso dropped, or a constraint fixed, has nothing to test.
             tested = _flat(errors) > _FIXED * np.abs(_flat(result.params))
             own.statistics = np.where(tested, _flat(result.tvalues), np.nan)
