@@ -123,6 +123,16 @@ def test_a_mediation_analysis():
     assert_allclose(table[["estimate", "conf_low", "conf_high", "p_value"]], result.summary(0.2))
 
 
+def test_principal_components():
+    columns = DATA[["x", "y", "w"]]
+    values, vectors = np.linalg.eigh(columns.corr())
+    result = sm.PCA(columns, ncomp=2)
+    assert_allclose(tm.tidy(result, matrix="eigenvalues").percent, values[:0:-1] / 3)
+    first = tm.tidy(result).query("pc == 1")
+    assert first.column.tolist() == ["x", "y", "w"]
+    assert_allclose(first.value.abs(), np.abs(vectors[:, -1]))
+
+
 def test_manova():
     table = tm.tidy(sm.MANOVA.from_formula("x + y ~ k", DATA)).set_index(["term", "method"])
     residuals = [

@@ -254,7 +254,9 @@ def test_imputations_and_posteriors():
 
 def test_imputations_from_a_gaussian_model():
     gaps = D[["y", "x"]].mask(D[["y", "x"]] > 2).to_numpy(copy=True)
-    result = sm.MI(sm.BayesGaussMI(gaps), sm.OLS, lambda d: (d[:, 0], d[:, 1:]), burn=2, rep=3).fit()
+    result = sm.MI(
+        sm.BayesGaussMI(gaps), sm.OLS, lambda d: (d[:, 0], d[:, 1:]), burn=2, nrep=3
+    ).fit()
     assert_allclose(tm.tidy(result)[["std_error", "fmi"]].T, [result.bse, result.fmi])
     assert tm.glance(result)[["n_imputations", "nobs"]].iloc[0].tolist() == [3, len(D)]
 

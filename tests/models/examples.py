@@ -167,6 +167,7 @@ ADAPTED = {
     "cohens_kappa": lambda d: cohens_kappa(_cells(d)),
     "combine_effects": lambda d: combine_effects(d.y.to_numpy(), 1 / d.w.to_numpy()),
     "Mediation": _mediation,
+    "statsmodels' PCA": lambda d: sm.PCA(d[["x", "y", "u"]]),
     "MANOVA": lambda d: sm.MANOVA.from_formula("y + u ~ x + z", d).mv_test(),
     "acorr_ljungbox": lambda d: sm.stats.acorr_ljungbox(d.y, 2),
     "odds_ratio": lambda d: stats.contingency.odds_ratio(_cells(d)),

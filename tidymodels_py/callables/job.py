@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from ..adapters import Adapter, adapter_of
+from ..adapters.statsmodels.pickling import drop_spare_designs
 from ..data.table import library_of
 from ..errors import (
     ArgumentError,
@@ -159,10 +160,8 @@ def pickled(result: Any) -> bytes:
     """Return a result's pickle."""
     import cloudpickle
 
-    if (model := statsmodels_model(result)) is not None and type(model).__name__ == "OrderedModel":
-        # It keeps a spare reference to patsy's design, which cannot be pickled.
-        for name in vars(model).keys() & {"design_info", "model_spec"}:
-            setattr(model, name, None)
+    if library_of(result) == "statsmodels":
+        drop_spare_designs(result)
     return cloudpickle.dumps(result)
 
 

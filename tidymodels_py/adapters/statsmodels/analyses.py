@@ -1,7 +1,9 @@
-"""Meta-analyses, mediation analyses and MANOVA."""
+"""Meta-analyses, mediation analyses, MANOVA and principal components."""
 
 import numpy as np
+import pandas as pd
 
+from ...errors import check_choice
 from ..base import Adapter, Coefficients, Columns
 from .specs import clean_name
 
@@ -37,6 +39,20 @@ class Mediation(Adapter):
         own = Coefficients(table.index, table["Estimate"], p_values=table["P-value"])
         own.interval = lambda level: self.source.summary(1 - level).iloc[:, 1:3]
         return own
+
+
+class Components(Adapter):
+    """PCA: the loadings of components that are numbered from 1, or their shares of the variance."""
+
+    def tidy(self, conf_int: bool, conf_level: float, *, matrix: str = "rotation") -> Columns:
+        check_choice("matrix", matrix, ["rotation", "eigenvalues"])
+        loadings = pd.DataFrame(self.source.loadings)
+        pc = np.arange(loadings.shape[1]) + 1
+        if matrix == "eigenvalues":
+            cumulative = np.asarray(self.source.rsquare)
+            return {"pc": pc, "percent": np.diff(cumulative), "cumulative": cumulative[1:]}
+        names = loadings.index.astype(str).repeat(len(pc))
+        return {"column": names, "pc": np.tile(pc, len(loadings)), "value": np.ravel(loadings)}
 
 
 class Manova(Adapter):

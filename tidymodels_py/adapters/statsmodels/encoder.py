@@ -117,8 +117,11 @@ class ResultEncoder:
         own = formula.offset(self.training) if hasattr(formula, "offset") else None
         if own is not None and np.allclose(own[used], sum(o[used] for o in self.offsets)):
             return formula.offset(table)
+        return self._offset_from_columns(table) if self.offsets else None
+
+    def _offset_from_columns(self, table: Table) -> Floats | None:
         total = None
-        for candidates in self._offset_sources if self.offsets else []:
+        for candidates in self._offset_sources:
             present = [c for c in candidates if c[0] in table.names] or candidates[:1]
             values = [
                 (np.log if log else np.array)(table.numbers(n).arrays[0]) for n, log in present

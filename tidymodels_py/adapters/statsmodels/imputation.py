@@ -22,5 +22,8 @@ class Pooled(Reported):
     def summary(self) -> Columns:
         model = self.source.model
         if str(self) == "MI":
-            return {"n_imputations": self.source.mi.rep, "nobs": len(model.endog)}
-        return {"n_imputations": len(model.results_list), "nobs": len(model.results_list[0].model.endog)}
+            return {"n_imputations": self.source.mi.nrep, "nobs": len(model.endog)}
+        return {
+            "n_imputations": len(model.results_list),
+            "nobs": len(model.results_list[0].model.endog),
+        }

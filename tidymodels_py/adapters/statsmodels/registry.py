@@ -94,6 +94,7 @@ BY_CLASS: dict[str, type[Adapter]] = {
     "KappaResults": contingency.Kappa,
     "CombineResults": analyses.MetaAnalysis,
     "MediationResults": analyses.Mediation,
+    "PCA": analyses.Components,
     "MANOVA": analyses.Manova,
     "MultivariateTestResults": analyses.Manova,
 }
