@@ -191,6 +191,13 @@ def test_a_series_is_predicted_once_it_has_a_past(name, start):
         tm.augment(result_of(name), newdata=D)
 
 
+def test_an_arrays_made_up_name_is_not_looked_for_in_the_data():
+    series, x = D.series.to_numpy(), sm.add_constant(D.x.to_numpy())
+    for result in (tsa.ARIMA(series, order=(1, 0, 0)).fit(), sm.GLSAR(series, x).fit()):
+        table = tm.augment(result, D)
+        assert_allclose(table[".fitted"] + table[".resid"], series)
+
+
 def test_forecasts_and_predictions():
     forecasts = [
         result_of("sarimax").get_forecast(3),

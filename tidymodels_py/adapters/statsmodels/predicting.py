@@ -68,7 +68,8 @@ class Predicting(Reported):
         self.checked()
         model, link = self.source.model, self.link()
         y = self._design[0].encoder.outcome(Table(data), Groups.single(len(data)))
-        if self.rows.outcome_levels:  # statsmodels made its own numbers of the labels
+        # Of an outcome's labels, statsmodels makes numbers of its own.
+        if self.rows.outcome_levels or not is_labelled(model.data):
             y = None
         if new:
             mean = self._new_means(data)
@@ -85,6 +86,11 @@ class Predicting(Reported):
             chosen = np.where(np.isnan(mean), -1, mean > 0.5)
             columns[".pred_class"] = Labels(chosen, self.rows.coded_levels or [0, 1])
         return columns
+
+
+def is_labelled(data: Any) -> bool:
+    """Return whether a model's outcome had a name. That of an array, ``y``, is made up."""
+    return isinstance(data.orig_endog, pd.Series | pd.DataFrame)
 
 
 def check_fitted_rows(data: pd.DataFrame, outcome: Floats | None, fitted: Floats) -> None:

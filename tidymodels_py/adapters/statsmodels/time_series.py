@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...arrays import Floats
 from ..base import Adapter, Coefficients, Columns
-from .predicting import Predicting, check_fitted_rows
+from .predicting import Predicting, check_fitted_rows, is_labelled
 from .reported import Reported, attribute
 
 
@@ -46,7 +46,8 @@ class Series(Reported):
         self.checked()
         own, name = self.source.model.data, self.source.model.data.ynames
         y = np.asarray(own.orig_endog, dtype=float).ravel()
-        check_fitted_rows(data, data[name].to_numpy(float) if name in data else None, y)
+        named = is_labelled(own) and name in data
+        check_fitted_rows(data, data[name].to_numpy(float) if named else None, y)
         fitted = np.asarray(self.source.fittedvalues, dtype=float)
         if str(self) == "UECM":  # which predicts the changes
             fitted = y[-len(resid) :] - resid
