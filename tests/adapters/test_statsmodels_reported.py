@@ -293,6 +293,18 @@ def test_a_result_is_the_same_in_another_process(name):
         pd.testing.assert_frame_equal(verb(copy), verb(result_of(name)))
 
 
+def test_a_callables_fit_has_the_covariance_of_its_result():
+    def model(formula, rows):
+        return truncated_model.HurdleCountModel.from_formula(formula, rows).fit(**QUIET)
+
+    data = D.assign(half=D.index % 2)
+    matrix = tm.fit(data, F, by="half", model=model, n_jobs=1).vcov()
+    assert matrix.index.names == ["half", "formula", "component", "term"]
+    assert_allclose(matrix.loc[1], model(F, data[1::2]).cov_params())
+    with pytest.raises(UnsupportedModelError, match="no covariance"):
+        tm.fit(D, "y ~ x", model=lambda formula, rows: result_of("lasso")).vcov()
+
+
 CALLABLES = {
     "zip": (F, lambda f, d: sm.ZeroInflatedPoisson.from_formula(f, d).fit(**QUIET)),
     "hurdle": (F, truncated_model.HurdleCountModel.from_formula),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..adapters import as_model
+from ..adapters import adapted, as_model
 from ..arrays import Ints
 from ..errors import DataError, FitError, FitWarning, NotFoundError, warn
 from ..fit_arrays import Status
@@ -53,7 +53,7 @@ def answered(model: Any, verb: str, ask: Callable[[BatchFits], pd.DataFrame]) ->
 @vcov.register
 def _(model: CallableFits) -> pd.DataFrame:
     if not model.is_batch:
-        return vcov(as_model(model, "vcov"))
+        return vcov(adapted(model, "vcov"))
     found = [i for i in model.positions if model.reports[i].status != Status.FAILED]
     if not found:
         raise FitError("No fit of the batch succeeded, so there is no covariance.")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..adapters import as_model
+from ..adapters import Adapter, adapted
 from ..arrays import transposed
 from ..data.resampling_limits import check_memory
 from ..stats.coefficients import covariance_root
@@ -19,10 +19,21 @@ def _index(table: pd.DataFrame) -> pd.Index:
     return pd.Index(table.iloc[:, 0].array)
 
 
+def _own_matrix(adapter: Adapter) -> pd.DataFrame:
+    own = adapter.coefficients()
+    if own is None or own.covariance is None:
+        raise adapter.refusal("vcov", "it has no covariance")
+    table = pd.DataFrame(own.columns(None))
+    index = _index(table.filter([*own.labels, "component", "term"]))
+    return pd.DataFrame(np.asarray(own.covariance, dtype=float), index, index, copy=True)
+
+
 @functools.singledispatch
 def vcov(model: Any) -> pd.DataFrame:
     """Return a row for each coefficient of each fit, and a column for each distinct one."""
-    model = as_model(model, "vcov")
+    model = adapted(model, "vcov")
+    if isinstance(model, Adapter):
+        return _own_matrix(model)
     sections, matrices, count = [], [], 0
     for fits, formula, group in model.stacks():
         # Numbering the coefficients shows where the table puts each of them.
