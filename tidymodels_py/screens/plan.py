@@ -18,7 +18,7 @@ from ..fit_arrays import FitArrays, Status
 from ..fitting.estimator import Estimator
 from ..fitting.fitted import FormulaFits
 from ..formula.parser import Formula, Parser
-from ..formula.tokens import names_in, split
+from ..formula.tokens import split
 from ..groups import Groups
 from ..parallel import thread_map
 from ..solvers.bundles import Bundle
@@ -48,6 +48,14 @@ class Found(NamedTuple):
 def row_marks(count: int) -> Floats:
     """Return a whole number for each row, whose sums tell one set of rows from another."""
     return np.random.default_rng(0).integers(1, 2**24, count).astype(float)
+
+
+def _mentioned(formula: Formula, estimator: Estimator) -> set[str]:
+    """Return every name in a formula and its options, also one that is only taken away."""
+    sandwich, tokens = estimator.sandwich, split(f"{formula.text} {estimator.subset or ''}")
+    options = estimator.weights, estimator.offset, sandwich.order, *sandwich.ways
+    columns = (name for variable in formula.variables for name in variable.columns)
+    return {*columns, *map(str, options), *(token.text for token in tokens)}
 
 
 @dataclass(eq=False)
@@ -80,16 +88,7 @@ class Plan:
         ]
         if any(STAND_IN.search(variable.text) for variable in random):
             return None  # their rows of a table are not named as coefficients are
-        mentioned = {token.text for token in tokens} | {name for name, _ in names_in(pattern)}
-        mentioned |= {name for variable in formula.variables for name in variable.columns}
-        others = (
-            estimator.weights,
-            estimator.offset,
-            estimator.sandwich.order,
-            *estimator.sandwich.ways,
-        )
-        mentioned |= {*map(str, others), *(token.text for token in split(estimator.subset or ""))}
-        return cls(formula, estimator, data, columns, mentioned)
+        return cls(formula, estimator, data, columns, _mentioned(formula, estimator))
 
     def _designed(self, values: list[Floats], estimator: Estimator) -> tuple[Design, Grouped]:
         """Return the design in which each group of the data is repeated for each row of values."""
@@ -223,7 +222,9 @@ class _Shared:
         rowless = replace(design, sample=Sample(Groups(rows[:0], count)))
         bundle = Bundle(plan.estimator.model_type, rowless.sample).add(rowless)
         measures, marks = Measures.failed(bundle), row_marks(plan.data.table.rows)[rows]
-        sums, size = np.full(count, marks.sum()), max(_SOLVED_CELLS // len(rows), 1)
+        sums = np.full(count, marks.sum())
+        # Long columns miss the cache anyway, so a few share each pass over the covariates.
+        size = max(_SOLVED_CELLS // len(rows), min(count // 32, 8), 1)
 
         def solve(run: Ints) -> int:
             values = plan.columns.values(combinations[run])
@@ -237,7 +238,7 @@ class _Shared:
                     sums[run[own]] = present @ marks
             return len(run)
 
-        runs = plan.runs(np.arange(count), _READ_CELLS)
+        runs = plan.runs(np.arange(count), max(_READ_CELLS, size * plan.data.table.rows))
         for done in thread_map(solve, runs, plan.estimator.n_jobs):
             advance(done)
         fits = plan.columns.renamed(record(bundle, measures, 0), combinations)

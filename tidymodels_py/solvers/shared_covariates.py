@@ -79,7 +79,10 @@ class SharedCovariates:
         """From the rows' weighted (1 or fits, rows) scores and information, find the next step."""
         size, count = len(self.z), max(len(own), len(score), len(weight))
         information = np.empty((count, size + own.shape[1], size + own.shape[1]))
-        information[:, :size, :size] = (weight @ self.products.T)[:, pairs(size)[2]]
+        if weight.base is self.weight:  # under which the columns are orthonormal
+            information[:, :size, :size] = np.eye(size)
+        else:
+            information[:, :size, :size] = (weight @ self.products.T)[:, pairs(size)[2]]
         weighted = own * weight[:, None]
         cross = (weighted.reshape(-1, len(self.weight)) @ self.z.T).reshape(
             *weighted.shape[:2], size
@@ -157,7 +160,7 @@ class SharedCovariates:
         """
         size, count = len(self.z), len(own)
         counted = np.ones((1, len(self.weight))) if present is None else present.astype(float)
-        weight = counted * self.weight
+        weight = self.weight[None] if present is None else counted * self.weight
         mean, total = _centre(own, weight), weight.sum(axis=-1)
         if self.model_type.has_quadratic_deviance:
             step, deviance, null = self._least_squares(own, self.y if y is None else y, weight)
