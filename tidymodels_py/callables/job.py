@@ -128,7 +128,7 @@ def examine(
 
     `rows` are those that the callable got, if `augment` is to show them.
     """
-    report, made = Report(), False
+    report, made, of_status = Report(), False, Notes()
     with _recording, warnings.catch_warnings(record=True) as caught, held_warnings() as notes:
         warnings.simplefilter("always")
         try:
@@ -141,17 +141,19 @@ def examine(
             else:
                 report.table = _tabulate(result, verb, options)
             if verb == "glance":
-                report.table = _read_status(report, report.table)
+                report.table, of_status = _read_status(report, report.table), notes
             elif verb is None or FitWarning in notes:  # any status but ok comes with a warning
-                with suppress(UnsupportedModelError):  # a type may have a tidy method alone
+                # A type may have a tidy method alone.
+                with held_warnings() as of_status, suppress(UnsupportedModelError):
                     _read_status(report, _tabulate(result, "glance", {}))
         except Exception as error:
             if made and isinstance(error, _WRONG_CALLS):
                 raise
             return failure(error)
-    report.notes = dict(notes)
-    if report.status != Status.OK:  # the batch warns of the statuses itself
-        report.notes.pop(FitWarning, None)
+    # The batch warns of the statuses itself.
+    repeated = of_status.get(FitWarning, []) if report.status != Status.OK else []
+    for kind, messages in (of_status | notes).items():
+        report.notes[kind] = [message for message in messages if message not in repeated]
     _read_warnings(report, caught, result)
     return report
 

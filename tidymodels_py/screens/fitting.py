@@ -30,15 +30,15 @@ def _sound(found: Found, groups: int) -> Found:
 
 def _quickly(plan: Plan, count: int, advance: Callable[[int], None]) -> Iterator[Found]:
     """Yield the fits of one template that need no design of their own."""
-    left, groups = plan.columns.plain(np.arange(count), plan.mentioned), plan.data.groups.count
+    left, groups = plan.gains(np.arange(count)), plan.data.groups.count
     left[0] = False  # it is fitted by itself, so that errors and warnings name a real formula
     for found in plan.by_sharing(np.flatnonzero(left), advance):
-        yield (found := _sound(found, groups))
-        left[found.combinations] = False
-    shown = left.sum() == plan.columns.plain(np.arange(1, count), plan.mentioned).sum()
+        yield (sound := _sound(found, groups))
+        left[sound.combinations] = False
+        advance(len(sound.combinations) - len(found.combinations))  # the others are not done
     for found in plan.by_stacking(np.flatnonzero(left)):
         yield _sound(found, groups)
-        advance(len(found.combinations) if shown else 0)
+        advance(len(found.combinations))
 
 
 def _outcomes_on_different_rows(fits: ScreenFits, rows: Floats, templates: Templates) -> list[str]:

@@ -28,6 +28,8 @@ from .columns import STAND_IN, ScreenColumns
 
 # With more rows than this, planning each formula by itself costs little beside fitting it.
 _MOST_ROWS_TO_STACK = 20_000
+# With more, least squares is quickest as a list, whose formulas share a pass unless they have gaps.
+_MANY_ROWS = 10_000
 # The values of the columns that are read at a time, and of those solved at a time, in the cache.
 _READ_CELLS, _SOLVED_CELLS = 1_000_000, 100_000
 # The products of pairs of covariates may always take this many numbers.
@@ -89,6 +91,16 @@ class Plan:
         if any(STAND_IN.search(variable.text) for variable in random):
             return None  # their rows of a table are not named as coefficients are
         return cls(formula, estimator, data, columns, _mentioned(formula, estimator))
+
+    def gains(self, combinations: Ints) -> Bools:
+        """Return whether each combination is quicker here than in a list of formulas."""
+        estimator, gains = self.estimator, self.columns.plain(combinations, self.mentioned)
+        plain = estimator.model_type.has_running_sums and estimator.covariance is None
+        if plain and self.data.table.rows > _MANY_ROWS:
+            for run in self.runs(np.flatnonzero(gains), _READ_CELLS):
+                totals = [own.sum(axis=1) for own in self.columns.values(combinations[run])]
+                gains[run] = np.isnan(totals).any(axis=0)
+        return gains
 
     def _designed(self, values: list[Floats], estimator: Estimator) -> tuple[Design, Grouped]:
         """Return the design in which each group of the data is repeated for each row of values."""
