@@ -55,8 +55,12 @@ if TYPE_CHECKING:
         plot_cooks_distance,
         plot_predictions,
         plot_roc,
+        plot_survival,
     )
     from .report import regression_table
+    from .survival.curves import survival_curves
+    from .survival.logrank import logrank_test
+    from .survival.proportional_hazards import ph_test
 
 __version__ = "0.1.0"
 
@@ -99,10 +103,12 @@ __all__ = [
     "grid",
     "hypothesis",
     "iia_test",
+    "logrank_test",
     "marginal_means",
     "match_propensity",
     "metrics",
     "nested_formulas",
+    "ph_test",
     "plot_balance",
     "plot_binned_residuals",
     "plot_coefficients",
@@ -111,12 +117,14 @@ __all__ = [
     "plot_cooks_distance",
     "plot_predictions",
     "plot_roc",
+    "plot_survival",
     "predictions",
     "regression_table",
     "roc_curve",
     "select_terms",
     "sensitivity",
     "subset_formulas",
+    "survival_curves",
     "tidy",
     "vif",
 ]
@@ -139,6 +147,9 @@ _LAZY = {
     "bootstrapping.bootstrap": ["bootstrap"],
     "cross_validation.cross_validate": ["cross_validate"],
     "matching.propensity": ["balance", "match_propensity"],
+    "survival.curves": ["survival_curves"],
+    "survival.logrank": ["logrank_test"],
+    "survival.proportional_hazards": ["ph_test"],
     "plots": [name for name in __all__ if "plot" in name],
     "report": ["regression_table"],
 }

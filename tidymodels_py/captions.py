@@ -43,6 +43,7 @@ MODEL_KEYS = ("name", "formula")
 
 STATISTICS = {
     "nobs": "Observations",
+    "nevent": "Events",
     "r_squared": "R²",
     "adj_r_squared": "Adjusted R²",
     "pseudo_r_squared": "Pseudo R²",

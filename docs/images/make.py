@@ -34,7 +34,15 @@ def photographed(table):
     return ImageOps.expand(image.crop(ImageOps.invert(image).getbbox()), 10, "white")
 
 
+def survival():
+    """Draw the trial that the page's first example simulates."""
+    page, scope = Path(__file__).parents[1] / "survival.md", {}
+    exec(page.read_text(encoding="utf-8").split("```")[1].removeprefix("python"), scope)
+    save("survival", drawn(tm.plot_survival(scope["trial"], "Surv(months, died) ~ arm")))
+
+
 def main():
+    survival()
     cars, titanic = tm.datasets.mtcars(), tm.datasets.titanic()
     choice = tm.fit(tm.datasets.insurance(), "product ~ .", model="mnlogit")
     save("coefficients", drawn(tm.plot_coefficients(choice, exponentiate=True)))

@@ -198,7 +198,7 @@ def test_an_unused_outcome_level_changes_no_robust_error():
 @pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_a_cox_term_that_is_constant_in_each_stratum_is_aliased():
     result = smf.phreg("time ~ room + x", D, "event", strata="room").fit()
-    with pytest.warns(tm.FitWarning, match="Constant among the rows at risk.*'room'"):
+    with pytest.warns(tm.FitWarning, match="constant, so not estimated.*'room'"):
         table = tm.tidy(result)
     expected = tm.tidy(smf.phreg("time ~ x", D, "event", strata="room").fit())
     pd.testing.assert_frame_equal(table.dropna().reset_index(drop=True), expected)
@@ -292,7 +292,7 @@ def test_a_gee_whose_baseline_or_every_row_is_separated(structure):
 def test_a_cox_predictor_that_orders_all_events_leaves_the_others_undetermined():
     d = D.assign(time=D.index + 1.0, rank=-np.sqrt(D.index))
     result = smf.phreg("time ~ rank + x", d, "event").fit(maxiter=5)
-    with pytest.warns(tm.FitWarning, match="orders the events"):
+    with pytest.warns(tm.FitWarning, match="Monotone likelihood"):
         np.testing.assert_array_equal(tm.tidy(result).estimate, [np.inf, np.nan])
         assert np.isnan(tm.glance(result).p_value_wald[0])
 

@@ -221,7 +221,7 @@ def test_a_status_of_one_and_two_is_read_as_in_r():
 @pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 def test_a_cox_estimate_that_runs_to_infinity():
     result = smf.phreg("time ~ x + early", DATA.assign(early=(DATA.time < 4) * 1), "event").fit()
-    with pytest.warns(tm.FitWarning, match="no finite estimate exists for 'early'"):
+    with pytest.warns(tm.FitWarning, match="No finite estimate exists for 'early'"):
         assert tm.glance(result).fit_status[0] == "separation"
 
 
@@ -250,7 +250,7 @@ def test_an_ordinal_covariance_is_moved_to_the_thresholds():
     np.testing.assert_allclose(table.std_error, tm.tidy(fitted("ordinal")).std_error, 1e-2)
 
 
-@pytest.mark.parametrize("name", [name for name in TYPES if name != "ordinal"])
+@pytest.mark.parametrize("name", [name for name in TYPES if name not in ("ordinal", "cox")])
 def test_functions_that_refit_are_refused(name):
     for function in ("anova", "drop1", "sensitivity", "iia_test"):
         for value in (fitted(name), public(as_model)(fitted(name), "tidy")):

@@ -75,6 +75,8 @@ NATIVE = {
     "one_vs_rest": Example("grade ~ x + z", model="one_vs_rest"),
     "ordinal": Example("grade ~ x + z", model="ordinal"),
     "mixed": Example("y ~ x + z + (1 | id)"),
+    # With Efron's ties, a row of weight 2 is not the same as two rows.
+    "cox": Example("Surv(time, event) ~ x + z", ties="breslow"),
 }
 
 QUIET = {"disp": 0, "maxiter": 500}

@@ -69,9 +69,9 @@ def cox(formula, data):
 def test_a_cox_model_has_martingale_residuals_against_each_numeric_predictor(make):
     formula = "mpg ~ np.log(hp) + wt + vs + C(cyl)"
     figure, wanted = tm.autoplot(make(formula, CARS), label="model"), tm.augment(cox(formula, CARS))
-    assert [ax.get_xlabel() for ax in figure.axes] == ["Linear predictor", "hp", "wt"]
+    assert [ax.get_xlabel() for ax in figure.axes[:4]] == ["Linear predictor", "hp", "wt", "Time"]
     assert figure.axes[0].get_ylabel() == "Martingale residual"
-    for ax, column in zip(figure.axes, [".fitted", "hp", "wt"], strict=True):
+    for ax, column in zip(figure.axes[:3], [".fitted", "hp", "wt"], strict=True):
         same(points(ax), wanted[[column, ".resid"]])
         assert texts(ax.texts)[0] == CARS.model[wanted[".resid"].abs().idxmax()]
 

@@ -33,9 +33,11 @@ NEEDS = {
     "marginal_means": "predicts_mean",
     **dict.fromkeys(["plot_predictions", "plot_roc", "plot_confusion"], "predicts_mean"),
     **dict.fromkeys(["binned_residuals", "plot_binned_residuals"], "has_independent_residuals"),
+    **dict.fromkeys(["ph_test", "survival_curves"], "has_baseline_hazard"),
 }
 _LACKING = {
     "can_refit": "it cannot be fitted again on other terms or rows",
+    "has_baseline_hazard": "it is no Cox model",
     "predicts_mean": "it does not predict the outcome's mean",
     "has_independent_residuals": "its residuals are not independent with a mean of zero",
 }
@@ -71,6 +73,8 @@ def _checked(model: BatchFits, verb: str) -> BatchFits:
         for model_type in {fitted.fits.model_type for fitted in model.by_formula}:
             if not getattr(model_type, NEEDS[verb]):
                 reason = _LACKING[NEEDS[verb]]
+                if model_type.has_baseline_hazard and NEEDS[verb] == "predicts_mean":
+                    reason += "; survival_curves() gives survival, and augment() relative risks"
                 raise UnsupportedModelError(f"{verb}() does not support {model_type}: {reason}.")
     return model
 

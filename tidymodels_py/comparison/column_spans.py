@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, dot
 from ..design.design import Design, Outcome
-from ..design.matrix import gather
+from ..design.matrix import column_of, gather
 from ..fitting.fitted import FormulaFits
 from ..models.linear import LINEAR
 from ..solvers.solve import solve
@@ -21,8 +21,20 @@ class Coordinates(NamedTuple):
     inside: Bools
 
 
+def _within_strata(design: Design, targets: Sequence[Floats]) -> tuple[Design, list[Floats]]:
+    """Take the first row of its stratum from each row, since a baseline hazard fits any level."""
+    cells = design.strata
+    first = np.append(cells.order[cells.starts[cells.sizes > 0]], 0)
+    first = first[np.where(cells.member, np.cumsum(cells.sizes > 0)[cells.codes] - 1, -1)]
+    x = gather(design.columns, slice(None), first.shape)
+    columns = [column_of(values - values[first]) for values in x]
+    return replace(design, columns=columns), [values - values[first] for values in targets]
+
+
 def coordinates(design: Design, targets: Sequence[Floats], n_jobs: int | None) -> Coordinates:
     """Regress values of the table's rows on a design's columns. An aliased column gets 0."""
+    if design.outcome.time is not None:
+        design, targets = _within_strata(design, targets)
     plain = replace(
         design,
         sample=replace(

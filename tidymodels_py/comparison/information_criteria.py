@@ -27,6 +27,7 @@ from ..fitting.templates import filled_in
 from ..tables.columns import giving_way
 from ..verbs.glance import glance
 from .likelihoods import for_comparison
+from .nesting import check_same_risk_sets
 
 
 def check_fit_options(function: str, options: dict[str, Any]) -> None:
@@ -103,6 +104,8 @@ def _check_outcomes(by_formula: list[FormulaFits]) -> None:
                 f"{own[0].outcome.label}, so their likelihoods cannot be compared. batch_fit() "
                 "lists them side by side."
             )
+        both = np.flatnonzero(first[0].sample.weighted.member & own[0].sample.weighted.member)
+        check_same_risk_sets(first[0], own[0], (both, both))
 
 
 def _check_restricted(by_formula: list[FormulaFits]) -> None:

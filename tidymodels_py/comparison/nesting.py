@@ -61,6 +61,30 @@ def _same_outcome(pair: Pair) -> bool:
     return True
 
 
+def check_same_risk_sets(first: Design, second: Design, rows: tuple[Ints, Ints]) -> None:
+    """Raise unless two designs have the same follow-up and strata, if any, at some rows."""
+    if first.outcome.time is None and second.outcome.time is None:
+        return
+
+    def follow_up(design: Design, own: Ints) -> Floats:
+        """Return the times, and the strata numbered as they come."""
+        times = design.outcome.time, design.outcome.entry
+        known = [np.zeros(len(own)) if values is None else values[own] for values in times]
+        return np.array([*known, pd.factorize(design.strata.codes[own])[0]])
+
+    same = np.isclose(follow_up(first, rows[0]), follow_up(second, rows[1]), rtol=1e-10, atol=0)
+    if not same.all():
+        what, remedy = (
+            ("strata", " ph_test() tells if a term needs them.")
+            if same[:2].all()
+            else ("times", "")
+        )
+        raise DataError(
+            f"{first.formula[:200]!r} and {second.formula[:200]!r} have different {what}, so "
+            f"their likelihoods cannot be compared.{remedy}"
+        )
+
+
 def paired(model: BatchFits, first: FormulaFits, second: FormulaFits) -> Pair:
     """Line two formulas up. Raise unless they model the same outcome alike on the same rows."""
     usable = ~(first.fits.failed | second.fits.failed)
@@ -88,6 +112,7 @@ def paired(model: BatchFits, first: FormulaFits, second: FormulaFits) -> Pair:
         )
     if not _same_values(pair, first.design.sample.weights, second.design.sample.weights):
         raise DataError(f"{pair.names()} were fitted with different weights.")
+    check_same_risk_sets(first.design, second.design, (pair.first_rows, pair.second_rows))
     return pair
 
 

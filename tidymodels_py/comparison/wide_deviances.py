@@ -23,6 +23,8 @@ _MOST_STEPS = 20
 def suits(fitted: FormulaFits) -> bool:
     """Return whether the fits are wide and regular, and steps on their information converge."""
     fits, own = fitted.fits, likelihood_model(fitted)
+    if not own.has_row_terms:
+        return False
     regular = ((fits.status < Status.SATURATED) | fits.failed).all()
     return bool(
         fits.coef.shape[1] > _NARROW and own.is_concave and own.has_exact_curvature and regular

@@ -1,22 +1,25 @@
 """What a cross-validated model predicts, and how its predictions are scored and shown."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, Bools, Floats, Ints
 from ..data.grouping import Grouped
-from ..design.design import Design
+from ..design.design import Design, Outcome, Sample
 from ..design.matrix import Rows
+from ..design.parts import Parts
 from ..errors import ArgumentError, FormulaError
 from ..evaluation import scores
 from ..evaluation.inputs import event_position
 from ..fitting.estimator import Estimator
 from ..fitting.fitted import FormulaFits
 from ..groups import Groups
+from ..stats.concordance import concordance
 from ..stats.fitted import class_probabilities, linear_predictors
+from ..stats.risk_sets import FollowUp
 from ..tables.columns import Labels, free_name
 
 
@@ -37,7 +40,7 @@ class Target:
     estimator: Estimator
     key: tuple[int, Any]
     label: str
-    truth: Floats | None
+    truth: Array | None
     weight: Floats | None
     failure: Any
     levels: Sequence[Any] = ()
@@ -141,11 +144,52 @@ class ClassTarget(Target):
         return columns
 
 
+@dataclass(eq=False)
+class SurvivalTarget(Target):
+    """Times to an event. The truth of a row is its position in the `design` of all the data."""
+
+    design: Design = field(kw_only=True)
+
+    def predict(self, fitted: FormulaFits, rows: Rows, n_jobs: int | None) -> Floats:
+        # Each fold's risks are relative to its mean training row, so that folds can be pooled.
+        trained = linear_predictors(fitted.design.rows, fitted.fits, n_jobs=n_jobs)[0][:, 0]
+        centre = rows.groups.spread(fitted.design.sample.groups.mean(trained))
+        return super().predict(fitted, rows, n_jobs) - centre[:, None]
+
+    def score(self, groups: Groups, truth: Array, weight: Floats, predicted: Floats) -> Any:
+        outcome, strata = self.design.outcome, self.design.parts.strata
+        times = (None if own is None else own[truth] for own in (outcome.time, outcome.entry))
+        held = replace(
+            self.design,
+            sample=Sample(groups, weight),
+            outcome=Outcome(outcome.label, outcome.values[truth], (), None, *times),
+            parts=Parts(strata=strata and replace(strata, codes=strata.codes[truth])),
+        )
+        follow_up, found = FollowUp(held), np.full(groups.count, np.nan)
+        for block in follow_up.blocks():
+            sets = follow_up.read(block)
+            found[block.ids] = concordance(sets, predicted[sets.rows, 0])
+        return {"concordance": found}
+
+
 def _learned_outcome(label: str) -> FormulaError:
     return FormulaError(
         f"The classes of {label} depend on the other rows, so each fold would have its own. "
         "Make the outcome a column first."
     )
+
+
+def _is_learned(design: Design, estimator: Estimator) -> bool:
+    """Return whether each fold has to learn the outcome, which then must be plain numbers."""
+    learns = getattr(design.encoder, "inner", design.encoder).outcome_variable.learns  # type: ignore[union-attr]
+    if learns and (
+        design.outcome.local
+        or estimator.model_type.splits_levels
+        or estimator.reference is not None
+        or design.sample.trials is not None
+    ):
+        raise _learned_outcome(design.outcome.label)
+    return bool(learns)
 
 
 def read_target(position: int, design: Design, estimator: Estimator, event: Any) -> Target:
@@ -156,16 +200,10 @@ def read_target(position: int, design: Design, estimator: Estimator, event: Any)
         raise ArgumentError(
             "event needs a binomial family, model='mnlogit' or model='ordinal'; leave it out."
         )
-    truth: Floats | None = outcome.values
-    if getattr(design.encoder, "inner", design.encoder).outcome_variable.learns:  # type: ignore[union-attr]
-        if (
-            local
-            or estimator.model_type.splits_levels
-            or estimator.reference is not None
-            or sample.trials is not None
-        ):
-            raise _learned_outcome(outcome.label)
-        truth = None
+    if estimator.model_type.has_baseline_hazard:
+        own = np.arange(len(outcome.values)), sample.weights, sample.failure
+        return SurvivalTarget(estimator, (position, None), outcome.label, *own, design=design)
+    truth: Array | None = None if _is_learned(design, estimator) else outcome.values
     kind, levels, chosen = Target, outcome.levels, None
     if local is not None:
         kind, truth = ClassTarget, np.maximum(outcome.observed(sample.groups), 0)

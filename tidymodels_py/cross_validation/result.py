@@ -22,7 +22,17 @@ from ..verbs.tidy import tidy
 from .folds import Folds
 from .outcomes import Target
 
-_SHOWN = ("accuracy", "fpr", "fnr", "roc_auc", "log_loss", "rmse", "mae", "r_squared")
+_SHOWN = (
+    "accuracy",
+    "fpr",
+    "fnr",
+    "roc_auc",
+    "log_loss",
+    "rmse",
+    "mae",
+    "r_squared",
+    "concordance",
+)
 
 
 @dataclass(eq=False, repr=False)

@@ -165,6 +165,12 @@ class Design:
         return Rows(self.columns, self.sample.groups, self.sample.offset)
 
     @property
+    def strata(self) -> Groups:
+        """The fitted rows of each stratum of each group; without strata, of each group."""
+        groups, strata = self.sample.weighted, self.parts.strata
+        return groups if strata is None else strata.within(groups).rows
+
+    @property
     def term_of_column(self) -> Ints:
         """The position in `terms` of each column."""
         return np.repeat(np.arange(len(self.terms)), [term.width for term in self.terms])

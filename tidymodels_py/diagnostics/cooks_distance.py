@@ -4,11 +4,12 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..design.blocks import Span, scan
+from ..design.matrix import Rows
 from ..errors import UnsupportedModelError
 from ..fitting.fitted import FormulaFits
 from ..fitting.row_terms import row_terms
 from ..solvers.problems import pairs
-from ..stats.fitted import RowOptions
+from ..stats.fitted import RowOptions, linear_predictors
 
 
 def _solve_by_row(matrix: Floats, right: Floats) -> Floats:
@@ -44,6 +45,15 @@ def _by_one_step(fitted: FormulaFits, n_jobs: int | None) -> Floats:
     return result
 
 
+def _by_scores(fitted: FormulaFits, n_jobs: int | None) -> Floats:
+    """Measure in the information how far each row's score moves the estimates, as dfbeta does."""
+    design, fits = fitted.design, fitted.fits
+    columns, (residual,) = fits.model_type.score_rows(design, fits, n_jobs)
+    rows = Rows(columns, design.sample.weighted)
+    spread = linear_predictors(rows, fits, fits.root, n_jobs)[1]
+    return residual**2 * spread / rows.groups.spread(fits.rank)
+
+
 def cooks_distance(fitted: FormulaFits, n_jobs: int | None) -> Floats:
     """Return the distance of each row of the table; NaN where the fit did not use it."""
     if not (model_type := fitted.fits.model_type).has_leverage:
@@ -52,7 +62,7 @@ def cooks_distance(fitted: FormulaFits, n_jobs: int | None) -> Floats:
                 f"The rows of a {model_type} have no Cook's distance. "
                 "sensitivity(model, rows=...) leaves out rows of your choice."
             )
-        return _by_one_step(fitted, n_jobs)
+        return (_by_one_step if model_type.has_row_terms else _by_scores)(fitted, n_jobs)
     return model_type.augment(
         fitted.fits, fitted.design, fitted.design.rows, RowOptions(n_jobs=n_jobs), None
     )[".cooksd"]

@@ -90,7 +90,7 @@ def _table(model: BatchFits) -> pd.DataFrame:
     sections = []
     for position, fitted in enumerate(model.by_formula):
         design = fitted.design
-        if not design.intercept:
+        if not (design.intercept or fitted.fits.model_type.absorbs_intercept):
             warn(
                 FitWarning,
                 f"{design.formula[:200]!r} has no intercept, so its factors count the columns' "

@@ -21,6 +21,7 @@ from ..formula.parts import Part
 from ..models import TYPE_OPTIONS, read_model_type, type_for_formula, with_options
 from ..models.base import ModelType
 from ..solvers.solve import solve
+from ..stats.coefficients import covariance_root
 from .fitted import FormulaFits
 
 
@@ -168,8 +169,9 @@ class Estimator:
         """Give fits the covariance that was asked for, if that is not the classical one."""
         if self.covariance is not None:
             self.covariance.apply(design, fits, self.n_jobs)
-        elif self.model_type.needs_sandwich(design):
+        elif (where := self.model_type.needs_sandwich(design)).any():
             Sandwich("HC0").apply(design, fits, self.n_jobs)
+            fits.cov_root = np.where(where[:, None, None], covariance_root(fits), fits.root)
 
     def _solve(self, designs: Sequence[Design], start: Sequence[Floats] | None) -> list[FitArrays]:
         if not designs:

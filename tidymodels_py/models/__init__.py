@@ -7,6 +7,7 @@ from typing import Any
 from ..errors import ArgumentError, FormulaError, check_choice
 from ..formula.parts import Part
 from .base import ModelType
+from .cox import Cox
 from .glm import Glm
 from .linear import Linear
 from .mixed import Mixed
@@ -22,6 +23,7 @@ MODEL_TYPES: dict[str, type[ModelType]] = {
     "one_vs_rest": OneVsRest,
     "ordinal": Ordinal,
     "mixed": Mixed,
+    "cox": Cox,
 }
 
 #: The options of `fit` that belong to some types, each with the name of the first that has it.

@@ -21,7 +21,7 @@ from ..solvers.absorbed.regression import least_squares
 from ..solvers.absorbed.solver import AbsorbedSolver
 from ..solvers.bundles import Bundle
 from ..stats.coefficients import covariance_root
-from ..stats.fitted import NewRows, RowOptions
+from ..stats.fitted import GLM_RESIDUALS, NewRows, RowOptions
 from ..stats.summaries import summaries
 from .absorbed_effects import AbsorbedEffects, nested_rank
 from .base import ModelType
@@ -127,7 +127,7 @@ class Absorbing(Glm):
         mean = self.link.inverse(eta)
         columns = {".fitted": mean.value if options.type_predict == "response" else eta}
         if new is None:
-            kind = options.type_residuals if self.has_own_scale else "response"
+            kind = options.residuals_among(GLM_RESIDUALS) if self.has_own_scale else "response"
             weight = 1.0 if design.sample.weights is None else design.sample.weights
             columns[".resid"] = self.residuals(kind, y, mean, weight)
         elif not self.has_own_scale:

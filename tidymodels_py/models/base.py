@@ -30,6 +30,7 @@ from ..tables.columns import Labels
 from .links import IDENTITY, Link
 
 if TYPE_CHECKING:
+    from ..fitting.fitted import FormulaFits
     from ..solvers.bundles import Bundle
 
 
@@ -74,10 +75,16 @@ class ModelType:
     has_independent_residuals = True
     #: Whether the likelihood's score is a sum over rows, as a robust covariance needs.
     has_scores = True
+    #: Whether each row's part of the likelihood depends on that row alone; see `row_terms`.
+    has_row_terms = False
     #: Whether a row has a leverage, as HC2 and HC3 need.
     has_leverage = False
     has_prediction_interval = False
     has_likelihood = True
+    #: Whether the outcome is a time to an event, whose hazard is a free baseline times a risk.
+    has_baseline_hazard = False
+    #: Whether something that has no column, such as a baseline hazard, stands for the intercept.
+    absorbs_intercept = False
     #: Whether some effects are drawn from a distribution, whose parameters `tidy` then shows.
     has_random_effects = False
     #: What ``tidy(effects=...)`` can show besides the coefficients; see `effect_rows`.
@@ -96,6 +103,8 @@ class ModelType:
     has_running_sums = False
     #: Whether it is plain least squares or a canonical GLM, so that a screen can share work.
     can_share_covariates = False
+    #: Whether formulas that are solved together share the work on their outcome, and no columns.
+    shares_only_the_outcome = False
     #: Whether the likelihood is known to have one peak, so that all starts end alike.
     is_concave = False
     #: Whether the likelihood can keep rising as coefficients run to infinity.
@@ -195,6 +204,10 @@ class ModelType:
     def check_fits(self, fits: FitArrays, design: Design) -> None:
         """Warn if the model does not suit the data that it was fitted to."""
 
+    def needs_sandwich(self, design: Design) -> Bools:
+        """Return the groups whose errors are robust even if that was not asked for."""
+        return np.zeros(design.sample.groups.count, dtype=bool)
+
     def scores(self, y: Floats, eta: Floats) -> Floats:
         """Return the (M, rows) derivatives of each row's log-likelihood in its predictors."""
         raise NotImplementedError
@@ -217,10 +230,6 @@ class ModelType:
     ) -> Floats:
         """Return the factor with which a clustered HC1 allows for the estimated coefficients."""
         return (fits.nobs - 1) / fits.df_residual
-
-    def needs_sandwich(self, design: Design) -> bool:
-        """Return whether the covariance is HC0 even if no other was asked for."""
-        return False
 
     def working_weights(self, eta: Floats) -> Floats:
         """Return each row's expected information at weight 1, if the model `has_leverage`."""
@@ -280,6 +289,10 @@ class ModelType:
     ) -> tuple[Ints, dict[str, Any]]:
         """Return the fit of each row of one of the `other_effects`, and the rows' columns."""
         raise NotImplementedError
+
+    def glance_with_rows(self, fits: FitArrays, formulas: "list[FormulaFits]") -> dict[str, Any]:
+        """Return all of `glance`, if some columns need the rows. `fits` stacks the `formulas`."""
+        return self.glance(fits)
 
     def finish_tidy(self, table: pd.DataFrame, effects: Any, level: float) -> pd.DataFrame:
         """Return the table of `tidy`, given the usual one and the options that only some have."""

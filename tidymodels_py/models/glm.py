@@ -19,7 +19,7 @@ from ..fit_arrays import FitArrays
 from ..solvers.likelihood import Beginning, Setup
 from ..solvers.newton import Scale, maximise, newton_step
 from ..solvers.problems import Chunk, Problem, State
-from ..stats.fitted import NewRows, RowOptions, fitted_columns, linear_predictors
+from ..stats.fitted import GLM_RESIDUALS, NewRows, RowOptions, fitted_columns, linear_predictors
 from ..stats.influence import influence, leverage
 from .discriminant import discriminant
 from .families import Binomial, Family, Gaussian, Poisson
@@ -286,7 +286,8 @@ class Glm(LikelihoodModel):
             return super().augment(fits, design, rows, options, new)
         eta, spread = linear_predictors(rows, fits, fits.root, options.n_jobs)
         eta, columns = fitted_columns(fits, design, rows, options, None, eta)
-        y, mean, kind = design.outcome.values, self.link.inverse(eta), options.type_residuals
+        y, mean = design.outcome.values, self.link.inverse(eta)
+        kind = options.residuals_among(GLM_RESIDUALS)
         weight = 1.0 if design.sample.weights is None else design.sample.weights
         shown = kind if self.has_own_scale else "response"
         found = {k: self.residuals(k, y, mean, weight) for k in {"pearson", "deviance", shown}}

@@ -12,6 +12,7 @@ from .base import ModelType
 class LikelihoodModel(ModelType):
     """A model whose log-likelihood is a sum over rows, each a function of its linear predictors."""
 
+    has_row_terms = True
     #: Whether the information of `row_terms` is the true curvature, so that steps converge fast.
     has_exact_curvature = True
     #: A column is aliased if less than this share of its length is its own.

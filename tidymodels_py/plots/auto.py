@@ -30,8 +30,8 @@ def autoplot(model: object, *, label: Hashable = None, n_labels: int = 3) -> "Fi
     a normal Q-Q plot, scale-location, and residuals against leverage with contours of Cook's
     distance. A model of a binary outcome or of classes gets binned residuals for each level, ROC
     curves and the confusion matrix. A Cox model gets its martingale residuals against the linear
-    predictor and each numeric predictor. A cross-validation gets `plot_comparison`, and a
-    bootstrap `plot_coefficients`.
+    predictor and each numeric predictor, and each coefficient's scaled Schoenfeld residuals over
+    time. A cross-validation gets `plot_comparison`, and a bootstrap `plot_coefficients`.
 
     Parameters
     ----------

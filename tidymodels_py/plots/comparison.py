@@ -27,10 +27,10 @@ from .likelihoods import LIKELIHOODS, check_comparable
 from .marks import dodged, guide_rows, intervals, name_rows, rows_height
 from .swarm import median_swatch, swarm
 
-_DEFAULTS = ("aic", "log_loss", "rmse")
+_DEFAULTS = ("aic", "log_loss", "rmse", "concordance")
 _HIGHER_IS_BETTER = (
     *("accuracy", "sensitivity", "specificity", "roc_auc", "log_lik", "aic_weight"),
-    *("r_squared", "adj_r_squared", "pseudo_r_squared"),
+    *("r_squared", "adj_r_squared", "pseudo_r_squared", "concordance"),
 )
 
 

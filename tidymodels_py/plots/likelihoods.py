@@ -44,7 +44,10 @@ def _outcome(design: Design, gaussian: bool) -> Floats:
         values = classes.spread(classes.sizes)
     if weights is None or gaussian:
         weights = np.ones(len(values))
-    return _checksum(groups, values.astype(float)) + _checksum(groups, weights.astype(float))
+    parts = [values, weights]
+    if (time := design.outcome.time) is not None:  # a likelihood within strata is of fewer pairs
+        parts += [pd.Series(time).groupby(design.strata.codes).rank().to_numpy()]
+    return np.sum([_checksum(groups, own.astype(float)) for own in parts], axis=0)
 
 
 def _fixed_effects(design: Design) -> Floats:
@@ -61,7 +64,7 @@ def _checksums(model: BatchFits | None, reml: bool) -> Floats:
     known = {}  # thousands of formulas may share their rows and outcome
     for position, fitted in enumerate(model.by_formula):
         design, gaussian = fitted.design, fitted.fits.model_type.weight_means == "precision"
-        key = design.sample, id(design.outcome.values), gaussian
+        key = design.sample, id(design.outcome.values), design.parts.strata, gaussian
         if key not in known and design.sample.weighted.sizes.any():
             known[key] = np.c_[_rows(model, design.sample.weighted), _outcome(design, gaussian)]
         found[:, position, :2] = known.get(key, np.nan)
@@ -104,7 +107,11 @@ def check_comparable(table: pd.DataFrame, models: list[Any], group: Ints, what: 
         ("nobs", "were fitted to different numbers of rows", same_rows),
         ("rows", "were fitted to different rows, as their index shows", same_rows),
         ("nevent", "count different events", "Plot one outcome at a time."),
-        ("outcome", "differ in the outcome's values or weights", "Fit them to the same data."),
+        (
+            "outcome",
+            "differ in the outcome's values or weights, or in their strata",
+            "Fit them to the same data.",
+        ),
         ("reml", "were not all fitted by REML", by_ml),
         ("fixed", "were fitted by REML with different fixed effects", by_ml),
     ):

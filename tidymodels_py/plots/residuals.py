@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..captions import each_fit
+from ..captions import each_fit, has_designs
+from ..fitting.fitted import FormulaFits
+from ..survival.proportional_hazards import scaled_schoenfeld_residuals
 from ..verbs.augment import augment
 from .callouts import call_out, largest
 from .canvas import GREY, Canvas, canvas, describe, legend, rule, swatch
@@ -100,22 +102,60 @@ def _leverage_panel(ax: Any, rows: Augmented, standard: Floats, n_labels: int) -
 
 
 def _cox_panels(model: Any, rows: Augmented, n_labels: int) -> Canvas:
-    """Draw martingale residuals, whose trends show what form a predictor needs.
+    """Draw martingale residuals, whose trends show what form a predictor needs, and Schoenfeld's.
 
-    They are skewed even if the model is right, so their distribution says nothing.
+    The first are skewed even if the model is right, so their distribution says nothing.
     """
-    numeric = _numeric_predictors(model, rows.table)
-    shown = numeric[:MOST_PREDICTORS]
+    # Schoenfeld's residuals are lined up with the rows of one set of built-in fits.
+    single = model if getattr(model, "is_batch", False) else next(each_fit(model))
+    formulas = single.by_formula if has_designs(single) and single.shown is None else []
+    formulas = formulas if all(p.fits.model_type.has_baseline_hazard for p in formulas) else []
+    numeric, estimated = _numeric_predictors(model, rows.table), _estimated_terms(formulas)
+    shown, terms = numeric[:MOST_PREDICTORS], estimated[:MOST_PREDICTORS]
     titles = [f"Residuals against {name}" for name in ("fitted", *shown)]
-    made = canvas(None, titles, (4.2, 3.3), sharey=True)
-    rest = f"The first {len(shown)} of {len(numeric)} numeric predictors."
-    made.note(rows.explain(made), status_note(model), "" if shown == numeric else rest)
-    made.describe(None, "Martingale residual")
-    for ax, column in zip(made.axes, (".fitted", *shown), strict=True):
-        describe(ax, "Linear predictor" if column == ".fitted" else column)
+    made = canvas(None, titles + [f"{name} over time" for name in terms], (4.2, 3.3))
+    cuts = [
+        f"The first {MOST_PREDICTORS} of {len(every)} {kind}."
+        for kind, every in (("numeric predictors", numeric), ("coefficients", estimated))
+        if len(every) > MOST_PREDICTORS
+    ]
+    made.note(rows.explain(made), status_note(model), *cuts)
+    for ax, column in zip(made.axes, (".fitted", *shown), strict=False):
+        describe(ax, "Linear predictor" if column == ".fitted" else column, "Martingale residual")
         rule(ax, y=0)
         _smoothed(ax, rows, rows[column], rows[".resid"], n_labels)
+    time, residuals = _schoenfeld_residuals(formulas, terms, len(rows.table))
+    for ax, values in zip(made.axes[len(titles) :], residuals, strict=True):
+        describe(ax, "Time", "Scaled Schoenfeld residual")
+        if rows.fits.size == 1:  # their mean is the estimate
+            rule(ax, y=float(np.nanmean(values)))
+        _smoothed(ax, rows, time, values, 0)
     return made
+
+
+def _estimated_terms(formulas: list[FormulaFits]) -> list[str]:
+    """Return the coefficients that have a finite estimate in some fit."""
+    each = (fitted.fits for fitted in formulas)
+    names = (
+        fits.names[i] for fits in each for i in np.unique(fits.term[np.isfinite(fits.estimates)])
+    )
+    return list(dict.fromkeys(names))
+
+
+def _schoenfeld_residuals(
+    formulas: list[FormulaFits], terms: list[str], rows: int
+) -> tuple[Floats, Floats]:
+    """Return the time and the (terms, rows) residuals, by formula and then by row."""
+    time, result = np.full(rows, np.nan), np.full((len(terms), rows), np.nan)
+    for position, fitted in enumerate(formulas):
+        design, values = fitted.design, scaled_schoenfeld_residuals(fitted)
+        place = pd.Index(terms).get_indexer(fitted.fits.names)[fitted.fits.term]
+        place = place[design.sample.groups.codes].T
+        slot, row = np.nonzero(np.isfinite(values) & (place >= 0))
+        shift = position * values.shape[1]
+        result[place[slot, row], shift + row] = values[slot, row]
+        time[shift + row] = np.asarray(design.outcome.time)[row]
+    return time, result
 
 
 def _numeric_predictors(model: Any, table: pd.DataFrame) -> list[str]:

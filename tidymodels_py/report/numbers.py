@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Any
 
 _MOST_DECIMALS = 7
-_COUNTS = ("nobs", "rows", "df", "df_residual", "df_null", "edf")
+_COUNTS = ("nobs", "nevent", "rows", "df", "df_residual", "df_null", "edf")
 _ONE_DECIMAL = ("aic", "bic", "log_lik")
 
 

@@ -20,6 +20,8 @@ _MOST_OUTCOMES, _MOST_CELLS = 64, 1_000_000
 # The most tasks of a bundle, and the width that it may have if half as wide again as its widest
 # design is less. A task costs next to nothing if its deviance is a quadratic.
 _ROOM_QUADRATIC, _ROOM_ITERATED = (1024, 32), (32, 12)
+# Tasks that share only their outcome each hold their columns and a few more, within a cache's size.
+_CELLS_BESIDE, _MOST_CELLS_BESIDE = 4, 300_000
 
 
 @dataclass(eq=False)
@@ -40,6 +42,8 @@ class Bundle:
 
     def has_room_for(self, design: Design) -> bool:
         """Return whether sharing with this design would still save work."""
+        if self.model_type.shares_only_the_outcome:
+            return self._has_room_beside(design)
         tasks, width = _ROOM_QUADRATIC if self.model_type.has_quadratic_deviance else _ROOM_ITERATED
         union = len(self.column_index) + sum(c not in self.column_index for c in design.columns)
         widest = max(self.width, len(design.columns))
@@ -50,6 +54,17 @@ class Bundle:
             and union <= max(width, 1.5 * widest)
             and (design.outcome in self.outcome_index or len(self.outcome_index) < outcomes)
         )
+
+    def _has_room_beside(self, design: Design) -> bool:
+        """Return whether a block has room for one more task with columns of its own."""
+        rows, width = self.longest, max(self.width, len(design.columns))
+        cells = (len(self.designs) + 1) * (rows + width) * (width + _CELLS_BESIDE)
+        return design.outcome in self.outcome_index and cells < _MOST_CELLS_BESIDE
+
+    @cached_property
+    def longest(self) -> int:
+        """The number of rows in the largest group."""
+        return int(self.sample.groups.sizes.max(initial=0))
 
     def add(self, design: Design, position: int = 0) -> "Bundle":
         """Add a task."""

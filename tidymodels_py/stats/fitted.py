@@ -15,7 +15,8 @@ from ..fit_arrays import FitArrays
 from .coefficients import covariance_root, dispersion, test_df
 from .distributions import critical_value
 
-RESIDUAL_TYPES = ("deviance", "pearson", "response", "working")
+GLM_RESIDUALS = ("deviance", "pearson", "response", "working")
+RESIDUAL_TYPES = (*GLM_RESIDUALS, "martingale")
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class RowOptions:
     """The options of `augment`."""
 
     type_predict: str = "link"
-    type_residuals: str = "deviance"
+    type_residuals: str | None = None
     se_fit: bool = False
     interval: str | None = None
     conf_level: float = 0.95
@@ -31,9 +32,14 @@ class RowOptions:
 
     def __post_init__(self) -> None:
         check_choice("type_predict", self.type_predict, ["link", "response"])
-        check_choice("type_residuals", self.type_residuals, RESIDUAL_TYPES)
+        check_choice("type_residuals", self.type_residuals, [None, *RESIDUAL_TYPES])
         check_choice("interval", self.interval, [None, "none", "confidence", "prediction"])
         check_fraction("conf_level", self.conf_level)
+
+    def residuals_among(self, kinds: tuple[str, ...]) -> str:
+        """Return the type of residuals, which must be among a model's; by default its first."""
+        check_choice("type_residuals", kind := self.type_residuals or kinds[0], kinds)
+        return kind
 
     @property
     def has_interval(self) -> bool:

@@ -56,7 +56,7 @@ def _known(design: Design, factors: bool) -> Iterator[tuple[str, Floats, bool]]:
     """Yield a column's name, values that the fit made of it, and whether they are its own."""
     outcome = design.outcome
     if outcome.local is None and tuple(outcome.levels) in ((), (0, 1)):
-        yield outcome.label, outcome.values, True
+        yield outcome.label, outcome.values if outcome.time is None else outcome.time, True
     elif factors:
         yield outcome.label, outcome.values, False
     coded = design.encoder.factors

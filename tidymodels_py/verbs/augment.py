@@ -85,7 +85,7 @@ def _augment_own(
     own["se_fit"] = options.se_fit or None
     if options.has_interval:
         own.update(interval=options.interval, conf_level=options.conf_level)
-    if options.type_residuals != "deviance":
+    if options.type_residuals is not None:
         own["type_residuals"] = options.type_residuals
     # An adapter that has no such option predicts on the outcome's scale.
     if "type_predict" in adapter_options(adapter, "augment"):
@@ -102,7 +102,7 @@ def augment(
     *,
     newdata: MaybeFrame = None,
     type_predict: str = "link",
-    type_residuals: str = "deviance",
+    type_residuals: str | None = None,
     se_fit: bool = False,
     interval: str | None = None,
     conf_level: float = 0.95,
@@ -121,8 +121,9 @@ def augment(
         each row to its group's model. A row that its model cannot predict gets NaN.
     type_predict : {"link", "response"}
         The scale of ``.fitted``.
-    type_residuals : {"deviance", "pearson", "response", "working"}
-        The type of a GLM's ``.resid``.
+    type_residuals : {"deviance", "pearson", "response", "working", "martingale"}, optional
+        The type of ``.resid``. A GLM has the first four, by default "deviance". A Cox model has
+        "martingale", its default, and "deviance".
     se_fit : bool
         Add ``.se_fit``.
     interval : {"confidence", "prediction"}, optional

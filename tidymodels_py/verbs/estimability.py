@@ -20,21 +20,24 @@ class Dependencies:
 
     A prediction is estimable if they are zero in its row too. `place` is each group's position
     in the other arrays, or -1; `null` is (fits, combinations, columns), and `slack` says how far
-    from zero each combination may be.
+    from zero each combination may be. `constant` is its share of an intercept that has no column.
     """
 
     place: Ints
     null: Floats
     slack: Floats
+    constant: Floats
 
     @classmethod
     def of(cls, fitted: FormulaFits) -> "Dependencies | None":
         """Find them from the fitted rows; None if no term is aliased."""
         fits, design = fitted.fits, fitted.design
-        size, aliased = len(design.columns), fits.aliased_columns
+        hidden = int(fits.model_type.absorbs_intercept)
+        size, aliased = len(design.columns) + hidden, fits.aliased_columns
         affected = np.asarray(aliased.any(axis=1))
         if not affected.any():
             return None
+        aliased = np.pad(aliased, ((0, 0), (hidden, 0)))
         place = np.where(affected, np.cumsum(affected) - 1, -1)
         most = int(aliased.sum(axis=1).max())
         null, slack = np.zeros((affected.sum(), most, size)), np.zeros((affected.sum(), most, 1))
@@ -56,7 +59,7 @@ class Dependencies:
             null[place[block.ids]] = found
             left = np.linalg.norm(found @ transposed(r), axis=2, keepdims=True)
             slack[place[block.ids]] = 2 * left + np.abs(found) @ (1e-6 * spreads + 1e-12 * lengths)
-        return cls(place, null, slack)
+        return cls(place, null[..., hidden:], slack, null[..., :hidden].sum(axis=2, keepdims=True))
 
     def broken(self, ids: Ints, x: Floats, positions: Positions, slopes: bool = False) -> Bools:
         """Return which of (fits, columns, rows) values, or slopes, are not estimable, by row.
@@ -67,7 +70,8 @@ class Dependencies:
         null = self.null[place][..., positions] * (place >= 0)[:, None, None]
         size = np.abs(null) @ np.abs(x)
         allowed = 1e-4 * size if slopes else self.slack[place] + 1e-12 * size
-        return (np.abs(null @ x) > allowed).any(axis=1)
+        constant = 0 if slopes else self.constant[place] * (place >= 0)[:, None, None]
+        return (np.abs(null @ x + constant) > allowed).any(axis=1)
 
     def broken_rows(self, rows: Rows, n_jobs: int | None) -> Bools:
         """Return which rows are not estimable by their group's fit."""

@@ -42,6 +42,8 @@ def glance(model: object, **options: Any) -> pd.DataFrame:
     warn_of_different_rows(model.uneven)
     sections = []
     for fits, formula, group in model.stacks():
-        columns = {name: np.atleast_1d(own) for name, own in fits.model_type.glance(fits).items()}
+        formulas = [model.by_formula[position] for position in np.unique(formula)]
+        values = fits.model_type.glance_with_rows(fits, formulas)
+        columns = {name: np.atleast_1d(own) for name, own in values.items()}
         sections.append(TableRows(formula, group, columns))
     return model.table(sections, with_status=True)

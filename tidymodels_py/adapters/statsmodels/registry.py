@@ -56,7 +56,7 @@ WITH_ROWS: dict[tuple[str, str], Callable[[Any], FormulaFits]] = {
     ("QuantReg", "QuantRegResults"): quantile.Quantile.read,
     ("GEE", "GEEResults"): gee.Estimating.read,
     ("MixedLM", "MixedLMResults"): mixed.Mixed.read,
-    ("PHReg", "PHRegResults"): cox.Hazards.read,
+    ("PHReg", "PHRegResults"): cox.read_hazards,
 }
 
 #: The adapters of other objects, by the name of their class or of one that it inherits from.

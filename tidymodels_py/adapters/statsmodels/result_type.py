@@ -24,6 +24,7 @@ from .outcomes import read_design
 from .reconcile import solved
 from .repeats import better_basis, covariance_options, repeated
 
+STOPPED_EARLY = "statsmodels stopped before converging; allow more iterations or rescale the data."
 #: What such a type has in common with the model of its mean.
 _SHARED = ("link", "ratio_name", "plotted_residuals", "predicts_probability", "weight_means")
 
@@ -104,8 +105,7 @@ class ResultType(ModelType):
         """Flag a fit that says it stopped early, or whose next `step` is large for its errors."""
         if step is not None:
             converged &= not (np.abs(step) > 1e-2 * standard_errors(self.fits)[0]).any()
-        text = "statsmodels stopped before converging; allow more iterations or rescale the data."
-        self.fits.flag(np.array([not converged]), Status.NOT_CONVERGED, text)
+        self.fits.flag(np.array([not converged]), Status.NOT_CONVERGED, STOPPED_EARLY)
 
     def _check_scales(self) -> None:
         sizes = np.linalg.svd(self.fits.root[0, ~np.isnan(self.fits.coef[0])], compute_uv=False)

@@ -13,6 +13,7 @@ METRICS = {
     "brier": "The mean squared error of the probabilities; with more classes, half its sum.",
     "rmse": "The root of the mean squared error.",
     "mae": "The mean absolute error.",
+    "concordance": "The share of pairs of rows in which the one with the higher risk fails first.",
 }
 
 _BALANCE = {

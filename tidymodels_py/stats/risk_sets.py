@@ -1,0 +1,273 @@
+"""Who is at risk when: the rows of a block of fits in order of time, and sums over their risk sets.
+
+Within each stratum the latest row comes first, and at one time the censored rows come before the
+events. So a risk set is a run of rows from the start of its stratum, less those yet to enter.
+Arrays are (fits, rows), after any axis of columns. A position counts through all the fits.
+"""
+
+import sys
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array, Bools, Floats, Ints
+from ..design.blocks import Block, plan
+from ..design.design import Design, Sample
+from ..groups import Groups
+from .running_totals import Intervals, Runs
+
+#: Times that differ by less than this share differ by rounding, as 0.1 + 0.2 and 0.3 do.
+SAME_TIME = 1e-10
+# About how many numbers the risk sets themselves hold for each row.
+_SORTING_CELLS = 20
+
+
+def _positions(shape: tuple[int, ...]) -> Ints:
+    return np.arange(shape[0] * shape[1]).reshape(shape)
+
+
+def _sorting(keys: Array, stable: bool = False) -> Ints:
+    """Return the positions that sort each fit's keys."""
+    order = np.argsort(keys, axis=1, kind="stable" if stable else None)
+    return order + keys.shape[1] * np.arange(len(keys))[:, None]
+
+
+def _changes(ordered: Array) -> Bools:
+    """Return where a run of equal values begins. Each fit begins one."""
+    result = np.ones(ordered.shape, dtype=bool)
+    result[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    return result
+
+
+def _bounds(begins: Bools) -> tuple[Ints, Ints]:
+    """Return the first and the last position of each row's run."""
+    starts = np.flatnonzero(begins)
+    sizes = np.diff(starts, append=begins.size)
+    first, last = (np.repeat(own, sizes) for own in (starts, starts + sizes - 1))
+    return first.reshape(begins.shape), last.reshape(begins.shape)
+
+
+def _ranks(times: Floats) -> tuple[Ints, Ints]:
+    """Return the positions that put the latest time first, and the ranks of the times so sorted."""
+    order = _sorting(-times)
+    ordered, ranks = times.take(order), np.zeros(times.shape, dtype=np.intp)
+    apart = ordered[:, :-1] - ordered[:, 1:] > SAME_TIME * np.abs(ordered[:, 1:])
+    np.cumsum(apart, axis=1, out=ranks[:, 1:])
+    return order, ranks
+
+
+@dataclass(eq=False)
+class RiskSets:
+    """The follow-up of some fits, sorted.
+
+    Attributes
+    ----------
+    rows, weight, event
+        The row of the table, its weight (0 for padding), and whether it ends in an event.
+    new_stratum, new_time
+        Whether the row is the first of its stratum, and of its time in that stratum.
+    reach
+        For how many positions, from its own, the row is at risk. None without entry times.
+    efron
+        Whether tied events leave the risk set in equal shares, or all stay in it as Breslow's do.
+    """
+
+    rows: Ints
+    weight: Floats
+    event: Bools
+    new_stratum: Bools
+    new_time: Bools
+    reach: Ints | None
+    efron: bool
+
+    @classmethod
+    def of(
+        cls, design: Design, rows: Ints, weight: Floats, strata: Ints | None, efron: bool = False
+    ) -> "RiskSets":
+        """Sort some (fits, rows) rows of a design. `strata` has a code for each table row."""
+        time, entry = design.outcome.time, design.outcome.entry
+        assert time is not None
+        event = (design.outcome.values[rows] == 1) & (weight > 0)
+        stratum = 0 if strata is None else strata[rows].astype(np.intp) * 2 * rows.shape[1]
+        if entry is None:
+            order, key = _ranks(time[rows])
+            key += 0 if strata is None else np.take(stratum, order)
+            again = _sorting(2 * key + event.take(order), stable=True)
+            order, key, reach = order.take(again), key.take(again), None
+        else:
+            order, ranks = _ranks(np.hstack([time[rows], entry[rows]]))
+            ranks.put(order, ranks.copy())
+            # Keys that rise through all the fits let one search find where each row entered.
+            fit = np.arange(len(rows))[:, None] * (np.max(stratum) + ranks.shape[1])
+            key, entered = (own + stratum + fit for own in np.split(ranks, 2, axis=1))
+            order = _sorting(2 * key + event)
+            key = key.take(order)
+            # Even if its follow-up is as short as rounding, a row is at risk when it ends.
+            ends = np.searchsorted(key.ravel(), np.maximum(entered.take(order), key + 1))
+            reach = ends - _positions(rows.shape)
+        rows = rows.take(order)
+        new_stratum = _changes(np.zeros(rows.shape, dtype=bool) if strata is None else strata[rows])
+        return cls(
+            rows, weight.take(order), event.take(order), new_stratum, _changes(key), reach, efron
+        )
+
+    def take(self, fits: Ints) -> "RiskSets":
+        """Return the risk sets of some fits, which may repeat."""
+        rows = self.rows[fits], self.weight[fits], self.event[fits]
+        reach = None if self.reach is None else self.reach[fits]
+        return RiskSets(*rows, self.new_stratum[fits], self.new_time[fits], reach, self.efron)
+
+    @cached_property
+    def stratum(self) -> tuple[Ints, Ints]:
+        """The first and the last position of each row's stratum."""
+        return _bounds(self.new_stratum)
+
+    @cached_property
+    def ties(self) -> tuple[Ints, Ints]:
+        """The first and the last position of the events that tie with each, or of the censored."""
+        return _bounds(self.new_time | _changes(self.event))
+
+    @cached_property
+    def ends(self) -> Ints:
+        """The position after the last at which each row is at risk."""
+        if self.reach is None:
+            return self.stratum[1] + 1
+        return _positions(self.rows.shape) + self.reach
+
+    @cached_property
+    def has_ties(self) -> bool:
+        """Whether any two events share a time."""
+        return bool((self.event[:, :-1] & ~self.new_time[:, 1:]).any())
+
+    @cached_property
+    def left(self) -> Floats:
+        """The share of its tied events that Efron takes to have left before each event."""
+        first, last = self.ties
+        return (_positions(first.shape) - first) / (last - first + 1) * (self.event & self.efron)
+
+    @cached_property
+    def event_weight(self) -> Floats:
+        """The weight of each event's term of the likelihood: the mean among those that it ties."""
+        weight = self.weight * self.event
+        return self.tied_means(weight) if self.has_ties else weight
+
+    @cached_property
+    def _strata(self) -> Runs:
+        return Runs(np.diff(np.flatnonzero(self.new_stratum), append=self.rows.size))
+
+    @cached_property
+    def at_risk(self) -> Runs | Intervals:
+        """The positions at which each row is at risk."""
+        return self._strata if self.reach is None else Intervals(self.ends.ravel())
+
+    def _flat(self, values: Floats) -> Floats:
+        return values.reshape(*values.shape[:-2], self.rows.size)
+
+    def _gathered(self, values: Floats, positions: Ints) -> Floats:
+        """Add each value to the total at its entry in `positions`."""
+        size = self.rows.size
+        each = [np.bincount(positions.ravel(), own, size) for own in values.reshape(-1, size)]
+        return np.reshape(each, values.shape)
+
+    def tied_means(self, values: Floats) -> Floats:
+        """Give each event the mean of the values of those that it ties with."""
+        first, last = self.ties
+        return self._flat(self._gathered(values, first)).take(first, axis=-1) / (last - first + 1)
+
+    def sums(self, values: Floats) -> Floats:
+        """Return at each event the sum of the values over its risk set."""
+        running = self.at_risk.totals(self._flat(values))
+        if not self.has_ties:
+            return running.reshape(values.shape)
+        result = running.take(self.ties[1], axis=-1)
+        if self.efron:
+            running -= self._flat(values)
+            without_ties = running.take(self.ties[0], axis=-1)
+            without_ties -= result
+            without_ties *= self.left
+            result += without_ties
+        return result
+
+    def exposures(self, values: Floats) -> Floats:
+        """Return for each row the sum of the values of the events for which it is at risk.
+
+        The values of all other rows must be 0. This is the transpose of `sums`.
+        """
+        spared: Floats | float = 0.0
+        if self.has_ties:
+            spared = self._gathered(values * self.left, self.ties[0])
+            values = self._gathered(values * (1 - self.left), self.ties[1]) + spared
+        return self.at_risk.received(self._flat(values)).reshape(values.shape) - spared
+
+    def survival_before(self) -> Floats:
+        """Return Kaplan and Meier's estimate just before each event, with all rows weighing 1."""
+        first, last = self.ties
+        count, tied = self.at_risk.totals(np.sign(self.weight).ravel())[last], last - first + 1
+        steps = np.where(self.event, np.log1p(-tied / count) / tied, 0)
+        earlier = np.append(self._strata.received(steps.ravel()), 0)[last + 1]
+        return np.where(last < self.stratum[1], np.exp(earlier), 1)
+
+    def centred(self, values: Floats) -> Floats:
+        """Take from each value that of its stratum's middle row, which changes no comparison."""
+        return values - self._flat(values).take((self.stratum[0] + self.stratum[1]) // 2, axis=-1)
+
+    def put(self, target: Floats, values: Floats) -> None:
+        """Write the rows' values to an array whose last axis is the rows of the table."""
+        real = self.weight > 0
+        target[..., self.rows[real]] = values[..., real]
+
+    def comparisons(self) -> tuple[Ints, Ints]:
+        """Return the positions of pairs: an event, and another row that was at risk of it.
+
+        Each row is set against the event that comes next in order. All other such pairs follow
+        from these, except across an event that entered after the next one, or among ties.
+        """
+        events, ends = np.flatnonzero(self.event), self.ends.ravel()
+        rows = np.flatnonzero(self.weight > 0)
+        following = np.append(events, ends.size)[np.searchsorted(events, rows, side="right")]
+        seen = following < ends[rows]
+        rows, following = rows[seen], following[seen]
+        breaks = events[1:][ends[events[:-1]] <= events[1:]]
+        start = np.searchsorted(breaks, following, side="right")
+        counts = np.searchsorted(breaks, ends[rows]) - start
+        crossed = np.repeat(start - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+        last = self.ties[1].ravel()[events]
+        failed = np.concatenate([following, breaks[crossed], events[last > events]])
+        return failed, np.concatenate([rows, np.repeat(rows, counts), last[last > events]])
+
+
+class FollowUp:
+    """Reads the `RiskSets` of a design's groups, a block at a time."""
+
+    def __init__(self, design: Design, efron: bool = False) -> None:
+        self.design, self.efron = design, efron
+        self.groups, self.source, self.weights = _single_rows(design.sample)
+
+    def blocks(self, row_cells: int = _SORTING_CELLS, fit_cells: int = 0) -> list[Block]:
+        """Return blocks as `plan` does, but with each group in one piece."""
+        blocks = plan(self.groups, row_cells, fit_cells)
+        return [replace(block, span_rows=sys.maxsize) for block in blocks]
+
+    def read(self, block: Block, stratified: bool = True) -> RiskSets:
+        """Return a block's risk sets."""
+        (span,), strata = block.spans(), self.design.parts.strata
+        weight = span.weights(self.weights)
+        weight = np.ones(span.shape) if weight is None else weight
+        codes = strata.codes if strata is not None and stratified else None
+        return RiskSets.of(
+            self.design, self.source[span.rows].reshape(span.shape), weight, codes, self.efron
+        )
+
+
+def _single_rows(sample: Sample) -> tuple[Groups, Ints, Floats | None]:
+    """Return the group, the row of the table and the weight of each row, as often as it counts.
+
+    Efron's likelihood tells two rows from one of twice the weight.
+    """
+    groups = sample.weighted
+    if sample.counts is None or sample.weights is None:
+        return groups, np.arange(len(groups.codes)), sample.weights
+    source = np.repeat(groups.order, sample.counts[groups.order].astype(np.intp))
+    weights = sample.weights[source] / sample.counts[source]
+    return Groups(groups.codes[source], groups.count), source, weights

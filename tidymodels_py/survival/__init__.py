@@ -1,0 +1,1 @@
+"""Survival curves, the log-rank test, and the check of proportional hazards."""
