@@ -54,12 +54,14 @@ def test_no_column_is_defined_twice():
     assert [name for name, count in names.items() if count > 1] == []
 
 
-def test_the_readme_lists_every_page():
-    readme = text_of(PAGES[0])
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r"^::: tidymodels_py\.(\w+)", text_of(ROOT / "docs" / "reference.md"), re.M)
+    assert sorted(listed) == sorted(tm.__all__)
 
 
 @pytest.mark.parametrize("name", [n for n in tm.__all__ if n.islower() and n != "datasets"])
 def test_every_function_is_in_the_manual(name):
-    pages = (page for page in PAGES[1:] if page.name not in ("from-r.md", "models.md"))
+    pages = (
+        page for page in PAGES[1:] if page.name not in ("from-r.md", "models.md", "reference.md")
+    )
     assert any(re.search(rf"\b{name}\b", text_of(page)) for page in pages)
