@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import tidymodels_py as tm
 from tests.support.compare import assert_same_columns, assert_same_numbers
 from tests.support.files import dataset, r_answers
-from tidymodels_py.errors import ArgumentError, FitError, FormulaError, NotFoundError
+from tidymodels_py.errors import ArgumentError, FitError, FormulaError, NotFoundError, TooLargeError
 
 R = r_answers("mixed")
 SLOPES, INTERCEPTS = "Reaction ~ Days + (Days | Subject)", "Reaction ~ Days + (1 | Subject)"
@@ -147,6 +147,8 @@ def test_a_variance_that_the_data_cannot_show_is_flagged(formula, said):
         (SLOPES, {"cluster": "Subject"}, ArgumentError, "no cov_type or cluster"),
         ("Reaction ~ Days + (1 | z)", {}, FitError, "as many effects as there are rows"),
         (SLOPES, {"subset": "Days < 2"}, FitError, "as many effects as there are rows"),
+        ("Reaction ~ (factor(z) | Subject)", {}, TooLargeError, "250 variances"),
+        ("I(1e160 * Reaction) ~ Days + (Days | Subject)", {}, FitError, "rescale"),
         ("I(2 * Days) ~ Days + (1 | Subject)", {}, FitError, "explain the outcome exactly"),
     ],
 )

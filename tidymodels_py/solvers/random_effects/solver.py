@@ -9,6 +9,7 @@ import numpy as np
 from ...arrays import Bools, Floats, Ints, Objects, diagonal, dot, transposed
 from ...design.blocks import Block, Span
 from ...design.parts import RandomEffects
+from ...errors import TooLargeError
 from ...fit_arrays import Status
 from ..bundles import Bundle
 from ..least_squares import TOLERANCE, LeastSquaresSolver
@@ -20,14 +21,17 @@ from .products import orthonormalised, products
 from .rows import RandomRows
 from .search import Peak, highest_peak
 
-SINGULAR = "A singular fit: a variance is 0 or a correlation is perfect."
+#: The most variances and covariances. Each costs an evaluation of the likelihood at every step.
+MOST_VARIANCES = 250
+
+_SINGULAR = "A singular fit: a variance is 0 or a correlation is perfect."
 _FLAT = "The data cannot tell some of the variances apart, so others fit as well."
 _NOT_CONVERGED = (
     "The variances did not converge; the random terms may explain the outcome almost exactly."
 )
 _EXACT = "The fixed terms explain the outcome exactly, so no variance is left to divide."
-# Residuals with less than this share of the outcome's squares are rounding.
-_ROUNDING = 1e-28
+# Residuals below this share of the outcome's size are rounding.
+_ROUNDING = 1e-14
 # The search starts no nearer to zero, where the gradient vanishes.
 _LEAST_START = 0.5
 
@@ -124,11 +128,20 @@ class MixedSolver:
         self.bundle, self.reml, self.plain = bundle, reml, LeastSquaresSolver(bundle)
         sample = bundle.sample
         self.random = RandomRows(bundle.designs[0].parts.random, sample.weighted, sample.weights)
+        self.variances = int(self.random.widths @ (self.random.widths + 1)) // 2
+        if self.variances > MOST_VARIANCES:
+            raise TooLargeError(
+                f"A mixed model may have {MOST_VARIANCES} variances and covariances, but "
+                f"{bundle.designs[0].formula[:200]!r} has {self.variances:,}. For the levels of a "
+                "factor f within g, write (1 | g:f) instead of (f | g)."
+            )
 
     def working_cells(self) -> int:
         """Return about how many numbers the solver holds at a time."""
         width = len(self.bundle.columns) + 2 * int(self.random.widths.sum())
-        return 4 * width * int(self.random.groups.sizes.max()) + self.plain.working_cells()
+        bundle, groups = self.bundle, self.random.groups
+        slopes = (groups.count * len(bundle.designs) + 4) * self.variances * bundle.width**2
+        return 4 * width * int(groups.sizes.max()) + slopes + self.plain.working_cells()
 
     def blocks(self) -> list[Block]:
         """Return the blocks to solve."""
@@ -188,7 +201,7 @@ class MixedSolver:
         residuals, nobs = np.ascontiguousarray(columns[..., -1]), found.nobs[:, 0]
         spare = nobs - (~np.isnan(coef)).sum(axis=1)
         message = found.message[:, task]
-        exact = (dot(residuals, residuals) <= _ROUNDING * dot(y, y)) | (spare == 0)
+        exact = (np.abs(residuals).max(axis=1) <= _ROUNDING * np.abs(y).max(axis=1)) | (spare == 0)
         message[exact & (message == "")] = _EXACT
         if not len(ids := np.flatnonzero(message == "")):
             return
@@ -217,4 +230,4 @@ def _statuses(peak: Peak, idle: Bools) -> tuple[Ints, Objects]:
     singular = peak.rank.sum(axis=1) < (~idle).sum(axis=1)
     kind = np.select([~peak.converged, peak.is_flat, singular], [3, 2, 1], 0)
     status = np.array([Status.OK, Status.SINGULAR, Status.SINGULAR, Status.NOT_CONVERGED])
-    return status[kind], np.array(["", SINGULAR, _FLAT, _NOT_CONVERGED], dtype=object)[kind]
+    return status[kind], np.array(["", _SINGULAR, _FLAT, _NOT_CONVERGED], dtype=object)[kind]
