@@ -63,7 +63,7 @@ class _BlasLimit:
                     self.limit.restore_original_limits()
 
 
-_blas = _BlasLimit()
+one_blas_thread = _BlasLimit().held
 
 
 def thread_map(function: Callable[[T], R], items: Sequence[T], n_jobs: int | None) -> Iterator[R]:
@@ -78,7 +78,7 @@ def thread_map(function: Callable[[T], R], items: Sequence[T], n_jobs: int | Non
         return
     threads = min(worker_count(n_jobs), MOST_THREADS, len(items))
     # BLAS is held for one thread too, so that results do not depend on n_jobs.
-    with _blas.held():
+    with one_blas_thread():
         if threads == 1:
             yield from map(run, items)
         else:

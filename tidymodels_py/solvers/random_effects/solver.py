@@ -11,6 +11,7 @@ from ...design.blocks import Block, Span
 from ...design.parts import RandomEffects
 from ...errors import TooLargeError
 from ...fit_arrays import Status
+from ...parallel import one_blas_thread
 from ..bundles import Bundle
 from ..least_squares import TOLERANCE, LeastSquaresSolver
 from ..measures import Measures
@@ -179,8 +180,10 @@ class MixedSolver:
         found.extra["variance_count"][:] = 1 + (sizes * (sizes + 1) // 2).sum(axis=0)[:, None]
         values = span.gather(self.plain.columns)
         values *= random.root_weights(span)
-        for task in range(count):
-            self._fit(found, task, values, standard, factors)
+        # NumPy and SciPy each have BLAS threads, which get in each other's way if calls alternate.
+        with one_blas_thread():
+            for task in range(count):
+                self._fit(found, task, values, standard, factors)
         found.deviance -= self._log_weights(span)
         return found
 
@@ -229,5 +232,6 @@ class MixedSolver:
 def _statuses(peak: Peak, idle: Bools) -> tuple[Ints, Objects]:
     singular = peak.rank.sum(axis=1) < (~idle).sum(axis=1)
     kind = np.select([~peak.converged, peak.is_flat, singular], [3, 2, 1], 0)
+    kind[~np.isfinite(peak.deviance)] = 0  # `Measures` fails such a fit, in its own words
     status = np.array([Status.OK, Status.SINGULAR, Status.SINGULAR, Status.NOT_CONVERGED])
     return status[kind], np.array(["", _SINGULAR, _FLAT, _NOT_CONVERGED], dtype=object)[kind]
