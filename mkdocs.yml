@@ -43,6 +43,7 @@ nav:
   - Fit models:
       - fitting.md
       - windows.md
+      - screens.md
       - scaling.md
   - Compare and interpret:
       - comparing.md

@@ -19,8 +19,9 @@ from tests.support.compare import assert_same_columns, assert_same_numbers
 from tidymodels_py import adapters
 from tidymodels_py.adapters import Adapter, adapted, adapter_of, as_model
 from tidymodels_py.adapters.statsmodels.registry import WITH_ROWS
-from tidymodels_py.errors import TidyModelsError, UnsupportedModelError
+from tidymodels_py.errors import TidyModelsError, UnsupportedModelError, held_warnings
 from tidymodels_py.models import MODEL_TYPES
+from tidymodels_py.screens.fitting import FEWEST
 from tidymodels_py.tables.columns import GLOSSARY
 
 VERBS = [tm.tidy, tm.glance, tm.augment]
@@ -146,6 +147,18 @@ def test_a_window_equals_the_fit_alone(example):
         for table, own in zip(tables, (alone.tidy(conf_int=True), alone.glance()), strict=True):
             assert_same_columns(table[table.day == day], own)
         assert_same_columns(rows[rows.day == day], alone.augment().query("day == @day"))
+
+
+def test_a_screen_equals_the_fits_alone(example):
+    columns = {f"x{i}": DATA.x.mask(np.arange(len(DATA)) == i) for i in range(FEWEST)}
+    data, template = DATA.assign(**columns), example.formula.replace("x + z", "{e} + z")
+    with held_warnings():  # of AICs on different rows
+        batch = example.fit(data, template, each={"e": list(columns)})
+        tables = batch.tidy(), batch.tidy(conf_int=True), batch.glance()
+    alone = example.fit(data, template.format(e="x5"))
+    expected = alone.tidy(), alone.tidy(conf_int=True), alone.glance()
+    for table, own in zip(tables, expected, strict=True):
+        assert_same_columns(table[table.e == "x5"], own)
 
 
 def test_formulas_of_one_call_do_not_affect_each_other(example, model):

@@ -123,6 +123,7 @@ STACKING = [
     ("grade ~ {e} + a", {"model": "mnlogit"}),
     ("grade ~ {e} + a", {"model": "ordinal"}),
     ("y ~ {e} + a + (1 | firm)", {}),
+    ("Surv(time, hit) ~ {e} + a + strata(k)", {"cluster": "firm"}),
 ]
 
 

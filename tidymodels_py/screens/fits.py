@@ -1,6 +1,6 @@
 """The fits of a large screen. Their estimates are kept, and a design is made when it is needed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,13 +12,20 @@ from ..data.grouping import Grouped
 from ..errors import held_warnings, public
 from ..fit_arrays import FitArrays
 from ..fitting.estimator import Estimator
-from ..fitting.fitted import BatchFits, FormulaFits, outcomes_on_different_rows
+from ..fitting.fitted import (
+    BatchFits,
+    FormulaFits,
+    outcomes_on_different_rows,
+    warn_of_different_rows,
+)
 from ..fitting.result_index import ResultIndex
 from ..fitting.specifications import Specifications
+from ..models.base import ModelType
 from ..parallel import thread_map
 from ..progress import progress_bar
 from ..stats.adjust import check_method
 from ..tables.columns import giving_way
+from ..verbs.glance import glance
 from ..verbs.tidy import finish_coefficients, tidy, uses_profile
 from .plan import Plan
 
@@ -108,10 +115,10 @@ class ScreenFits(ResultIndex):
         return self._again(formulas).take(np.arange(len(formulas)), groups)
 
     def for_function(self, name: str) -> BatchFits:
-        return self.estimates if name == "glance" else self._again(np.arange(len(self.labels)))
+        return self._again(np.arange(len(self.labels)))
 
 
-def _tidy_by_stacking(model: ScreenFits, options: dict[str, Any]) -> pd.DataFrame:
+def _by_stacking(model: ScreenFits, verb: Callable[[BatchFits], pd.DataFrame]) -> pd.DataFrame:
     """Return a table that needs the rows, such as one of profile limits, a run at a time."""
     count, groups = len(model.labels) // len(model.plans), model.data.groups.count
     runs = [
@@ -122,8 +129,8 @@ def _tidy_by_stacking(model: ScreenFits, options: dict[str, Any]) -> pd.DataFram
     ]
 
     def table_of(fits: BatchFits, formula: Ints, group: Ints) -> pd.DataFrame:
-        """Tidy a batch whose keys are the numbers of its formulas and groups."""
-        table = tidy(fits, **options)
+        """Tabulate a batch whose keys are the numbers of its formulas and groups."""
+        table = verb(fits)
         own, inner = table.pop("formula").to_numpy(), table.pop("key").to_numpy()
         return table.set_axis(group[inner] * len(model.labels) + formula[own, inner])
 
@@ -147,7 +154,10 @@ def _tidy_by_stacking(model: ScreenFits, options: dict[str, Any]) -> pd.DataFram
     others = np.concatenate(left)
     data = replace(model.data, keys=pd.DataFrame({"key": range(groups)}))
     fits = replace(
-        model._again(others), data=data, labels=pd.DataFrame({"formula": range(len(others))})
+        model._again(others),
+        data=data,
+        uneven=(),
+        labels=pd.DataFrame({"formula": range(len(others))}),
     )
     last = table_of(fits, others[:, None].repeat(groups, axis=1), np.arange(groups))
     body = pd.concat([last, *tables]).sort_index(kind="stable")
@@ -158,7 +168,7 @@ def _tidy_by_stacking(model: ScreenFits, options: dict[str, Any]) -> pd.DataFram
 
 @tidy.register
 @public
-def _(model: ScreenFits, **options: Any) -> pd.DataFrame:
+def _tidy(model: ScreenFits, **options: Any) -> pd.DataFrame:
     if options.get("reference_rows") or options.get("effects") not in (None, "fixed"):
         return tidy(model.for_function("tidy"), **options)
     examples = [fitted.fits for fitted in model.estimates.by_formula]
@@ -168,5 +178,18 @@ def _(model: ScreenFits, **options: Any) -> pd.DataFrame:
         return tidy(model.estimates, **options)
     p_adjust, by = options.pop("p_adjust", None), options.pop("p_adjust_by", None)
     check_method(p_adjust)
-    table = _tidy_by_stacking(model, options)
+    table = _by_stacking(model, lambda fits: tidy(fits, **options))
     return finish_coefficients(table, False, p_adjust, by, model.fit_columns(table))
+
+
+@glance.register
+@public
+def _glance(model: ScreenFits, **options: Any) -> pd.DataFrame:
+    estimates = model.estimates
+    methods = {type(own.model_type).glance_with_rows for own in model.estimators}
+    if methods != {ModelType.glance_with_rows}:  # such as a Cox model's concordance
+        warn_of_different_rows(estimates.uneven)
+        return _by_stacking(model, lambda fits: glance(fits, **options))
+    count = len(model.labels) // len(model.plans)
+    examples = [fitted for fitted in estimates.by_formula for _ in range(count)]
+    return glance(replace(estimates, by_formula=examples), **options)
