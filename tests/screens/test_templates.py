@@ -85,6 +85,7 @@ def test_dask():
 @pytest.mark.parametrize(
     ("template", "each", "message"),
     [
+        ("mpg ~ {x}", None, "needs its columns"),
         ("mpg ~ {x}", ["wt"], "must be a dict"),
         ("mpg ~ {x}", {}, "must be a dict"),
         ("mpg ~ {x}", {"x": []}, "is empty"),

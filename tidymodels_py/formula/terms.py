@@ -171,6 +171,8 @@ class TermReader:
                 f"{token.text!r} at character {token.start + 1} is out of place. Write (1 | g) "
                 "for a random term, 'y ~ x | g' to absorb g, or I(a | b) for 'or'"
             )
+        if token.kind == "{":
+            return FormulaError("a slot such as {x} needs its columns, as in each={'x': [...]}")
         if token.kind == "end":
             return FormulaError("it ends too early")
         hint = "; put I() around arithmetic or a condition" if token.kind in _OF_VALUES else ""
