@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, dot
 from ..fit_arrays import FitArrays, Status
 from ..fitting.fitted import BatchFits, FormulaFits
+from ..solvers.constrained import constrained_fits
 from ..stats.coefficients import dispersion, test_df
 from ..stats.distributions import chi_squared_p, f_p
 from ..stats.joint import all_zero
@@ -76,6 +77,21 @@ class Smaller(NamedTuple):
     deviance: Floats
     rank: Floats
     statuses: Statuses
+    #: What a penalty adds to the deviance, beyond what it adds to the whole model's.
+    penalty: Floats | float = 0.0
+
+
+def in_subspaces(
+    fitted: FormulaFits, directions: Floats, kept: Bools, n_jobs: int | None
+) -> _Smaller:
+    """Confine the coefficients to the span of the (G, K, m) directions that each test keeps."""
+    fits = fitted.fits
+    found = constrained_fits(fitted.design, fits, directions, kept, n_jobs)
+    status, message = (own[:, None].repeat(len(kept), axis=1) for own in Statuses.of(fits))
+    reason = "The fit did not converge."
+    statuses = Statuses(status, message).marking(~found.converged, Status.NOT_CONVERGED, reason)
+    penalty = found.rise - (found.deviance - fits.deviance[:, None])
+    return _Smaller(found.deviance, found.rank, statuses, penalty)
 
 
 def smaller_fits(
@@ -91,6 +107,8 @@ def smaller_fits(
     """
     fits = fitted.fits
     gone = removals[:, term_of_slot(fitted.design, fits)]
+    if fits.model_type.tests_by_constraint:
+        return in_subspaces(fitted, own_coordinates(fitted, model.n_jobs), ~gone, model.n_jobs)
     if fitted.fits.aliased_columns.any():  # another column may take a term's place
         rises = np.full_like(rises, np.nan)
     elif not fits.model_type.has_quadratic_deviance:
@@ -149,7 +167,7 @@ def without_each(model: BatchFits, fitted: FormulaFits, terms: Sequence[int]) ->
     deviance, df = smaller.deviance, fits.rank[:, None] - smaller.rank
     prefixes = np.array([f"Without {design.terms[t].label}: " for t in terms], dtype=object)
     statuses = Statuses.side_by_side([Statuses.of(fits)]).adding(smaller.statuses, prefixes)
-    gain = deviance - fits.deviance[:, None]
+    gain = deviance + smaller.penalty - fits.deviance[:, None]
     statuses = doubting_peaks(statuses, fits, gain)
     if fits.is_robust:
         test, statuses = wald_test(fits, _wald_without(model, fitted, terms, df), df, statuses)
@@ -172,7 +190,8 @@ def in_sequence(model: BatchFits, fitted: FormulaFits, terms: Sequence[int]) -> 
     before = smaller_fits(model, fitted, removals, rises, lambda test: effects.fit(firsts[test]))
     deviance = np.column_stack([before.deviance, fits.deviance])
     rank = np.column_stack([before.rank, fits.rank])
-    df, gain = np.diff(rank), -np.diff(deviance)
+    tested = np.column_stack([before.deviance + before.penalty, fits.deviance])
+    df, gain = np.diff(rank), -np.diff(tested)
     both = zip(before.statuses, Statuses.of(fits), strict=True)
     after = Statuses(*(np.column_stack([smaller[:, 1:], whole]) for smaller, whole in both))
     prefixes = np.array([f"Before {design.terms[t].label}: " for t in terms], dtype=object)

@@ -20,9 +20,8 @@ from ..errors import ArgumentError, ArgumentTypeError, DataWarning, TidyModelsEr
 from ..formula.environment import environment
 from ..formula.parser import Parser, bound_outcomes, parts_of
 from ..formula.parts import Part
-from ..models import AS_FAMILY, MODEL_TYPES, TYPE_OPTIONS
-from ..models.families import FAMILIES
-from ..models.family_names import LINKS, OTHER_FAMILIES, read_family, read_link
+from ..models import AS_FAMILY, MODEL_TYPES, TYPE_OPTIONS, read_model_type
+from ..models.family_names import FAMILY_NAMES, LINKS, OTHER_FAMILIES, read_link
 from ..tables.columns import free_name
 from .estimator import Estimator
 from .fitted import FormulaFits
@@ -66,11 +65,15 @@ def _reads(read: Callable[[Any], Any], value: Any) -> bool:
     return True
 
 
+def _of_family(family: Any) -> Any:
+    return read_model_type(family=family)
+
+
 def _is_valid(option: str, value: Any, data: Grouped, env: Any) -> bool:
     """Return whether a value could be given for an option."""
     columns = data.table.names
     if option in ("family", "link"):
-        return _reads(read_family if option == "family" else read_link, value)
+        return _reads(read_link if option == "link" else _of_family, value)
     if option == "model" and callable(value):
         return True
     if option in ("model", "cov_type"):
@@ -88,7 +91,7 @@ def _looks_meant(option: str, value: Any, columns: Iterable[str]) -> bool:
     """Return whether a value that is not valid looks like a try at one."""
     choices = {
         "model": [*MODEL_TYPES, *AS_FAMILY],
-        "family": [*FAMILIES, *OTHER_FAMILIES],
+        "family": [*FAMILY_NAMES, *OTHER_FAMILIES],
         "link": LINKS,
         "cov_type": COV_TYPES,
     }.get(option, columns)

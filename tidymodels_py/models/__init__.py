@@ -8,10 +8,13 @@ from ..errors import ArgumentError, FormulaError, check_choice
 from ..formula.parts import Part
 from .base import ModelType
 from .cox import Cox
+from .family_names import is_negative_binomial
+from .firth import Firth
 from .glm import Glm
 from .linear import Linear
 from .mixed import Mixed
 from .multinomial import Multinomial
+from .negative_binomial import NegativeBinomial
 from .one_vs_rest import OneVsRest
 from .ordinal import Ordinal
 
@@ -19,6 +22,8 @@ from .ordinal import Ordinal
 MODEL_TYPES: dict[str, type[ModelType]] = {
     "ols": Linear,
     "glm": Glm,
+    "negative_binomial": NegativeBinomial,
+    "firth": Firth,
     "mnlogit": Multinomial,
     "one_vs_rest": OneVsRest,
     "ordinal": Ordinal,
@@ -45,6 +50,8 @@ def read_model_type(model: Any = None, family: Any = None, link: Any = None) -> 
         raise ArgumentError(f"For a {model} model, pass family={AS_FAMILY[model]} instead.")
     check_choice("model", model, [None, *MODEL_TYPES])
     name = model or ("ols" if family is None else "glm")
+    if name == "glm" and is_negative_binomial(family):
+        name = "negative_binomial"
     return MODEL_TYPES[name].from_options(name, family, link)
 
 

@@ -23,6 +23,7 @@ from ..fit_arrays import FitArrays
 from ..formula.parser import Formula
 from ..formula.parts import Part
 from ..groups import Groups
+from ..solvers.bundles import Bundle
 from ..stats.coefficients import test_df
 from ..stats.fitted import NewRows, RowOptions, all_predictors, fitted_columns
 from ..stats.summaries import summaries
@@ -31,7 +32,6 @@ from .links import IDENTITY, Link
 
 if TYPE_CHECKING:
     from ..fitting.fitted import FormulaFits
-    from ..solvers.bundles import Bundle
 
 
 class CoefficientNames(NamedTuple):
@@ -109,6 +109,12 @@ class ModelType:
     is_concave = False
     #: Whether the likelihood can keep rising as coefficients run to infinity.
     can_separate = False
+    #: What the message about separation suggests.
+    separation_remedy = ""
+    #: Whether a test of terms holds them at 0 in the whole model, which keeps its theta or penalty.
+    tests_by_constraint = False
+    #: Whether a penalty is added, so that all tests, of single coefficients too, are by constraint.
+    is_penalised = False
     #: Whether intervals come from the profile likelihood unless Wald's are asked for.
     profiles_by_default = False
     can_profile = True
@@ -190,9 +196,13 @@ class ModelType:
         term[:, layout.auxiliary] = len(design.names) + np.arange(len(self.auxiliary_terms))
         return CoefficientNames([*design.names, *self.auxiliary_terms], term)
 
-    def solver(self, bundle: "Bundle", start: Floats | None) -> Any:
+    def solver(self, bundle: Bundle, start: Floats | None) -> Any:
         """Return an object whose ``blocks()`` it turns into `Measures`, when called on each."""
         raise NotImplementedError
+
+    def solver_of(self, design: Design, fits: FitArrays) -> Any:
+        """Return a solver whose problems are those that the fits solved, to search around them."""
+        return self.solver(Bundle(self, design.sample).add(design), None)
 
     def row_constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats | None:
         """Return each row's share of what `log_lik` needs besides the deviance, if anything."""
@@ -263,6 +273,10 @@ class ModelType:
     def parameter_count(self, fits: FitArrays) -> Floats:
         """Return the number of parameters that AIC and BIC count."""
         return fits.total_rank + self.has_scale
+
+    def gain_over(self, smaller: FitArrays, larger: FitArrays) -> Floats:
+        """Return the deviance by which the larger of two nested fits is better."""
+        return smaller.deviance - larger.deviance
 
     def sample_size(self, fits: FitArrays) -> Floats:
         """Return the number of observations that BIC counts."""

@@ -1,16 +1,19 @@
 """The families of GLMs: variance, deviance, range and log-likelihood, as R defines them."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ..arrays import Bools, Floats
 from ..errors import ArgumentError
+from ..stats.stirling import stirling_error
 from .links import IDENTITY, LOG_CONCAVE, Link, Log, Logit, Mean, Power
 
 # Stands for 0 inside a logarithm that is then multiplied by 0.
 _TINY = 1e-30
+# The same for the argument of log1p.
+_ABOVE_MINUS_ONE = np.nextafter(-1, 0)
 # As in R's dpois, a value this close to a whole number is one.
 _WHOLE = 1e-7
 
@@ -200,7 +203,8 @@ class Poisson(_Counts):
 class NegativeBinomial(_Counts):
     """Variance ``mean + alpha * mean ** 2``, with a known `alpha`."""
 
-    alpha: float = 1.0
+    #: A number, or an array that broadcasts against the rows.
+    alpha: Any = 1.0
 
     name = "negative_binomial"
     concave_links = ("log",)
@@ -208,7 +212,7 @@ class NegativeBinomial(_Counts):
     has_scale = False
 
     def __post_init__(self) -> None:
-        if not self.alpha > 0:
+        if not np.ndim(self.alpha) and not self.alpha > 0:
             raise ArgumentError(f"alpha must be above 0; got {self.alpha}. At 0, use 'poisson'.")
 
     def __str__(self) -> str:
@@ -221,14 +225,17 @@ class NegativeBinomial(_Counts):
         return 1 + 2 * self.alpha * mean.value
 
     def deviance(self, y: Floats, mean: Mean) -> Floats:
-        size = 1 / self.alpha
-        ratio = np.log1p((y - mean.value) / (mean.value + size))
-        return 2 * (_y_log_ratio(y, mean.value) - (y + size) * ratio)
+        # Written so that neither huge counts nor a tiny alpha cancel the digits away.
+        alpha, mu, gap = self.alpha, mean.value, y - mean.value
+        own = y * np.log1p(np.maximum(gap / (mu * (1 + alpha * y)), _ABOVE_MINUS_ONE))
+        deviance = 2 * (own - np.log1p(alpha * gap / (1 + alpha * mu)) / alpha)
+        return np.where(mu > 0, deviance, np.nan) if self.edges() else deviance
 
     def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
-        size = np.full(1, 1 / self.alpha)
-        ways = _log_gamma(y + size) - _log_gamma(size) - _log_gamma(y + 1)
-        return weight * (ways + _y_log_ratio(y, y + size) + _y_log_ratio(size, y + size))
+        size = np.atleast_1d(1 / self.alpha)
+        poisson = _y_log_ratio(y, 1) - y - _log_gamma(y + 1)
+        remainder = stirling_error(y + size) - stirling_error(size)
+        return weight * (poisson - np.log1p(y / size) / 2 + remainder)
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,10 @@ _LINKS: dict[str, links.Link] = {
 _FOLDED = {name.lower(): link for name, link in _LINKS.items()}
 #: The links by R's names.
 LINKS: dict[str, links.Link] = {str(link): link for link in _LINKS.values()}
+FAMILY_NAMES = [*FAMILIES, "negative_binomial"]
 #: What to pass for families that have no name here.
 OTHER_FAMILIES = {
-    "negative_binomial": "family=sm.families.NegativeBinomial(alpha=...)",
+    **dict.fromkeys(["negbin", "negbinomial", "nbinom", "nb"], "family='negative_binomial'"),
     "tweedie": "family=sm.families.Tweedie(var_power=...)",
     "multinomial": "model='mnlogit'",
     "ordinal": "model='ordinal'",
@@ -63,22 +64,33 @@ def read_link(link: Any) -> links.Link:
 def _family_hint(name: str) -> str:
     if name in OTHER_FAMILIES:
         return f"Pass {OTHER_FAMILIES[name]}."
-    if any(name.endswith(known) for known in FAMILIES):  # negbinomial is no kind of binomial
-        return f"The choices are {listing(FAMILIES)}."
-    return suggestion(name, FAMILIES, MISSPELT)
+    if any(name.endswith(known) for known in FAMILIES):  # betabinomial is no kind of binomial
+        return f"The choices are {listing(FAMILY_NAMES)}."
+    return suggestion(name, FAMILY_NAMES, MISSPELT)
+
+
+def _plain_name(family: str) -> str:
+    return re.sub("[. -]", "_", family.lower())
+
+
+def is_negative_binomial(family: Any) -> bool:
+    """Return whether a family is the one with a model of its own, which estimates its theta."""
+    return isinstance(family, str) and _plain_name(family) == "negative_binomial"
 
 
 def read_family(family: Any) -> Family:
     """Return the family for a name or a statsmodels family."""
     if isinstance(family, str):
-        name = re.sub("[. -]", "_", family.lower())
+        name = _plain_name(family)
+        if is_negative_binomial(name):
+            raise ArgumentError("family='negative_binomial' picks its own model; leave model out.")
         if name not in FAMILIES:
             raise ArgumentError(f"There is no family {family!r}. {_family_hint(name)}")
         return FAMILIES[name]
     kind = family if isinstance(family, type) else type(family)
     if not kind.__module__.startswith("statsmodels.") or kind.__name__ not in _FAMILIES:
         raise ArgumentError(
-            f"family must be one of {listing(FAMILIES)}, or a statsmodels family such as "
+            f"family must be one of {listing(FAMILY_NAMES)}, or a statsmodels family such as "
             f"sm.families.Binomial(); got {family!r}."
         )
     family = family() if isinstance(family, type) else family

@@ -56,6 +56,7 @@ class Glm(LikelihoodModel):
         canonical, binomial = family.link == family.canonical_link, isinstance(family, Binomial)
         gaussian = isinstance(family, Gaussian)
         weights = "trials" if binomial and not family.quasi else "exposure"
+        logistic = binomial and canonical and not family.quasi and not self.splits_levels
         vars(self).update(
             link=family.link,
             ratio_name={"logit": "Odds ratio", "log": family.log_ratio}.get(link, ""),
@@ -68,6 +69,7 @@ class Glm(LikelihoodModel):
             is_concave=canonical or link in family.concave_links,
             weight_means="precision" if gaussian else weights,
             has_exact_curvature=canonical,
+            separation_remedy="model='firth' gives finite estimates." if logistic else "",
             can_separate=bool(np.isfinite(family.bounds()).any()),
         )
 

@@ -156,6 +156,11 @@ class LikelihoodSolver:
             groups = groups.keeping_groups(np.broadcast_to(local.counts > 1, groups.count))
         return plan(groups, per_row, per_fit, least_rows=max(2 * size, 256))
 
+    def alone(self, task: int) -> "LikelihoodSolver":
+        """Return the solver of one task."""
+        design = self.bundle.designs[task]
+        return LikelihoodSolver(Bundle(self.model_type, design.sample).add(design))
+
     def _outcomes(self, span: Span) -> Floats:
         """Return a span's (fits, 1 or tasks, rows) outcomes."""
         y = np.stack([span.take(outcome.values) for outcome in self.bundle.outcomes], axis=1)
@@ -228,7 +233,7 @@ class LikelihoodSolver:
     def __call__(self, block: Block) -> Measures:
         setup = self.setup(block)
         problem, shape = setup.problem, (len(block.ids), len(self.bundle.designs))
-        start, fallback, null_deviance = self.model_type.begin(setup)
+        start, fallback, null_deviance = problem.model_type.begin(setup)
         if self.start is not None:
             start = setup.own_coefficients(self.start[block.ids])
         start = np.broadcast_to(start, (*shape, start.shape[-1]))
@@ -245,7 +250,7 @@ class LikelihoodSolver:
             solution = solve_from_inside(problem, solution, fallback, scale, setup.weight)
 
         inverse = inverse_root(
-            self.model_type.final_information(problem, solution.coef, solution.information)
+            problem.model_type.final_information(problem, solution.coef, solution.information)
         )
         measures = self._measures(setup, solution, inverse, null_deviance)
         again = _is_ill_conditioned(setup, solution.information, inverse, scale.information)
@@ -256,8 +261,7 @@ class LikelihoodSolver:
         del setup, problem  # their rows are read again
         for task in np.flatnonzero(again.any(axis=0)).tolist():
             fits = np.flatnonzero(again[:, task])
-            design, slots = self.bundle.designs[task], self.bundle.slots_of(task)
-            alone = type(self)(Bundle(self.model_type, design.sample).add(design))
+            alone, slots = self.alone(task), self.bundle.slots_of(task)
             scales = Scale(*(np.broadcast_to(size, shape)[fits, task, None] for size in scale))
             better = alone._refined(
                 replace(block, ids=block.ids[fits]),
@@ -281,7 +285,7 @@ class LikelihoodSolver:
             root=setup.transform @ (inverse * setup.kept[..., None, :]),
             deviance=np.where(rounded, 0, solution.deviance),
             null_deviance=null_deviance,
-            pearson=self.model_type.pearson(setup.problem, solution.coef),
+            pearson=setup.problem.model_type.pearson(setup.problem, solution.coef),
             nobs=setup.nobs,
             weight=setup.weight,
             constant=setup.constant,
@@ -341,7 +345,7 @@ class LikelihoodSolver:
                     floor[fit] *= separated[fit]  # else the best fit is finite, however flat
             reweighting = reweighting.at(problem, solution.coef, floor)
 
-        information = self.model_type.final_information(
+        information = problem.model_type.final_information(
             problem, solution.coef, solution.information
         )
         if not self.model_type.auxiliary_terms:  # beside a scale, it may be tiny by its units

@@ -187,6 +187,8 @@ def _explain(fits: FitArrays, design: Design, missing: Bools) -> None:
         for status, message in MESSAGES.items():
             fits.message[(fits.status == status) & (fits.message == "")] = message
         name_endless_terms(fits)
+        if remedy := fits.model_type.separation_remedy:
+            fits.message[fits.status == Status.SEPARATION] += f" {remedy}"
         if (local := design.outcome.local) is not None:
             alone = np.broadcast_to(local.counts < 2, len(fits))
             fits.message[alone] = f"The outcome {design.outcome.label} has only one level."

@@ -15,7 +15,6 @@ from ..design import blocks
 from ..design.design import Design
 from ..fit_arrays import FitArrays, Status
 from ..progress import progress_bar
-from .bundles import Bundle
 from .edges import barrier_problems, near_edge
 from .likelihood import LikelihoodSolver
 from .newton import MOST_NEAR_EDGES, Unfinished, choose
@@ -203,7 +202,7 @@ def profile_limits(
     progress: bool | None = None,
 ) -> tuple[Floats, Floats]:
     """Return the (G, K) limits at which each fit's deviance has risen by `rise`."""
-    solver = LikelihoodSolver(Bundle(fits.model_type, design.sample).add(design))
+    solver: LikelihoodSolver = fits.model_type.solver_of(design, fits)
     size = fits.coef.shape[1]
     distance = np.full((len(fits), 2 * size), np.nan)
     if not size:

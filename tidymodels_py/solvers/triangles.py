@@ -169,7 +169,7 @@ class Basis(NamedTuple):
     kept: Bools
 
 
-def _orthonormalise(r: Floats, picks: Ints, active: Bools, tolerance: float) -> Basis:
+def orthonormalise(r: Floats, picks: Ints, active: Bools, tolerance: float) -> Basis:
     """Gram-Schmidt, twice, from left to right. A column with too little left is aliased."""
     q = transposed(r)[:, picks] * active[..., None]
     width = q.shape[-2]
@@ -203,7 +203,7 @@ def basis(
     """Return each task's basis. `everything` says that each task is all the columns, in order."""
     r = triangle.r
     if not everything:
-        return _orthonormalise(r, picks, active, tolerance)
+        return orthonormalise(r, picks, active, tolerance)
     clear = diagonal(r) ** 2 > tolerance**2 * (r * r).sum(axis=1)
     easy = triangle.regular & clear.all(axis=1) & active.all(axis=(1, 2))
     shape = (*active.shape, r.shape[-1])
@@ -211,5 +211,5 @@ def basis(
     inverse, kept = np.broadcast_to(triangle.inverse[:, None], shape), active
     if (hard := ~easy).any():
         q, inverse, kept = q.copy(), inverse.copy(), kept.copy()
-        q[hard], inverse[hard], kept[hard] = _orthonormalise(r[hard], picks, kept[hard], tolerance)
+        q[hard], inverse[hard], kept[hard] = orthonormalise(r[hard], picks, kept[hard], tolerance)
     return Basis(q, inverse, kept)

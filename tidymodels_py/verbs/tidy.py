@@ -20,10 +20,11 @@ from ..errors import (
 from ..fit_arrays import FitArrays, Status
 from ..fitting.fitted import BatchFits, FormulaFits
 from ..fitting.result_index import TableRows
+from ..solvers.constrained import constrained_fits
 from ..solvers.profile import profile_limits
 from ..stats import adjust
 from ..stats.coefficients import coefficient_df, dispersion, standard_errors, wald
-from ..stats.distributions import critical_value
+from ..stats.distributions import critical_value, two_sided_p
 from ..tables.columns import Labels
 from .dispatch import generic
 from .own_tables import own_table
@@ -159,6 +160,21 @@ def _profile(model: BatchFits, fitted: FormulaFits, conf_level: float) -> tuple[
     return low, high
 
 
+def _signed_roots(model: BatchFits, fitted: FormulaFits) -> Floats:
+    """Return the root of each coefficient's likelihood-ratio statistic, with its sign, as a z."""
+    fits, estimated = fitted.fits, ~np.isnan(fitted.fits.coef)
+    alone = np.eye(estimated.shape[1], dtype=bool)
+    directions = (alone & estimated[:, None]).astype(float)
+    found = constrained_fits(fitted.design, fits, directions, ~alone, model.n_jobs)
+    if lost := int((estimated & ~found.converged).sum()):
+        warn(
+            FitWarning,
+            f"{lost} tests of {fitted.design.formula!r} are NaN: the fit without the coefficient "
+            "did not converge. conf_method='wald' gives an approximation.",
+        )
+    return np.where(found.converged, np.sign(fits.coef) * np.sqrt(found.rise.clip(0)), np.nan)
+
+
 def _coefficient_sections(
     model: BatchFits, level: float | None, conf_method: str | None
 ) -> list[TableRows]:
@@ -168,6 +184,10 @@ def _coefficient_sections(
     for fits, formula, group in model.stacks():
         df = coefficient_df(fits)
         values = wald(fits.estimates, standard_errors(fits), df, level, model.n_jobs)
+        if fits.model_type.is_penalised and len(fits) and _profiles(fits, conf_method):
+            roots = [_signed_roots(model, model.by_formula[i]) for i in np.unique(formula)]
+            values["statistic"] = np.concatenate(roots)
+            values["p_value"] = two_sided_p(values["statistic"], df, model.n_jobs)
         if shows_df:
             before = {name: values[name] for name in ("estimate", "std_error", "statistic")}
             values = before | {"df": np.where(np.isnan(fits.coef), np.nan, df)} | values

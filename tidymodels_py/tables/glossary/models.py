@@ -15,6 +15,7 @@ COLUMNS = {
     "first_stage_f": Entry("float", "The classical F of the instruments; the least, if several."),
     "n_singletons": Entry("count", "The rows dropped for being alone in an absorbed level."),
     "n_perfect_fits": Entry("count", "The rows dropped because an absorbed level predicts them."),
+    "penalized_log_lik": Entry("float", "`log_lik` plus Firth's penalty, as logistf gives it."),
     "tau": Entry("float", "The quantile that is modelled."),
     "alpha": Entry("float", "A negative binomial's dispersion, or a GEE's working correlation."),
     "theta": Entry("float", "1 / `alpha`: the variance is mean + mean ** 2 / theta."),
