@@ -12,8 +12,6 @@ from .links import IDENTITY, LOG_CONCAVE, Link, Log, Logit, Mean, Power
 
 # Stands for 0 inside a logarithm that is then multiplied by 0.
 _TINY = 1e-30
-# The same for the argument of log1p.
-_ABOVE_MINUS_ONE = np.nextafter(-1, 0)
 # As in R's dpois, a value this close to a whole number is one.
 _WHOLE = 1e-7
 
@@ -97,6 +95,11 @@ class Family:
 def _y_log_ratio(y: Floats, mean: Floats | float) -> Floats:
     """``y * log(y / mean)``, which is 0 at y = 0, and NaN for a negative mean."""
     return y * np.log(np.maximum(y, _TINY) / mean)
+
+
+def _log_quotient(difference: Floats, smaller: Floats) -> Floats:
+    """``log(a / b)`` to the last digit, given ``a - b`` and the smaller of the two."""
+    return np.copysign(np.log1p(np.abs(difference) / smaller), difference)
 
 
 def _log_gamma(values: Floats) -> Floats:
@@ -224,11 +227,15 @@ class NegativeBinomial(_Counts):
     def variance_slope(self, mean: Mean) -> Floats:
         return 1 + 2 * self.alpha * mean.value
 
+    def log_spread(self, y: Floats, mean: Floats) -> Floats:
+        """Return ``log((1 + alpha * y) / (1 + alpha * mean))``."""
+        return _log_quotient(self.alpha * (y - mean), 1 + self.alpha * np.minimum(y, mean))
+
     def deviance(self, y: Floats, mean: Mean) -> Floats:
         # Written so that neither huge counts nor a tiny alpha cancel the digits away.
-        alpha, mu, gap = self.alpha, mean.value, y - mean.value
-        own = y * np.log1p(np.maximum(gap / (mu * (1 + alpha * y)), _ABOVE_MINUS_ONE))
-        deviance = 2 * (own - np.log1p(alpha * gap / (1 + alpha * mu)) / alpha)
+        mu, positive = mean.value, np.maximum(y, _TINY)
+        own = y * _log_quotient(y - mu, np.minimum(positive, mu) + self.alpha * y * mu)
+        deviance = 2 * (own - self.log_spread(y, mu) / self.alpha)
         return np.where(mu > 0, deviance, np.nan) if self.edges() else deviance
 
     def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:

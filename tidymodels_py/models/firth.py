@@ -22,7 +22,7 @@ from ..solvers.bundles import Bundle
 from ..solvers.constrained import ConstrainableProblem
 from ..solvers.likelihood import LikelihoodSolver, Setup
 from ..solvers.measures import Measures
-from ..solvers.newton import Scale, inverse_root, maximise
+from ..solvers.newton import Scale, Solution, choose, inverse_root, maximise
 from ..solvers.problems import Chunk, State, weighted_grams
 from ..solvers.reweighting import Reweighting
 from ..stats.fitted import linear_predictors
@@ -33,8 +33,15 @@ from .links import Mean
 
 # The penalty's exact curvature costs rows * columns ** 3. Beyond this, steps do without it.
 _MOST_WORK = 1e9
-# Where the exact information has less than this share of the simple one, the latter is safer.
+# A step takes every curvature to be at least this share of the unpenalised one.
 _LEAST_CURVATURE = 1e-3
+# In simulations, every fit with a higher peak elsewhere had a row of more leverage than this.
+_MUCH_LEVERAGE = 0.5
+# One further search starts from this multiple of the coefficients.
+_FURTHER = 3
+# Peaks whose penalised deviances are this close are the same.
+_SAME_PEAK = 1e-7
+_LOGIT = Glm(FAMILIES["binomial"])
 
 
 def _sum(parts: Any) -> Floats:
@@ -75,6 +82,34 @@ class PenalisedProblem(ConstrainableProblem):
 
         return self.total(of_chunk)
 
+    def _greatest_leverage(self, coef: Floats) -> Floats:
+        means = self.means(coef)
+        root = inverse_root(self.information(means))
+
+        def of_chunk(chunk: Chunk) -> Floats:
+            hat = chunk.weighted(means[id(chunk)].slope) * _lengths(self._whitened(chunk, root))
+            return hat.max(axis=(2, 3))
+
+        return np.max(list(self.map(of_chunk)), axis=0)
+
+    def highest_peak(self, found: Solution, scale: Scale) -> Solution:
+        """Search again where one row has much leverage, as the penalty can then make more peaks."""
+        doubtful = (self._greatest_leverage(found.coef) > _MUCH_LEVERAGE) | ~found.converged
+        if not len(fits := np.flatnonzero(doubtful.any(axis=1))):
+            return found
+        problem = self.subset(fits, np.arange(doubtful.shape[1]))
+        scale = Scale(*(sizes[fits] for sizes in scale))
+        coef, free = found.coef[fits], problem.free
+        unpenalised = ConstrainableProblem(**vars(problem) | {"model_type": _LOGIT})
+        for aim in (0 * coef, _FURTHER * coef, maximise(unpenalised, coef, scale).coef):
+            start = aim if free is None else coef + (free @ (aim - coef)[..., None])[..., 0]
+            other = maximise(problem, start, scale, coef)
+            to_beat = found.deviance[fits] - _SAME_PEAK * np.where(found.converged[fits], 1, -1)
+            better = doubtful[fits] & other.converged & (other.deviance < to_beat)
+            for array, part in zip(found, other, strict=True):
+                array[fits] = choose(better, part, array[fits])
+        return found
+
     def unconstrained(self, coef: Floats, information: Floats | None) -> State:
         means = self.means(coef)
         plain = self.information(means)
@@ -82,7 +117,7 @@ class PenalisedProblem(ConstrainableProblem):
         exact = information is None and self.model_type.has_exact_curvature
 
         def of_chunk(chunk: Chunk) -> list[Floats]:
-            mean, family = means[id(chunk)], FAMILIES["binomial"]
+            mean, family = means[id(chunk)], _LOGIT.family
             v, weight = self._whitened(chunk, root), chunk.weighted(mean.slope)
             hat, skew = weight * _lengths(v), mean.rest - mean.value
             score = chunk.weighted(chunk.y - mean.value) + hat * skew / 2
@@ -170,8 +205,8 @@ class FirthSolver(LikelihoodSolver):
         level = (np.log(events / others) - setup.mean_offset()) * setup.intercepts
         coef = level[..., None] * setup.ones
         if not setup.has_offset:
-            mean = Firth().link.inverse(level[..., None, None])
-            deviance = problem.total(lambda c: c.total(FAMILIES["binomial"].deviance(c.y, mean)))
+            mean = _LOGIT.link.inverse(level[..., None, None])
+            deviance = problem.total(lambda c: c.total(_LOGIT.family.deviance(c.y, mean)))
             return coef, deviance - size * np.log(mean.slope[..., 0, 0])
         ones = setup.ones * setup.intercepts[:, None] / np.sqrt(setup.weight)[..., None]
         null = maximise(replace(problem, free=ones[..., None] * ones[..., None, :]), coef, scale)
@@ -185,6 +220,7 @@ class FirthSolver(LikelihoodSolver):
         null, null_deviance = self._null_fit(setup, scale)
         start = null if self.start is None else setup.own_coefficients(self.start[block.ids])
         best = maximise(problem, start, scale, null, null_deviance + scale.unit)
+        best = problem.highest_peak(best, scale)
 
         means = problem.means(best.coef)
         root = inverse_root(problem.information(means))

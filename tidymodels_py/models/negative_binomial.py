@@ -72,9 +72,28 @@ class _Unbounded(LikelihoodModel):
     link: Link = field()
 
 
-def _glm(link: Link, alpha: Any) -> Glm:
-    """Return the GLM with a known alpha, which may be an array."""
-    return Glm(families.NegativeBinomial(link, alpha=np.maximum(alpha, _POISSON)))
+@dataclass(frozen=True)
+class _KnownAlpha(Glm):
+    """The GLM of an alpha, which may be an array."""
+
+    family: families.NegativeBinomial
+
+    @classmethod
+    def of(cls, link: Link, alpha: Any) -> Self:
+        return cls(families.NegativeBinomial(link, alpha=np.maximum(alpha, _POISSON)))
+
+    def row_terms(
+        self, y: Floats, eta: Floats, expected: bool = False
+    ) -> tuple[Floats, Floats, Floats]:
+        if self.link != Log():
+            return super().row_terms(y, eta, expected)
+        # A row of 0 may have a vast mean, and then the general formulas lose its curvature.
+        mean, alpha = self.link.inverse(eta), self.family.alpha
+        damping = 1 / (1 + alpha * mean.value)
+        information = mean.value * damping
+        if not expected:
+            information *= (1 + alpha * y) * damping
+        return self.family.deviance(y, mean), (y - mean.value) * damping, information
 
 
 def _tally(chunks: list[Chunk]) -> dict[str, Array]:
@@ -90,11 +109,12 @@ def _tally(chunks: list[Chunk]) -> dict[str, Array]:
     return {"counts": np.broadcast_to(np.arange(float(size)), totals.shape), "weights": totals}
 
 
+@dataclass
 class KnownAlphaProblem(ConstrainableProblem):
     """The GLM of each fit's ``own["alpha"]``, which is (fits, 1 or tasks)."""
 
     def __post_init__(self) -> None:
-        self.model_type = _glm(self.model_type.link, self.own["alpha"][..., None, None])
+        self.model_type = _KnownAlpha.of(self.model_type.link, self.own["alpha"][..., None, None])
 
 
 class JointProblem(ConstrainableProblem):
@@ -112,7 +132,7 @@ class JointProblem(ConstrainableProblem):
 
     def saturated(self, alpha: Floats) -> Floats:
         """Return the log-likelihood if every mean equalled its count."""
-        family = _glm(Log(), alpha[..., None]).family
+        family = _KnownAlpha.of(Log(), alpha[..., None]).family
         return family.constant(self.own["counts"], self.own["weights"], None).sum(axis=-1)
 
     def _saturated_terms(self, alpha: Floats) -> Floats:
@@ -129,7 +149,7 @@ class JointProblem(ConstrainableProblem):
     def unconstrained(self, coef: Floats, information: Floats | None) -> State:
         t, alpha = coef[..., -1], self.alpha(coef[..., -1])
         each = alpha[..., None, None]
-        glm = _glm(self.model_type.link, each)
+        glm = _KnownAlpha.of(self.model_type.link, each)
 
         def of_chunk(chunk: Chunk) -> list[Floats]:
             eta = self.eta(chunk, coef[..., :-1])
@@ -138,7 +158,11 @@ class JointProblem(ConstrainableProblem):
             damping = each / (1 + each * mean)
             u = (chunk.y - mean) * damping
             cross = score * mean * damping
-            totals = [deviance, np.log1p(u) - u, u * u / (1 + each * chunk.y)]
+            totals = [
+                deviance,
+                glm.family.log_spread(chunk.y, mean) - u,
+                u * u / (1 + each * chunk.y),
+            ]
             return [
                 np.stack([chunk.total(values) for values in totals]),
                 np.stack(
@@ -301,7 +325,7 @@ class NegativeBinomial(Glm):
         fits.extra.setdefault("alpha", np.full(len(fits), np.nan))
 
     def for_rows(self, fits: FitArrays, groups: Groups) -> Glm:
-        return _glm(self.link, groups.spread(fits.extra["alpha"]))
+        return _KnownAlpha.of(self.link, groups.spread(fits.extra["alpha"]))
 
     def parameter_count(self, fits: FitArrays) -> Floats:
         return fits.rank + 1
@@ -323,5 +347,5 @@ class NegativeBinomial(Glm):
         self, fits: FitArrays, design: Design, y: pd.Series, x: pd.DataFrame
     ) -> Any:
         alpha = float(fits.extra["alpha"][0])
-        glm = _glm(self.link, alpha) if alpha else Glm(families.Poisson(self.link))
+        glm = _KnownAlpha.of(self.link, alpha) if alpha else Glm(families.Poisson(self.link))
         return glm.statsmodels_model(fits, design, y, x)

@@ -48,6 +48,10 @@ class ConstrainableProblem(Problem):
         """Return how much of a state's deviance is not the model's own."""
         return 0.0
 
+    def highest_peak(self, found: Solution, scale: Scale) -> Solution:
+        """Return a solution, or a better one if the likelihood has several peaks."""
+        return found
+
     def evaluate(self, coef: Floats, information: Floats | None = None) -> State:
         state, free = self.unconstrained(coef, information), self.free
         if free is None:
@@ -85,7 +89,9 @@ def _descend(setup: Setup, top: Floats, state: State, free: Floats) -> Solution:
     ceiling = problem.evaluate(nearest[..., 0], state.information).deviance
     scale = Scale.of(setup.weight / setup.nobs, setup.nobs, setup.weight)
     ceiling = np.where(np.isfinite(ceiling), ceiling, np.inf)
-    return maximise(problem, peak[..., 0], scale, nearest[..., 0], ceiling)
+    return problem.highest_peak(
+        maximise(problem, peak[..., 0], scale, nearest[..., 0], ceiling), scale
+    )
 
 
 def constrained_fits(

@@ -6,7 +6,8 @@ limits of a fit are tasks on the same rows.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -15,9 +16,10 @@ from ..design import blocks
 from ..design.design import Design
 from ..fit_arrays import FitArrays, Status
 from ..progress import progress_bar
+from .constrained import ConstrainableProblem
 from .edges import barrier_problems, near_edge
 from .likelihood import LikelihoodSolver
-from .newton import MOST_NEAR_EDGES, Unfinished, choose
+from .newton import MOST_NEAR_EDGES, Scale, Solution, Unfinished, choose
 from .newton import solve as solve_information
 from .problems import Problem, State
 
@@ -35,6 +37,8 @@ _SETTLED, _LEAST_ROOM = 1e-8, 1e-2
 _ROUNDING = 1e-13
 # A limit is infinite beyond this many Wald intervals or, under separation, units of the predictor.
 _FAR, _FAR_IF_SEPARATED = 1e5, 1e3
+# A point that is better by this share of the allowed rise is on another peak; a few may follow.
+_OTHER_PEAK, _MOST_PEAKS = 1e-4, 3
 
 
 class _Search(NamedTuple):
@@ -167,9 +171,32 @@ def _furthest(
     return result, ends
 
 
+def _past_lesser_peaks(
+    problem: ConstrainableProblem, search: _Search, found: Floats, ends: Floats, weight: Floats
+) -> Floats:
+    """Go on from each limit at which the other coefficients have a higher peak elsewhere."""
+    free = np.eye(ends.shape[-1]) - search.aims[..., None] * search.aims[..., None, :]
+    held, rows = replace(problem, free=free), sum(chunk.z.shape[-1] for chunk in problem.chunks)
+    scale = Scale.of(weight / rows, np.full_like(weight, rows), weight)
+    for _ in range(_MOST_PEAKS):
+        here = held.evaluate(ends)
+        flags = np.isfinite(found), np.zeros_like(search.wanted)
+        start = Solution(ends.copy(), here.deviance.copy(), here.information, *flags)
+        best = held.highest_peak(start, scale)
+        moved = search.wanted & (best.deviance < here.deviance - _OTHER_PEAK * search.rise)
+        if not moved.any():
+            break
+        search = search._replace(wanted=moved)
+        further, ends = _furthest(problem, search, best.coef, _Exact(problem))
+        found = np.where(moved, np.fmax(found, further), found)
+    return found
+
+
 def _limits(problem: Problem, search: _Search, weight: Floats) -> Floats:
     """Return the distances to the limits. One along an edge is approached from the inside."""
     found, ends = _furthest(problem, search, search.top, _Exact(problem))
+    if problem.model_type.is_penalised:
+        return _past_lesser_peaks(cast(ConstrainableProblem, problem), search, found, ends, weight)
     if not problem.model_type.edges():
         return found
     jammed = search.wanted & (np.isnan(found) | near_edge(problem, ends, weight))
