@@ -37,8 +37,8 @@ _MOST_WORK = 1e9
 _LEAST_CURVATURE = 1e-3
 # In simulations, every fit with a higher peak elsewhere had a row of more leverage than this.
 _MUCH_LEVERAGE = 0.5
-# One further search starts from this multiple of the coefficients.
-_FURTHER = 3
+# Further searches start from this multiple of the coefficients, and with that row's logit moved.
+_FURTHER, _ASIDE = 3, 10
 # Peaks whose penalised deviances are this close are the same.
 _SAME_PEAK = 1e-7
 _LOGIT = Glm(FAMILIES["binomial"])
@@ -82,26 +82,31 @@ class PenalisedProblem(ConstrainableProblem):
 
         return self.total(of_chunk)
 
-    def _greatest_leverage(self, coef: Floats) -> Floats:
+    def _most_leverage(self, coef: Floats) -> tuple[Floats, Floats]:
+        """Return the greatest leverage, and the smallest move that adds 1 to that row's logit."""
         means = self.means(coef)
         root = inverse_root(self.information(means))
-
-        def of_chunk(chunk: Chunk) -> Floats:
-            hat = chunk.weighted(means[id(chunk)].slope) * _lengths(self._whitened(chunk, root))
-            return hat.max(axis=(2, 3))
-
-        return np.max(list(self.map(of_chunk)), axis=0)
+        most, row = np.full(coef.shape[:2], -1.0), np.zeros_like(coef)
+        for chunk in self.chunks:
+            v = self._whitened(chunk, root)
+            hat = chunk.weighted(means[id(chunk)].slope) * _lengths(v)
+            own = np.take_along_axis(v, hat.argmax(axis=-1)[..., None], axis=-1)[..., 0]
+            row = choose(hat.max(axis=(2, 3)) > most, own, row)
+            most = np.maximum(most, hat.max(axis=(2, 3)))
+        return most, (root @ row[..., None])[..., 0] / dot(row, row)[..., None]
 
     def highest_peak(self, found: Solution, scale: Scale) -> Solution:
         """Search again where one row has much leverage, as the penalty can then make more peaks."""
-        doubtful = (self._greatest_leverage(found.coef) > _MUCH_LEVERAGE) | ~found.converged
+        leverage, move = self._most_leverage(found.coef)
+        doubtful = (leverage > _MUCH_LEVERAGE) | ~found.converged
         if not len(fits := np.flatnonzero(doubtful.any(axis=1))):
             return found
         problem = self.subset(fits, np.arange(doubtful.shape[1]))
         scale = Scale(*(sizes[fits] for sizes in scale))
         coef, free = found.coef[fits], problem.free
         unpenalised = ConstrainableProblem(**vars(problem) | {"model_type": _LOGIT})
-        for aim in (0 * coef, _FURTHER * coef, maximise(unpenalised, coef, scale).coef):
+        likeliest, aside = maximise(unpenalised, coef, scale).coef, _ASIDE * move[fits]
+        for aim in (0 * coef, _FURTHER * coef, likeliest, coef + aside, coef - aside):
             start = aim if free is None else coef + (free @ (aim - coef)[..., None])[..., 0]
             other = maximise(problem, start, scale, coef)
             to_beat = found.deviance[fits] - _SAME_PEAK * np.where(found.converged[fits], 1, -1)
