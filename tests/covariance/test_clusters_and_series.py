@@ -106,7 +106,7 @@ def test_other_frames_refits_and_statsmodels_keep_the_covariance(data, options):
         (HAC | {"lags": 2.5}, ArgumentError, "needs lags"),
         (HAC | {"cluster": "a"}, ArgumentError, "takes no cluster"),
         (HAC | {"order": "dy"}, NotFoundError, "Did you mean 'day'"),
-        (HAC | {"order": "b"}, DataError, "numbers, dates or ordered"),
+        (HAC | {"order": "b"}, DataError, "order of values .* is unknown"),
         (HAC | {"order": "gappy"}, DataError, "missing in 1 rows"),
         (HAC | {"order": "a"}, FitError, "not one series"),
         ({"lags": 2}, ArgumentError, "option of cov_type='HAC'"),

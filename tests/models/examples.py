@@ -71,6 +71,8 @@ NATIVE = {
     "glm, poisson": Example("count ~ x + z", family="poisson"),
     "glm, gamma": Example("positive ~ x + z", family="gamma", link="log"),
     "glm, quasipoisson": Example("count ~ x + z", family="quasipoisson"),
+    "negative_binomial": Example("count ~ x + z", family="negative_binomial"),
+    "firth": Example("event ~ x + z", model="firth"),
     "mnlogit": Example("grade ~ x + z", model="mnlogit"),
     "one_vs_rest": Example("grade ~ x + z", model="one_vs_rest"),
     "ordinal": Example("grade ~ x + z", model="ordinal"),

@@ -256,7 +256,10 @@ def test_dropping_a_term_gives_the_fit_without_it(example, model):
     compared = tm.anova(smaller, model).dropna(subset="p_value")
     assert_allclose(dropped.df, compared.df)
     # As in R, the two estimate a GLM's dispersion in different ways.
-    if type_of(model).has_quadratic_deviance or not type_of(model).estimates_scale:
+    own = type_of(model)
+    if own.tests_by_constraint and not own.is_penalised:  # only two fits estimate theta twice
+        assert_allclose(dropped.statistic, compared.statistic, 0.1)
+    elif own.has_quadratic_deviance or not own.estimates_scale:
         assert_allclose(dropped.p_value, compared.p_value, 1e-5)
 
 

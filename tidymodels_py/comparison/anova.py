@@ -10,7 +10,7 @@ from ..adapters import as_model
 from ..arrays import Bools, Floats
 from ..callables.each_result import answered
 from ..errors import ArgumentError, public
-from ..fit_arrays import FitArrays
+from ..fit_arrays import FitArrays, Status
 from ..fitting.fitted import BatchFits, FormulaFits
 from ..stats.coefficients import dispersion
 from ..tables.columns import Labels
@@ -21,7 +21,15 @@ from .marginal_tests import type_2, type_3
 from .nesting import Pair, nested, paired
 from .selected_model import SelectedBatch, formulas_by_fit
 from .statuses import Statuses, finished, listed_rows
-from .term_tests import Tests, deviance_test, doubting_peaks, in_sequence, wald_test, without_each
+from .term_tests import (
+    Tests,
+    deviance_test,
+    doubting_peaks,
+    in_sequence,
+    in_subspaces,
+    wald_test,
+    without_each,
+)
 from .terms import droppable, margins, present, term_labels
 
 _DROP1 = ("df", "deviance", "aic", "statistic", "p_value", "test")
@@ -100,6 +108,19 @@ def _robust_test(
     return wald_test(fits, statistic[:, None], df, statuses)
 
 
+def _penalised_gain(
+    pair: Pair, shares: Floats, statuses: Statuses, n_jobs: int | None
+) -> tuple[Floats, Statuses]:
+    """Fit the smaller model under the larger's penalty, since their own do not compare."""
+    if shares[pair.usable, :, -1].any():
+        raise ArgumentError(f"{pair.names()} are penalised, so they need the same offset.")
+    directions = own_coordinates(pair.second, n_jobs) @ shares[..., :-1]
+    inner = in_subspaces(pair.second, directions, np.ones((1, directions.shape[2]), bool), n_jobs)
+    gain = inner.deviance + inner.penalty - pair.second.fits.deviance[:, None]
+    stalled = inner.statuses.status[:, 0] > statuses.status
+    return gain, statuses.marking(stalled, Status.NOT_CONVERGED, "The test did not converge.")
+
+
 def _pair_test(
     model: BatchFits, before: FormulaFits, fitted: FormulaFits, largest: FitArrays
 ) -> Tests:
@@ -112,7 +133,12 @@ def _pair_test(
     if largest.model_type.estimates_scale and not robust:
         statuses = statuses.adding(largest, "In the largest model: ")
     count = large.model_type.parameter_count
-    df, gain = (count(large) - count(small))[:, None], (small.deviance - large.deviance)[:, None]
+    df, gain = (
+        (count(large) - count(small))[:, None],
+        large.model_type.gain_over(small, large)[:, None],
+    )
+    if large.model_type.is_penalised and not robust:
+        gain, statuses = _penalised_gain(pair, shares, statuses, model.n_jobs)
     statuses = doubting_peaks(Statuses.side_by_side([statuses]), large, gain)
     if robust:
         columns, statuses = _robust_test(pair, shares, df, statuses, model.n_jobs)

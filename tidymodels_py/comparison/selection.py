@@ -91,7 +91,10 @@ class _Rule:
         """Return whether each group's term goes, and the p-value to report."""
         if self.name != "change":
             return ~trial.failed, p_value
-        gain, df = (trial.deviance - fits.deviance)[:, None], (fits.rank - trial.rank)[:, None]
+        gain, df = (
+            fits.model_type.gain_over(trial, fits)[:, None],
+            (fits.rank - trial.rank)[:, None],
+        )
         ratio = deviance_test(fits, gain, df, dispersion(fits))["p_value"][:, 0]
         p_value = np.where(fits.status == Status.SEPARATION, ratio, p_value)
         return ~trial.failed & ~(p_value <= self.alpha) & ~(change > self.max_change), p_value
@@ -181,7 +184,7 @@ def _select(
             rule.criterion: likelihood(trial)[rule.criterion],
         }
         statuses = Statuses.of(fits).adding(trial, "Without the term: ")
-        statuses = doubting_peaks(statuses, fits, trial.deviance - fits.deviance)
+        statuses = doubting_peaks(statuses, fits, fits.model_type.gain_over(trial, fits))
         sections.append(_step_rows(position, going, columns, statuses))
         tried, gone = tried | leaving, gone | (leaving & drop[:, None])
         fits = fits.replaced(drop, trial)

@@ -1,29 +1,23 @@
 """The meat of Newey and West's (1987) sandwich, for errors that are correlated over time."""
 
 import numpy as np
+import pandas as pd
 
 from ..arrays import Bools, Floats
-from ..data.table import Table, named_column
-from ..data.values import Numbers
+from ..data.order import order_values
+from ..data.table import Table
 from ..design import blocks
 from ..design.blocks import Block, Span
-from ..errors import DataError
 from ..groups import Groups
 from .scores import Scores, outer
 
 
-def times_of(table: Table, order: str, groups: Groups) -> Floats:
+def times_of(table: Table, order: str) -> Floats:
     """Return numbers that put the rows in the order of a column."""
-    name = named_column(table, "order", order)
-    values = table.values(name)
-    if not isinstance(values, Numbers) and not getattr(table.series(name).dtype, "ordered", False):
-        raise DataError(
-            f"order must hold numbers, dates or ordered categories, but {name} does not. "
-            "For dates in text, use pd.to_datetime."
-        )
-    if values.gaps is not None and (lost := int((values.gaps & groups.member).sum())):
-        raise DataError(f"The order {name} is missing in {lost} rows; drop or fill them.")
-    return values.arrays[0] if isinstance(values, Numbers) else values.codes.astype(float)
+    values = order_values(table, order)
+    if values.dtype.kind == "f":
+        return values.to_numpy(dtype=float)
+    return pd.factorize(values, sort=True)[0].astype(float)
 
 
 def _in_order(span: Span, times: Floats) -> tuple[Span, Bools]:

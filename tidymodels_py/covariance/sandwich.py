@@ -154,7 +154,7 @@ class Sandwich:
 
     def _over_time(self, scores: Scores, fits: FitArrays, groups: Groups) -> _Meat:
         assert self.lags is not None
-        times = None if self.order is None else times_of(scores.design.table, self.order, groups)
+        times = None if self.order is None else times_of(scores.design.table, self.order)
         matrix, tied = newey_west_meat(scores, groups, self.lags, times)
         fits.fail(
             tied,

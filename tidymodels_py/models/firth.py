@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, diagonal, row_products, transposed
+from ..arrays import Floats, diagonal, dot, row_products, transposed
 from ..design.blocks import Block
 from ..design.design import Design
 from ..design.matrix import Column
@@ -292,6 +292,10 @@ class Firth(Glm):
         residual = design.outcome.values - mean.value + mean.slope * spread * (0.5 - mean.value)
         weights = design.sample.weights
         return design.columns, (residual if weights is None else residual * weights)[None]
+
+    def gain_over(self, smaller: FitArrays, larger: FitArrays) -> Floats:
+        """Each fit has its own penalty, so neither deviance need be the lower."""
+        return np.full(len(larger), np.nan)
 
     def glance(self, fits: FitArrays) -> dict[str, Any]:
         values = summaries(fits) | overall_test(fits)
