@@ -250,7 +250,9 @@ def test_an_ordinal_covariance_is_moved_to_the_thresholds():
     np.testing.assert_allclose(table.std_error, tm.tidy(fitted("ordinal")).std_error, 1e-2)
 
 
-@pytest.mark.parametrize("name", [name for name in TYPES if name not in ("ordinal", "cox")])
+@pytest.mark.parametrize(
+    "name", [name for name in TYPES if name not in ("ordinal", "cox", "negative_binomial")]
+)
 def test_functions_that_refit_are_refused(name):
     for function in ("anova", "drop1", "sensitivity", "iia_test"):
         for value in (fitted(name), public(as_model)(fitted(name), "tidy")):

@@ -106,6 +106,13 @@ def test_a_far_value_does_not_stop_the_search_for_theta(data):
     assert_same_numbers(ours, expected[["theta", "log_lik"]], 1e-5)
 
 
+def test_a_statsmodels_result_is_tested_as_our_own_fit_is(data):
+    result = sm.NegativeBinomial.from_formula("count ~ x + k", data).fit(disp=0, maxiter=200)
+    ours = tm.fit(data, "count ~ x + k", **COUNTS)
+    assert_same_numbers(tm.drop1(result), tm.drop1(ours), 1e-3)
+    assert_same_numbers(tm.glance(result), ours.glance(), 1e-3)
+
+
 def test_fractions_are_warned_of(data):
     with pytest.warns(DataWarning, match="whole counts"):
         tm.fit(data, "I(count / 3) ~ x", **COUNTS)
@@ -170,8 +177,8 @@ def test_the_higher_of_two_peaks_is_found(cars):
         ("event ~ x", FIRTH | {"family": "poisson"}, ArgumentError, "is a logistic regression"),
         ("event ~ x", FIRTH | {"link": "probit"}, ArgumentError, "is a logistic regression"),
         ("event ~ x", FIRTH | COUNTS, ArgumentError, "picks its own model"),
-        ("event ~ x | k", FIRTH, FormulaError, "cannot take"),
-        ("count ~ x | k", COUNTS, FormulaError, "cannot take"),
+        ("event ~ x | k", FIRTH, FormulaError, "absorbed effects"),
+        ("count ~ x | k", COUNTS, FormulaError, "absorbed effects"),
         ("count ~ x", {"family": "negbin"}, ArgumentError, "family='negative_binomial'"),
     ],
 )

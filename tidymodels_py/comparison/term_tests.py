@@ -87,9 +87,9 @@ def in_subspaces(
     """Confine the coefficients to the span of the (G, K, m) directions that each test keeps."""
     fits = fitted.fits
     found = constrained_fits(fitted.design, fits, directions, kept, n_jobs)
-    status, message = (own[:, None].repeat(len(kept), axis=1) for own in Statuses.of(fits))
+    whole = Statuses.side_by_side([Statuses.of(fits)] * len(kept))
     reason = "The fit did not converge."
-    statuses = Statuses(status, message).marking(~found.converged, Status.NOT_CONVERGED, reason)
+    statuses = whole.marking(~found.converged, Status.NOT_CONVERGED, reason)
     penalty = found.rise - (found.deviance - fits.deviance[:, None])
     return _Smaller(found.deviance, found.rank, statuses, penalty)
 

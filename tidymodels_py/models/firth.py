@@ -104,15 +104,16 @@ class PenalisedProblem(ConstrainableProblem):
         problem = self.subset(fits, np.arange(doubtful.shape[1]))
         scale = Scale(*(sizes[fits] for sizes in scale))
         coef, free = found.coef[fits], problem.free
-        unpenalised = ConstrainableProblem(**vars(problem) | {"model_type": _LOGIT})
+        unpenalised = replace(ConstrainableProblem(**vars(problem)), model_type=_LOGIT)
         likeliest, aside = maximise(unpenalised, coef, scale).coef, _ASIDE * move[fits]
         for aim in (0 * coef, _FURTHER * coef, likeliest, coef + aside, coef - aside):
             start = aim if free is None else coef + (free @ (aim - coef)[..., None])[..., 0]
             other = maximise(problem, start, scale, coef)
             to_beat = found.deviance[fits] - _SAME_PEAK * np.where(found.converged[fits], 1, -1)
             better = doubtful[fits] & other.converged & (other.deviance < to_beat)
+            fit, task = np.nonzero(better)
             for array, part in zip(found, other, strict=True):
-                array[fits] = choose(better, part, array[fits])
+                array[fits[fit], task] = part[fit, task]
         return found
 
     def unconstrained(self, coef: Floats, information: Floats | None) -> State:
@@ -167,7 +168,7 @@ def _third_moments(v: Floats, weight: Floats) -> Floats:
     size, weighted = v.shape[2], v * weight
     moments = np.empty((*v.shape[:2], size, size, size))
     for a in range(size):  # each set of three columns is summed when its first comes up
-        own = row_products(v[:, :, a:] * v[:, :, a, None], weighted[:, :, a:])
+        own = (v[:, :, a:] * v[:, :, a, None]) @ transposed(weighted[:, :, a:])
         moments[..., a, a:, a:] = moments[..., a:, a, a:] = moments[..., a:, a:, a] = own
     return moments
 

@@ -125,7 +125,7 @@ def _from_repeat(result: Any, fitted: FormulaFits, theirs: Estimates, basis: Flo
         if cuts:
             start[len(start) - cuts + 1 :] = np.log(np.diff(start[-cuts:]))
         if getattr(result.model, "loglike_method", None) == "nb2":
-            start = np.append(start, fits.model_type.family.alpha)  # type: ignore[attr-defined]
+            start = np.append(start, max(fits.extra["alpha"][0], 1e-6))  # it cannot take 0
         options.update(start_params=start, method="newton", maxiter=0, disp=False)
     if name == "GLM":
         options["scale"] = dispersion(fits)[0]

@@ -24,6 +24,13 @@ from .result_type import ResultType
 _ALPHA_OF_1 = families.NegativeBinomial(Log(), alpha=1.0)
 
 
+def _keep_alpha(fits: FitArrays, theirs: Floats) -> None:
+    """Report the result's own alpha beside its own estimates, unless only alpha is off."""
+    close = np.allclose(theirs, fits.extra["alpha"], rtol=1e-3, atol=1e-6)
+    if theirs[0] > 0 and (close or fits.status[0] == Status.NOT_CONVERGED):
+        fits.extra["alpha"] = theirs
+
+
 @dataclass(frozen=True)
 class Overdispersed(NegativeBinomial):
     """NB2, which is our own model. statsmodels calls the dispersion alpha."""
@@ -39,13 +46,8 @@ class Overdispersed(NegativeBinomial):
         design, positions, _ = read_design(ModelRows(result.model), own)
         theirs = estimates_of(result, positions)
         fitted = checked_fit(result, design, own, theirs)
-        fits = fitted.fits
-        if (
-            method == "nb2"
-            and fits.status[0] == Status.NOT_CONVERGED
-            and np.array_equal(fits.coef[0], theirs.coef)
-        ):
-            fits.extra["alpha"] = np.maximum(np.asarray(result.params)[-1:], 0)
+        if method == "nb2" and np.array_equal(fitted.fits.coef[0], theirs.coef):
+            _keep_alpha(fitted.fits, np.asarray(result.params)[-1:])
         return fitted
 
 
