@@ -27,6 +27,7 @@ from ..solvers.problems import Chunk, State, weighted_grams
 from ..solvers.reweighting import Reweighting
 from ..stats.fitted import linear_predictors
 from ..stats.summaries import overall_test, summaries
+from .discriminant import discriminant
 from .families import FAMILIES, Family
 from .glm import Glm
 from .links import Mean
@@ -224,7 +225,15 @@ class FirthSolver(LikelihoodSolver):
         assert isinstance(problem, PenalisedProblem)
         scale = Scale.of(setup.weight / setup.nobs, setup.nobs, setup.weight)
         null, null_deviance = self._null_fit(setup, scale)
-        start = null if self.start is None else setup.own_coefficients(self.start[block.ids])
+        start = null
+        if self.start is not None:
+            start = setup.own_coefficients(self.start[block.ids])
+        elif setup.intercepts.all() and not setup.has_offset:
+            events = problem.outcome_sums()
+            guess = discriminant(
+                np.concatenate([setup.ones[..., None, :] - events, events], axis=-2)
+            )
+            start = choose(np.isfinite(guess).all(axis=-1), guess, null)
         best = maximise(problem, start, scale, null, null_deviance + scale.unit)
         best = problem.highest_peak(best, scale)
 
