@@ -246,7 +246,7 @@ class Shifted(Linear):
 def test_each_formula_picks_its_type_and_that_type_gets_its_options(data, monkeypatch):
     monkeypatch.setattr(models, "MODEL_TYPES", {"ols": Linear, "shifted": Shifted})
     monkeypatch.setitem(models.TYPE_OPTIONS, "shift", "shifted")
-    monkeypatch.setattr(tm.api, "FIT_OPTIONS", [*tm.api.FIT_OPTIONS, "shift"])
+    monkeypatch.setattr(tm.api, "_ALL_OPTIONS", [*tm.api._ALL_OPTIONS, "shift"])
     table = tm.batch_fit(data, ["y ~ x", "y ~ x | a", "y ~ x | b"], shift=1)
     assert table["df_residual"].tolist() == [22, 18, 19]
     np.testing.assert_allclose(table["aic"] - table["aic"][0], [0, 8, 6])
@@ -256,3 +256,10 @@ def test_each_formula_picks_its_type_and_that_type_gets_its_options(data, monkey
         tm.fit(data, "y ~ x | a", model="ols")
     with pytest.raises(FormulaError, match="needs a Surv"):
         tm.fit(data, "y ~ x + strata(a)")
+
+
+def test_the_builders_keep_random_terms_strata_and_absorbed_factors():
+    assert tm.subset_formulas("y", ["x"], keep=["(1 | a/b)"])[-1] == "y ~ (1 | a/b) + x"
+    assert tm.subset_formulas("Surv(t, e)", ["x"], ["strata(a)"])[0] == "Surv(t, e) ~ strata(a)"
+    assert tm.subset_formulas("y", ["x"], absorb=["firm id", "a:b"]) == ["y ~ x | `firm id` + a:b"]
+    assert tm.nested_formulas("y", ["x", "w"], absorb="a") == ["y ~ x | a", "y ~ x + w | a"]

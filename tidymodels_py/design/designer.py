@@ -18,7 +18,7 @@ from .factors import LocalLevels
 from .fitted_rows import choose_sample
 from .outcomes import Response
 from .parts import NO_PARTS
-from .right_side import Arranger, Made, baseline_note
+from .right_side import Arranger, Cache, baseline_note
 from .term_columns import FormulaEncoder
 from .variables import Memory, any_gaps, evaluate, sources
 
@@ -50,7 +50,7 @@ class Designer:
         self._subset = (
             [] if usable is None else [Numbers("the subset", [np.where(usable, 0, np.nan)])]
         )
-        self._made = Made()
+        self._made = Cache()
         self.weights = None
         if weights is not None:
             self.weights = self.table.numbers(named_column(self.table, "weights", weights))
@@ -160,15 +160,15 @@ class Designer:
         needs |= own_gaps
         left = values[formula.outcome]
         self.model_type.check_formula(formula, bool(formula.right.offsets or self.offsets))
-        reply = self._made.once(("left", left), lambda: self._response(left))
+        response = self._made.once(("left", left), lambda: self._response(left))
         offsets = (*formula.right.offsets, *self.offsets)
         added = [values[offset] for offset in offsets]
-        own_rows = reply.trials is not None or reply.invalid is not None
+        own_rows = response.trials is not None or response.invalid is not None
         sample = self._made.once(
-            ("sample", needs, *added, reply if own_rows else None),
+            ("sample", needs, *added, response if own_rows else None),
             lambda: choose_sample(
                 self._complete(needs),
-                reply,
+                response,
                 self.weights,
                 added,
                 sorted(needs, key=lambda v: v.label),
@@ -178,7 +178,7 @@ class Designer:
         right = formula.right
         key = (sample, right, *(values[variable] for variable in right.variables))
         layout = self._made.once(key, lambda: arranger.layout(right, values, sample))
-        outcome = self._made.once((reply, sample), lambda: self._outcome(reply, sample))
+        outcome = self._made.once((response, sample), lambda: self._outcome(response, sample))
         parts, part_terms = arranger.parts(right, values, sample) if right.parts else (NO_PARTS, [])
         encoder = FormulaEncoder(
             formula.outcome, right, layout.uses, offsets, memories, self.table, part_terms
@@ -193,11 +193,11 @@ class Designer:
             left = left.take(np.where(self.usable, np.arange(self.table.rows), -1))
         return self.model_type.read_outcome(left, self.reference, self.table.fixed)
 
-    def _outcome(self, reply: Response, sample: Sample) -> Outcome:
-        values = reply.values
+    def _outcome(self, response: Response, sample: Sample) -> Outcome:
+        values = response.values
         if isinstance(values, Numbers):
             return Outcome(
-                values.label, values.arrays[0], reply.levels, None, reply.time, reply.entry
+                values.label, values.arrays[0], response.levels, None, response.time, response.entry
             )
         local = self.levels(values, sample.weighted, outcome=True)
         return Outcome(values.label, local.recode(values, sample.groups), local.levels, local)

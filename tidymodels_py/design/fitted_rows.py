@@ -36,6 +36,13 @@ class _Failures:
         self.failed |= new
 
 
+def _no_rows(needs: list[Values]) -> str:
+    """Say that a group has no complete rows, and name a variable that is missing throughout."""
+    empty = [v.label for v in needs if v.gaps is not None and len(v.gaps) and v.gaps.all()]
+    cause = f": {empty[0]} has no values" if empty else ""
+    return f"There are no complete rows{cause}."
+
+
 def choose_sample(
     groups: Groups,
     response: Response,
@@ -61,9 +68,7 @@ def choose_sample(
     for memory in memories:
         for group, reason in memory.failures.items():
             failures.reasons[group], failures.failed[group] = reason, True
-    empty = [v.label for v in needs if v.gaps is not None and len(v.gaps) and v.gaps.all()]
-    cause = f": {empty[0]} has no values" if empty else ""
-    failures.add(groups.sizes == 0, f"There are no complete rows{cause}.")
+    failures.add(groups.sizes == 0, _no_rows(needs))
 
     if weights is not None and (negative := weights.arrays[0] < 0).any():
         rule = f"The weights {weights.label} must be 0 or more"

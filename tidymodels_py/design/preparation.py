@@ -14,7 +14,7 @@ from ..data.table import Table
 from ..data.values import Coded, Numbers
 from ..errors import ArgumentError, NotFoundError, held_warnings, listing
 from ..formula.environment import Refused
-from ..formula.parser import Parser
+from ..formula.parser import Formula, Parser
 from ..formula.parts import Part
 from ..formula.program import KNOWN_NAMES
 from ..formula.tokens import Token, tokenize
@@ -42,16 +42,8 @@ class _Roles:
     @classmethod
     def read(cls, data: Grouped, parser: Parser, text: str, reserved: frozenset[str]) -> "_Roles":
         names = data.table.names
-        tokens, made = tokenize(text, names), list[str]()
-        with held_warnings():  # the designer gives them
-            try:
-                formula = parser.parse(text, parts=True)
-            except NotFoundError:
-                made = [name for name in _names_of_values(tokens) if name not in names]
-                made = [name for name in made if not _is_own(name, parser.env)]
-                formula = Parser([*names, *made], [*data.not_in_dot, *made], parser.env).parse(
-                    text, parts=True
-                )
+        tokens = tokenize(text, names)
+        formula, made = _parsed_in_advance(parser, text, tokens)
         untouched = [*formula.right.offsets, *formula.right.groupings]
         reserved = reserved.union(*(variable.columns for variable in untouched))
         # A column that the transformer is to make may come from any other.
@@ -74,6 +66,18 @@ class _Roles:
         sets = zip(*((own.outcomes, own.reserved, own.spelled) for own in roles), strict=True)
         outcomes, reserved, spelled = (frozenset[str]().union(*each) for each in sets)
         return cls(outcomes, predictors, reserved, spelled)
+
+
+def _parsed_in_advance(parser: Parser, text: str, tokens: list[Token]) -> tuple[Formula, list[str]]:
+    """Parse a formula, and return the columns that it names but the transformer has yet to make."""
+    with held_warnings():  # the designer gives them
+        try:
+            return parser.parse(text, parts=True), []
+        except NotFoundError:
+            unknown = (name for name in _names_of_values(tokens) if name not in parser.columns)
+            made = [name for name in unknown if not _is_own(name, parser.env)]
+            wider = Parser([*parser.columns, *made], [*parser.not_in_dot, *made], parser.env)
+            return wider.parse(text, parts=True), made
 
 
 def _is_own(name: str, env: Mapping[str, Any]) -> bool:

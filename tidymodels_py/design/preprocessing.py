@@ -124,12 +124,18 @@ class Preprocessor:
                 f"{reason} It was given {listing(self.inputs) or 'no columns'}. Fill gaps with "
                 "impute=, and choose columns with sklearn.compose.make_column_transformer."
             )
+        self._note_columns(results, used, spelled, _has_selector(transformer))
+        return self._table(table, results)
+
+    def _note_columns(
+        self, results: list[Output], used: set[str], spelled: Collection[str], selects: bool
+    ) -> None:
+        """Keep the names of the columns that any group's transformer read or made."""
         self.outputs = list(dict.fromkeys(name for _, made in results for name in made))
         self.inputs = [name for name in self.inputs if name in used]
         # What a selector leaves out must not stay in use.
-        if set(self.outputs) <= used or _has_selector(transformer):
+        if set(self.outputs) <= used or selects:
             self.outputs += [n for n in self.inputs if n not in self.outputs and n in spelled]
-        return self._table(table, results)
 
     def apply(self, table: Table, groups: Groups, strict: bool) -> Table:
         """Transform new rows. One that is refused is an error if `strict`, else NaN."""

@@ -1,5 +1,6 @@
 """Arrange a formula's right side as named columns, making each coding and term once."""
 
+import itertools
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
@@ -25,7 +26,7 @@ T = TypeVar("T")
 _INTERCEPT = TermColumns(INTERCEPT_TERM, (), [INTERCEPT], ["Intercept"], np.zeros((1, 1), np.intp))
 
 
-class Made(dict[Hashable, Any]):
+class Cache(dict[Hashable, Any]):
     """What has been made, by key."""
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -54,12 +55,38 @@ def baseline_note(local: LocalLevels) -> list[tuple[str, Bools]]:
     return [(message, local.baseline_changed)]
 
 
+def _joined_slots(terms: list[TermColumns]) -> Ints:
+    """Return each column's position among the names of all terms, or -1 where a group lacks it."""
+    width = sum(own.term.width for own in terms)
+    slots = np.empty((max(len(own.slots) for own in terms), width), dtype=np.intp)
+    column = shift = 0
+    for own in terms:
+        slots[:, column : column + own.term.width] = np.where(own.slots < 0, -1, own.slots + shift)
+        column, shift = column + own.term.width, shift + len(own.names)
+    return slots
+
+
+def _joined(terms: list[TermColumns], intercept: bool, has_factors: bool) -> Layout:
+    """Put the terms' columns side by side."""
+    columns = [column for own in terms for column in own.columns]
+    codings = (use.coding for own in terms for use in own.uses)
+    contrasted = dict.fromkeys(c.local for c in codings if c is not None and not c.full)
+    return Layout(
+        [own.term for own in terms],
+        columns,
+        list(itertools.chain.from_iterable(own.names for own in terms)),
+        _joined_slots(terms) if has_factors else np.arange(len(columns))[None],
+        [own.uses for own in terms[intercept:]],
+        list(itertools.chain.from_iterable(map(baseline_note, contrasted))),
+    )
+
+
 class Arranger:
-    """Lays out right sides. `levels` is `Designer.levels`."""
+    """Turns right sides into columns. `levels` is `Designer.levels`."""
 
     def __init__(self, levels: Callable[[Coded, Groups, bool], LocalLevels]) -> None:
         self._levels = levels
-        self._made = Made()
+        self._made = Cache()
 
     def _coding(
         self, values: Coded, sample: Sample, full: bool
@@ -108,25 +135,7 @@ class Arranger:
             made.append(self._made[key])
             width += made[-1].term.width
             check_width(width, "the formula")
-        names = [name for part in made for name in part.names]
-        slots = np.arange(width)[None]
-        if factors:
-            slots = np.empty((max(len(part.slots) for part in made), width), dtype=np.intp)
-            column = shift = 0
-            for part in made:
-                own = np.where(part.slots < 0, -1, part.slots + shift)
-                slots[:, column : column + part.term.width] = own
-                column, shift = column + part.term.width, shift + len(part.names)
-        codings = (use.coding for part in made for use in part.uses)
-        contrasted = dict.fromkeys(c.local for c in codings if c is not None and not c.full)
-        return Layout(
-            [part.term for part in made],
-            [column for part in made for column in part.columns],
-            names,
-            slots,
-            [part.uses for part in made[right.intercept :]],
-            [note for local in contrasted for note in baseline_note(local)],
-        )
+        return _joined(made, right.intercept, bool(factors))
 
     def _grouping(
         self, variables: Product, values: dict[Expression, Values], joint: str, separator: str

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -162,15 +162,22 @@ class FormulaEncoder:
         except NotFoundError as error:
             raise NotFoundError(f"The new data lack a column of the model. {error}") from None
 
-    def encode(self, table: Table, groups: Groups, strict: bool) -> Rows:
-        """Encode rows. An unseen level is an error if `strict`; else its row is in no group."""
-        uses = dict.fromkeys(use for uses in self.terms for use in uses)
+    def _values(
+        self, uses: Iterable[Use], table: Table, groups: Groups, strict: bool
+    ) -> dict[Expression, Values]:
+        """Evaluate each variable once. A column that was a factor in the fit is one here too."""
         values: dict[Expression, Values] = {}
         for variable, coding in uses:
             if variable not in values:
                 as_levels = coding is not None and variable.source is None
                 value = self._evaluate(variable, table, groups, strict)
                 values[variable] = table.coded(variable.columns[0]) if as_levels else value
+        return values
+
+    def encode(self, table: Table, groups: Groups, strict: bool) -> Rows:
+        """Encode rows. An unseen level is an error if `strict`; else its row is in no group."""
+        uses = dict.fromkeys(use for uses in self.terms for use in uses)
+        values = self._values(uses, table, groups, strict)
         offsets = [self._evaluate(offset, table, groups, strict) for offset in self.offsets]
         reasons = {} if strict else _undefined(values, table, groups)
         if (gaps := any_gaps([*values.values(), *offsets])) is not None:

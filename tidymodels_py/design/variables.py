@@ -108,13 +108,17 @@ def _run_by_group(
         if learning and memory.failures:  # it works nowhere, so the formula is at fault
             raise FormulaError(next(iter(memory.failures.values())))
         return np.empty(0), np.empty(0, dtype=np.intp)
-    data = [part.data if isinstance(part, Marked) else part for part in parts]
+    return _stacked(parts), np.concatenate(positions)
+
+
+def _stacked(results: list[Any]) -> Any:
+    """Put the results of several groups one below the other."""
+    data = [own.data if isinstance(own, Marked) else own for own in results]
     if np.ndim(data[0]) == 2:
         joined = np.concatenate(data)
     else:
-        joined = pd.concat([pd.Series(part) for part in data], ignore_index=True)
-    whole = parts[0]._replace(data=joined) if isinstance(parts[0], Marked) else joined
-    return whole, np.concatenate(positions)
+        joined = pd.concat([pd.Series(own) for own in data], ignore_index=True)
+    return results[0]._replace(data=joined) if isinstance(results[0], Marked) else joined
 
 
 def _check_length(expression: Expression, result: Any, rows: int) -> None:
@@ -174,6 +178,22 @@ def _as_values(expression: Expression, result: Any, rows: int, strict: bool) -> 
     return Numbers(label, list(np.ascontiguousarray(np.asarray(data, dtype=float).T)), matrix=True)
 
 
+def _marked_column(expression: Expression, table: Table, trained: Table, strict: bool) -> Coded:
+    """Evaluate a call such as ``factor(x)``, which only says how to code one column."""
+    mark, name = _run(expression, [None]), expression.columns[0]
+    if mark.labels is not None and mark.levels is None:
+        mark = mark._replace(levels=trained.coded(name).levels)
+    return _with_options(table.coded(name), mark, expression.label, strict)
+
+
+def _rows_to_compute(expression: Expression, table: Table, groups: Groups | None) -> Ints | None:
+    """Return the rows that have the columns and, if it learns, a group. None is all rows."""
+    unwanted = any_gaps(sources(expression, table))
+    if expression.program.learns and groups is not None and not groups.complete:
+        unwanted = ~groups.member if unwanted is None else unwanted | ~groups.member
+    return None if unwanted is None else np.flatnonzero(~unwanted)
+
+
 def evaluate(
     expression: Expression,
     table: Table,
@@ -193,16 +213,8 @@ def evaluate(
         return table.values(expression.columns[0])
     program = expression.program
     if program.marks_column:
-        mark = _run(expression, [None])
-        coded = table.coded(expression.columns[0])
-        if mark.labels is not None and mark.levels is None:
-            mark = mark._replace(levels=(trained or table).coded(expression.columns[0]).levels)
-        return _with_options(coded, mark, expression.label, strict)
-
-    unwanted = any_gaps(sources(expression, table))
-    if program.learns and groups is not None and not groups.complete:
-        unwanted = ~groups.member if unwanted is None else unwanted | ~groups.member
-    rows = None if unwanted is None else np.flatnonzero(~unwanted)
+        return _marked_column(expression, table, trained or table, strict)
+    rows = _rows_to_compute(expression, table, groups)
     columns = [
         _as_trained(_argument(table, name), name, trained, strict) for name in expression.columns
     ]

@@ -2,33 +2,41 @@
 
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..errors import ArgumentError, ArgumentTypeError, TooLargeError
 from .environment import environment
 from .functions import R_SPELLINGS, is_numpy_row_function
 from .learned import SUMMARIES
-from .program import KNOWN_NAMES
+from .program import KNOWN_NAMES, MODULES
 from .tokens import CLOSERS, OPENERS, quote, split
 
 MOST_SUBSET_TERMS = 17
 MOST_NESTED_TERMS = 2000
 
 
+def _is_known_function(word: str) -> bool:
+    """Return whether a called name is one of ours, the caller's, a summary or a NumPy function."""
+    module, _, name = word.rpartition(".")
+    if word in KNOWN_NAMES or word in R_SPELLINGS or word in ("Q", "strata"):
+        return True
+    if not module:  # a column of the same spelling comes first, so the caller's are safe too
+        return callable(environment([f"{name}()"], ()).get(name))
+    if module == "np":
+        return is_numpy_row_function(name)
+    return name in SUMMARIES and module not in MODULES
+
+
 def _is_plain_term(text: str) -> bool:
     """Return whether text is columns, brackets and known functions, joined by ``:`` or ``*``."""
     tokens, depth, outline = split(text), 0, ""
     for token, following in zip(tokens, [*tokens[1:], None], strict=False):
-        if token.kind == "name" and following and following.kind == "(":
-            module, _, name = token.text.rpartition(".")
-            ours = token.text in KNOWN_NAMES or token.text in R_SPELLINGS or token.text == "Q"
-            # A column of the same spelling comes first, so the caller's functions are safe too.
-            ours = ours or (not module and callable(environment([f"{name}()"], ()).get(name)))
-            ours |= name in SUMMARIES and module not in ("", "np", "numpy", "pd")
-            if not (ours or (module == "np" and is_numpy_row_function(name))):
+        called = following is not None and following.kind == "("
+        if token.kind == "name" and called:
+            if not _is_known_function(token.text):
                 return False
-        elif token.kind == "stray" or (following and following.kind == "(" and token.kind in ")]"):
+        elif token.kind == "stray" or (called and token.kind in ")]"):
             return False
         if depth == 0:
             outline += {"name": "n", "column": "q"}.get(token.kind, token.kind)
@@ -43,6 +51,11 @@ def _written(term: Any) -> str:
     return text if _is_plain_term(text) else quote(text)
 
 
+def _right_side(terms: Sequence[str], absorb: list[str]) -> str:
+    added = " + ".join(terms)
+    return f"{added} | {' + '.join(absorb)}" if absorb else added
+
+
 def _terms(argument: str, terms: Iterable[Any]) -> list[str]:
     if isinstance(terms, str):
         return [_written(terms)]
@@ -51,7 +64,9 @@ def _terms(argument: str, terms: Iterable[Any]) -> list[str]:
     return list(dict.fromkeys(map(_written, terms)))
 
 
-def subset_formulas(outcome: str, terms: Iterable[str], keep: Iterable[str] = ()) -> list[str]:
+def subset_formulas(
+    outcome: str, terms: Iterable[str], keep: Iterable[str] = (), absorb: Iterable[str] = ()
+) -> list[str]:
     """Write a formula for every non-empty subset of the terms, smallest first.
 
     Parameters
@@ -62,7 +77,10 @@ def subset_formulas(outcome: str, terms: Iterable[str], keep: Iterable[str] = ()
         At most 17 column names, calls such as ``"log(x)"``, conditions such as ``"(x > 0)"``, or
         interactions such as ``"a:b"``. Any other text is taken as a column's name and quoted.
     keep : list of str, optional
-        Terms that every formula has. The formula with only these comes first.
+        Terms that every formula has, such as ``"age"``, ``"(1 | site)"`` or ``"strata(sex)"``.
+        The formula with only these comes first.
+    absorb : list of str, optional
+        Factors whose effects every formula absorbs, such as ``"firm"`` or ``"state:year"``.
 
     Returns
     -------
@@ -84,15 +102,16 @@ def subset_formulas(outcome: str, terms: Iterable[str], keep: Iterable[str] = ()
         raise ArgumentError("terms is empty; name at least one.")
     sizes = range(0 if kept else 1, len(free) + 1)
     subsets = (subset for size in sizes for subset in itertools.combinations(free, size))
-    return [f"{left} ~ {' + '.join([*kept, *subset])}" for subset in subsets]
+    absorbed = _terms("absorb", absorb)
+    return [f"{left} ~ {_right_side([*kept, *subset], absorbed)}" for subset in subsets]
 
 
-def nested_formulas(outcome: str, terms: Iterable[str]) -> list[str]:
+def nested_formulas(outcome: str, terms: Iterable[str], absorb: Iterable[str] = ()) -> list[str]:
     """Write formulas that add the terms one at a time.
 
     Parameters
     ----------
-    outcome, terms
+    outcome, terms, absorb
         As in `subset_formulas`, with up to 2,000 terms.
 
     Returns
@@ -109,4 +128,5 @@ def nested_formulas(outcome: str, terms: Iterable[str]) -> list[str]:
         raise ArgumentError("terms is empty; name at least one.")
     if len(written) > MOST_NESTED_TERMS:
         raise TooLargeError(f"terms may have {MOST_NESTED_TERMS:,} entries; got {len(written):,}.")
-    return [f"{left} ~ {' + '.join(written[:n])}" for n in range(1, len(written) + 1)]
+    absorbed = _terms("absorb", absorb)
+    return [f"{left} ~ {_right_side(written[:n], absorbed)}" for n in range(1, len(written) + 1)]

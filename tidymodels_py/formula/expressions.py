@@ -135,50 +135,73 @@ def _too_long() -> TooLargeError:
     )
 
 
+class _Translator:
+    """Resolves the names among one variable's tokens, and notes the columns and values used."""
+
+    def __init__(
+        self, tokens: list[Token], columns: Collection[str], env: Mapping[str, Any]
+    ) -> None:
+        self.tokens, self.columns, self.env = tokens, columns, env
+        self.alone = len(tokens) == 1
+        #: Each column's name in the Python source.
+        self.used: dict[str, str] = {}
+        self.own = Environment()
+
+    def code(self, position: int) -> str:
+        """Return the Python for one token."""
+        kind, word = self.tokens[position][:2]
+        if kind == "column":
+            if word not in self.columns:
+                raise missing_column(word, self.columns)
+            return self._column(word, word)
+        if kind == "name":
+            return self._name(position)
+        if kind == "stray":
+            raise FormulaError(f"{word!r} is out of place. Put an unusual name in backticks")
+        return "[ _all_rows" if _picks_columns(self.tokens, position) else _PYTHON.get(kind, word)
+
+    def _column(self, column: str, word: str) -> str:
+        """Return the code for a word that is a column's name, perhaps with attributes after it."""
+        attributes = word[len(column) :]
+        if self.alone and attributes and not attributes.startswith(".dt."):
+            raise missing_column(word, self.columns)
+        return self.used.setdefault(column, f"_{len(self.used)}") + attributes
+
+    def _name(self, position: int) -> str:
+        tokens, word = self.tokens, self.tokens[position].text
+        following = tokens[position + 1].kind if position + 1 < len(tokens) else ""
+        if following == "=":  # an argument's name
+            return f"{word}_" if keyword.iskeyword(word) else word.replace(".", "_")
+        after_operand = position > 0 and tokens[position - 1].kind in OPERANDS
+        if after_operand and (word[0] == "." or word in _WORDS):  # an attribute or an operator
+            return word
+        called = following == "("
+        ours = called and (word in R_SPELLINGS or word.partition(".")[0] in MODULES)
+        column = None if ours else column_prefix(word, self.columns, called)
+        if column is not None:
+            return self._column(column, word)
+        own = _own_name(word, called, self.columns, self.alone, self.env, self.own)
+        return own or _known_name(word, called, self.columns, self.alone)
+
+
 def translate(tokens: list[Token], columns: Collection[str], env: Mapping[str, Any]) -> Expression:
     """Resolve the names among a variable's tokens, and compile it to find mistakes early."""
-    used: dict[str, str] = {}
-    own = Environment()
-    python, texts, labels = [], [], []
-    for i, (kind, word, *_) in enumerate(tokens):
-        following = tokens[i + 1].kind if i + 1 < len(tokens) else ""
-        after_operand = i > 0 and tokens[i - 1].kind in OPERANDS
-        called, column, code = following == "(", None, _PYTHON.get(kind, word)
-        if kind == "column":
-            if word not in columns:
-                raise missing_column(word, columns)
-            column = word
-        elif kind == "name" and following == "=":
-            code = word.replace(".", "_") + "_" * keyword.iskeyword(word)
-        elif kind == "name" and not (after_operand and (word[0] == "." or word in _WORDS)):
-            head = word.partition(".")[0]
-            if not (called and (word in R_SPELLINGS or head in MODULES)):
-                column = column_prefix(word, columns, called)
-            if column is None:
-                alone = len(tokens) == 1
-                code = _own_name(word, called, columns, alone, env, own) or _known_name(
-                    word, called, columns, alone
-                )
-        elif _picks_columns(tokens, i):
-            code = "[ _all_rows"
-        elif kind == "stray":
-            raise FormulaError(f"{word!r} is out of place. Put an unusual name in backticks")
-        if column is not None:
-            rest = word[len(column) :]
-            if len(tokens) == 1 and not rest:
-                return Expression.of_column(column)
-            if len(tokens) == 1 and not rest.startswith(".dt."):
-                raise missing_column(word, columns)
-            code = used.setdefault(column, f"_{len(used)}") + rest
-        python.append(code)
-        labels.append("**" if kind == "^" else word)
-        texts.append(quote(word) if kind == "column" else labels[-1])
+    translator = _Translator(tokens, columns, env)
+    python = list(map(translator.code, range(len(tokens))))
+    used = tuple(translator.used)
+    if python == ["_0"] and used:
+        return Expression.of_column(used[0])
+    labels = ["**" if token.kind == "^" else token.text for token in tokens]
+    texts = [
+        quote(token.text) if token.kind == "column" else label
+        for token, label in zip(tokens, labels, strict=True)
+    ]
     text, label = _spaced(tokens, texts), _spaced(tokens, labels)
     if not used:
         if constants := [t.text for t in tokens if t.text in env and not callable(env[t.text])]:
             raise missing_column(constants[0], columns)
         raise FormulaError(f"{label} uses no column")
-    return _checked(Expression(text, label, tuple(used), _python_source(tokens, python), own))
+    return _checked(Expression(text, label, used, _python_source(tokens, python), translator.own))
 
 
 def _checked(expression: Expression) -> Expression:
@@ -217,6 +240,8 @@ def _own_name(
 
 
 def _function_hint(word: str) -> str:
+    if word == "cluster":  # a term in the formulas of R's survival package
+        return "Pass cluster= to fit instead"
     if callable(vars(np).get(word)):
         return f"Did you mean 'np.{word}'?"
     hint = suggestion(word, FUNCTION_NAMES, MISSPELT)

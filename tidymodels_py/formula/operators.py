@@ -15,6 +15,21 @@ def _is_number_or_gap(value: Any) -> bool:
     return isinstance(value, Real | Decimal) or pd.isna(value) is True
 
 
+def _in_days(value: pd.Series, held: str) -> pd.Series | None:
+    """Return dates, times or durations in days, or None. `held` is the kind of any objects."""
+    kind = value.dtype.kind
+    if held == "period":
+        value, kind = pd.Series(pd.PeriodIndex(value).start_time, value.index), "M"
+    if held == "time":
+        value, kind = pd.to_timedelta(value.map(str, na_action="ignore")), "m"
+    if kind == "M" or held in ("date", "datetime", "datetime64"):
+        moments = pd.DatetimeIndex(pd.to_datetime(value, utc=True)).tz_localize(None).to_numpy()
+        return pd.Series((moments - np.datetime64(0, "D")) / np.timedelta64(1, "D"), value.index)
+    if kind == "m" or held in ("timedelta", "timedelta64"):
+        return pd.Series(pd.TimedeltaIndex(value).to_numpy() / np.timedelta64(1, "D"), value.index)
+    return None
+
+
 def as_number(value: Any) -> Any:
     """Read a value as R's arithmetic does: booleans are 0 and 1, dates are days since 1970."""
     if isinstance(value, datetime.date | np.datetime64 | datetime.timedelta | np.timedelta64):
@@ -27,16 +42,8 @@ def as_number(value: Any) -> Any:
         return value
     kind = value.dtype.kind
     held = pd.api.types.infer_dtype(value, skipna=True) if kind == "O" else ""
-    if held == "period":
-        value, kind = pd.Series(pd.PeriodIndex(value).start_time, value.index), "M"
-    if held == "time":
-        value, kind = pd.to_timedelta(value.map(str, na_action="ignore")), "m"
-    if kind == "M" or held in ("date", "datetime", "datetime64"):
-        moments = pd.DatetimeIndex(pd.to_datetime(value, utc=True)).tz_localize(None).to_numpy()
-        days = (moments - np.datetime64(0, "D")) / np.timedelta64(1, "D")
-        return pd.Series(days, value.index)
-    if kind == "m" or held in ("timedelta", "timedelta64"):
-        return pd.Series(pd.TimedeltaIndex(value).to_numpy() / np.timedelta64(1, "D"), value.index)
+    if (days := _in_days(value, held)) is not None:
+        return days
     numbers = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
     mixed = held in ("mixed", "mixed-integer") and all(map(_is_number_or_gap, value))
     if kind in "biuf" or held in numbers or mixed:

@@ -125,6 +125,17 @@ def _lists_breaks(call: ast.Call) -> bool:
     return (listed or any(map(_is_own_list, given))) and not any(map(_is_column, parts))
 
 
+def _spares_arguments(call: ast.Call, spared: bool) -> bool:
+    """Return whether a gap in an argument does no harm, given whether one in the result does."""
+    name = _name(call.func)
+    summarises = name in _ONE_GROUP and not _in_module(call.func)
+    if summarises or (name in ("pmin", "pmax") and call.keywords):
+        return True
+    if isinstance(call.func, ast.Name):
+        return spared and (name in functions.FUNCTIONS or name in LEARNED)
+    return spared and name in functions.KEEP_GAPS
+
+
 def _needed(node: ast.AST, spared: bool = False) -> set[str]:
     """Return the columns in which a gap must leave the row out before the code runs.
 
@@ -136,17 +147,11 @@ def _needed(node: ast.AST, spared: bool = False) -> set[str]:
         return set() if spared else {_name(node)}
     children = list(ast.iter_child_nodes(node))
     if isinstance(node, ast.Call):
-        name, ours = _name(node.func), isinstance(node.func, ast.Name)
+        name = _name(node.func)
         if name == "ifelse" or (name == "where" and _in_module(node.func)):
             test = node.args[0] if node.args else None
             return set().union(*(_needed(c, spared or c is not test) for c in children))
-        summarises = name in _ONE_GROUP and not _in_module(node.func)
-        if summarises or (name in ("pmin", "pmax") and node.keywords):
-            spared = True
-        elif ours:
-            spared &= name in functions.FUNCTIONS or name in LEARNED
-        else:
-            spared &= name in functions.KEEP_GAPS
+        spared = _spares_arguments(node, spared)
     elif isinstance(node, ast.Attribute):
         spared &= node.attr in functions.KEEP_GAPS
     elif isinstance(node, ast.Compare):
@@ -156,7 +161,44 @@ def _needed(node: ast.AST, spared: bool = False) -> set[str]:
     return set().union(*(_needed(child, spared) for child in children))
 
 
+def _read_r_arguments(call: ast.Call) -> None:
+    """Refuse the arguments that write to a column, and translate those that only R has."""
+    name = _name(call.func)
+    if any(keyword.arg in ("inplace", "out") for keyword in call.keywords):
+        raise FormulaError("a term cannot write to its columns; leave out inplace= and out=")
+    if name in _ONE_GROUP:  # a summary always skips gaps
+        call.keywords = [keyword for keyword in call.keywords if keyword.arg != "na_rm"]
+    if name == "C" and len(call.args) > 1 and _name(call.args[1]) in _CONTRASTS:
+        call.args[1] = ast.Name(_name(call.args[1]).title(), ast.Load())
+
+
+def _numpy_row_call(call: ast.Call) -> ast.expr:
+    """Rewrite a call of a NumPy function that works element by element."""
+    name = _name(call.func)
+    # NumPy would take a further argument as the place for its result.
+    if len(call.args) != (wanted := vars(np)[name].nin) or call.keywords:
+        count = "one argument" if wanted == 1 else f"{wanted} arguments"
+        raise FormulaError(f"np.{name} takes {count} here")
+    call.args = [_call("_number", arg) for arg in call.args]
+    return call
+
+
+def _summarised(call: ast.Call) -> ast.expr | None:
+    """Return the x of ``mean(x)``, ``x.mean()`` or ``np.mean(x)``, or None for any other call."""
+    function, name = call.func, _name(call.func)
+    if name not in SUMMARIES or call.keywords:
+        return None
+    if _in_module(function):
+        if name in ("std", "var"):  # NumPy's divide by n
+            return None
+    elif isinstance(function, ast.Attribute):
+        return None if call.args else function.value
+    return call.args[0] if len(call.args) == 1 else None
+
+
 class _Rewriter(ast.NodeTransformer):
+    """Gives operators R's meaning, and hands each call that learns its place in the memory."""
+
     def __init__(self, per_group: bool) -> None:
         self.per_group = per_group
         self.keys = 0
@@ -226,17 +268,11 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         function, name = node.func, _name(node.func)
-        if any(keyword.arg in ("inplace", "out") for keyword in node.keywords):
-            raise FormulaError("a term cannot write to its columns; leave out inplace= and out=")
         by_row = _is_row_attribute(function)
         fixed_bins = name == "cut" and _lists_breaks(node)
-        if name in _ONE_GROUP:  # a summary always skips gaps
-            node.keywords = [keyword for keyword in node.keywords if keyword.arg != "na_rm"]
-        if name == "C" and (short := _name(node.args[1]) if node.args[1:] else "") in _CONTRASTS:
-            node.args[1] = ast.Name(short.title(), ast.Load())
+        _read_r_arguments(node)
         node.args = [self.visit(arg) for arg in node.args]
         node.keywords = [self.visit(keyword) for keyword in node.keywords]
-        summarised = None
         if name.startswith("_own"):
             return self.own_call(node)
         if name in ("cut", "qcut"):
@@ -245,26 +281,23 @@ class _Rewriter(ast.NodeTransformer):
             if name == "where":
                 return _call("ifelse", *node.args)
             if functions.is_numpy_row_function(name):
-                # NumPy would take a further argument as the place for its result.
-                if len(node.args) != (wanted := vars(np)[name].nin) or node.keywords:
-                    count = "one argument" if wanted == 1 else f"{wanted} arguments"
-                    raise FormulaError(f"np.{name} takes {count} here")
-                node.args = [_call("_number", arg) for arg in node.args]
-                return node
-            if len(node.args) == 1 and name not in ("std", "var"):  # NumPy's divide by n
-                summarised = node.args[0]
+                return _numpy_row_call(node)
         elif isinstance(function, ast.Attribute):
             function.value = self.visit(function.value)
-            summarised = None if node.args else function.value
         elif name in LEARNED or name in SPLINES:
             self.per_group |= name in SPLINES
             node.args.insert(0, self.scope())
             return node
         else:
             by_row = name in functions.FUNCTIONS
-            summarised = node.args[0] if len(node.args) == 1 else None
-        if name in SUMMARIES and summarised and not node.keywords and not self.per_group:
-            return _call("_summary", ast.Constant(SUMMARIES[name]), self.scope(), summarised)
+        return self.other_call(node, by_row)
+
+    def other_call(self, node: ast.Call, by_row: bool) -> ast.expr:
+        """Rewrite a summary for all groups at once, or else mark what is not known to go by row."""
+        summarised = _summarised(node)
+        if summarised is not None and not self.per_group:
+            how = ast.Constant(SUMMARIES[_name(node.func)])
+            return _call("_summary", how, self.scope(), summarised)
         return node if by_row else self.unknown(node)
 
     def binning(self, node: ast.Call, fixed: bool) -> ast.expr:
