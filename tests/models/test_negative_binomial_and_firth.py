@@ -129,6 +129,7 @@ def test_separation_names_the_cure(data):
 def test_tests_of_terms_keep_the_whole_models_penalty(data):
     model, expected = tm.fit(data, "event ~ x + k", **FIRTH), ANSWERS["firth"]
     assert_allclose(tm.drop1(model)["statistic"], expected["drop1"], 1e-6)
+    assert_allclose(tm.anova(model, type=2)["statistic"], expected["drop1"], 1e-6)
     pair = tm.anova(tm.fit(data, "event ~ I(2 * x)", **FIRTH), model)
     assert_allclose(pair["statistic"][1], expected["drop1"][1], 1e-6)
     assert_allclose(tm.anova(model)["statistic"].sum(), model.glance()["statistic"][0])

@@ -46,7 +46,8 @@ def _tests(model: BatchFits, fitted: FormulaFits, terms: Sequence[int], aside: B
     removals = aside | np.eye(len(design.terms), dtype=bool)[terms]
     sets, which = np.unique(np.vstack([removals, aside]), axis=0, return_inverse=True)
     found, (lacking, having) = _without(model, fitted, sets), which.reshape(2, -1)
-    gain = found.deviance[:, lacking] - found.deviance[:, having]
+    tested = found.deviance + found.penalty
+    gain = tested[:, lacking] - tested[:, having]
     df = found.rank[:, having] - found.rank[:, lacking]
     prefixes = np.array([f"Without {design.terms[t].label}: " for t in terms], dtype=object)
     statuses = Statuses.side_by_side([Statuses.of(fits)])

@@ -83,7 +83,7 @@ class Smaller(NamedTuple):
 
 def in_subspaces(
     fitted: FormulaFits, directions: Floats, kept: Bools, n_jobs: int | None
-) -> _Smaller:
+) -> Smaller:
     """Confine the coefficients to the span of the (G, K, m) directions that each test keeps."""
     fits = fitted.fits
     found = constrained_fits(fitted.design, fits, directions, kept, n_jobs)
@@ -91,7 +91,7 @@ def in_subspaces(
     reason = "The fit did not converge."
     statuses = whole.marking(~found.converged, Status.NOT_CONVERGED, reason)
     penalty = found.rise - (found.deviance - fits.deviance[:, None])
-    return _Smaller(found.deviance, found.rank, statuses, penalty)
+    return Smaller(found.deviance, found.rank, statuses, penalty)
 
 
 def smaller_fits(

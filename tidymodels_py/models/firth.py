@@ -233,7 +233,7 @@ class FirthSolver(LikelihoodSolver):
             guess = discriminant(
                 np.concatenate([setup.ones[..., None, :] - events, events], axis=-2)
             )
-            start = choose(np.isfinite(guess).all(axis=-1), guess, null)
+            start = np.where(np.isfinite(guess).all(axis=-1, keepdims=True), guess, null)
         best = maximise(problem, start, scale, null, null_deviance + scale.unit)
         best = problem.highest_peak(best, scale)
 
