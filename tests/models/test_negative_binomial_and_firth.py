@@ -48,6 +48,16 @@ def test_many_rows_and_several_formulas_give_the_fits_of_the_weighted_rows(data,
     assert_same_numbers(repeated, pd.concat(alone)[["estimate", "std_error", "statistic"]], 1e-5)
 
 
+@pytest.mark.parametrize(("outcome", "options"), [("count", COUNTS), ("event", FIRTH)])
+def test_a_screen_gives_the_tables_of_its_formulas(data, outcome, options):
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(len(data), 12))).add_prefix("v")
+    data, each = data.join(noise.mask(noise > 2)), {"v": list(noise)}
+    screen = tm.fit(data, outcome + " ~ {v} + x", each=each, **options)
+    listed = tm.fit(data, [f"{outcome} ~ {name} + x" for name in noise], **options)
+    assert_same_numbers(screen.tidy(), listed.tidy())
+    assert_same_numbers(screen.tidy(conf_int=True), listed.tidy(conf_int=True))
+
+
 # Negative binomial
 
 

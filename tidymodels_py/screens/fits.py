@@ -173,7 +173,10 @@ def _tidy(model: ScreenFits, **options: Any) -> pd.DataFrame:
         return tidy(model.for_function("tidy"), **options)
     examples = [fitted.fits for fitted in model.estimates.by_formula]
     method = options.get("conf_method")
-    profiles = options.get("conf_int") and any(uses_profile(fits, method) for fits in examples)
+    profiles = any(
+        (options.get("conf_int") or fits.model_type.is_penalised) and uses_profile(fits, method)
+        for fits in examples
+    )
     if not profiles and not any(fits.model_type.has_random_effects for fits in examples):
         return tidy(model.estimates, **options)
     p_adjust, by = options.pop("p_adjust", None), options.pop("p_adjust_by", None)

@@ -184,7 +184,7 @@ def _coefficient_sections(
     for fits, formula, group in model.stacks():
         df = coefficient_df(fits)
         values = wald(fits.estimates, standard_errors(fits), df, level, model.n_jobs)
-        if fits.model_type.is_penalised and len(fits) and _profiles(fits, conf_method):
+        if fits.model_type.is_penalised and len(fits) and uses_profile(fits, conf_method):
             roots = [_signed_roots(model, model.by_formula[i]) for i in np.unique(formula)]
             values["statistic"] = np.concatenate(roots)
             values["p_value"] = two_sided_p(values["statistic"], df, model.n_jobs)
