@@ -42,6 +42,7 @@ nav:
       - other-libraries.md
   - Fit models:
       - fitting.md
+      - counts-and-rare-events.md
       - windows.md
       - screens.md
       - scaling.md

@@ -129,14 +129,15 @@ def fit(
         ``{"y": [...], "x": [...]}``. There is a fit for each combination, the first key changing
         slowest, and each has its own complete rows. The names are never evaluated.
     model : str, ModelType or callable, optional
-        By default ``"ols"``, or ``"glm"`` if there is a `family`. ``"mnlogit"`` is multinomial,
+        By default ``"ols"``, or ``"glm"`` if there is a `family`. ``"firth"`` is penalised
+        logistic regression, ``"mnlogit"`` is multinomial,
         ``"one_vs_rest"`` gives a batch of one binomial model a level, and ``"ordinal"``
         proportional odds; docs/models.md lists them all. A callable
         ``(formula, data)``, such as ``smf.quantreg``, returns a model to ``.fit()`` or a finished
         result. It takes none of the options from `family` to `preprocess`.
     family : str or statsmodels family, optional
         ``"gaussian"``, ``"binomial"``, ``"poisson"``, ``"gamma"``, ``"inverse_gaussian"``,
-        ``"quasibinomial"``, ``"quasipoisson"``, or a statsmodels family.
+        ``"quasibinomial"``, ``"quasipoisson"``, ``"negative_binomial"``, or a statsmodels family.
     link : str or statsmodels link, optional
         For a `family` or an ordinal model: ``"logit"``, ``"probit"``, ``"cloglog"``, ``"loglog"``,
         ``"cauchit"``, ``"log"``, ``"identity"``, ``"inverse"``, ``"sqrt"`` or ``"1/mu^2"``.
