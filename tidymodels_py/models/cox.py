@@ -228,7 +228,7 @@ class Cox(ModelType):
         if not design.columns:
             return fits.rank
         null = fits.take(np.arange(len(fits)))
-        null.coef, null.limit, null.cov_root = 0 * fits.coef, 0 * fits.limit, None
+        null.coef, null.limit, null.cov_root = 0 * fits.coef, np.zeros(fits.coef.shape), None
         null.status[~fits.failed], step = Status.OK, np.zeros(fits.coef.shape)
 
         def first_step(ids: Ints, hazards: Hazards) -> None:

@@ -74,15 +74,12 @@ def survival_curves(
     check_fraction("conf_level", conf_level)
     check_choice("conf_type", conf_type, CONF_TYPES)
     how = read_times(times), conf_level, conf_type
-    if is_frame(data) or isinstance(data, DataFrameGroupBy):
+    if isinstance(formula, str) or is_frame(data) or isinstance(data, DataFrameGroupBy):
         if newdata is not None:
             raise ArgumentError("newdata needs a Cox model; fit one with fit(data, formula).")
         return _kaplan_meier(SurvivalSamples.read(data, formula, by, weights, env), *how)
-    if isinstance(formula, str) or any(option is not None for option in (by, weights, env)):
-        raise ArgumentError(
-            "formula, by, weights and env need a DataFrame; a model takes only newdata. "
-            f"Got {type(data).__name__}."
-        )
+    if any(option is not None for option in (by, weights, env)):
+        raise ArgumentError("by, weights and env are for data and a formula; a model has its own.")
     if formula is not None and newdata is not None:
         raise ArgumentError("newdata was given twice.")
     rows = formula if newdata is None else newdata

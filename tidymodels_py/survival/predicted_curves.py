@@ -18,9 +18,11 @@ from ..models.cox import Cox
 from ..solvers.partial_likelihood import Hazards
 from ..stats.joint import estimated_root
 from ..tables.columns import free_name
-from ..verbs.new_rows import Reasons, predictable, warn_of_lost_rows
+from ..verbs.new_rows import Reasons, predictable, row_statuses, warn_of_lost_rows
 from .steps import Steps, Timeline, estimates
 
+# A log hazard that `FitArrays.drift` moves by less than this has settled.
+_DRIFTING = 1e-3
 _COLUMNS = (
     "time",
     "n_risk",
@@ -68,7 +70,6 @@ def _completed(model: BatchFits, frame: pd.DataFrame) -> tuple[pd.DataFrame, Gro
     else:
         check_memory("The curves", 20 * len(frame) * len(seen), "Pass fewer rows in newdata.")
         pairs = pd.DataFrame({row: position}).merge(seen, how="cross")
-    pairs = pairs[pairs[group] >= 0]
     frame, codes = frame.take(pairs[row].to_numpy()), pairs[group].to_numpy()
     added = {name: pairs[name].array for name in lacking}
     if not routed:
@@ -131,6 +132,8 @@ def _curves(
     slopes -= x[:, row] * hazard
     for direction in np.moveaxis(estimated_root(fits), 2, 0):
         variance += dot(slopes.T, direction[group[row]]) ** 2
+    # Under a monotone likelihood, a curve that is still on its way to 0 or 1 has no known error.
+    variance[np.abs(dot(slopes.T, fits.drift[group[row]])) > _DRIFTING * hazard] = np.nan
     counts = {"time": steps.time, **steps.counts}
     return row, {k: v[step] for k, v in counts.items()}, risk * hazard, risk**2 * variance
 
@@ -159,7 +162,10 @@ def predicted_curves(
             row = np.append(found, lost)
             order = np.argsort(row, kind="stable")
             row, columns = row[order], {k: np.append(own[k], v)[order] for k, v in columns.items()}
-        sections.append(TableRows(position, groups.codes[row], columns))
+        fits, own_rows = fitted.fits, {why: where[row] for why, where in rows.reasons.items()}
+        status, message = row_statuses(fits.status, fits.message, groups.codes[row], own_rows)
+        words = np.array(message.values, dtype=object)[message.codes]
+        sections.append(TableRows(position, groups.codes[row], columns, status, words))
         sources.append(row)
     warn_of_lost_rows(reasons)
     return _with_rows(model, model.table(sections), frame, groups, sources, given)
@@ -176,7 +182,10 @@ def _with_rows(
     """Put the new rows' own columns after the keys. `sources` has each formula's rows."""
     row, front = np.concatenate(sources), model.fit_columns(table)
     row = row[np.argsort(groups.codes[row], kind="stable")]  # as the table was sorted
-    frame = frame.drop(columns=[name for name in frame if name in model.data.keys])
+    shown = dict(zip(model.data.keys, front, strict=False))
+    for name in [name for name in frame if name in shown]:  # a row in no group keeps its own key
+        table[shown[name]] = frame[name].array.take(row)
+        frame = frame.drop(columns=name)
     used = {*table.columns, *frame.columns}
     frame = frame.rename(columns={n: free_name(n, "_data", used) for n in frame if n in table})
     middle = frame.take(row)

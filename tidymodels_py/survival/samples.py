@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..arrays import Ints
 from ..data.grouping import Grouped, group
-from ..data.values import Coded
+from ..data.values import Coded, Numbers
 from ..design.design import Design
 from ..design.parts import Grouping, Parts
 from ..design.variables import Memory, as_coded, evaluate
@@ -31,7 +31,13 @@ def _levels(variable: Expression, data: Grouped) -> Coded:
             f"{variable.label} depends on the other rows, so its levels differ between the groups. "
             "Make it a column first."
         )
-    return as_coded(evaluate(variable, data.table, data.groups, Memory(), learning=True))
+    values = evaluate(variable, data.table, data.groups, Memory(), learning=True)
+    if isinstance(values, Numbers) and len(values.arrays) > 1:
+        raise FormulaError(
+            f"{variable.label} has several columns, so it names no samples. Band a measurement "
+            "with cut(), or fit a Cox model."
+        )
+    return as_coded(values)
 
 
 def _report_failures(data: Grouped, design: Design, formula: str) -> None:
