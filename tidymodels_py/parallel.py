@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -32,6 +32,22 @@ def worker_count(n_jobs: int | None) -> int:
         raise ArgumentError(f"n_jobs must be a whole number other than 0; got {n_jobs!r}.")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return n_jobs if n_jobs > 0 else max(1, (cores or 1) + 1 + n_jobs)
+
+
+class computed_once(Generic[T, R]):
+    """A `functools.cached_property` for work that is done in threads.
+
+    Before Python 3.12 that holds one lock for all instances, so the threads would take turns.
+    """
+
+    def __init__(self, compute: Callable[[T], R]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: T, owner: type | None = None) -> R:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = vars(instance)[self.compute.__name__] = self.compute(instance)
+        return value
 
 
 class _BlasLimit:

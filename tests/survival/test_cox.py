@@ -195,13 +195,13 @@ def test_likelihoods_over_other_risk_sets_are_not_compared(other, fault):
 
 @pytest.mark.filterwarnings("ignore:Some limits lie beyond")
 def test_a_bootstrap_counts_a_row_drawn_twice_as_a_tie():
-    def refit(rows):
-        return tm.fit(rows, FORMULA).tidy()[["term", "estimate"]]
-
+    # With prepare=, each replicate has its rows spelled out; without, they have counts.
     ours = tm.bootstrap(LUNG, FORMULA, times=8, seed=3).tidy(conf_int=False)
     assert_allclose(
         ours.std_error,
-        tm.bootstrap(LUNG, refit, times=8, seed=3).tidy(conf_int=False).std_error,
+        tm.bootstrap(LUNG, FORMULA, prepare=lambda rows: rows, times=8, seed=3)
+        .tidy(conf_int=False)
+        .std_error,
         1e-6,
     )
 

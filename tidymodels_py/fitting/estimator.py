@@ -167,6 +167,8 @@ class Estimator:
 
     def add_covariance(self, design: Design, fits: FitArrays) -> None:
         """Give fits the covariance that was asked for, if that is not the classical one."""
+        if not fits.layout.size:  # such as a baseline hazard alone
+            return
         if self.covariance is not None:
             self.covariance.apply(design, fits, self.n_jobs)
         elif (where := self.model_type.needs_sandwich(design)).any():

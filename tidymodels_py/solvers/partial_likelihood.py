@@ -5,7 +5,6 @@ of the columns only: it is X' diag(expected events) X, less the products of the 
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -16,6 +15,7 @@ from ..design.design import Design, Outcome, Sample
 from ..design.matrix import column_of, gather
 from ..fit_arrays import FitArrays, Status
 from ..groups import Groups
+from ..parallel import computed_once
 from ..stats.risk_sets import FollowUp, RiskSets
 from .bundles import Bundle
 from .measures import Measures
@@ -61,19 +61,19 @@ class Hazards:
         self.at_risk = np.where(sets.event, sets.sums(self.weighted_risk), 1)
         self.hazard = sets.event_weight / self.at_risk
 
-    @cached_property
+    @computed_once
     def expected(self) -> Floats:
         """Each row's expected number of events."""
         return self.risk * self.sets.exposures(self.hazard)
 
-    @cached_property
+    @computed_once
     def means(self) -> Floats:
         """The mean of the columns over each event's risk set."""
         sums = self.sets.sums(self.x * self.weighted_risk)
         sums /= self.at_risk
         return sums
 
-    @cached_property
+    @computed_once
     def squares(self) -> Floats:
         """The sums of the columns' products, weighted by the expected events."""
         return _gram(self.x, self.expected * self.sets.weight)
@@ -184,17 +184,18 @@ class PartialLikelihoodSolver:
     ) -> None:
         self.bundle, self.start, self.logit = bundle, start, logit
         self.follow_up = FollowUp(bundle.designs[0], efron)
-        self.row_cells = 5 * bundle.width + 20
 
     def working_cells(self) -> int:
         """Return about how many numbers the solver holds at a time."""
         rows = int(self.follow_up.groups.sizes.max(initial=0))
-        return rows * self.row_cells + 12 * self.bundle.width**2
+        return rows * (5 * self.bundle.width + 20) + 12 * self.bundle.width**2
 
     def blocks(self) -> list[Block]:
         """Return the blocks to solve."""
-        tasks = len(self.bundle.designs)
-        return self.follow_up.blocks(tasks * self.row_cells, 8 * tasks * self.bundle.width**2)
+        tasks, width = len(self.bundle.designs), self.bundle.width
+        # Only the arrays that are in use together count: NumPy keeps the interpreter lock for
+        # running sums of fewer than 500 fits, so smaller blocks would leave the threads waiting.
+        return self.follow_up.blocks(tasks * (3 * width + 4), 8 * tasks * width**2)
 
     def read(self, block: Block) -> tuple[RiskSets, Floats]:
         """Return a block's risk sets and `centred` columns, with each task as a fit of its own."""

@@ -7,7 +7,7 @@ Arrays are (fits, rows), after any axis of columns. A position counts through al
 
 import sys
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ..arrays import Array, Bools, Floats, Ints
 from ..design.blocks import Block, plan
 from ..design.design import Design, Sample
 from ..groups import Groups
+from ..parallel import computed_once
 from .running_totals import Intervals, Runs
 
 #: Times that differ by less than this share differ by rounding, as 0.1 + 0.2 and 0.3 do.
@@ -29,7 +30,9 @@ def _positions(shape: tuple[int, ...]) -> Ints:
 
 def _sorting(keys: Array, stable: bool = False) -> Ints:
     """Return the positions that sort each fit's keys."""
-    order = np.argsort(keys, axis=1, kind="stable" if stable else None)
+    # The fits of a screen of many predictors all have the same times.
+    alike = len(keys) > 1 and (keys[-1] == keys[0]).all() and (keys == keys[0]).all()
+    order = np.argsort(keys[:1] if alike else keys, axis=1, kind="stable" if stable else None)
     return order + keys.shape[1] * np.arange(len(keys))[:, None]
 
 
@@ -55,6 +58,29 @@ def _ranks(times: Floats) -> tuple[Ints, Ints]:
     apart = ordered[:, :-1] - ordered[:, 1:] > SAME_TIME * np.abs(ordered[:, 1:])
     np.cumsum(apart, axis=1, out=ranks[:, 1:])
     return order, ranks
+
+
+def _each(values: Floats) -> Floats:
+    """Return a view with one axis of columns, whether the values have one or none."""
+    return values if values.ndim > 1 else values[None]
+
+
+class _Ties(NamedTuple):
+    """The events that share their time with another.
+
+    For each there is its position, the number of its `tie`, and the share of that which Efron takes
+    to have `left` before it. For each tie there is the position of its `first` and its `last`.
+    """
+
+    events: Ints
+    tie: Ints
+    left: Floats
+    first: Ints
+    last: Ints
+
+    def sums(self, values: Floats) -> Array:
+        """Add the events' values up within ties."""
+        return np.bincount(self.tie, values, len(self.first))
 
 
 @dataclass(eq=False)
@@ -118,45 +144,44 @@ class RiskSets:
         reach = None if self.reach is None else self.reach[fits]
         return RiskSets(*rows, self.new_stratum[fits], self.new_time[fits], reach, self.efron)
 
-    @cached_property
+    @computed_once
     def stratum(self) -> tuple[Ints, Ints]:
         """The first and the last position of each row's stratum."""
         return _bounds(self.new_stratum)
 
-    @cached_property
+    @computed_once
     def ties(self) -> tuple[Ints, Ints]:
         """The first and the last position of the events that tie with each, or of the censored."""
         return _bounds(self.new_time | _changes(self.event))
 
-    @cached_property
+    @computed_once
     def ends(self) -> Ints:
         """The position after the last at which each row is at risk."""
         if self.reach is None:
             return self.stratum[1] + 1
         return _positions(self.rows.shape) + self.reach
 
-    @cached_property
-    def has_ties(self) -> bool:
-        """Whether any two events share a time."""
-        return bool((self.event[:, :-1] & ~self.new_time[:, 1:]).any())
+    @computed_once
+    def _tied(self) -> _Ties:
+        joins = np.zeros(self.rows.shape, dtype=bool)  # an event at the time of the one before it
+        joins[:, 1:] = self.event[:, :-1] & ~self.new_time[:, 1:]
+        events = np.flatnonzero(joins.ravel() | np.append(joins.ravel()[1:], False))
+        starts = np.flatnonzero(~joins.ravel()[events])
+        sizes = np.diff(starts, append=len(events))
+        tie = np.repeat(np.arange(len(starts)), sizes)
+        left = (np.arange(len(events)) - starts[tie]) / sizes[tie] * self.efron
+        return _Ties(events, tie, left, events[starts], events[starts + sizes - 1])
 
-    @cached_property
-    def left(self) -> Floats:
-        """The share of its tied events that Efron takes to have left before each event."""
-        first, last = self.ties
-        return (_positions(first.shape) - first) / (last - first + 1) * (self.event & self.efron)
-
-    @cached_property
+    @computed_once
     def event_weight(self) -> Floats:
         """The weight of each event's term of the likelihood: the mean among those that it ties."""
-        weight = self.weight * self.event
-        return self.tied_means(weight) if self.has_ties else weight
+        return self.tied_means(self.weight * self.event)
 
-    @cached_property
+    @computed_once
     def _strata(self) -> Runs:
         return Runs(np.diff(np.flatnonzero(self.new_stratum), append=self.rows.size))
 
-    @cached_property
+    @computed_once
     def at_risk(self) -> Runs | Intervals:
         """The positions at which each row is at risk."""
         return self._strata if self.reach is None else Intervals(self.ends.ravel())
@@ -164,41 +189,39 @@ class RiskSets:
     def _flat(self, values: Floats) -> Floats:
         return values.reshape(*values.shape[:-2], self.rows.size)
 
-    def _gathered(self, values: Floats, positions: Ints) -> Floats:
-        """Add each value to the total at its entry in `positions`."""
-        size = self.rows.size
-        each = [np.bincount(positions.ravel(), own, size) for own in values.reshape(-1, size)]
-        return np.reshape(each, values.shape)
-
     def tied_means(self, values: Floats) -> Floats:
         """Give each event the mean of the values of those that it ties with."""
-        first, last = self.ties
-        return self._flat(self._gathered(values, first)).take(first, axis=-1) / (last - first + 1)
+        tied, result = self._tied, self._flat(values).copy()
+        for own in _each(result):
+            own[tied.events] = (tied.sums(own[tied.events]) / (tied.last - tied.first + 1))[
+                tied.tie
+            ]
+        return result.reshape(values.shape)
 
     def sums(self, values: Floats) -> Floats:
         """Return at each event the sum of the values over its risk set."""
-        running = self.at_risk.totals(self._flat(values))
-        if not self.has_ties:
-            return running.reshape(values.shape)
-        result = running.take(self.ties[1], axis=-1)
-        if self.efron:
-            running -= self._flat(values)
-            without_ties = running.take(self.ties[0], axis=-1)
-            without_ties -= result
-            without_ties *= self.left
-            result += without_ties
-        return result
+        tied, flat = self._tied, self._flat(values)
+        result = self.at_risk.totals(flat)
+        for running, own in zip(_each(result), _each(flat), strict=True):
+            whole = running[tied.last]
+            dying = whole - running[tied.first] + own[tied.first]
+            running[tied.events] = whole[tied.tie] - tied.left * dying[tied.tie]
+        return result.reshape(values.shape)
 
     def exposures(self, values: Floats) -> Floats:
         """Return for each row the sum of the values of the events for which it is at risk.
 
         The values of all other rows must be 0. This is the transpose of `sums`.
         """
-        spared: Floats | float = 0.0
-        if self.has_ties:
-            spared = self._gathered(values * self.left, self.ties[0])
-            values = self._gathered(values * (1 - self.left), self.ties[1]) + spared
-        return self.at_risk.received(self._flat(values)).reshape(values.shape) - spared
+        tied, gathered = self._tied, self._flat(values).copy()
+        spared = np.empty((len(_each(gathered)), len(tied.first)))
+        for own, share in zip(_each(gathered), spared, strict=True):
+            at_ties, own[tied.events] = own[tied.events], 0
+            share[:] = own[tied.first] = tied.sums(at_ties * tied.left)
+            own[tied.last] = tied.sums(at_ties) - share
+        result = self.at_risk.received(gathered)
+        _each(result)[:, tied.first] -= spared
+        return result.reshape(values.shape)
 
     def survival_before(self) -> Floats:
         """Return Kaplan and Meier's estimate just before each event, with all rows weighing 1."""
@@ -210,7 +233,10 @@ class RiskSets:
 
     def centred(self, values: Floats) -> Floats:
         """Take from each value that of its stratum's middle row, which changes no comparison."""
-        return values - self._flat(values).take((self.stratum[0] + self.stratum[1]) // 2, axis=-1)
+        starts = np.flatnonzero(self.new_stratum)
+        sizes = np.diff(starts, append=self.rows.size)
+        middle = self._flat(values)[..., starts + sizes // 2]
+        return values - np.repeat(middle, sizes, axis=-1).reshape(values.shape)
 
     def put(self, target: Floats, values: Floats) -> None:
         """Write the rows' values to an array whose last axis is the rows of the table."""
