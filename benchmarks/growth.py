@@ -126,9 +126,9 @@ def augmented() -> Case:
     return with_memory(run, data[["g", "y", *names(5)]], peer)
 
 
-def learned(text: str, target: float) -> Case:
+def learned(text: str, target: float, theirs: str | None = None) -> Case:
     data = frame(ROWS, 5, GROUPS)
-    loop = group_loop(data, lambda rows: smf.ols(text, rows).fit(), target)
+    loop = group_loop(data, lambda rows: smf.ols(theirs or text, rows).fit(), target)
     return Case(tidy_by_group(data, text), [loop])
 
 
@@ -139,7 +139,12 @@ def centred() -> Case:
 
 @workload("OLS with a spline, 10,000 groups")
 def splines() -> Case:
-    return learned("y ~ bs(x0, df=5) + x1", 10)
+    return learned("y ~ bs(x0, df=5) + x1", 150)
+
+
+@workload("OLS with cut(), 10,000 groups")
+def bins() -> Case:
+    return learned("y ~ cut(x0, 4) + x1", 150, "y ~ pd.cut(x0, 4) + x1")
 
 
 @workload("import tidymodels_py")

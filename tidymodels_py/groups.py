@@ -100,6 +100,20 @@ class Groups:
             end[ids] = pick.reduceat(ordered, self.starts[ids])
         return ends[0], ends[1]
 
+    def quantiles(self, values: Floats, shares: Floats) -> Floats:
+        """Return the (groups, shares) quantiles as R's ``quantile`` gives them; NaN if empty."""
+        if not len(shares) or not self.sizes.any():
+            return np.full((self.count, len(shares)), np.nan)
+        rising = np.argsort(values)
+        ordered = values[rising[Groups(self.codes[rising], self.count).order]]
+        position = (self.sizes[:, None] - 1) * shares
+        below, above = (
+            ordered.take(self.starts[:, None] + whole(position).astype(np.intp), mode="clip")
+            for whole in (np.floor, np.ceil)
+        )
+        found = below + (above - below) * (position % 1)
+        return np.where(self.sizes[:, None] > 0, found, np.nan)
+
     def any(self, rows: Bools) -> Bools:
         """Return whether each group has one of these rows."""
         return np.bincount(self.codes[rows] + 1, minlength=self.count + 1)[1:] > 0

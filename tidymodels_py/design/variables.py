@@ -229,9 +229,10 @@ def evaluate(
             result, order = _run_by_group(expression, columns, own, memory, learning)
             rows = order if rows is None else rows[order]
         else:
-            result = _run(
-                expression, columns, Scope(own, memory.states.setdefault(0, {}), learning)
-            )
+            scope = Scope(own, memory.states.setdefault(0, {}), learning)
+            result = _run(expression, columns, scope)
+            for group, reason in scope.failures.items():
+                memory.failures[group] = f"Cannot compute {expression.label}: {reason}."
     if rows is None:
         return _as_values(expression, result, table.rows, strict)
     source = np.full(table.rows, -1)

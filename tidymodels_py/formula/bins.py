@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from .learned import floats
 from .scope import Scope
 
 MOST_BINS = 10_000
+_NEEDS_BREAKS = "it needs two or more breaks, all different"
 
 
 def _binned(x: Floats, edges: Floats, levels: Any, right: bool, closed: bool) -> Any:
@@ -31,10 +32,46 @@ def _check_count(bins: Any) -> None:
         raise ValueError(f"it needs the breaks, or a number of intervals up to {MOST_BINS:,}")
 
 
-def _even_edges(x: Floats, count: int) -> Floats:
-    low, high = x[np.isfinite(x)].min(), x[np.isfinite(x)].max()
-    margin = ((high - low) or abs(low) or 1) / 1000
-    return np.r_[low - margin, np.linspace(low, high, count + 1)[1:-1], high + margin]
+def _even_edges(scope: Scope, x: Floats, count: int) -> Floats:
+    """Return each group's (groups, count + 1) breaks, which reach just beyond its values."""
+    low, high = scope.groups.keeping(np.isfinite(x)).extremes(x)
+    margin = np.where(high > low, high - low, np.where(low == 0, 1, np.abs(low))) / 1000
+    edges = low[:, None] + np.arange(count + 1) * ((high - low) / count)[:, None]
+    edges[:, 0], edges[:, -1] = low - margin, high + margin
+    unusable = ~(np.diff(edges).min(axis=1) > 0)
+    scope.fail(unusable, _NEEDS_BREAKS)
+    return np.where(unusable[:, None], np.nan, edges)
+
+
+def _rounded(edges: Floats) -> Floats:
+    """Round each group's breaks as pandas labels them: to three digits, or more if they tie."""
+    zeros = np.where((np.abs(edges) < 1) & (edges != 0), np.ceil(-np.log10(np.abs(edges))) - 1, 0)
+    shown, tied = edges.copy(), np.ones(len(edges), dtype=bool)
+    for digits in range(3, 20):
+        unit = 10.0 ** (digits + zeros[tied])
+        shown[tied] = np.rint(edges[tied] * unit) / unit
+        if not (tied := (np.diff(shown) == 0).any(axis=1)).any():
+            break
+    return shown
+
+
+def _evenly_cut(x: Floats, edges: Floats, group: Ints, labels: Any, right: bool) -> Any:
+    """Cut each row at its group's breaks. Without labels, groups have levels of their own."""
+    codes = np.full(len(x), -1)
+    for edge in edges.T:
+        codes += x > edge[group] if right else x >= edge[group]
+    count = edges.shape[1] - 1
+    codes[codes == count] = -1
+    if labels is False:
+        return np.where(codes < 0, np.nan, codes + 1)
+    if labels is not None:
+        levels = pd.cut([0], count, labels=labels).categories
+        return pd.Categorical.from_codes(codes, levels, ordered=True)
+    shown = _rounded(edges)
+    level, sides = pd.factorize((shown[:, :-1] + 1j * shown[:, 1:]).ravel(), sort=True)
+    levels = pd.IntervalIndex.from_arrays(sides.real, sides.imag, "right" if right else "left")
+    codes = np.where(codes < 0, -1, level[group * count + codes])
+    return pd.Categorical.from_codes(codes, levels, ordered=True)
 
 
 def cut(
@@ -48,14 +85,16 @@ def cut(
     """R's ``cut``. It has no scope when the formula lists the breaks."""
     x = floats(x)
     _check_count(breaks)
+    if scope is not None and not np.ndim(breaks):
+        each = scope.remember(lambda: _even_edges(scope, x, int(breaks)))
+        return _evenly_cut(x, each, scope.groups.codes, labels, right)
 
     def learn() -> Floats:
-        counted = scope is not None and not np.ndim(breaks)
-        return _even_edges(x, int(breaks)) if counted else np.sort(floats(pd.Series(breaks)))
+        return np.sort(floats(pd.Series(breaks)))
 
     edges = learn() if scope is None else scope.remember(learn)
     if len(edges) < 2 or not (np.diff(edges) > 0).all():
-        raise ValueError("it needs two or more breaks, all different")
+        raise ValueError(_NEEDS_BREAKS)
     if labels is False:
         return _binned(x, edges, None, right, include_lowest) + 1
     levels = pd.cut(edges, edges, right=right, labels=labels).categories

@@ -18,7 +18,7 @@ from .marks import MARKERS, unmarked
 from .operators import OPERATORS
 from .own_functions import call_own
 from .scope import Scope
-from .splines import SPLINES
+from .splines import BATCHED, SPLINES
 
 _COLUMN = re.compile(r"_\d+")
 MODULES = ("np", "numpy", "pd")
@@ -115,6 +115,11 @@ def _is_row_attribute(node: ast.AST) -> bool:
     return isinstance(node, ast.Attribute) and (
         node.attr in functions.ROW_METHODS or _name(node.value) in ("str", "dt")
     )
+
+
+def _has_plain_options(call: ast.Call) -> bool:
+    """Return whether only a call's first argument reads a column, so that groups share the rest."""
+    return bool(call.args) and not any(map(_uses_column, [*call.args[1:], *call.keywords]))
 
 
 def _lists_breaks(call: ast.Call) -> bool:
@@ -285,7 +290,7 @@ class _Rewriter(ast.NodeTransformer):
         elif isinstance(function, ast.Attribute):
             function.value = self.visit(function.value)
         elif name in LEARNED or name in SPLINES:
-            self.per_group |= name in SPLINES
+            self.per_group |= name in SPLINES and not (name in BATCHED and _has_plain_options(node))
             node.args.insert(0, self.scope())
             return node
         else:
@@ -305,7 +310,7 @@ class _Rewriter(ast.NodeTransformer):
             if fixed:
                 return node
             node.func = ast.Name(f"_{_name(node.func)}", ast.Load())
-        self.per_group |= not fixed
+        self.per_group |= not fixed and not (_name(node.func) == "cut" and _has_plain_options(node))
         node.args.insert(0, ast.Constant(None) if fixed else self.scope())
         return node
 

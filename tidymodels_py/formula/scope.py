@@ -1,12 +1,13 @@
 """What an expression learns from the training rows, kept so that new rows get the same."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..errors import FormulaError
 from ..groups import Groups
 
@@ -29,16 +30,25 @@ class Scope:
     memory: dict[int, Any]
     learning: bool
     key: int = 0
+    #: Why a call could not learn in some groups.
+    failures: dict[int, str] = field(default_factory=dict)
 
     def at(self, key: int) -> "Scope":
         """Return the scope of one call."""
-        return Scope(self.groups, self.memory, self.learning, key)
+        return replace(self, key=key)
 
     def remember(self, learn: Callable[[], Any]) -> Any:
         """Call `learn` on the training rows; on new rows, return what it gave then."""
         if self.learning:
             self.memory[self.key] = learn()
         return self.memory[self.key]
+
+    def fail(self, groups: Bools, reason: str) -> None:
+        """Note the groups in which a call cannot learn. If it can in none, the formula is wrong."""
+        groups = groups & (self.groups.sizes > 0)
+        if groups.any() and groups.sum() == np.count_nonzero(self.groups.sizes):
+            raise ValueError(reason)
+        self.failures.update(dict.fromkeys(np.flatnonzero(groups).tolist(), reason))
 
     def per_row(self, learn: Callable[[], Floats]) -> Floats:
         """Remember one value for each group, and give each row its group's."""

@@ -1,45 +1,71 @@
-"""Spline bases. Their knots are learned one group at a time."""
+"""Spline bases, with each group's own knots, for all groups at once."""
 
 import functools
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from .learned import floats, keep_infinite
 from .scope import Scope
 
 MOST_DF = 1000
 
 
-def _knots(x: Floats, inner: int | None, given: Any, ends: Any, degree: int) -> Floats:
-    """Return the full knot sequence: `inner` quantiles unless knots are given."""
-    x = x[np.isfinite(x)]
-    low, high = (x.min() if ends[0] is None else ends[0]), (x.max() if ends[1] is None else ends[1])
+def _knots(
+    scope: Scope, x: Floats, inner: int | None, given: Any, ends: Any, degree: int
+) -> Floats:
+    """Return each group's full sequence of knots: `inner` quantiles unless knots are given."""
+    groups = scope.groups.keeping(np.isfinite(x))
+    pairs = zip(groups.extremes(x), ends, strict=True)
+    low, high = (own[:, None] if end is None else np.full((len(own), 1), end) for own, end in pairs)
     if given is None:
         if (inner or 0) not in range(MOST_DF + 1):
             raise ValueError(f"df must be a whole number from the degree to about {MOST_DF}")
-        shares = np.linspace(0, 1, int(inner or 0) + 2)[1:-1]
-        given = np.quantile(x[(x >= low) & (x <= high)], shares)
+        within = groups.keeping((x >= low[groups.codes, 0]) & (x <= high[groups.codes, 0]))
+        given = within.quantiles(x, np.linspace(0, 1, int(inner or 0) + 2)[1:-1])
         # Ties can put a quantile on an end. As in R, it moves an eighth of the way to the next.
-        for end in (low, high):
-            if len(others := given[given != end]):
-                given[given == end] += (others[np.abs(others - end).argmin()] - end) / 8
+        for end, inward in ((low, 1), (high, -1)):
+            gap = np.abs(given - end).min(axis=1, keepdims=True, where=given != end, initial=np.inf)
+            given = np.where((given == end) & np.isfinite(gap), end + inward * gap / 8, given)
+    else:
+        given = np.sort(np.ravel(given))
     # A knot beyond the ends bends nothing; on an end it gives a column of zeros, which is aliased.
-    inside = np.ravel(given).clip(low, high)
-    return np.sort(np.concatenate([np.repeat([low, high], degree + 1), inside]))
+    knots = np.hstack(
+        [low.repeat(degree + 1, 1), given.clip(low, high), high.repeat(degree + 1, 1)]
+    )
+    unusable = ~(low < high)[:, 0] | np.isnan(knots).any(axis=1)
+    scope.fail(unusable, "a spline needs at least two distinct values")
+    return np.where(unusable[:, None], np.nan, knots)
 
 
-def _basis(knots: Floats, degree: int) -> Any:
-    from scipy.interpolate import BSpline
-
-    # A knot that repeats an end leaves an empty end piece, on which the basis is undefined.
-    spare = (knots == knots[0]).sum() - degree - 1, (knots == knots[-1]).sum() - degree - 1
-    kept = knots[spare[0] : len(knots) - spare[1]]
-    if knots[0] == knots[-1]:
-        raise ValueError("a spline needs at least two distinct values")
-    columns = np.eye(len(kept) - degree - 1, len(knots) - degree - 1, k=spare[0])
-    return BSpline(kept, columns, degree)
+def _basis(knots: Floats, degree: int, x: Floats, group: Ints, derivative: int = 0) -> Floats:
+    """Return the (splines, rows) B-splines or their derivatives, by the Cox-de Boor recursion."""
+    count = knots.shape[1] - degree - 1
+    # Each row's piece. A knot that repeats an end leaves an empty one, which no row may take.
+    piece = np.full(len(x), degree)
+    for inner in knots[:, degree + 1 : count].T:
+        start = np.where(
+            inner == knots[:, 0], -np.inf, np.where(inner == knots[:, -1], np.inf, inner)
+        )
+        piece += (x >= start[group]) & (start[group] < np.inf)
+    place = group * knots.shape[1] + piece
+    near = {step: knots.ravel()[place + step] for step in range(1 - degree, degree + 1)}
+    values = [np.where(np.isnan(x + knots[group, 0]), np.nan, 1.0)]
+    for order in range(1, degree + 1):
+        raised = [np.zeros(len(x))]
+        for i, value in enumerate(values):
+            left, right = near[i + 1 - order], near[i + 1]
+            share = value / (right - left)
+            down, up = (-order, order) if order > degree - derivative else (right - x, x - left)
+            raised[i] += down * share
+            raised.append(up * share)
+        values = raised
+    basis, rows = np.zeros((count, len(x))), np.arange(len(x))
+    for i, value in enumerate(values):
+        basis[piece - degree + i, rows] = value
+    basis[:, np.isnan(values[0])] = np.nan
+    return basis
 
 
 def bs(
@@ -62,8 +88,8 @@ def bs(
     intercept = bool(intercept or include_intercept)
     ends = (lower_bound, upper_bound) if Boundary_knots is None else sorted(Boundary_knots)
     inner = None if df is None else df - degree - intercept
-    placed = scope.remember(lambda: _knots(x, inner, knots, ends, degree))
-    return keep_infinite(_basis(placed, degree)(x)[:, int(not intercept) :], x)
+    placed = scope.remember(lambda: _knots(scope, x, inner, knots, ends, degree))
+    return keep_infinite(_basis(placed, degree, x, scope.groups.codes)[int(not intercept) :].T, x)
 
 
 def ns(
@@ -78,13 +104,24 @@ def ns(
     x, first = floats(x), int(not intercept)
     ends = (None, None) if Boundary_knots is None else sorted(Boundary_knots)
     inner = None if df is None else df - 2 + first
-    placed = scope.remember(lambda: _knots(x, inner, knots, ends, 3))
-    basis = _basis(placed, 3)
-    inside = x.clip(placed[0], placed[-1])
-    values = basis(inside) + (x - inside)[:, None] * basis(inside, nu=1)
-    curvature = basis(placed[[0, -1]], nu=2)[:, first:]
-    straight = np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
-    return keep_infinite(values[:, first:] @ straight, x)
+    placed, group = (
+        scope.remember(lambda: _knots(scope, x, inner, knots, ends, 3)),
+        scope.groups.codes,
+    )
+    inside = x.clip(placed[group, 0], placed[group, -1])
+    values, beyond = _basis(placed, 3, inside, group)[first:], np.flatnonzero(x != inside)
+    slopes = _basis(placed, 3, inside[beyond], group[beyond], 1)[first:]
+    values[:, beyond] += (x - inside)[beyond] * slopes
+    # The combinations of B-splines that have no curvature at either end.
+    at_ends = _basis(placed, 3, placed[:, [0, -1]].ravel(), np.arange(len(placed)).repeat(2), 2)
+    curvature = np.nan_to_num(at_ends[first:]).reshape(-1, len(placed), 2).swapaxes(0, 1)
+    straight = np.linalg.qr(curvature, mode="complete")[0][..., 2:]
+    if len(placed) == 1:
+        return keep_infinite((straight[0].T @ values).T, x)
+    columns = [
+        sum(own[group] * v for own, v in zip(shares, values, strict=True)) for shares in straight.T
+    ]
+    return keep_infinite(np.array(columns).T, x)
 
 
 def _from_patsy(name: str, scope: Scope, *args: Any, **options: Any) -> Floats:
@@ -98,6 +135,8 @@ def _from_patsy(name: str, scope: Scope, *args: Any, **options: Any) -> Floats:
     return np.asarray(transform.transform(*args, **options))
 
 
+#: The splines that take all groups at once; patsy's take one at a time.
+BATCHED = ("bs", "ns")
 SPLINES: dict[str, Any] = {
     "bs": bs,
     "ns": ns,

@@ -23,7 +23,7 @@ def _basis(
     **others: Any,
 ) -> Floats:
     """Evaluate a call of ``bs`` on the knots that it placed at the fit."""
-    scope = Scope(Groups.single(len(x)), {0: np.asarray(all_knots)}, learning=False)
+    scope = Scope(Groups.single(len(x)), {0: np.asarray(all_knots)[None]}, learning=False)
     return bs(scope, np.asarray(x), degree=degree, include_intercept=include_intercept)
 
 
