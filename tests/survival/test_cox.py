@@ -84,6 +84,16 @@ def test_a_batch_with_ties_strata_and_weights_equals_its_fits_alone(left):
             assert_same_columns(rows, expected)
 
 
+@pytest.mark.parametrize("left", ["Surv(time, event)", "Surv(start, time, event)"])
+def test_a_screen_equals_its_list_of_formulas(left):
+    genes = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 40))).add_prefix("gene")
+    data, template = simulated(8).join(genes), left + " ~ {gene} + b + strata(s)"
+    screen = tm.fit(data, template, each={"gene": list(genes)})
+    listed = tm.fit(data, [template.format(gene=name) for name in genes])
+    assert_same_columns(screen.tidy(), listed.tidy())
+    assert_same_columns(screen.glance(), listed.glance())
+
+
 @pytest.mark.parametrize("by_entry", [False, True])
 def test_concordance_counts_the_pairs(by_entry):
     data = simulated(3)

@@ -20,9 +20,9 @@ def _events(status: Any) -> Floats:
     """Return 1 for an event and 0 for censoring, from either of R's codes or from booleans."""
     remedy = "Say which status is the event, as in Surv(time, status == 'dead')"
     codes = _numbers(status, f"the status must be 0/1, 1/2 or boolean. {remedy}")
-    found = np.unique(codes[~np.isnan(codes)])
-    censored = 1 if 2 in found else 0
-    if not np.isin(found, [censored, censored + 1]).all():
+    censored = 1 if (codes == 2).any() else 0
+    if not ((codes == censored) | (codes == censored + 1) | np.isnan(codes)).all():
+        found = np.unique(codes[~np.isnan(codes)])
         shown = listing([f"{code:g}" for code in found[:7]]).replace("'", "")
         raise FormulaError(f"the status must be 0/1, 1/2 or boolean, but has {shown}. {remedy}")
     return codes - censored

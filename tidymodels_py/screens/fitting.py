@@ -43,6 +43,8 @@ def _quickly(plan: Plan, count: int, advance: Callable[[int], None]) -> Iterator
 
 def _outcomes_on_different_rows(fits: ScreenFits, rows: Floats, templates: Templates) -> list[str]:
     """Return the outcomes whose formulas differ, within a group, in the sums of their `rows`."""
+    if (rows == rows[0]).all():
+        return []
     rivals: dict[Any, list[int]] = {}
     for position, text in enumerate(fits.labels["formula"].tolist()):
         estimator = fits.estimators[position // templates.count]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from ..arrays import Array, Bools, Floats, Ints, diagonal, dot, row_products, transposed
-from ..design.blocks import Block
+from ..design.blocks import BLOCK_CELLS, Block
 from ..design.design import Design, Outcome, Sample
 from ..design.matrix import column_of, gather
 from ..fit_arrays import FitArrays, Status
@@ -58,7 +58,7 @@ class Hazards:
         self.eta = eta - self.top
         self.risk = np.exp(self.eta)
         self.weighted_risk = self.risk * sets.weight
-        self.at_risk = np.where(sets.event, sets.sums(self.weighted_risk), 1)
+        self.at_risk = sets.sums(self.weighted_risk) * sets.event + ~sets.event
         self.hazard = sets.event_weight / self.at_risk
 
     @computed_once
@@ -193,6 +193,9 @@ class PartialLikelihoodSolver:
     def blocks(self) -> list[Block]:
         """Return the blocks to solve."""
         tasks, width = len(self.bundle.designs), self.bundle.width
+        # glibc keeps twice as much freed memory as the largest array that it has seen go. After
+        # this one, a block's temporary arrays are reused instead of being paged in at each step.
+        np.empty(2 * BLOCK_CELLS)
         # Only the arrays that are in use together count: NumPy keeps the interpreter lock for
         # running sums of fewer than 500 fits, so smaller blocks would leave the threads waiting.
         return self.follow_up.blocks(tasks * (3 * width + 4), 8 * tasks * width**2)
@@ -235,7 +238,7 @@ class PartialLikelihoodSolver:
         z = np.empty_like(x)
         np.matmul(transposed(transform), x.swapaxes(0, 1), out=z.swapaxes(0, 1))
         weight, events = sets.event_weight, sets.event.sum(axis=1)
-        constant = 2 * dot(weight, 1 - np.log(np.where(sets.event, weight, 1)))
+        constant = 2 * dot(weight, 1 - np.log(weight + ~sets.event))
         problem = cast(
             Problem, _PartialLikelihood(self.bundle.model_type, sets, z, offset, constant)
         )

@@ -7,7 +7,7 @@ Arrays are (fits, rows), after any axis of columns. A position counts through al
 
 import sys
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,9 +30,7 @@ def _positions(shape: tuple[int, ...]) -> Ints:
 
 def _sorting(keys: Array, stable: bool = False) -> Ints:
     """Return the positions that sort each fit's keys."""
-    # The fits of a screen of many predictors all have the same times.
-    alike = len(keys) > 1 and (keys[-1] == keys[0]).all() and (keys == keys[0]).all()
-    order = np.argsort(keys[:1] if alike else keys, axis=1, kind="stable" if stable else None)
+    order = np.argsort(keys, axis=1, kind="stable" if stable else None)
     return order + keys.shape[1] * np.arange(len(keys))[:, None]
 
 
@@ -58,6 +56,31 @@ def _ranks(times: Floats) -> tuple[Ints, Ints]:
     apart = ordered[:, :-1] - ordered[:, 1:] > SAME_TIME * np.abs(ordered[:, 1:])
     np.cumsum(apart, axis=1, out=ranks[:, 1:])
     return order, ranks
+
+
+def _sorted(
+    event: Bools, time: Floats, entry: Floats | None, strata: Ints | None
+) -> tuple[Ints, Bools, Bools, Ints | None]:
+    """Return the positions that sort the rows, and `new_stratum`, `new_time` and `reach`."""
+    stratum = 0 if strata is None else strata.astype(np.intp) * 2 * time.shape[1]
+    if entry is None:
+        order, key = _ranks(time)
+        key += 0 if strata is None else np.take(stratum, order)
+        again = _sorting(2 * key + event.take(order), stable=True)
+        order, key, reach = order.take(again), key.take(again), None
+    else:
+        order, ranks = _ranks(np.hstack([time, entry]))
+        ranks.put(order, ranks.copy())
+        # Keys that rise through all the fits let one search find where each row entered.
+        fit = np.arange(len(time))[:, None] * (np.max(stratum) + ranks.shape[1])
+        key, entered = (own + stratum + fit for own in np.split(ranks, 2, axis=1))
+        order = _sorting(2 * key + event)
+        key = key.take(order)
+        # Even if its follow-up is as short as rounding, a row is at risk when it ends.
+        ends = np.searchsorted(key.ravel(), np.maximum(entered.take(order), key + 1))
+        reach = ends - _positions(time.shape)
+    ordered = np.zeros(time.shape, dtype=bool) if strata is None else strata.take(order)
+    return order, _changes(ordered), _changes(key), reach
 
 
 def _each(values: Floats) -> Floats:
@@ -112,30 +135,30 @@ class RiskSets:
         cls, design: Design, rows: Ints, weight: Floats, strata: Ints | None, efron: bool = False
     ) -> "RiskSets":
         """Sort some (fits, rows) rows of a design. `strata` has a code for each table row."""
-        time, entry = design.outcome.time, design.outcome.entry
-        assert time is not None
-        event = (design.outcome.values[rows] == 1) & (weight > 0)
-        stratum = 0 if strata is None else strata[rows].astype(np.intp) * 2 * rows.shape[1]
-        if entry is None:
-            order, key = _ranks(time[rows])
-            key += 0 if strata is None else np.take(stratum, order)
-            again = _sorting(2 * key + event.take(order), stable=True)
-            order, key, reach = order.take(again), key.take(again), None
-        else:
-            order, ranks = _ranks(np.hstack([time[rows], entry[rows]]))
-            ranks.put(order, ranks.copy())
-            # Keys that rise through all the fits let one search find where each row entered.
-            fit = np.arange(len(rows))[:, None] * (np.max(stratum) + ranks.shape[1])
-            key, entered = (own + stratum + fit for own in np.split(ranks, 2, axis=1))
-            order = _sorting(2 * key + event)
-            key = key.take(order)
-            # Even if its follow-up is as short as rounding, a row is at risk when it ends.
-            ends = np.searchsorted(key.ravel(), np.maximum(entered.take(order), key + 1))
-            reach = ends - _positions(rows.shape)
-        rows = rows.take(order)
-        new_stratum = _changes(np.zeros(rows.shape, dtype=bool) if strata is None else strata[rows])
+        outcome, event = design.outcome, (design.outcome.values[rows] == 1) & (weight > 0)
+        given: list[Any] = [
+            event,
+            *(own if own is None else own[rows] for own in (outcome.time, outcome.entry, strata)),
+        ]
+        # The fits of a screen of many predictors all have the same follow-up, so one sort serves.
+        alike = all(own is None or (own == own[0]).all() for own in given)
+        order, new_stratum, new_time, reach = _sorted(
+            *(own if own is None or not alike else own[:1] for own in given)
+        )
+        if alike:
+            order = order + rows.shape[1] * np.arange(len(rows))[:, None]
+            new_stratum, new_time = (
+                own.repeat(len(rows), axis=0) for own in (new_stratum, new_time)
+            )
+            reach = None if reach is None else reach.repeat(len(rows), axis=0)
         return cls(
-            rows, weight.take(order), event.take(order), new_stratum, _changes(key), reach, efron
+            rows.take(order),
+            weight.take(order),
+            event.take(order),
+            new_stratum,
+            new_time,
+            reach,
+            efron,
         )
 
     def take(self, fits: Ints) -> "RiskSets":
@@ -175,7 +198,8 @@ class RiskSets:
     @computed_once
     def event_weight(self) -> Floats:
         """The weight of each event's term of the likelihood: the mean among those that it ties."""
-        return self.tied_means(self.weight * self.event)
+        weight = self.weight * self.event
+        return weight if (weight == self.event).all() else self.tied_means(weight)
 
     @computed_once
     def _strata(self) -> Runs:
