@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from .comparison.anova import anova, drop1
     from .comparison.information_criteria import compare_models
     from .comparison.selection import select_terms
+    from .comparison.subgroups import subgroups
     from .cross_validation.cross_validate import cross_validate
     from .diagnostics.binned_residuals import binned_residuals
     from .diagnostics.iia import iia_test
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
     from .effects.hypothesis import hypothesis
     from .effects.marginal_means import marginal_means
     from .effects.predictions import grid, predictions
-    from .evaluation import choose_threshold, confusion_matrix, metrics, roc_curve
+    from .evaluation import choose_threshold, confusion_matrix, metrics, roc_auc, roc_curve
     from .matching.propensity import balance, match_propensity
     from .plots import (
         autoplot,
@@ -57,6 +58,9 @@ if TYPE_CHECKING:
         plot_roc,
         plot_survival,
     )
+    from .pooling.impute import impute
+    from .pooling.meta_analysis import meta_analysis
+    from .pooling.pool import pool
     from .report import regression_table
     from .survival.curves import survival_curves
     from .survival.logrank import logrank_test
@@ -103,9 +107,11 @@ __all__ = [
     "grid",
     "hypothesis",
     "iia_test",
+    "impute",
     "logrank_test",
     "marginal_means",
     "match_propensity",
+    "meta_analysis",
     "metrics",
     "nested_formulas",
     "ph_test",
@@ -118,11 +124,14 @@ __all__ = [
     "plot_predictions",
     "plot_roc",
     "plot_survival",
+    "pool",
     "predictions",
     "regression_table",
+    "roc_auc",
     "roc_curve",
     "select_terms",
     "sensitivity",
+    "subgroups",
     "subset_formulas",
     "survival_curves",
     "tidy",
@@ -133,6 +142,7 @@ __all__ = [
 _LAZY = {
     "comparison.anova": ["anova", "drop1"],
     "comparison.information_criteria": ["compare_models"],
+    "comparison.subgroups": ["subgroups"],
     "comparison.selection": ["select_terms"],
     "diagnostics.binned_residuals": ["binned_residuals"],
     "diagnostics.sensitivity": ["sensitivity"],
@@ -143,13 +153,16 @@ _LAZY = {
     "effects.marginal_means": ["marginal_means"],
     "effects.predictions": ["grid", "predictions"],
     "effects.averages": ["average_effects", "average_predictions"],
-    "evaluation": ["choose_threshold", "confusion_matrix", "metrics", "roc_curve"],
+    "evaluation": ["choose_threshold", "confusion_matrix", "metrics", "roc_auc", "roc_curve"],
     "bootstrapping.bootstrap": ["bootstrap"],
     "cross_validation.cross_validate": ["cross_validate"],
     "matching.propensity": ["balance", "match_propensity"],
     "survival.curves": ["survival_curves"],
     "survival.logrank": ["logrank_test"],
     "survival.proportional_hazards": ["ph_test"],
+    "pooling.impute": ["impute"],
+    "pooling.pool": ["pool"],
+    "pooling.meta_analysis": ["meta_analysis"],
     "plots": [name for name in __all__ if "plot" in name],
     "report": ["regression_table"],
 }

@@ -16,7 +16,6 @@ from ..stats import adjust
 from ..stats.coefficients import wald
 from ..stats.combinations import delta_method
 from ..stats.distributions import critical_value
-from ..stats.tukey import tukey_critical, tukey_p
 from ..tables.columns import Labels
 from ..verbs.dispatch import generic
 from .fitted_means import FittedMeans
@@ -150,18 +149,10 @@ class Contrasts(OnGrid):
         self, index: int, columns: dict[str, Floats], level: float
     ) -> tuple[Floats, Floats]:
         """Return adjusted p-values and intervals' multipliers. A family is a cell of `by`."""
-        p, df = columns["p_value"], columns["df"]
+        width = columns["p_value"].shape[1]
         by = np.column_stack([self.points[index].group, self.positions[index][:, 0, :-1]])
-        family = distinct_rows(by)[1][:, None] * p.shape[1] + np.arange(p.shape[1])
-        known = ~np.isnan(columns["estimate"])
-        tests = np.maximum(np.bincount(family.ravel(), known.ravel())[family], 1)
-        if self.p_adjust == "tukey":
-            means = np.rint((1 + np.sqrt(1 + 8 * tests)) / 2)  # which have so many pairs
-            return tukey_p(columns["statistic"], means, df), tukey_critical(level, means, df)
-        # Stepwise methods have no intervals of their own, so they get Bonferroni's.
-        each = level ** (1 / tests) if self.p_adjust == "sidak" else 1 - (1 - level) / tests
-        adjusted = adjust.adjusted(p.ravel(), str(self.p_adjust), family.ravel())
-        return adjusted.reshape(p.shape), critical_value(each, df)
+        family = distinct_rows(by)[1][:, None] * width + np.arange(width)
+        return adjust.simultaneous(columns, str(self.p_adjust), family, level)
 
 
 @generic

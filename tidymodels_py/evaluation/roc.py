@@ -94,7 +94,7 @@ def roc_curve(
         each = event is None and len(levels) > 2
         wanted = {i: columns[v] for i, v in enumerate(levels) if each or i == position}
     else:
-        wanted = {_event_of_score(table, score, actual, levels, event): score}
+        wanted = {event_of_score(table, score, actual, levels, event): score}
     scores = {i: inputs.read_numbers(table, "score", name) for i, name in wanted.items()}
     groups, weight = inputs.complete(grouped, [actual, *scores.values()], weights)
     groups = groups if weights is None else groups.keeping(weight > 0)
@@ -103,7 +103,7 @@ def roc_curve(
     return _curve_table(grouped, curves, levels)
 
 
-def _event_of_score(table: Table, score: Any, truth: Coded, levels: list[Any], event: Any) -> int:
+def event_of_score(table: Table, score: Any, truth: Coded, levels: list[Any], event: Any) -> int:
     """Return the event's position: as given, else the score's own class, else the last."""
     inputs.read_numbers(table, "score", score)
     position = inputs.event_position(levels, event, truth.label)

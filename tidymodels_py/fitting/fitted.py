@@ -59,6 +59,12 @@ class BatchFits(ResultIndex):
         return "; ".join(dict.fromkeys(str(fitted.fits.model_type) for fitted in self.by_formula))
 
     @property
+    def ratio_name(self) -> str:
+        """What the exponential of a coefficient is called, if all the formulas agree."""
+        names = {fitted.fits.model_type.ratio_name for fitted in self.by_formula}
+        return names.pop() if len(names) == 1 else ""
+
+    @property
     def _splits_levels(self) -> bool:
         return any(fitted.y_level is not None for fitted in self.by_formula)
 

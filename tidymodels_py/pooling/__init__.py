@@ -1,0 +1,1 @@
+"""Multiple imputation, and the pooling of estimates over imputations or studies."""

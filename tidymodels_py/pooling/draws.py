@@ -1,0 +1,172 @@
+"""Draw one column's missing values from a regression on others, in every copy and group at once.
+
+Each draw first draws the regression's parameters, so that the copies differ by as much as the data
+leave open. Without that, pooled intervals would be too narrow.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, Bools, Floats, Ints
+from ..design.design import INTERCEPT_TERM, Design, Outcome, Sample, Term
+from ..design.factors import LocalLevels
+from ..design.matrix import INTERCEPT, Column, Multiplicand, gather
+from ..fit_arrays import FitArrays
+from ..groups import Groups
+from ..models import read_model_type
+from ..models.linear import LINEAR
+from ..models.multinomial import Multinomial
+from ..solvers.solve import solve
+
+#: A number is taken from one of this many rows with the nearest prediction, as in mice.
+DONORS = 5
+# Predictions are in standard deviations. Cut here, those of two groups cannot meet on one axis.
+_FARTHEST = 100.0
+# The least share of a level among the made-up rows, which keeps one that a group lacks finite.
+_LEAST_SHARE = 1e-4
+_LOGIT = read_model_type(None, "binomial", None)
+
+
+def design_of(columns: Sequence[Column], outcome: Outcome, sample: Sample) -> Design:
+    """Return the design of a regression that has no table or formula."""
+    names = [str(position) for position in range(len(columns))]
+    terms = [INTERCEPT_TERM, *(Term(name, name, frozenset([name]), 1) for name in names[1:])]
+    absent: Any = None
+    slots = np.arange(len(columns))[None]
+    return Design("", absent, sample, outcome, terms, list(columns), names, slots, absent)
+
+
+def least_squares(
+    columns: Sequence[Column], y: Floats, groups: Groups, n_jobs: int | None
+) -> FitArrays:
+    """Regress `y` on the columns in each group. One that repeats others is aliased."""
+    design = design_of(columns, Outcome("", y), Sample(groups))
+    return solve([design], LINEAR, n_jobs=n_jobs, progress=False)[0]
+
+
+def _predictions(x: Floats, coef: Floats, group: Ints) -> Floats:
+    """Multiply (columns, rows) values by (G, ..., columns) coefficients. Equal rows tie exactly."""
+    coef = np.nan_to_num(coef).T
+    return sum((own[..., group] * values for own, values in zip(coef, x, strict=True)), 0 * x[0])
+
+
+def _nearest(axis: Floats, targets: Floats, rank: Ints) -> Ints:
+    """Return the position on a sorted axis of each target's nearest point, or next, and so on."""
+    padded = np.concatenate([[-np.inf], axis, [np.inf]])
+    right = np.searchsorted(padded, targets)
+    left, chosen = right - 1, right
+    for step in range(DONORS):
+        goes_left, active = targets - padded[left] <= padded[right] - targets, step <= rank
+        chosen = np.where(active, np.where(goes_left, left, right), chosen)
+        left, right = left - (active & goes_left), right + (active & ~goes_left)
+    return chosen - 1
+
+
+def _among_ties(axis: Floats, chosen: Ints, rng: np.random.Generator) -> Ints:
+    """Swap each point for any that ties with it, with the weights of a Bayesian bootstrap.
+
+    Drawn coefficients cannot move a match within a tie, so these weights carry the uncertainty.
+    """
+    new = np.diff(axis, prepend=-np.inf) > 0
+    if new.all():
+        return chosen
+    edges, run = np.append(np.flatnonzero(new), len(axis)), (np.cumsum(new) - 1)[chosen]
+    first, end = edges[run], edges[run + 1]
+    running = np.append(0, np.cumsum(rng.standard_exponential(len(axis))))
+    drawn = rng.uniform(running[first], running[end])
+    return np.clip(np.searchsorted(running, drawn) - 1, first, end - 1)
+
+
+@dataclass(eq=False)
+class Gaps:
+    """One column's rows in the stacked copies: the `known` ones by group, and the `missing`."""
+
+    known: Groups
+    missing: Ints
+    #: The group of each missing row.
+    group: Ints
+    n_jobs: int | None
+    #: The last coefficients of a model of levels, from which the next fit starts.
+    start: Floats | None = None
+
+    @classmethod
+    def of(cls, gaps: Bools, groups: Groups, n_jobs: int | None) -> "Gaps":
+        """Return the rows of the groups that have gaps; the others need no fit."""
+        known = groups.keeping(~gaps).keeping_groups(groups.any(gaps))
+        return cls(known, np.flatnonzero(gaps), groups.codes[gaps], n_jobs)
+
+    def matched_rows(
+        self, columns: Sequence[Column], fits: FitArrays, rng: np.random.Generator
+    ) -> Ints:
+        """Return a donor for each gap by predictive mean matching, given the least squares."""
+        df = np.where(fits.df_residual > 0, fits.df_residual, 1)
+        sigma = np.sqrt(fits.deviance / rng.chisquare(df))
+        noise = (fits.root @ rng.standard_normal(fits.coef.shape)[..., None])[..., 0]
+        donors = self.known.order
+
+        def on_axis(rows: Ints, group: Ints, coef: Floats) -> Floats:
+            predicted = _predictions(gather(list(columns), rows, rows.shape), coef, group)
+            return predicted.clip(-_FARTHEST, _FARTHEST) + 5 * _FARTHEST * group
+
+        axis = on_axis(donors, self.known.codes[donors], fits.coef)
+        order = np.argsort(axis)
+        targets = on_axis(self.missing, self.group, fits.coef + sigma[:, None] * noise)
+        rank = rng.integers(np.minimum(self.known.sizes, DONORS)[self.group])
+        axis = axis[order]
+        return donors[order[_among_ties(axis, _nearest(axis, targets, rank), rng)]]
+
+    def _augmented(self, x: Floats, shares: Floats) -> tuple[Floats, Ints, Ints, Floats]:
+        """Return made-up rows that keep a fit finite, after White, Daniel and Royston (2010).
+
+        They lie one unit to each side of a group's centre along each column, where every level
+        has its share of the group. Together they weigh as much as one row for each column.
+        """
+        width, (count, levels) = len(x), shares.shape
+        group, column, side, level = np.indices((count, width, 2, levels)).reshape(4, -1)
+        starts, sizes = self.known.starts[self.known.sizes > 0], self.known.sizes
+        centres = np.zeros((width, count))
+        centres[:, sizes > 0] = np.add.reduceat(x, starts, axis=1) / sizes[sizes > 0]
+        made = centres[:, group]
+        made[column, np.arange(len(group))] += 2 * side - 1
+        weights = np.maximum(shares, _LEAST_SHARE)[group, level] / 2
+        return made, level, np.where(sizes[group] > 0, group, -1), weights
+
+    def drawn_levels(
+        self, columns: Sequence[Column], y: Ints, levels: int, rng: np.random.Generator
+    ) -> Ints:
+        """Return a level for each gap, from a logit model under a Bayesian bootstrap.
+
+        Unlike normal draws of the coefficients, that stays sound where a level is separated.
+        """
+        rows, count = self.known.order, self.known.count
+        x, y, group = gather(list(columns), rows, rows.shape), y[rows], self.known.codes[rows]
+        weights = rng.standard_exponential(len(rows))
+        totals = np.bincount(group * levels + y, weights, count * levels).reshape(count, levels)
+        shares = np.nan_to_num(totals / totals.sum(axis=1, keepdims=True))
+        made = self._augmented(x, shares)
+        both: Any = zip((x, y, group, weights), made, strict=True)
+        x, y, group, weights = (np.concatenate(pair, axis=-1) for pair in both)
+        coef = self._logit(x, y, Sample(Groups(group, count), weights), levels)
+        at_gaps = gather(list(columns), self.missing, self.missing.shape)
+        eta = _predictions(at_gaps, coef.reshape(count, levels - 1, -1), self.group)
+        # A level that a group never shows is not invented for it.
+        eta = np.where(shares.T[:, self.group] > 0, np.pad(eta, ((1, 0), (0, 0))), -np.inf)
+        return np.argmax(eta + rng.gumbel(size=eta.shape), axis=0)
+
+    def _logit(self, x: Floats, y: Array, sample: Sample, levels: int) -> Floats:
+        """Return the coefficients of a binomial or multinomial model; `x` starts with ones."""
+        columns = [INTERCEPT, *(Column((Multiplicand(values),)) for values in x[1:])]
+        names = list(range(levels))
+        if levels == 2:
+            model_type, outcome = _LOGIT, Outcome("", y.astype(float), names)
+        else:
+            local = LocalLevels("", names, np.array([names]))
+            model_type, outcome = Multinomial(), Outcome("", y, names, local)
+        start = None if self.start is None else [self.start]
+        design = design_of(columns, outcome, sample)
+        (fits,) = solve([design], model_type, start=start, n_jobs=self.n_jobs, progress=False)
+        self.start = np.nan_to_num(fits.coef)
+        return self.start

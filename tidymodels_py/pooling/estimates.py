@@ -1,0 +1,80 @@
+"""Read a table of estimates: its numbers, its statuses, and the columns that name its rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Ints
+from ..errors import DataError, NotFoundError, suggestion
+from ..fit_arrays import STATUS_NAMES
+from ..groups import Groups
+
+#: The columns that say what was estimated, wherever they stand.
+ESTIMANDS = ("effect", "y_level", "term", "contrast", "hypothesis", "coef_type", "component")
+
+
+def check_estimates(table: pd.DataFrame, function: str) -> None:
+    """Raise unless a table has rows, each with an estimate and a standard error."""
+    for name in ("estimate", "std_error"):
+        if name not in table:
+            raise DataError(
+                f"{function}() needs the columns 'estimate' and 'std_error', as tidy() gives "
+                f"them; the table lacks {name!r}."
+            )
+    if not table.columns.is_unique:
+        raise DataError("Some columns of the table have the same name; rename or drop them.")
+    if table.empty:
+        raise DataError(f"The table has no rows, so {function}() has nothing to pool.")
+    if (numbers(table, "std_error") < 0).any():
+        raise DataError("std_error has negative values; it must hold standard errors.")
+
+
+def check_columns(table: pd.DataFrame, argument: str, names: Sequence[Any]) -> None:
+    """Raise unless an argument names columns of the table."""
+    for name in names:
+        if not pd.api.types.is_hashable(name) or name not in table.columns:
+            raise NotFoundError(
+                f"{argument} names {name!r}, which is no column of the table. "
+                f"{suggestion(name, table.columns)}"
+            )
+
+
+def numbers(table: pd.DataFrame, name: str) -> Floats:
+    """Return a column as floats."""
+    try:
+        return table[name].to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError):
+        raise DataError(f"{name} must hold numbers; convert it with pd.to_numeric.") from None
+
+
+def label_columns(table: pd.DataFrame) -> list[Any]:
+    """Return the columns that name a row: all before the numbers, and the `ESTIMANDS`."""
+    start = min(table.columns.get_loc(name) for name in ("estimate", "std_error"))
+    return [name for i, name in enumerate(table.columns) if i < start or name in ESTIMANDS]
+
+
+def statuses(table: pd.DataFrame) -> Ints:
+    """Return each row's `Status`; ``ok`` if the table does not say."""
+    if "fit_status" not in table:
+        return np.zeros(len(table), dtype=np.intp)
+    codes, names = pd.factorize(table["fit_status"])
+    known = [STATUS_NAMES.index(name) if name in STATUS_NAMES else 0 for name in names]
+    return np.array([*known, 0])[codes]
+
+
+def alike(table: pd.DataFrame, columns: Sequence[Any]) -> Groups:
+    """Group the rows that agree in some columns, in order of first appearance."""
+    codes, count = np.zeros(len(table), dtype=np.intp), 1
+    for name in columns:
+        own, distinct = pd.factorize(table[name])
+        if len(distinct) > 1 or own.min() < 0:
+            codes, distinct = pd.factorize(codes * (len(distinct) + 1) + own + 1)
+            count = len(distinct)
+    return Groups(codes, count)
+
+
+def first_rows(groups: Groups) -> Ints:
+    """Return the first row of each group that `alike` made."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(groups.codes), prepend=-1))

@@ -1,0 +1,120 @@
+"""Find the scale on which a table's estimates are roughly normal, and so can be pooled.
+
+A table does not say whether it was exponentiated, but its tests and intervals show it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools, Floats
+from ..errors import DataError
+from ..models.family_names import LINKS
+from ..models.links import IDENTITY, Link
+from .estimates import numbers
+
+# Two numbers that were computed alike agree to this share.
+_EXACT = 1e-7
+# Evidence from rounded numbers, or from tests that are not Wald's, may be off by this share.
+_ROUGH = 0.25
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The link that takes estimates to the scale of pooling.
+
+    The errors of `ratios` are on that scale already, as ``exponentiate=True`` leaves them. Other
+    errors are on the estimates' own scale, as those of `marginal_means` are.
+    """
+
+    link: Link = IDENTITY
+    ratios: bool = False
+
+    def linked(self, estimate: Floats, error: Floats) -> tuple[Floats, Floats]:
+        """Return estimates and their errors on the scale of pooling."""
+        value = self.link(estimate)
+        return value, error if self.ratios else error / np.abs(self.link.inverse(value).slope)
+
+    def shown(self, columns: dict[str, Floats]) -> dict[str, Floats]:
+        """Take an estimate, with its error and any interval, back to the table's scale."""
+        mean, changed = self.link.inverse(columns["estimate"]), {}
+        if not self.ratios:
+            changed["std_error"] = columns["std_error"] * np.abs(mean.slope)
+        if "conf_low" in columns:
+            ends = self.link.interval(columns["conf_low"], columns["conf_high"])
+            changed["conf_low"], changed["conf_high"] = ends
+        return columns | changed | {"estimate": mean.value}
+
+    def exponentiated(self) -> "Scale":
+        """Return the scale that shows ratios. Ratios are not exponentiated twice."""
+        if self not in (PLAIN, RATIOS):
+            raise DataError(
+                f"These are means with a {self.link} link, and no logarithms; leave exponentiate "
+                "out."
+            )
+        return RATIOS
+
+
+PLAIN, RATIOS = Scale(), Scale(LINKS["log"], ratios=True)
+
+
+def _misfit(found: Floats, expected: Floats | float) -> Floats:
+    """Return the relative difference of two statistics; inf where one is missing."""
+    return np.nan_to_num(np.abs(found - expected) / (np.abs(expected) + 0.1), nan=np.inf)
+
+
+def _by_tests(table: pd.DataFrame, estimate: Floats, error: Floats, known: Bools) -> Scale | None:
+    """Return the scale on which an estimate over its error gives its test."""
+    from scipy.special import ndtri
+
+    plain, logged = np.abs([estimate, np.log(estimate)] / error)
+    if "statistic" in table:
+        statistic = np.abs(numbers(table, "statistic")[known])
+        is_plain, is_logged = (_misfit(own, statistic) < _EXACT for own in (plain, logged))
+        if (is_plain & ~is_logged).any() and (is_logged & ~is_plain).any():
+            raise DataError("Only some rows of the table are exponentiated; tidy them all alike.")
+        if is_plain.any() != is_logged.any():
+            return PLAIN if is_plain.any() else RATIOS
+    elif "p_value" not in table:
+        return None
+    else:
+        statistic = np.full(len(estimate), np.nan)
+    z = -ndtri(numbers(table, "p_value")[known] / 2) if "p_value" in table else statistic
+    misfits = [
+        np.median(np.minimum(_misfit(own, statistic), _misfit(own, z))) for own in (plain, logged)
+    ]
+    return (PLAIN, RATIOS)[np.argmin(misfits)] if min(misfits) < _ROUGH else None
+
+
+def _by_intervals(estimate: Floats, error: Floats, low: Floats, high: Floats) -> Scale:
+    """Return the scale on which every interval reaches equally many errors to either side."""
+    scores = {}
+    for scale in dict.fromkeys([PLAIN, RATIOS, *map(Scale, LINKS.values())]):
+        value, own_error = scale.linked(estimate, error)
+        reach = np.abs([scale.link(low), scale.link(high)] - value) / own_error
+        reach = np.where(np.isfinite(reach), reach, np.nan)
+        usual = np.nanmedian(reach) if not np.isnan(reach).all() else np.nan
+        # A rare link must fit exactly. Profile intervals and rounded ones fit no scale so well.
+        symmetric = np.median(_misfit(reach[0], reach[1])) < _EXACT
+        if symmetric or scale in (PLAIN, RATIOS):
+            spread = np.minimum(_misfit(reach, usual), 1).mean()
+            scores[scale] = (not symmetric, round(spread, 6), abs(usual - 2))
+    return min(scores, key=lambda scale: scores[scale])
+
+
+def scale_of(table: pd.DataFrame) -> Scale:
+    """Return a table's scale. Without a test or an interval, it is taken as it stands."""
+    estimate, error = numbers(table, "estimate"), numbers(table, "std_error")
+    known = np.isfinite(estimate) & (error > 0) & np.isfinite(error)
+    if not known.any():
+        return PLAIN
+    estimate, error = estimate[known], error[known]
+    if (scale := _by_tests(table, estimate, error, known)) is not None:
+        return scale
+    if "conf_low" in table and "conf_high" in table:
+        low, high = (numbers(table, name)[known] for name in ("conf_low", "conf_high"))
+        return _by_intervals(estimate, error, low, high)
+    labels = table["contrast"].dropna().unique() if "contrast" in table else []
+    named_ratios = len(labels) and all(" / " in str(n) and " - " not in str(n) for n in labels)
+    return RATIOS if named_ratios and (estimate > 0).all() else PLAIN
