@@ -29,7 +29,7 @@ def test_as_a_loop(name):
         assert (table.nobs[table.level == level] == len(rows)).all()
     formulas = (example.formula.replace("x + z", f"x + z + {t}") for t in ("C(g)", "x * C(g)"))
     test = tm.anova(*(example.fit(formula=text) for text in formulas)).p_value.dropna()
-    assert_allclose(table.p_interaction[table.level == "1"], test, 1e-5)
+    assert_allclose(table.p_interaction[table.level == "1"].unique(), test, 1e-5)
     assert table.p_interaction[table.level == "All"].isna().all()
 
 

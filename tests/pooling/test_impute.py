@@ -42,7 +42,7 @@ def test_dtypes_index_and_known_values_are_kept():
     assert copies.notna().all(axis=None) and copies.pop("imputation").unique().tolist() == [1, 2]
     assert copies.dtypes.equals(data.dtypes)
     assert_frame_equal(copies.tail(ROWS).mask(data.isna().to_numpy()), data)
-    assert all(copies[name].isin(data[name]).all() for name in data)
+    assert all(set(copies[name]) == set(data[name].dropna()) for name in data)
 
 
 def test_a_seed_repeats_the_copies_for_any_n_jobs():

@@ -11,7 +11,7 @@ from tests.models.examples import DATA, NATIVE
 from tests.support.compare import assert_same_columns, assert_same_numbers
 from tests.support.files import dataset, r_answers
 
-COPIES = dataset("imputed")
+COPIES = dataset("imputed").astype({"grade": "category"})
 NUMBERS = ["estimate", "std_error", "df", "conf_low", "conf_high", "fmi"]
 
 
@@ -175,10 +175,11 @@ def test_a_term_aliased_in_all_imputations_leaves_the_others():
 
 
 @pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
-def test_a_list_with_another_baseline_is_not_pooled():
+def test_separate_fits_with_another_baseline_are_not_pooled():
     data = COPIES.assign(z=COPIES.z.mask(SECOND & (COPIES.z == "a"), "b"))
     fits = [tm.fit(own, "y ~ z") for _, own in data.groupby("imputation")]
-    assert tm.pool(fits).set_index("term").estimate.isna().all()
+    assert tm.pool(fits).estimate.isna().all()
+    assert tm.pool(batch("y ~ z", data, model=smf.ols, n_jobs=1)).estimate.isna().all()
 
 
 def test_refusals():

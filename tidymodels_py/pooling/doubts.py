@@ -37,14 +37,15 @@ def _gravest_rows(groups: Groups, status: Ints) -> Ints:
     return rows
 
 
-def _recoded(cells: Groups, fits: Groups, status: Ints, counts: Ints, times: int) -> Bools:
-    """Return the models whose coefficients mean different things in different imputations.
+def _may_be_recoded(fits: Groups, status: Ints, labels: list[Any]) -> Bools:
+    """Return the models in which a term that some imputations lack changes what the others mean.
 
-    That is so if the imputations differ in the terms that are aliased, or in a baseline.
+    That is so if it is aliased, or a baseline. Only the fits of one batch tell of a lost baseline.
     """
-    fit = Groups(fits.codes[first_rows(cells)], fits.count)
-    odd = (status == Status.ALIASED) | (status == Status.BASELINE_CHANGED)
-    return fits.any(odd) & fit.any((counts > 0) & (counts < times))
+    if "term" not in labels or "contrast" in labels:  # what a contrast means is in its label
+        return np.zeros(fits.count, dtype=bool)
+    odd = fits.any((status == Status.ALIASED) | (status == Status.BASELINE_CHANGED))
+    return odd if "formula" in labels else odd | ~fits.any(status == Status.SEPARATION)
 
 
 def doubts(
@@ -62,9 +63,9 @@ def doubts(
         return Doubts(listed, sound, status[first], message)
     fit_columns = _fit_columns(labels)
     fits = alike(table, fit_columns)
-    fit, recoded = fits.codes[first], np.zeros(cells.count, dtype=bool)
-    if "term" in labels and "contrast" not in labels:  # what a contrast means is in its label
-        recoded = _recoded(cells, fits, status, counts, times)[fit] & sound
+    fit = fits.codes[first]
+    uneven = Groups(fit, fits.count).any((counts > 0) & ~sound)
+    recoded = (uneven & _may_be_recoded(fits, status, labels))[fit] & sound
     # A row that an imputation lacks is explained by the other rows of that imputation's fit.
     cause = _gravest_rows(cells, status)
     cause = np.where(cells.sizes < times, _gravest_rows(fits, status)[fit], cause)
@@ -76,7 +77,7 @@ def doubts(
     for count in np.unique(counts[~sound]):
         lacking = f"{times - count} of {times} imputations give no estimate with an error"
         message[counts == count] = f"Not pooled: {lacking}. "
-    message[recoded] = "Not pooled: the imputations differ in their aliased terms or baselines. "
+    message[recoded] = "Not pooled: the imputations differ in the terms that they estimate. "
     own = status[cause]
     if "fit_message" in table and (told := own > 0).any():
         rows = table.take(cause[told])

@@ -82,7 +82,7 @@ def _read(table: Table, name: str, groups: Groups, named: bool) -> Variable | No
         values = None
     if values is not None and values.infinite is not None:
         raise DataError(f"{name} has infinite values; replace them with NaN, or leave it out.")
-    if values is None or (values.gaps is not None and values.gaps.all()):
+    if values is None or np.sum(0 if values.gaps is None else values.gaps) == len(groups.order):
         reason, variable = "it holds no numbers or levels", None
     else:
         ordered = Groups(groups.codes[groups.order], groups.count)

@@ -35,6 +35,8 @@ from .doubts import Doubts, doubts
 from .estimates import alike, check_columns, check_estimates, first_rows, label_columns, numbers
 from .scales import PLAIN, Scale, scale_of
 
+# Equal estimates differ from their average by rounding, which is a smaller share of the variance.
+_ROUNDING = 1e-20
 _HOW = "Fit each copy that impute() made, as in fit(copies, 'y ~ x', by='imputation')."
 
 
@@ -43,7 +45,7 @@ def rubin(cells: Groups, estimate: Floats, error: Floats, df_complete: Floats) -
     times, mean = cells.sizes, cells.mean(estimate)
     between = (1 + 1 / times) * cells.sum((estimate - mean[cells.codes]) ** 2) / (times - 1)
     total = cells.mean(error**2) + between
-    share = np.where(total == 0, 0, between / total)
+    share = np.where(between > _ROUNDING * total, between / total, 0 * total)
     df_observed = df_complete * (1 - 2 / (df_complete + 3)) * (1 - share)
     df = 1 / (share**2 / (times - 1) + 1 / df_observed)
     fmi = share + (1 - share) * 2 / (df + 3)
