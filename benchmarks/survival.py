@@ -3,6 +3,7 @@
 import io
 import shutil
 import subprocess
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -104,16 +105,16 @@ def large() -> Case:
 
 @workload("the fit alone, 1,000,000 x 5")
 def fit_alone() -> Case:
-    from lifelines import CoxPHFitter
-
     data = follow_up(ROWS, 1, 365)
 
     def lifelines() -> Any:
+        from lifelines import CoxPHFitter
+
         fit = CoxPHFitter().fit(data.drop(columns="g"), "time", "event")
         return np.column_stack([fit.params_, fit.standard_errors_])
 
     peer = Peer("lifelines", lifelines, lambda ours, theirs: _check(ours, theirs, 1e-4), 2)
-    return Case(lambda: tm.fit(data, FORMULA).tidy(), [peer])
+    return Case(lambda: tm.fit(data, FORMULA).tidy(), [peer] if find_spec("lifelines") else [])
 
 
 @workload("20,000 one-gene Cox models of 300 patients")
