@@ -117,6 +117,9 @@ def factorized(series: pd.Series, label: str, origin: str = "category") -> Coded
     if series.dtype.kind == "f" and not isinstance(series.dtype, np.dtype):
         # Nullable and Arrow floats can hold NaN apart from their gaps.
         series = series.mask(np.isnan(as_number(series)))
+    if series.dtype.kind in "iuf":  # an id may have many levels, which pandas sorts faster
+        codes, distinct = pd.factorize(series, sort=True)
+        return Coded(label, codes, plain_levels(distinct), origin)
     try:
         codes, distinct = pd.factorize(series)
     except (TypeError, NotImplementedError) as error:

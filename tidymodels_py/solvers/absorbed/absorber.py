@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, Bools, Floats
+from ...arrays import Bools, Floats, Ints, dot
 from ...design.parts import Cells
-from .block_rows import BlockRows, squares
+from ...groups import Groups
+from .block_rows import BlockRows, index_type, squares
 from .equations import Equations
 
 # The share of a column's length that the effects may leave unexplained. Adding up a level's rows
@@ -23,6 +24,10 @@ _TOLERANCE = 1e-12
 _ROUNDING = float(np.finfo(float).eps)
 # If less than this share of a column's squares is left, so are too few digits. It goes round again.
 _LITTLE_LEFT = 1e-6
+# Rows are added up in pieces to save memory, but in few, as each gives a sum for every level.
+_MOST_PIECES = 6
+# The tolerance for the early steps of a GLM, whose errors the next step corrects.
+_ROUGH = 1e-5
 
 
 class Absorbed(NamedTuple):
@@ -44,6 +49,43 @@ class Absorbed(NamedTuple):
     converged: Bools
 
 
+def _sorted(keys: Ints, size: int) -> tuple[Ints, Ints]:
+    """Sort keys below `size`, which it may overwrite, and say where each came from."""
+    shift = len(keys).bit_length()
+    if size.bit_length() + shift > 63:
+        order = np.argsort(keys)
+        return keys[order], order
+    # Sorting each key with its position in one integer is several times faster than argsort.
+    keys <<= shift
+    keys |= np.arange(len(keys))
+    keys.sort()
+    order = keys & ((1 << shift) - 1)
+    keys >>= shift
+    return keys, order
+
+
+class _Crossing:
+    """The pairs of cells of two factors that have rows. They stay while the weights change."""
+
+    def __init__(self, first: Groups, second: Groups) -> None:
+        keys = np.multiply(first.codes, second.count, dtype=np.int64) + second.codes
+        keys, order = _sorted(keys, first.count * second.count)
+        is_new = np.append(True, keys[1:] != keys[:-1])
+        keys, index = keys[is_new], index_type(len(order))
+        self.pair = np.empty(len(order), dtype=index)
+        self.pair[order] = np.cumsum(is_new, dtype=index) - 1
+        self.shape = first.count, second.count
+        self.starts = np.searchsorted(keys, np.arange(first.count + 1) * second.count).astype(index)
+        self.columns = (keys - keys // second.count * second.count).astype(index)  # faster than %
+
+    def table(self, weights: Floats | None) -> Any:
+        """Return the weight of each pair, as a sparse matrix."""
+        from scipy import sparse
+
+        totals = np.bincount(self.pair, weights).astype(float, copy=False)
+        return sparse.csr_array((totals, self.columns, self.starts), self.shape)
+
+
 class Absorber:
     """Some factors on the rows of a block, each crossed with the block's fits."""
 
@@ -59,33 +101,42 @@ class Absorber:
         self.other_cells = np.delete(np.arange(edges[-1]), self.places[self.largest])
         longest = max(cells.rows.sizes.max() for cells in factors)
         self.tolerance = _TOLERANCE + _ROUNDING * longest
+        self._codes = [cells.rows.codes.reshape(rows.shape) for cells in factors]
+        step = max(-(-rows.shape[1] // _MOST_PIECES), rows.cuts[0].stop)
+        self._pieces = [slice(start, start + step) for start in range(0, rows.shape[1], step)]
+        self._crossings: dict[tuple[int, int], _Crossing] = {}
 
     @property
     def rank(self) -> Floats:
         """The number of effects as fixest counts them: each further factor loses one level."""
         return np.bincount(self.fit).astype(float) - (len(self.factors) - 1)
 
-    def absorb(self, values: Floats, weights: Floats | None) -> Absorbed:
+    def absorb(self, values: Floats, weights: Floats | None, rough: bool = False) -> Absorbed:
         """Replace (columns, fits, rows) values by their residuals from the effects."""
-        first = self._absorb_once(values, weights)
+        first = self._absorb_once(values, weights, _ROUGH if rough else self.tolerance)
         if not (first.after < _LITTLE_LEFT * first.before).any():
             return first
-        again = self._absorb_once(values, weights)
+        again = self._absorb_once(values, weights, self.tolerance)
         converged = first.converged & again.converged
         return Absorbed(first.effects + again.effects, first.before, again.after, converged)
 
     def add(self, column: Floats, effects: Floats) -> None:
         """Add to each of a column's (fits, rows) values the effects of its row."""
         for cut in self.rows.cuts:
-            for cells, place in zip(self.factors, self.places, strict=True):
-                codes = cells.rows.codes.reshape(self.rows.shape)[:, cut]
-                column[:, cut] += effects[place].take(codes, mode="wrap")
+            for codes, place in zip(self._codes, self.places, strict=True):
+                column[:, cut] += effects[place].take(codes[:, cut], mode="wrap")
 
-    def _absorb_once(self, values: Floats, weights: Floats | None) -> Absorbed:
+    def _absorb_once(self, values: Floats, weights: Floats | None, tolerance: float) -> Absorbed:
         def summed(column: Floats) -> tuple[Floats, Floats]:
-            weighted = column if weights is None else column * weights
-            sums = [np.bincount(cells.rows.codes, weighted.ravel()) for cells in self.factors]
-            return np.concatenate(sums), np.einsum("fr,fr->f", column, weighted)
+            sums, size = np.zeros(len(self.fit)), np.zeros(len(column))
+            for piece in self._pieces:
+                own = column[:, piece]
+                weighted = own if weights is None else own * weights[:, piece]
+                size += dot(own, weighted)
+                for codes, place in zip(self._codes, self.places, strict=True):
+                    count = place.stop - place.start
+                    sums[place] += np.bincount(codes[:, piece].ravel(), weighted.ravel(), count)
+            return sums, size
 
         def subtracted(i: int) -> Floats:
             self.add(values[i], -effects[i])
@@ -99,7 +150,7 @@ class Absorber:
         largest /= totals
         if equations is not None:
             right = effects[:, self.other_cells].T - equations.table.T @ largest.T
-            allowed = self.tolerance**2 * before.T
+            allowed = tolerance**2 * before.T
             others, converged = equations.solve(np.ascontiguousarray(right), allowed)
             effects[:, self.other_cells] = others.T
             largest -= (equations.table @ others).T / totals
@@ -111,14 +162,17 @@ class Absorber:
         from scipy import sparse
 
         rows = [cells.rows for cells in self.factors]
-        flat = np.ones(len(rows[0].codes)) if weights is None else weights.ravel()
-        totals: list[Array] = [np.bincount(own.codes, flat) for own in rows]
+        flat = None if weights is None else weights.ravel()
+        totals: list[Any] = [
+            (own.sizes if flat is None else np.bincount(own.codes, flat)) * 1.0 for own in rows
+        ]
         if not self.others:
             return totals[self.largest], None
 
         def shared(i: int, j: int) -> Any:
-            shape = rows[i].count, rows[j].count
-            return sparse.csr_array((flat, (rows[i].codes, rows[j].codes)), shape)
+            if (i, j) not in self._crossings:
+                self._crossings[i, j] = _Crossing(rows[i], rows[j])
+            return self._crossings[i, j].table(flat)
 
         blocks = {(i, i): sparse.diags(totals[i]) for i in self.others}
         for i, j in itertools.combinations(self.others, 2):
@@ -127,5 +181,6 @@ class Absorber:
         own = sparse.bmat([[blocks[i, j] for j in self.others] for i in self.others], "csr")
         tables = [shared(self.largest, i) for i in self.others]
         table = sparse.hstack(tables, "csr") if len(tables) > 1 else tables[0]
+        sizes = [rows[i].count for i in self.others]
         fit, fits = self.fit[self.other_cells], self.rows.shape[0]
-        return totals[self.largest], Equations(table, own, totals[self.largest], fit, fits)
+        return totals[self.largest], Equations(table, own, totals[self.largest], sizes, fit, fits)

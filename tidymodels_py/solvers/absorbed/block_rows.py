@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -54,7 +54,9 @@ class BlockRows:
         groups = Groups.of_sizes(own, np.full(fits, rows))
         if grouping is None:
             return Cells(groups, np.arange(fits), np.zeros(fits, dtype=np.intp))
-        return replace(grouping, codes=self.take(grouping.codes).ravel()).within(groups)
+        cells = replace(grouping, codes=self.take(grouping.codes).ravel()).within(groups)
+        codes = cells.rows.codes.astype(index_type(fits * rows))
+        return cells._replace(rows=Groups.of_sizes(codes, cells.rows.sizes))
 
     def centre(self, values: Floats, weights: Floats | None) -> Floats:
         """Take each fit's mean out of the columns, and return the (columns, fits) means."""
@@ -80,6 +82,11 @@ class BlockRows:
         if means is not None:
             shift[:, 1:] = means.T
         return compress(self.block, self.spans, load, shift, len(values) - 1)
+
+
+def index_type(count: int) -> Any:
+    """Return the narrower of the two types of SciPy's indexes that can count so far."""
+    return np.int32 if count < 2**31 else np.int64
 
 
 def squares(values: Floats, weights: Floats | None) -> Floats:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ...arrays import Bools, Floats, diagonal, dot, transposed
+from ...arrays import Bools, Floats, dot
 from ...design.design import Design
 from ...design.matrix import INTERCEPT, Column
 from ...fit_arrays import Status
@@ -23,12 +23,23 @@ _MOST_HALVINGS = 40
 # A fit is done when a step gains less than this share of a row's deviance. With the exact
 # curvature, the step after it would gain the square of that.
 _GAIN = 1e-11
+# A separated fit would go on gaining for ever, and its other estimates are exact enough by now.
+_GAIN_SEPARATED = 1e-9
+# After a step that gained more than this many rows' deviance, the next need not be exact.
+_FAR = 10
 # So that a fit whose deviance vanishes still has a scale, this share of the null deviance counts.
-_NULL_SHARE = 1e-3
+_NULL_SHARE = 1e-7
 # A change of less than this share in the deviance or the linear predictor is rounding.
 _ROUNDING = 1e-12
 # One level's effect can overshoot unnoticed, so a step at most doubles the predictor, or adds this.
 _LONGEST_STEP = 10
+# A row far on the wrong side has next to no weight and a huge working residual, beside which
+# the effects' errors would look small. So it gets enough weight to keep the residual below this.
+_LARGEST_RESIDUAL = 1e8
+# A row that is fitted perfectly keeps this much weight, or its level's effect would be arbitrary.
+_LEAST_WEIGHT = 1e-12
+# A last step that moves no row by more than this leaves the information as it was.
+_SAME_WEIGHTS = 1e-7
 # Aliasing is settled at the first step. Later a column may lose nearly all its weight, and stays.
 _STILL_KEPT = 1e-13
 # Separation: with the gain down to the first share, a step still moves some rows by the second
@@ -64,7 +75,7 @@ class _Search:
         self.converged = np.ones(len(self.y), dtype=bool)
 
         # The search starts from a constant, which is the null model unless there is an offset.
-        total = self.prior.sum(axis=1)
+        self.total = total = self.prior.sum(axis=1)
         first = self.y[:, :1]  # so that the mean of a constant outcome is exact
         level = np.nan_to_num(model.link(first[:, 0] + dot(self.y - first, self.prior) / total))
         self.eta = np.zeros(rows.shape)
@@ -77,7 +88,10 @@ class _Search:
         self.effects[:, absorber.places[0]] = np.vstack([level, self.means])[
             :, absorber.factors[0].group
         ]
+        #: The deviance that counts as much in a row of weight 1: that is 1, but for tiny outcomes.
+        self.unit = np.zeros(len(level))
         self.deviance = self.first_deviance = self._evaluate(np.zeros(len(level)))
+        self.unit = np.fmin(self.deviance / total, 1)
 
     def _evaluate(self, length: Floats, expected: bool = False) -> Floats:
         """Return the deviance some way along `move`, and set the weights and residuals there."""
@@ -85,6 +99,9 @@ class _Search:
         def one(cut: slice) -> Floats:
             eta = self.eta[:, cut] + length[:, None] * self.move[:, cut]
             deviance, score, information = self.model.row_terms(self.y[:, cut], eta, expected)
+            if self.model.can_separate:
+                least = 0 if expected else np.abs(score) / _LARGEST_RESIDUAL
+                information = np.maximum(information, least + _LEAST_WEIGHT * self.unit[:, None])
             np.divide(score, information, out=self.residual[:, cut])
             np.multiply(information, self.prior[:, cut], out=self.weights[:, cut])
             return dot(deviance, self.prior[:, cut])
@@ -104,9 +121,11 @@ class _Search:
 
         self.rows.each_cut(one)
 
-    def regression(self, active: Bools, first: bool = False) -> tuple[Regression, Floats]:
+    def regression(
+        self, active: Bools, first: bool = False, rough: bool = False
+    ) -> tuple[Regression, Floats]:
         """Regress the working residual on the columns, and return its own effects too."""
-        absorbed = self.absorber.absorb(self.values[1:], self.weights)
+        absorbed = self.absorber.absorb(self.values[1:], self.weights, rough)
         self.effects[1:] += absorbed.effects[:-1]
         self.converged = absorbed.converged
         if first:
@@ -117,9 +136,9 @@ class _Search:
         found = regress(triangle, active) if first else regress(triangle, active, _STILL_KEPT)
         return found, absorbed.effects[-1]
 
-    def step(self, active: Bools, first: bool = False) -> _Step:
+    def step(self, active: Bools, first: bool = False, rough: bool = False) -> _Step:
         """Find Newton's step, and make `move` its change of the linear predictor."""
-        found, effects = self.regression(active, first)
+        found, effects = self.regression(active, first, rough)
         np.matmul(found.coef[:, None], self.x.swapaxes(0, 1), out=self.move[:, None])
         self.absorber.add(self.move, effects)
         effects = effects - dot(self.effects[1:].T, found.coef[self.absorber.fit])
@@ -139,62 +158,76 @@ class _Search:
         self.effects[0] += length[self.absorber.fit] * step.effects
         return length > 0
 
-    def runs_away(self) -> Bools:
-        """Return whether `move` helps some rows for ever, and harms none."""
-        gains = self.model.gains(self.y, self.move)
-        most = gains.max(axis=1)
-        return (most > _STILL_MOVING) & (gains.min(axis=1) >= -_NO_HARM * most)
-
     def run(self, active: Bools) -> Solution:
         """Search for the best fit."""
         fits, count = len(active), self.rows.block.groups.sizes[self.rows.block.ids]
         self.guess_means()
         first = last = self.step(active, first=True)
-        kept, drift = first.regression.kept, first.regression.coef
+        kept, runaway = first.regression.kept, _Runaway(first.regression)
         self.advance(first, np.ones(fits), np.zeros(fits))
-        going, done, separated = np.isfinite(self.deviance), *np.zeros((2, fits), dtype=bool)
+        going, done = np.isfinite(self.deviance), np.zeros(fits, dtype=bool)
         for _ in range(_MOST_STEPS):
-            last = self.step(kept)
+            rough = bool((last.gain > _FAR * self.deviance / count)[going].all())
+            last = self.step(kept, rough=rough)
             size = self.deviance + _NULL_SHARE * np.nan_to_num(self.first_deviance, posinf=0)
             longest, reach = _largest(self.move), _largest(self.eta)
-            ending = going & (last.gain <= _NEARLY_DONE * size / count) & (longest > _STILL_MOVING)
+            enough, usual = _GAIN * size / count, (size + self.unit * self.total) / count
+            ending = going & (last.gain <= _NEARLY_DONE * usual) & (longest > _STILL_MOVING)
             if self.model.can_separate and ending.any():
-                separated |= ending & self.runs_away()
-            drift = np.where(going[:, None], last.regression.coef / longest[:, None], drift)
-            small = (last.gain <= _GAIN * size / count) | (longest <= _ROUNDING * reach)
+                runaway.note(ending, self.model.gains(self.y, self.move), last.regression, longest)
+                enough = np.where(ending & runaway.separated, _GAIN_SEPARATED * usual, enough)
+            small = ((last.gain <= enough) | (longest <= _ROUNDING * reach)) & (not rough)
             done |= going & small & self.converged
-            going &= np.isfinite(last.gain)
+            going &= np.isfinite(last.gain) & self.converged
             length = np.where(going, np.fmin(np.maximum(reach, _LONGEST_STEP) / longest, 1), 0)
             going &= self.advance(last, length, _ROUNDING * size) & ~small
             if not going.any():
                 break
-        return self._solution(first.regression, drift, done, separated)
 
-    def _solution(
-        self, first: Regression, drift: Floats, done: Bools, separated: Bools
-    ) -> Solution:
-        if not self.model.has_exact_curvature:  # standard errors use the expected information
-            self._evaluate(np.zeros(len(done)), expected=True)
+        # Standard errors need the expected information where the search ended.
+        exact, final = self.model.has_exact_curvature, last.regression
+        if not exact or self.model.estimates_scale:
+            self._evaluate(np.zeros(fits), expected=True)
         pearson = np.einsum("fr,fr,fr->f", self.residual, self.residual, self.weights)
-        last, limit = self.regression(first.kept)[0], np.zeros_like(self.coef)
-        if self.model.can_separate:
-            before, after = (diagonal(r.root @ transposed(r.root)) for r in (first, last))
-            endless = first.kept & ((after > _NO_INFORMATION * before) | ~last.kept)
-            if endless.any():
-                running = np.abs(drift) * _largest(self.x).T > _RUNNING
-                limit = np.where(endless, np.where(running, drift * np.inf, np.nan), 0)
-                separated = separated | endless.any(axis=1)
+        if not (exact and (longest <= _SAME_WEIGHTS * np.minimum(reach, 1)).all()):
+            final = self.regression(kept)[0]
         status = np.where(done & self.converged, Status.OK, Status.NOT_CONVERGED)
         return Solution(
-            coef=np.where(first.kept, self.coef, np.nan),
-            root=last.root,
+            coef=np.where(kept, self.coef, np.nan),
+            root=final.root,
             deviance=self.deviance,
             null_deviance=self.first_deviance,
             pearson=pearson,
-            status=np.where(separated, Status.SEPARATION, status),
+            status=np.where(runaway.separated, Status.SEPARATION, status),
             effects=self.effects,
-            limit=limit,
+            limit=runaway.limits(self.x),
         )
+
+
+class _Runaway:
+    """The evidence of separation in the last steps of a search."""
+
+    def __init__(self, first: Regression) -> None:
+        self.first = first
+        self.separated = np.zeros(len(first.kept), dtype=bool)
+        self.endless, self.drift = np.zeros_like(first.kept), np.zeros_like(first.coef)
+
+    def note(self, ending: Bools, gains: Floats, step: Regression, longest: Floats) -> None:
+        """Look at the step of the fits that gain little and yet move, given each row's gain."""
+        before, after = (dot(own.root, own.root) for own in (self.first, step))
+        lost = self.first.kept & ((after > _NO_INFORMATION * before) | ~step.kept)
+        self.endless |= ending[:, None] & lost
+        self.drift[ending] = (step.coef / longest[:, None])[ending]
+        most = gains.max(axis=1)
+        harmless = (most > _STILL_MOVING) & (gains.min(axis=1) >= -_NO_HARM * most)
+        self.separated |= (ending & harmless) | self.endless.any(axis=1)
+
+    def limits(self, x: Floats) -> Floats:
+        """Return `FitArrays.limit`, given the columns."""
+        if not self.endless.any():
+            return np.zeros_like(self.drift)
+        running = np.abs(self.drift) * _largest(x).T > _RUNNING
+        return np.where(self.endless, np.where(running, self.drift * np.inf, np.nan), 0)
 
 
 def _largest(values: Floats) -> Floats:
