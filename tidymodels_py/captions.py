@@ -46,6 +46,8 @@ STATISTICS = {
     "nevent": "Events",
     "r_squared": "R²",
     "adj_r_squared": "Adjusted R²",
+    "within_r_squared": "Within R²",
+    "first_stage_f": "First-stage F",
     "pseudo_r_squared": "Pseudo R²",
     "sigma": "Residual SD",
     "log_lik": "Log-likelihood",

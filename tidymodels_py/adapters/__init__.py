@@ -28,7 +28,7 @@ LIBRARIES = {
 
 #: What a function needs of a type of model, beyond coefficients and their covariance.
 NEEDS = {
-    **dict.fromkeys(["anova", "drop1", "sensitivity", "iia_test"], "can_refit"),
+    **dict.fromkeys(["anova", "drop1", "sensitivity", "iia_test", "select_terms"], "can_refit"),
     **dict.fromkeys(["predictions", "average_predictions", "average_effects"], "predicts_mean"),
     "marginal_means": "predicts_mean",
     **dict.fromkeys(["plot_predictions", "plot_roc", "plot_confusion"], "predicts_mean"),
@@ -41,6 +41,10 @@ _LACKING = {
     "predicts_mean": "it does not predict the outcome's mean",
     "has_independent_residuals": "its residuals are not independent with a mean of zero",
 }
+_WITHOUT_EFFECTS = (
+    "it needs the errors of the absorbed effects, which are not computed. Write the factors as "
+    "terms, as in 'y ~ x + factor(firm)', or use augment() for predictions without errors"
+)
 
 
 @functools.singledispatch
@@ -75,6 +79,8 @@ def _checked(model: BatchFits, verb: str) -> BatchFits:
                 reason = _LACKING[NEEDS[verb]]
                 if model_type.has_baseline_hazard and NEEDS[verb] == "predicts_mean":
                     reason += "; survival_curves() gives survival, and augment() relative risks"
+                elif "absorbed" in model_type.other_effects and NEEDS[verb] != "can_refit":
+                    reason = _WITHOUT_EFFECTS
                 raise UnsupportedModelError(f"{verb}() does not support {model_type}: {reason}.")
     return model
 

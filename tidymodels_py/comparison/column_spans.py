@@ -9,7 +9,9 @@ import numpy as np
 from ..arrays import Bools, Floats, dot
 from ..design.design import Design, Outcome
 from ..design.matrix import column_of, gather
+from ..design.parts import Parts
 from ..fitting.fitted import FormulaFits
+from ..models.absorbed import AbsorbedLinear
 from ..models.linear import LINEAR
 from ..solvers.solve import solve
 
@@ -32,7 +34,10 @@ def _within_strata(design: Design, targets: Sequence[Floats]) -> tuple[Design, l
 
 
 def coordinates(design: Design, targets: Sequence[Floats], n_jobs: int | None) -> Coordinates:
-    """Regress values of the table's rows on a design's columns. An aliased column gets 0."""
+    """Regress values of the table's rows on a design's columns and absorbed effects.
+
+    An aliased column gets 0.
+    """
     if design.outcome.time is not None:
         design, targets = _within_strata(design, targets)
     plain = replace(
@@ -41,9 +46,11 @@ def coordinates(design: Design, targets: Sequence[Floats], n_jobs: int | None) -
             design.sample, offset=None, weights=None, counts=None, groups=design.sample.weighted
         ),
         changed=[],
+        parts=Parts(absorbed=design.parts.absorbed),
     )
     regressions = [replace(plain, outcome=Outcome("", values)) for values in targets]
-    records = solve(regressions, LINEAR, n_jobs=n_jobs, progress=False)
+    least_squares = AbsorbedLinear() if design.parts.absorbed else LINEAR
+    records = solve(regressions, least_squares, n_jobs=n_jobs, progress=False)
     inside = []
     for values, fits in zip(targets, records, strict=True):
         # What is left is measured against the spread, with room for the rounding of a large mean.

@@ -12,6 +12,7 @@ from ..data.grouping import group
 from ..design.design import Design
 from ..errors import (
     ArgumentError,
+    DataError,
     FitWarning,
     UnsupportedModelError,
     check_choice,
@@ -21,7 +22,7 @@ from ..errors import (
 )
 from ..fit_arrays import FitArrays
 from ..fitting.estimator import Estimator
-from ..fitting.fitted import FormulaFits
+from ..fitting.fitted import BatchFits, FormulaFits, outcomes_on_different_rows
 from ..fitting.specifications import Specifications, read_formulas
 from ..fitting.templates import filled_in
 from ..tables.columns import giving_way
@@ -65,6 +66,8 @@ def _check_comparable(estimators: list[Estimator]) -> None:
     """Raise if the options that a frame of formulas gives make its likelihoods unlike."""
     first = estimators[0]
     for other in dict.fromkeys(estimators):
+        if not other.model_type.can_refit:
+            raise UnsupportedModelError(f"A {other.model_type} has no likelihood to compare.")
         for option in ("subset", "weights"):
             if getattr(other, option) != getattr(first, option):
                 raise ArgumentError(
@@ -118,6 +121,19 @@ def _check_restricted(by_formula: list[FormulaFits]) -> None:
         )
 
 
+def _counting_alike(model: BatchFits, table: pd.DataFrame) -> pd.DataFrame:
+    """Count the scale in all criteria, if some do: with absorbed effects they do not, as in R."""
+    kinds = [(own.fits.model_type, own.fits) for own in model.by_formula]
+    uncounted = np.column_stack(
+        [kind.has_scale & (kind.parameter_count(fits) == fits.total_rank) for kind, fits in kinds]
+    )
+    extra = (uncounted & ~uncounted.all(axis=1, keepdims=True)).ravel()
+    if extra.any():
+        table["aic"] += 2 * extra
+        table["bic"] += np.log(table["nobs"].astype(float)) * extra
+    return table
+
+
 @public
 def compare_models(data: Data, formulas: Formulas, **options: Any) -> pd.DataFrame:
     """Fit formulas on the rows that are complete for all of them, and compare them by AIC.
@@ -159,7 +175,12 @@ def compare_models(data: Data, formulas: Formulas, **options: Any) -> pd.DataFra
         changed = {own: for_comparison(own) for own in models.estimators}
         models.estimators = [changed[own] for own in models.estimators]
     model = built_in_model(grouped, models, errors, several=True, common_rows=True)
-    by_formula, table = model.by_formula, glance(model)
+    if outcomes_on_different_rows(model.by_formula):
+        raise DataError(
+            "The formulas are fitted on different rows, since absorbed effects drop the rows that "
+            "they fit exactly. Keep the rows for which augment() of every fit has a .fitted value."
+        )
+    by_formula, table = model.by_formula, _counting_alike(model, glance(model))
     _check_outcomes(by_formula)
     _check_restricted(by_formula)
     for fitted in by_formula:

@@ -85,6 +85,23 @@ def check_same_risk_sets(first: Design, second: Design, rows: tuple[Ints, Ints])
         )
 
 
+def _check_same_effects(pair: Pair) -> None:
+    """Raise unless two fits absorb the same factors, since the effects are only roughly counted."""
+    one, other = (
+        {
+            pd.factorize(factor.within(fitted.design.sample.weighted).rows.codes[rows])[0].tobytes()
+            for factor in fitted.design.parts.absorbed
+        }
+        for fitted, rows in zip(pair[:2], pair[3:], strict=True)
+    )
+    same_rows = len(pair.first_rows) == len(pair.second_rows)
+    if one != other and (same_rows or len(one) != len(other)):
+        raise ArgumentError(
+            f"{pair.names()} absorb different effects, which are not tested. Write the factors to "
+            "test as terms, as in 'y ~ x + factor(year) | firm'."
+        )
+
+
 def paired(model: BatchFits, first: FormulaFits, second: FormulaFits) -> Pair:
     """Line two formulas up. Raise unless they model the same outcome alike on the same rows."""
     usable = ~(first.fits.failed | second.fits.failed)
@@ -96,6 +113,7 @@ def paired(model: BatchFits, first: FormulaFits, second: FormulaFits) -> Pair:
             f"{pair.names()} are not nested: they need the same family, link and dispersion; got "
             f"{first.fits.model_type} against {second.fits.model_type}."
         )
+    _check_same_effects(pair)
     remedy = "Drop the rows with gaps before fitting both, or use compare_models()."
     differ = (first.fits.nobs != second.fits.nobs) | (groups[0].sizes != groups[1].sizes)
     if (differ := differ & usable).any():

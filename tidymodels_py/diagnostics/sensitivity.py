@@ -14,7 +14,7 @@ from ..comparison.quadratic import relative_change
 from ..comparison.statuses import Statuses, finished
 from ..comparison.wald import p_values
 from ..design.design import Design
-from ..errors import ArgumentError, public
+from ..errors import ArgumentError, UnsupportedModelError, public
 from ..fit_arrays import FitArrays, Status
 from ..fitting.fitted import BatchFits, FormulaFits
 from ..fitting.result_index import TableRows
@@ -130,6 +130,11 @@ def sensitivity(model: object, rows: Any = None, cooksd: float = 0.5) -> pd.Data
     if isinstance(cooksd, bool) or not isinstance(cooksd, Real) or not float(cooksd) >= 0:
         raise ArgumentError(f"cooksd must be a number, 0 or more; got {cooksd!r}.")
     model = as_model(model, "sensitivity")
+    if any("absorbed" in own.fits.model_type.other_effects for own in model.by_formula):
+        raise UnsupportedModelError(
+            "sensitivity() does not support absorbed effects, which have no Cook's distance. Fit "
+            "again with subset=, or write the factors as terms, as in 'y ~ x + factor(firm)'."
+        )
     if rows is not None:
         used = np.any([fitted.design.sample.groups.member for fitted in model.by_formula], axis=0)
         rows = picked(model.data.table, used, rows)

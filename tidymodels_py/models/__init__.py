@@ -6,6 +6,7 @@ from typing import Any
 
 from ..errors import ArgumentError, FormulaError, check_choice
 from ..formula.parts import Part
+from .absorbed import AbsorbedLinear
 from .base import ModelType
 from .cox import Cox
 from .family_names import is_negative_binomial
@@ -17,6 +18,7 @@ from .multinomial import Multinomial
 from .negative_binomial import NegativeBinomial
 from .one_vs_rest import OneVsRest
 from .ordinal import Ordinal
+from .two_stage import TwoStage
 
 #: By the name that ``model=`` gives.
 MODEL_TYPES: dict[str, type[ModelType]] = {
@@ -29,6 +31,8 @@ MODEL_TYPES: dict[str, type[ModelType]] = {
     "ordinal": Ordinal,
     "mixed": Mixed,
     "cox": Cox,
+    "absorbed": AbsorbedLinear,
+    "two_stage": TwoStage,
 }
 
 #: The options of `fit` that belong to some types, each with the name of the first that has it.

@@ -1,13 +1,14 @@
 """Least squares and GLMs with absorbed effects, ``y ~ x | firm + year``, as R's fixest."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
+from ..data.table import Table
 from ..design.design import Design
 from ..design.matrix import Column, Rows, column_of
 from ..design.parts import Grouping
@@ -21,7 +22,7 @@ from ..solvers.absorbed.regression import least_squares
 from ..solvers.absorbed.solver import AbsorbedSolver
 from ..solvers.bundles import Bundle
 from ..stats.coefficients import covariance_root
-from ..stats.fitted import GLM_RESIDUALS, NewRows, RowOptions
+from ..stats.fitted import GLM_RESIDUALS, NewRows, RowOptions, linear_predictors
 from ..stats.summaries import summaries
 from .absorbed_effects import AbsorbedEffects, nested_rank
 from .base import ModelType
@@ -47,6 +48,11 @@ class Absorbing(Glm):
     drops_unclustered_rows = True
     profiles_by_default = False
     can_profile = False
+    absorbs_intercept = True
+    # A row's linear predictor is more than its columns times the coefficients.
+    has_row_terms = False
+    has_running_sums = False
+    can_share_covariates = False
     # These need the covariance of the effects, which is never formed.
     has_leverage = False
     predicts_mean = False
@@ -110,6 +116,24 @@ class Absorbing(Glm):
     ) -> tuple[Ints, dict[str, Any]]:
         return AbsorbedEffects(design, fits, n_jobs).table_rows()
 
+    def with_level_effects(
+        self, fits: FitArrays, design: Design, rows: Rows, table: Table, n_jobs: int | None
+    ) -> Rows:
+        if not design.parts.absorbed:
+            return rows
+        effects, asked = AbsorbedEffects(design, fits, n_jobs), fits.fitted(rows.groups).member
+        factors = design.encode_parts(table, rows.groups, Part.ABSORBED).absorbed
+        cells = effects.cells_of(rows.groups, factors)
+        reasons = {
+            _UNFITTED_LEVEL.format(factor.label): asked & (own < 0) & (factor.codes >= 0)
+            for factor, own in zip(factors, cells, strict=True)
+        }
+        reasons[_NOT_ESTIMABLE] = ~effects.estimable(rows, cells, AbsorbedLinear())
+        offset = np.where(
+            reasons[_NOT_ESTIMABLE], np.nan, 0 if rows.offset is None else rows.offset
+        )
+        return replace(rows, offset=effects.added_to(offset, cells), reasons=rows.reasons | reasons)
+
     def augment(
         self, fits: FitArrays, design: Design, rows: Rows, options: RowOptions, new: NewRows | None
     ) -> dict[str, Any]:
@@ -118,18 +142,21 @@ class Absorbing(Glm):
                 "se_fit and interval need the errors of the absorbed effects, which are not "
                 "computed. Write the factors as terms, as in 'y ~ x + factor(firm)'."
             )
-        effects = AbsorbedEffects(design, fits, options.n_jobs)
         if new is None:
-            cells = effects.cells_of(rows.groups, design.parts.absorbed)
-            eta, y = effects.linear_predictor(rows, cells), design.outcome.values
+            effects = AbsorbedEffects(design, fits, options.n_jobs)
+            eta = effects.linear_predictor(
+                rows, effects.cells_of(rows.groups, design.parts.absorbed)
+            )
         else:
-            eta = _of_new_rows(effects, rows, new)
+            own = self.with_level_effects(fits, design, rows, new.table, options.n_jobs)
+            rows.reasons.update(own.reasons)  # which the caller reports
+            eta = linear_predictors(own, fits, n_jobs=options.n_jobs)[0][:, 0]
         mean = self.link.inverse(eta)
         columns = {".fitted": mean.value if options.type_predict == "response" else eta}
         if new is None:
             kind = options.residuals_among(GLM_RESIDUALS) if self.has_own_scale else "response"
             weight = 1.0 if design.sample.weights is None else design.sample.weights
-            columns[".resid"] = self.residuals(kind, y, mean, weight)
+            columns[".resid"] = self.residuals(kind, design.outcome.values, mean, weight)
         elif not self.has_own_scale:
             observed = design.encoder.outcome(new.table, rows.groups)
             columns |= {} if observed is None else {".resid": observed - mean.value}
@@ -139,17 +166,6 @@ class Absorbing(Glm):
         self, fits: FitArrays, design: Design, y: pd.Series, x: pd.DataFrame
     ) -> Any:
         raise UnsupportedModelError(f"statsmodels has no counterpart of this {self}.")
-
-
-def _of_new_rows(effects: AbsorbedEffects, rows: Rows, new: NewRows) -> Floats:
-    """Return the linear predictor of new rows, and add to `Rows.reasons` why some have none."""
-    factors = effects.design.encode_parts(new.table, rows.groups, Part.ABSORBED).absorbed
-    cells = effects.cells_of(rows.groups, factors)
-    eta, asked = effects.linear_predictor(rows, cells), effects.fits.fitted(rows.groups).member
-    for factor, own in zip(factors, cells, strict=True):
-        rows.reasons[_UNFITTED_LEVEL.format(factor.label)] = asked & (own < 0) & (factor.codes >= 0)
-    rows.reasons[_NOT_ESTIMABLE] = ~effects.estimable(rows, cells, AbsorbedLinear())
-    return np.where(rows.reasons[_NOT_ESTIMABLE], np.nan, eta)
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,10 @@ class AbsorbedEffects:
 
     def linear_predictor(self, rows: Rows, cells: list[Ints]) -> Floats:
         """Return the terms, offset and effects of rows, added up."""
-        eta = linear_predictors(rows, self.fits, n_jobs=self.n_jobs)[0][:, 0]
+        return self.added_to(linear_predictors(rows, self.fits, n_jobs=self.n_jobs)[0][:, 0], cells)
+
+    def added_to(self, eta: Floats, cells: list[Ints]) -> Floats:
+        """Add each row's effects to its value, in place; NaN if one is unknown."""
         for values, own in zip(self._values, cells, strict=True):
             eta += values[0].take(own, mode="wrap")
         return eta
@@ -152,14 +155,14 @@ class AbsorbedEffects:
 def nested_rank(design: Design, clusters: list[Grouping]) -> Floats:
     """Return how many effects of each group are of factors whose levels each lie in one cluster.
 
-    As in fixest, a cluster that is itself absorbed is not compared with the other factors.
+    As in fixest, other factors are not examined if all the clusters are absorbed themselves.
     """
     groups, factors = design.sample.weighted, design.parts.absorbed
     absorbed, named = ({own.label for own in some} for some in (factors, clusters))
     result = np.zeros(groups.count)
     for factor in factors:
         cells, nested = factor.within(groups), np.full(groups.count, factor.label in named)
-        for cluster in (own for own in clusters if own.label not in absorbed):
+        for cluster in () if named <= absorbed else clusters:
             example = np.empty(len(cells.group) + 1, dtype=cluster.codes.dtype)
             example[cells.rows.codes] = cluster.codes
             nested |= ~groups.any(example[cells.rows.codes] != cluster.codes)

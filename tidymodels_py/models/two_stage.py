@@ -41,6 +41,7 @@ class TwoStage(AbsorbedLinear):
         vars(self).update(
             has_likelihood=False,
             predicts_mean=not self.absorbs,
+            absorbs_intercept=self.absorbs,
             other_effects=("absorbed",) if self.absorbs else (),
         )
 

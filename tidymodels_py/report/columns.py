@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -63,6 +64,8 @@ class Column:
     summaries: dict[str, dict[str, Any]] = field(default_factory=dict)
     #: How many values of each predictor were filled in.
     imputed: dict[str, int] = field(default_factory=dict)
+    #: The factors whose effects were absorbed.
+    absorbed: list[str] = field(default_factory=list)
 
 
 def _facts(model: BatchFits, position: int) -> dict[str, str]:
@@ -73,6 +76,7 @@ def _facts(model: BatchFits, position: int) -> dict[str, str]:
     if len(outcome.levels) == 2 and outcome.local is None and not against_rest(model):
         about += f" = {value_text(outcome.levels[1])}"
     kind = str(fitted.fits.model_type).replace(" model", "")
+    kind = re.sub(",? with absorbed effects", "", kind)  # they have rows of their own
     errors = fitted.fits.cov_type if fitted.fits.model_type.has_information else ""
     return {"Outcome": about, "Model": kind, "Standard errors": errors}
 
@@ -162,6 +166,7 @@ def _add_summaries(columns: list[Column], model: Any, keys: int, errors: dict[st
         elif has_designs(fits):
             column.facts = _facts(fits, formula) | errors
             column.versus = versus(fits, formula, group)
+            column.absorbed = [own.label for own in fits.by_formula[formula].design.parts.absorbed]
             column.imputed = {name: own[group] for name, own in imputed.items() if own[group]}
             row.update(_sizes(fits.by_formula[formula], group))
 

@@ -94,6 +94,9 @@ def description_rows(
 ) -> tuple[list[Row], list[str]]:
     """Describe the models: in rows where they differ, and in notes where they are all alike."""
     rows, notes = [], []
+    for name in dict.fromkeys(name for column in columns for name in column.absorbed):
+        cells = ["absorbed" if name in column.absorbed else "" for column in columns]
+        rows.append(Row(FIT, f"{labels.get(name, name)} effects", "statistic", cells))
     for name in ("Outcome", "Model", "Standard errors"):
         cells = [column.facts.get(name, "") for column in columns]
         cells = [labels.get(cell, cell) for cell in cells]

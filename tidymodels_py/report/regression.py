@@ -29,7 +29,16 @@ from .layout import (
 from .names import Namer
 from .render import as_frame, as_gt
 
-STATISTICS = ("nobs", "r_squared", "adj_r_squared", "pseudo_r_squared", "aic", "bic")
+STATISTICS = (
+    "nobs",
+    "r_squared",
+    "adj_r_squared",
+    "within_r_squared",
+    "pseudo_r_squared",
+    "first_stage_f",
+    "aic",
+    "bic",
+)
 STARS = {"*": 0.05, "**": 0.01, "***": 0.001}
 MOST_COLUMNS = 100
 MOST_DIGITS = 20
@@ -145,7 +154,7 @@ def _columns(
         own, formulas = read_columns(model, options, namer)
         for column in own:
             column.heading = ", ".join(filter(None, [name, column.heading])) or what
-            known.update(column.facts.values(), *column.summaries.values())
+            known.update(column.facts.values(), column.absorbed, *column.summaries.values())
         columns += own
         known.update(namer.keys)
         numbered += [f"{name} ({i + 1}) {formula}".strip() for i, formula in enumerate(formulas)]
