@@ -43,6 +43,7 @@ nav:
   - Fit models:
       - fitting.md
       - counts-and-rare-events.md
+      - panels.md
       - windows.md
       - screens.md
       - scaling.md

@@ -76,6 +76,10 @@ NATIVE = {
     "mnlogit": Example("grade ~ x + z", model="mnlogit"),
     "one_vs_rest": Example("grade ~ x + z", model="one_vs_rest"),
     "ordinal": Example("grade ~ x + z", model="ordinal"),
+    "absorbed": Example("y ~ x + z | id"),
+    "absorbed, poisson": Example("count ~ x + z | id", family="poisson"),
+    "two_stage": Example("y ~ x + z | u ~ instrument"),
+    "two_stage, absorbed": Example("y ~ x + z | id | u ~ instrument"),
     "mixed": Example("y ~ x + z + (1 | id)"),
     # With Efron's ties, a row of weight 2 is not the same as two rows.
     "cox": Example("Surv(time, event) ~ x + z", ties="breslow"),

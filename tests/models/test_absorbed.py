@@ -273,8 +273,12 @@ def test_models_are_compared_only_with_the_same_effects_and_rows():
             tm.anova(tm.fit(DATA, other), model)
     table = tm.compare_models(DATA, ["y ~ x | firm", "y ~ x + factor(firm)"])
     assert_allclose(table[["aic", "bic"]].diff().iloc[1], 0, atol=1e-8)
+    data, formulas = DATA.copy(), ["y ~ x | firm", "y ~ x | year"]
+    data.loc[0, "firm"] = 99
+    assert tm.compare_models(data, formulas).nobs.tolist() == [399, 399]
+    data.loc[[0, 1], "year"] = 99  # so that the common rows have a new singleton
     with pytest.raises(tm.DataError, match="different rows"):
-        tm.compare_models(DATA.assign(firm=DATA.firm.mask(DATA.index == 0, 99)), table.formula)
+        tm.compare_models(data, formulas)
 
 
 def test_resampling_gives_what_dummies_give():

@@ -226,8 +226,9 @@ class Specifications:
     def fit(self, data: Grouped, common_rows: bool = False) -> list[FormulaFits]:
         """Fit every model in every group. Nothing is raised or warned of for a single group."""
         designs = self._designs(data, common_rows)
-        if common_rows and len(designs) > 1:
-            every = [design for own in designs.values() for _, design in own]
+        every = [design for own in designs.values() for _, design in own]
+        # Absorbed effects drop rows of their own, after those with gaps.
+        if common_rows and (len(designs) > 1 or any("dropped" in own.memo for own in every)):
             designs = self._designs(data, True, complete_for_all(every, data.groups).member)
         by_formula = [fitted for estimator, own in designs.items() for fitted in estimator.fit(own)]
         for fitted in by_formula:

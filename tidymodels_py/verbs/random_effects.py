@@ -17,12 +17,16 @@ def _blank(count: int) -> Labels:
     return Labels(np.full(count, -1), [])
 
 
-def _random_rows(model: BatchFits, effect: str, level: float | None) -> list[TableRows]:
+def _other_rows(
+    model: BatchFits, effect: str, level: float | None, exponentiate: bool
+) -> list[TableRows]:
     sections = []
     for position, fitted in enumerate(model.by_formula):
         fits = fitted.fits
         if effect in fits.model_type.other_effects:
             rows = fits.model_type.effect_rows(effect, fits, fitted.design, level, model.n_jobs)
+            if exponentiate and effect == "absorbed":
+                rows[1]["estimate"] = np.exp(rows[1]["estimate"])
             sections.append(TableRows(position, *rows))
     return sections
 
@@ -40,17 +44,24 @@ def _labelled(section: TableRows, effect: str, front: list[str]) -> TableRows:
     return TableRows(section.formula, rows, columns | section.columns)
 
 
-def with_random_effects(
-    model: BatchFits, fixed: list[TableRows], effects: Any, level: float | None
-) -> list[TableRows]:
-    """Return the rows of the `effects` that are asked for, given those of the coefficients."""
+def _wanted(model: BatchFits, effects: Any) -> list[str]:
+    """Check the option `effects`, and return its names in the table's order."""
     wanted = EFFECTS[:2] if effects is None else effects
     wanted = list(wanted) if isinstance(wanted, list | tuple) and wanted else [wanted]
     offered = {own for fitted in model.by_formula for own in fitted.fits.model_type.other_effects}
     for effect in wanted:
         check_choice("effects", effect, [own for own in EFFECTS if own in {"fixed", *offered}])
-    wanted = [effect for effect in EFFECTS if effect in wanted]
-    parts = {e: fixed if e == "fixed" else _random_rows(model, e, level) for e in wanted}
+    return [effect for effect in EFFECTS if effect in wanted]
+
+
+def with_random_effects(
+    model: BatchFits, fixed: list[TableRows], effects: Any, level: float | None, exponentiate: bool
+) -> list[TableRows]:
+    """Return the rows of the `effects` that are asked for, given those of the coefficients."""
+    wanted = _wanted(model, effects)
+    parts = {
+        e: fixed if e == "fixed" else _other_rows(model, e, level, exponentiate) for e in wanted
+    }
     front = [] if wanted == ["fixed"] else ["group"]
     if "fixed" not in wanted:
         parts[wanted[0]].append(_failed_rows(model))
@@ -58,6 +69,6 @@ def with_random_effects(
     if has_levels:
         for section in (section for effect in wanted[1:] for section in parts[effect]):
             section.columns["reference_row"] = np.zeros(len(section.group), dtype=bool)
-    elif "ran_vals" in wanted or "absorbed" in wanted:
+    elif {"ran_vals", "absorbed"} & set(wanted):
         front.append("level")
     return [_labelled(own, effect, front) for effect in wanted for own in parts[effect]]

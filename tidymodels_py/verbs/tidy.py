@@ -273,7 +273,8 @@ def tidy(
         _exponentiate(section.columns)
     types = {fitted.fits.model_type for fitted in model.by_formula}
     if any(own.has_random_effects if effects is None else own.other_effects for own in types):
-        sections, effects = with_random_effects(model, sections, effects, level), None
+        sections = with_random_effects(model, sections, effects, level, exponentiate)
+        effects = None
     table = model.table(sections)
     if "p_value" in table:
         table = finish_coefficients(table, False, p_adjust, p_adjust_by, model.fit_columns(table))
