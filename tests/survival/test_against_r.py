@@ -26,7 +26,8 @@ def assert_close(ours, theirs, name=""):
 
 def assert_same_curves(ours, theirs):
     # At 1 R has no log-log limits, and at 0 its robust errors are 0 where Greenwood's are NaN.
-    ours, theirs = ours.reset_index(drop=True), pd.DataFrame(theirs)
+    ours = ours.reset_index(drop=True)
+    theirs = pd.DataFrame({name: np.atleast_1d(values) for name, values in theirs.items()})
     for name, expected in theirs.items():
         rows = ours.estimate % 1 > 0 if name.startswith(("conf", "std")) else ours.index
         assert_close(ours[name][rows], expected[rows], name)

@@ -68,10 +68,7 @@ def plot_survival(
     'Survival probability'
     """
     pyplot()  # before the work, in case it is missing
-    ready = is_frame(data) and formula is None and not options
-    table = data if ready else survival_curves(data, formula, **options)
-    table = checked(table, ["time", "n_risk", "n_censor", "estimate"], "survival_curves")
-    note, table = status_note(table if ready else data), table[table["estimate"].notna()]
+    table, note = _read(data, formula, options)
     panels, series, curves = _curves(table, named(table, "panel", panel))
     many = series.size > MOST_LINES
     lines = [[] if many else _risk_lines(table, own, series) for own in curves]
@@ -92,6 +89,14 @@ def plot_survival(
             _write_at_risk(one, lines[i], start, end)
     made.note(note, _explain(made, series))
     return made.result
+
+
+def _read(data: object, formula: Any, options: dict[str, Any]) -> tuple[pd.DataFrame, str]:
+    """Return the rows of the curves that have an estimate, and a note on the fits' statuses."""
+    ready = is_frame(data) and formula is None and not options
+    given = data if ready else survival_curves(data, formula, **options)
+    table = checked(given, ["time", "n_risk", "n_censor", "estimate"], "survival_curves")
+    return table[table["estimate"].notna()], status_note(table if ready else data)
 
 
 def _curves(table: pd.DataFrame, by: list[Any]) -> tuple[Split, Split, list[list[Ints]]]:
