@@ -143,6 +143,14 @@ def test_an_outcome_that_is_fitted_exactly_is_flagged():
             tm.fit(DATA, f"{outcome} ~ x | firm + year")
 
 
+def test_a_constant_count_converges_and_an_overflow_fails():
+    table = tm.fit(DATA.assign(count=3), "count ~ x | firm + year", family="poisson").glance()
+    assert table.fit_status[0] == "ok" and table.null_deviance[0] == 0
+    for column in ("x", "count"):
+        with pytest.raises(tm.FitError):
+            tm.fit(DATA.assign(**{column: DATA[column] * 1e200}), "count ~ x | firm + year")
+
+
 def test_new_rows_that_the_fit_cannot_estimate_get_nan():
     data = DATA.assign(year=DATA.year + 10 * (DATA.firm >= 12), size=DATA.firm % 3)
     with pytest.warns(tm.FitWarning, match="size"):
@@ -307,6 +315,7 @@ def test_a_regression_table_says_which_effects_were_absorbed():
         lambda m: m.tidy(conf_int=True, conf_method="profile"),
         lambda m: m.tidy(effects="ran_vals"),
         lambda m: m.to_statsmodels(),
+        lambda m: tm.contrasts(tm.fit(DATA, "y ~ x:k | firm + k"), "k"),
         tm.sensitivity,
         tm.predictions,
         lambda m: tm.predictions(tm.bootstrap(DATA, m.formula, times=5, seed=0), DATA[:2]),

@@ -96,6 +96,12 @@ class Contrasts(OnGrid):
                 f"contrasts() compares two or more values of one variable, such as {name}; "
                 "put other columns in by."
             )
+        parts = grid.design.parts
+        if any(name in own.columns for own in (*parts.absorbed, parts.strata) if own is not None):
+            raise ArgumentError(
+                f"{name} is also absorbed or a stratum, so the coefficients are not all that "
+                "differs between its levels. Make it a term alone."
+            )
         size = grid.axes[-1].size
         later = np.arange(1, size)
         earlier = later - 1 if self.method == "consecutive" else 0 * later

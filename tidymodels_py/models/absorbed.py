@@ -186,7 +186,12 @@ class AbsorbedLinear(Absorbing, Linear):
     def for_formula(cls, parts: Part, asked: ModelType | None) -> ModelType | None:
         if type(asked) is Glm:
             return AbsorbedGlm(asked.family)
-        return cls() if asked is None or type(asked) is Linear else None
+        if asked is None or type(asked) is Linear:
+            return cls()
+        raise FormulaError(
+            f"A {asked} cannot take absorbed effects. Write the factors as terms, as in "
+            "'y ~ x + factor(firm)'."
+        )
 
     def solver(self, bundle: Bundle, start: Floats | None) -> Any:
         return AbsorbedSolver(bundle, least_squares)

@@ -27,6 +27,7 @@ _GAIN = 1e-11
 _GAIN_SEPARATED = 1e-9
 # After a step that gained more than this many rows' deviance, the next need not be exact.
 _FAR = 10
+_MOST_ROUGH_STEPS = 6
 # So that a fit whose deviance vanishes still has a scale, this share of the null deviance counts.
 _NULL_SHARE = 1e-7
 # A change of less than this share in the deviance or the linear predictor is rounding.
@@ -166,8 +167,9 @@ class _Search:
         kept, runaway = first.regression.kept, _Runaway(first.regression)
         self.advance(first, np.ones(fits), np.zeros(fits))
         going, done = np.isfinite(self.deviance), np.zeros(fits, dtype=bool)
-        for _ in range(_MOST_STEPS):
-            rough = bool((last.gain > _FAR * self.deviance / count)[going].all())
+        for taken in range(_MOST_STEPS):
+            far = (last.gain > _FAR * self.deviance / count)[going].all()
+            rough = bool(far and taken < _MOST_ROUGH_STEPS)
             last = self.step(kept, rough=rough)
             size = self.deviance + _NULL_SHARE * np.nan_to_num(self.first_deviance, posinf=0)
             longest, reach = _largest(self.move), _largest(self.eta)
@@ -196,7 +198,7 @@ class _Search:
             coef=np.where(kept, self.coef, np.nan),
             root=final.root,
             deviance=self.deviance,
-            null_deviance=self.first_deviance,
+            null_deviance=self.first_deviance.copy(),
             pearson=pearson,
             status=np.where(runaway.separated, Status.SEPARATION, status),
             effects=self.effects,
@@ -239,7 +241,10 @@ def reweighted_least_squares(
 ) -> Solution:
     """Fit a design. Its null model has an intercept and the offset, as in R's ``glm``."""
     solution = _Search(model, design, rows, absorber, design.columns).run(active)
-    if design.sample.offset is not None:
+    if design.sample.offset is None:
+        y = rows.take(design.outcome.values)
+        solution.null_deviance[(y == y[:, :1]).all(axis=1)] = 0
+    else:
         intercept = Absorber(rows, [rows.cells(None)])
         null = _Search(model, design, rows, intercept, []).run(active[:, :0])
         solution.null_deviance = null.deviance

@@ -65,7 +65,8 @@ def regress(triangle: Triangle, active: Bools, tolerance: float = TOLERANCE) -> 
 def varies_within(absorbed: Absorbed, means: Floats, weight: Floats) -> Bools:
     """Return the (fits, columns) that the effects leave more of than R's ``lm`` asks."""
     least = TOLERANCE**2 * absorbed.before + _ROUNDING * weight * means**2
-    return (absorbed.after > least).T
+    # A column whose squares overflow stays, so that its fit fails.
+    return ((absorbed.after > least) | ~np.isfinite(least)).T
 
 
 def _residual_squares(triangle: Triangle, fitted: Floats) -> Floats:
@@ -107,7 +108,9 @@ def least_squares(
         fit, first_stage, extra = _two_stages(triangle, design.endogenous, identified, active)
         status[(fit.kept != identified).any(axis=1)] = Status.FAILED
     deviance = _residual_squares(triangle, triangle.r[..., 1 : 1 + width] @ fit.coef[..., None])
-    deviance, null, total = (np.where(own <= noise, 0, own) for own in (deviance, null, total))
+    deviance, null, total = (
+        np.where((own <= noise) & np.isfinite(noise), 0, own) for own in (deviance, null, total)
+    )
     own = effects[-1]
     if absorber is not None:
         own = own - dot(effects[:width].T, fit.coef[absorber.fit])
