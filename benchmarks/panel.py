@@ -113,14 +113,14 @@ def poisson() -> Case:
     return large(crossed, (2, 2), poisson=True)
 
 
-@workload("200,000 workers and 20,000 firms, few movers")
+@workload("200,000 workers and 20,000 firms, few movers, to any firm")
 def few_movers() -> Case:
     return large(lambda rows: workers(rows, nearby=False), (1, 1))
 
 
-@workload("200,000 workers and 20,000 firms, few movers, to nearby firms only")
+@workload("20,000 workers and 2,000 firms, few movers, to nearby firms only")
 def nearby_movers() -> Case:
-    return large(lambda rows: workers(rows, nearby=True), (1, 1))
+    return large(lambda rows: workers(rows // 10, nearby=True), (1, 1))
 
 
 @workload("5,000 panels of 20 units and 10 periods, by group")

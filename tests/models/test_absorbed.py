@@ -146,9 +146,10 @@ def test_an_outcome_that_is_fitted_exactly_is_flagged():
 def test_a_constant_count_converges_and_an_overflow_fails():
     table = tm.fit(DATA.assign(count=3), "count ~ x | firm + year", family="poisson").glance()
     assert table.fit_status[0] == "ok" and table.null_deviance[0] == 0
-    for column in ("x", "count"):
+    for column, family in (("x", None), ("count", None), ("x", "poisson")):
         with pytest.raises(tm.FitError):
-            tm.fit(DATA.assign(**{column: DATA[column] * 1e200}), "count ~ x | firm + year")
+            data = DATA.assign(**{column: DATA[column] * 1e200})
+            tm.fit(data, "count ~ x | firm + year", family=family)
 
 
 def test_new_rows_that_the_fit_cannot_estimate_get_nan():

@@ -111,6 +111,13 @@ class Absorber:
         """The number of effects as fixest counts them: each further factor loses one level."""
         return np.bincount(self.fit).astype(float) - (len(self.factors) - 1)
 
+    def crossings(self) -> dict[tuple[int, int], _Crossing]:
+        """Return the crossing of each two factors, which the first call makes."""
+        for i, j in itertools.combinations([self.largest, *self.others], 2):
+            if (i, j) not in self._crossings:
+                self._crossings[i, j] = _Crossing(self.factors[i].rows, self.factors[j].rows)
+        return self._crossings
+
     def absorb(self, values: Floats, weights: Floats | None, rough: bool = False) -> Absorbed:
         """Replace (columns, fits, rows) values by their residuals from the effects."""
         first = self._absorb_once(values, weights, _ROUGH if rough else self.tolerance)
@@ -169,17 +176,13 @@ class Absorber:
         if not self.others:
             return totals[self.largest], None
 
-        def shared(i: int, j: int) -> Any:
-            if (i, j) not in self._crossings:
-                self._crossings[i, j] = _Crossing(rows[i], rows[j])
-            return self._crossings[i, j].table(flat)
-
+        shared = {pair: own.table(flat) for pair, own in self.crossings().items()}
         blocks = {(i, i): sparse.diags(totals[i]) for i in self.others}
         for i, j in itertools.combinations(self.others, 2):
-            blocks[i, j] = shared(i, j)
+            blocks[i, j] = shared[i, j]
             blocks[j, i] = blocks[i, j].T
         own = sparse.bmat([[blocks[i, j] for j in self.others] for i in self.others], "csr")
-        tables = [shared(self.largest, i) for i in self.others]
+        tables = [shared[self.largest, i] for i in self.others]
         table = sparse.hstack(tables, "csr") if len(tables) > 1 else tables[0]
         sizes = [rows[i].count for i in self.others]
         fit, fits = self.fit[self.other_cells], self.rows.shape[0]

@@ -133,6 +133,9 @@ class _Search:
             means = np.vstack([self.means, np.zeros(len(active))])
             active = active & varies_within(absorbed, means, self.weights.sum(axis=1))[:, :-1]
             self.x[~active.T] = 0
+            self.eta[~np.isfinite(absorbed.before).all(axis=0)] = (
+                np.nan
+            )  # an overflow fails the fit
         triangle = self.rows.triangle(self.values, self.weights, None)
         found = regress(triangle, active) if first else regress(triangle, active, _STILL_KEPT)
         return found, absorbed.effects[-1]
@@ -240,6 +243,7 @@ def reweighted_least_squares(
     model: "Glm", design: Design, rows: BlockRows, absorber: Absorber, active: Bools
 ) -> Solution:
     """Fit a design. Its null model has an intercept and the offset, as in R's ``glm``."""
+    absorber.crossings()  # now, while the columns take no memory yet
     solution = _Search(model, design, rows, absorber, design.columns).run(active)
     if design.sample.offset is None:
         y = rows.take(design.outcome.values)

@@ -65,8 +65,7 @@ def regress(triangle: Triangle, active: Bools, tolerance: float = TOLERANCE) -> 
 def varies_within(absorbed: Absorbed, means: Floats, weight: Floats) -> Bools:
     """Return the (fits, columns) that the effects leave more of than R's ``lm`` asks."""
     least = TOLERANCE**2 * absorbed.before + _ROUNDING * weight * means**2
-    # A column whose squares overflow stays, so that its fit fails.
-    return ((absorbed.after > least) | ~np.isfinite(least)).T
+    return (absorbed.after > least).T
 
 
 def _residual_squares(triangle: Triangle, fitted: Floats) -> Floats:
@@ -89,6 +88,7 @@ def least_squares(
     total = squares(values[-1], weights)
     noise = _EXACT * total + _ROUNDING * weight * means[-1] ** 2
     effects, status = np.zeros((len(means), 0)), np.zeros(len(active), dtype=np.int8)
+    overflowed = np.zeros(len(active), dtype=bool)
     if absorber is None:
         total = total if design.intercept else total + weight * means[-1] ** 2
         triangle, null = rows.triangle(values, weights, means), total
@@ -99,6 +99,7 @@ def least_squares(
         active, effects, null = active & varies, absorbed.effects, absorbed.after[-1]
         effects[:, absorber.places[0]] += means[:, absorber.factors[0].group]
         status[~absorbed.converged] = Status.NOT_CONVERGED
+        overflowed |= ~np.isfinite(absorbed.before).all(axis=0)
         triangle = rows.triangle(values, weights, None)
 
     fit, first_stage = regress(triangle, active[:, :width]), None
@@ -117,7 +118,7 @@ def least_squares(
     return Solution(
         coef=np.where(fit.kept, fit.coef, np.nan),
         root=fit.root,
-        deviance=deviance,
+        deviance=np.where(overflowed, np.nan, deviance),
         null_deviance=null,
         pearson=deviance,
         status=status,
