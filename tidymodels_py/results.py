@@ -185,8 +185,8 @@ class Batch(Fitted):
     if there are several, then any options and ``response`` that tell the fits apart. Iterating
     gives ``(key, fit)`` pairs in the tables' order.
 
-    The start of a key, a key with ``:`` for some values, or a mask over the rows of `glance`
-    gives a smaller batch.
+    The start of a key, a key with ``:`` for some values, a list of keys, or a mask over the rows
+    of `glance` gives a smaller batch.
 
     Examples
     --------

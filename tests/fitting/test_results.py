@@ -129,3 +129,35 @@ def test_a_table_of_a_callables_batch_has_its_labels():
         for model in (None, smf.ols)
     )
     assert_frame_equal(ours, theirs)
+
+
+def _two_formulas_by_cyl(**options):
+    formulas = {"small": "mpg ~ wt", "large": "mpg ~ wt + hp"}
+    return tm.fit(tm.datasets.mtcars(), formulas, by="cyl", **options)
+
+
+def test_a_list_is_several_keys():
+    batch = _two_formulas_by_cyl()
+    assert batch[[(8, "small"), 4]].keys() == [(4, "small"), (4, "large"), (8, "small")]
+    by_two = tm.fit(tm.datasets.mtcars(), "mpg ~ wt", by=["am", "vs"])
+    assert len(by_two[[0, 1]]) == 4
+    with pytest.raises(tm.NotFoundError, match="no fit 5"):
+        batch[[4, 5]]
+
+
+def test_a_mask_follows_its_index_through_any_sorting():
+    batch = _two_formulas_by_cyl()
+    summary = batch.glance()
+    six = summary[summary.cyl == 6].sort_values("name")
+    assert batch[6][six.name == "large"].keys() == ["large"]
+    keyed = summary.set_index(["cyl", "name"]).sort_values("aic")
+    assert batch[keyed.aic < 60].keys() == batch[summary.aic < 60].keys()
+    with pytest.raises(tm.ArgumentError, match="index"):
+        batch[summary.set_index("formula").aic < 60]
+
+
+def test_the_covariances_of_a_callables_batch_with_a_missing_key():
+    cars = tm.datasets.mtcars()
+    cars["gears"] = cars.gear.where(cars.gear < 5)
+    ours, theirs = (tm.fit(cars, "mpg ~ wt", by="gears", model=m).vcov() for m in (None, smf.ols))
+    pd.testing.assert_frame_equal(ours, theirs, check_index_type=False, check_column_type=False)

@@ -11,6 +11,9 @@ from ..errors import ArgumentError, NotFoundError, listing
 from .result_index import ResultIndex
 from .specifications import OPTION_COLUMNS
 
+#: What holds a mask, or several keys. One key is a tuple.
+_SEVERAL = (list, np.ndarray, pd.Series, pd.Index)
+
 
 def _distinct(labels: pd.DataFrame, names: list[str]) -> int:
     return len(labels[names].astype(str).drop_duplicates()) if names else 1
@@ -32,12 +35,14 @@ def _key_labels(labels: pd.DataFrame, grouped: bool) -> list[str]:
 
 def _comparable(key: Any) -> tuple[Any, ...]:
     """Return a key as a tuple in which every kind of missing value is the same."""
-    values = key if isinstance(key, tuple | list) else (key,)
+    values = key if isinstance(key, tuple) else (key,)
     return tuple(None if pd.isna(value) is True else value for value in values)
 
 
-def _is_everything(value: Any) -> bool:
-    return isinstance(value, slice) and value == slice(None)
+def _fixed(key: Any) -> dict[int, Any]:
+    """Return the values of a partial key by their places, but for each ``:``."""
+    values = enumerate(_comparable(key))
+    return {i: v for i, v in values if not (isinstance(v, slice) and v == slice(None))}
 
 
 class BatchKeys:
@@ -68,14 +73,9 @@ class BatchKeys:
     def row_of(self, key: Any) -> int | None:
         """Return the row of `glance` that a whole key stands for, if it is one."""
         values = _comparable(key)
-        if self._is_mask(key) or not pd.api.types.is_hashable(values):
+        if isinstance(key, _SEVERAL) or not pd.api.types.is_hashable(values):
             return None
         return self._rows.get(values)
-
-    @staticmethod
-    def _is_mask(key: Any) -> bool:
-        listed = isinstance(key, list | np.ndarray | pd.Series)
-        return listed and pd.api.types.infer_dtype(key) == "boolean"
 
     def _mask(self, mask: Any) -> Bools:
         if len(mask) != len(self.positions):
@@ -84,24 +84,48 @@ class BatchKeys:
                 f"of glance() has; got {len(mask):,}."
             )
         mask = pd.Series(mask, dtype="boolean")
-        if sorted(mask.index) == list(range(len(mask))):  # the table may have been sorted since
-            mask = mask.sort_index()
-        return mask.to_numpy(dtype=bool, na_value=False)
+        labels = mask.index  # the table may have been sorted since, or indexed by the keys
+        if labels.name is None and labels.dtype.kind in "iu":
+            rows = labels.argsort().argsort()
+        else:
+            rows = np.array([self._rows.get(_comparable(label), -1) for label in labels])
+        if not labels.is_unique or (rows < 0).any():
+            raise ArgumentError(
+                "A mask's index must be that of glance(), or the batch's keys. For a mask that is "
+                "in the batch's order, pass mask.to_numpy()."
+            )
+        return mask.to_numpy(dtype=bool, na_value=False)[np.argsort(rows)]
+
+    def _starting_with(self, key: Any) -> Bools:
+        """Return the fits that a whole or partial key stands for."""
+        fixed = _fixed(key)
+        usable = all(map(pd.api.types.is_hashable, fixed.values()))
+        wanted = np.array([usable and _matches(own, fixed) for own in self._keys], dtype=bool)
+        if not wanted.any():
+            raise self._no_fit(repr(key)[:200])
+        return wanted
+
+    def _no_fit(self, what: str) -> NotFoundError:
+        return NotFoundError(f"The batch has no fit {what}; its keys are {listing(self.listed())}.")
+
+    def _any_of(self, keys: Any) -> Bools:
+        wanted = np.zeros(len(self.positions), dtype=bool)
+        for key in keys:
+            row = self.row_of(key)
+            wanted[self._starting_with(key) if row is None else row] = True
+        return wanted
 
     def selected(self, key: Any) -> "BatchKeys":
-        """Return the fits of a mask or a partial key. The values that it fixes leave the keys."""
-        fixed: dict[int, Any] = {}
-        if self._is_mask(key):
+        """Return the fits of a mask, a list, or a partial key, whose values leave the keys."""
+        fixed = {}
+        if not isinstance(key, _SEVERAL):
+            wanted, fixed = self._starting_with(key), _fixed(key)
+        elif pd.api.types.infer_dtype(key) == "boolean":
             wanted = self._mask(key)
         else:
-            fixed = {i: v for i, v in enumerate(_comparable(key)) if not _is_everything(v)}
-            usable = all(map(pd.api.types.is_hashable, fixed.values()))
-            wanted = np.array([usable and _matches(own, fixed) for own in self._keys], dtype=bool)
+            wanted = self._any_of(key)
         if not wanted.any():
-            what = "that the mask selects" if self._is_mask(key) else repr(key)
-            raise NotFoundError(
-                f"The batch has no fit {what}; its keys are {listing(self.listed())}."
-            )
+            raise self._no_fit("that the mask or list selects")
         group, formula = np.divmod(self.positions[wanted], self.fits.shape[0])
         groups, group = np.unique(group, return_inverse=True)
         formulas, formula = np.unique(formula, return_inverse=True)
