@@ -1,6 +1,7 @@
 """The fits of a callable model answer as the same built-in model does."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from pandas.testing import assert_frame_equal
@@ -63,3 +64,18 @@ def test_a_level_that_one_group_lacks_is_reported_and_one_that_all_lack_is_an_er
     assert "no level 5" in table.fit_message[0]
     with pytest.raises(errors.DataError, match="no level 6"):
         tm.average_predictions(model, {"gear": 6})
+
+
+@pytest.mark.parametrize("keys", [{"am": [0, 0, 1, 1]}, {}])
+def test_a_level_that_one_fit_lacks_costs_only_its_own_rows(keys):
+    cars, new = tm.datasets.mtcars(), pd.DataFrame({"gear": [4, 5, 3, 4], **keys})
+    tables = []
+    for model in (None, smf.ols):
+        with pytest.warns(tm.FitWarning, match="baseline"):
+            batch = tm.fit(cars, "mpg ~ factor(gear)", by="am", model=model)
+        with pytest.warns(tm.FitWarning, match="^2 of the new rows get NaN.*position 1"):
+            tables.append(tm.predictions(batch, new))
+    ours, theirs = tables
+    assert list(ours) == list(theirs)
+    pd.testing.assert_series_equal(ours.estimate, theirs.estimate)
+    assert theirs.fit_message[theirs.estimate.isna().to_numpy()].str.contains("gear").all()

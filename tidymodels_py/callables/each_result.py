@@ -18,9 +18,12 @@ from .job import result_of
 from .results import CallableFits
 from .tables import stacked
 
+#: `as_model`, or `adapted` for a function that can do without the rows.
+Read = Callable[[Any, str], Any]
+
 
 def _tables(
-    model: CallableFits, verb: str, ask: Callable[[BatchFits, int], pd.DataFrame]
+    model: CallableFits, verb: str, ask: Callable[[Any, int], pd.DataFrame], read: Read = as_model
 ) -> tuple[CallableFits, list[pd.DataFrame | None]]:
     """Return each fit's answer, and the fits with the reason where one has none."""
     ResultIndex.for_function(model, verb)
@@ -29,7 +32,7 @@ def _tables(
     for position, report in enumerate(reports):
         if report.status != Status.FAILED:
             try:
-                result = as_model(result_of(report, model.names), verb)
+                result = read(result_of(report, model.names), verb)
                 tables[position] = ask(result, position // len(model.formulas))
             except (DataError, NotFoundError) as error:  # such as a level that its group lacks
                 refusals.append(error)
@@ -41,12 +44,14 @@ def _tables(
     return model.with_reports(reports), tables
 
 
-def answered(model: Any, verb: str, ask: Callable[[BatchFits], pd.DataFrame]) -> pd.DataFrame:
+def answered(
+    model: object, verb: str, ask: Callable[[Any], pd.DataFrame], read: Read = as_model
+) -> pd.DataFrame:
     """Return what `ask` makes of any model that the public function `verb` takes."""
     fits = unwrapped(model)
     if not (isinstance(fits, CallableFits) and fits.is_batch):
-        return ask(as_model(model, verb))
-    fits, tables = _tables(fits, verb, lambda result, _: ask(result))
+        return ask(read(model, verb))
+    fits, tables = _tables(fits, verb, lambda result, _: ask(result), read)
     return stacked(fits, tables, "tidy")
 
 
@@ -58,10 +63,11 @@ def _(model: CallableFits) -> pd.DataFrame:
     if not found:
         raise FitError("No fit of the batch succeeded, so there is no covariance.")
     group, formula = np.divmod(found, len(model.formulas))
-    keys = pd.MultiIndex.from_frame(model.front(formula, group))
     matrices = [vcov(result_of(model.reports[i], model.names)) for i in found]
-    names = matrices[0].index.names if matrices[0].index.nlevels > 1 else ["term"]
-    return pd.concat(matrices, keys=keys, names=[*keys.names, *names])
+    sizes, table = [len(own) for own in matrices], pd.concat(matrices)
+    keys = model.front(formula.repeat(sizes), group.repeat(sizes))
+    terms = table.index.to_frame(index=False).rename(columns={0: "term"})
+    return table.set_axis(pd.MultiIndex.from_frame(pd.concat([keys, terms], axis=1)))
 
 
 def answered_by_row(

@@ -1,7 +1,9 @@
 """Predictions on the outcome's scale, with intervals, for chosen rows."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,7 @@ from ..fitting.result_index import unwrapped
 from ..groups import Groups
 from ..verbs.alignment import check_same_rows
 from ..verbs.dispatch import generic
-from ..verbs.new_rows import predictable, warn_of_lost_rows
+from ..verbs.new_rows import Reasons, predictable, warn_of_lost_rows
 from .fitted_means import FittedMeans
 from .quantity import Points, Quantity, crossed
 
@@ -159,11 +161,14 @@ class Predictions(Quantity):
             self._report(int(lacking.sum()), fitted)
         return found
 
+    def _warn(self, reasons: list[Reasons]) -> None:
+        warn_of_lost_rows(reasons)
+
     def table(self, conf_level: float) -> pd.DataFrame:
         """Return the predictions, with the index of their rows."""
         table = super().table(conf_level)
         row = Groups(self.points[0].row, self.rows.rows)
-        warn_of_lost_rows(
+        self._warn(
             [{why: row.any(lost) for why, lost in own.items()} for own in self.reasons.values()]
         )
         if (self.group < 0).any():  # such a row still shows the key that it came with
@@ -172,6 +177,32 @@ class Predictions(Quantity):
                 table.isetitem(place, self.rows.frame[name].array.take(self._row))
         table.index = self.frame.index.take(self._row)
         return table
+
+
+class _MemberPredictions(Predictions):
+    """Those of one result in a callable's batch, which marks its `lost` among all the new rows."""
+
+    def __init__(self, model: BatchFits, rows: pd.DataFrame, lost: Reasons) -> None:
+        # As a batch of one, it gives NaN and a reason for a row that a single fit would refuse.
+        super().__init__(replace(model, labels=pd.DataFrame(index=[0])), rows)
+        self.lost = lost
+
+    def _warn(self, reasons: list[Reasons]) -> None:
+        for why, rows in reasons[0].items():
+            self.lost[why][self.frame.index[rows]] = True
+
+
+def _of_callable(model: CallableFits, newdata: Any, conf_level: float) -> pd.DataFrame:
+    frame, group, keys = _routed(model.data, newdata)
+    lost: Reasons = defaultdict(lambda: np.zeros(len(frame), dtype=bool))
+
+    def ask(own: BatchFits, rows: pd.DataFrame) -> pd.DataFrame:
+        found = _MemberPredictions(own, rows, lost) if model.is_batch else Predictions(own, rows)
+        return found.table(conf_level)
+
+    table = answered_by_row(model, "predictions", frame, group, ask, keys)
+    warn_of_lost_rows([lost])
+    return table
 
 
 @generic
@@ -210,11 +241,6 @@ def predictions(
     0   2     0.982      0.030     0.658      0.999
     1   3     0.492      0.151     0.228      0.760
     """
-
-    def table(own: BatchFits, rows: Any) -> pd.DataFrame:
-        return Predictions(own, rows).table(conf_level)
-
     if isinstance(fits := unwrapped(model), CallableFits):
-        frame, group, keys = _routed(fits.data, newdata)
-        return answered_by_row(fits, "predictions", frame, group, table, keys)
-    return table(as_model(model, "predictions"), newdata)
+        return _of_callable(fits, newdata, conf_level)
+    return Predictions(as_model(model, "predictions"), newdata).table(conf_level)
