@@ -149,3 +149,13 @@ def test_what_is_not_a_test_is_refused():
 def test_importing_the_package_imports_neither_library():
     code = "import sys, tidymodels_py; sys.exit(len({'scipy', 'statsmodels'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_bootstrap_of_scipy_gives_its_error_and_interval():
+    values = np.random.default_rng(1).normal(size=(2, 30))
+    result = stats.bootstrap((values,), np.mean, axis=1, n_resamples=200, random_state=1)
+    table = tm.tidy(result)
+    assert table.std_error.tolist() == result.standard_error.tolist()
+    assert np.array_equal(table[["conf_low", "conf_high"]].T, result.confidence_interval)
+    with pytest.raises(UnsupportedModelError, match="confidence_level"):
+        tm.tidy(result, conf_level=0.9)

@@ -97,3 +97,60 @@ def test_any_text_gives_a_table_or_one_of_our_errors(text, joint):
         assert len(tm.hypothesis(MODEL, text, joint=joint)) == 1
     except tm.TidyModelsError as error:
         assert str(error)
+
+
+def _counts():
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame(rng.normal(size=(300, 2)), columns=["x", "z"])
+    data["count"] = rng.poisson(np.exp(1 + 0.3 * data.x)) * (rng.random(300) < 0.7)
+    return data
+
+
+def test_a_result_without_rows_is_tested_by_its_own_covariance():
+    from statsmodels.discrete.count_model import ZeroInflatedPoisson
+
+    fit = ZeroInflatedPoisson.from_formula("count ~ x + z", _counts()).fit(disp=0, cov_type="HC0")
+    ours, theirs = tm.hypothesis(fit, "count:x = 2 * count:z"), fit.t_test("x = 2 * z")
+    assert_allclose(ours.estimate, theirs.effect)
+    assert_allclose(ours.std_error, np.ravel(theirs.sd))
+    assert_allclose(ours[["conf_low", "conf_high"]], theirs.conf_int())
+    joint = tm.hypothesis(fit, ["count:x", "count:z", "count:x + count:z"], joint=True)
+    assert_allclose(joint.statistic, fit.wald_test("x = 0, z = 0", scalar=True).statistic)
+    assert joint.df.item() == 2
+
+
+def _pyfixest(formula, data):
+    return pytest.importorskip("pyfixest").feols(formula, data, vcov="iid")
+
+
+def _linearmodels(formula, data):
+    model = pytest.importorskip("linearmodels").IV2SLS.from_formula(formula, data)
+    return model.fit(cov_type="unadjusted", debiased=True)
+
+
+def _lmfit(formula, data):
+    model = pytest.importorskip("lmfit").Model(
+        lambda u, v, c=1, x=1, z=1: c + x * u + z * v, independent_vars=["u", "v"]
+    )
+    return model.fit(data["count"].to_numpy(float), u=data.x.to_numpy(), v=data.z.to_numpy())
+
+
+@pytest.mark.parametrize("joint", [False, True])
+@pytest.mark.parametrize("model", [_lmfit])
+def test_other_libraries_least_squares_answers_as_ours(model, joint):
+    data, formula = _counts().assign(half=np.arange(300) % 2), "count ~ 1 + x + z"
+    model(formula, data)  # skips if the library is absent
+    ours, theirs = (
+        tm.hypothesis(tm.fit(data, formula, by="half", model=own), ["z / x", "x = 1"], joint)
+        for own in (None, model)
+    )
+    pd.testing.assert_frame_equal(ours, theirs, rtol=1e-4)
+
+
+def test_a_robust_fit_of_lifelines_does_not_lend_its_classical_covariance():
+    fitter = pytest.importorskip("lifelines").CoxPHFitter
+    data = _counts().assign(time=np.arange(300) + 1.0)[["x", "z", "time"]]
+    plain = fitter().fit(data, "time")
+    assert_allclose(tm.hypothesis(plain, "x").p_value, plain.summary.p["x"])
+    with pytest.raises(tm.UnsupportedModelError, match="no covariance"):
+        tm.hypothesis(fitter().fit(data, "time", robust=True), "x")

@@ -179,6 +179,7 @@ ADAPTED = {
     "MANOVA": lambda d: sm.MANOVA.from_formula("y + u ~ x + z", d).mv_test(),
     "acorr_ljungbox": lambda d: sm.stats.acorr_ljungbox(d.y, 2),
     "odds_ratio": lambda d: stats.contingency.odds_ratio(_cells(d)),
+    "stats.bootstrap": lambda d: stats.bootstrap((d.y,), np.mean, n_resamples=99, random_state=1),
     "theilslopes": lambda d: stats.theilslopes(d.y, d.x),
     "get_margeff": lambda d: smf.logit("event ~ x + z", d).fit(disp=0).get_margeff(),
     "t_test": lambda d: smf.ols("y ~ x + z", d).fit().t_test("x = 1"),

@@ -49,12 +49,15 @@ class Regression(Fitter):
             self.ratio_name = "Time ratio"
 
     def coefficients(self) -> Coefficients:
-        # Its variance matrix stays the classical one when the errors are robust.
         estimates, errors = self.source.params_, self.source.standard_errors_
         index = estimates.index
         component = index.get_level_values(0) if index.nlevels > 1 else None
         terms = index.get_level_values(-1)
-        return Coefficients(terms, estimates, std_errors=errors, component=component)
+        covariance = np.asarray(self.source.variance_matrix_)
+        # That matrix stays the classical one when the errors are robust.
+        if not np.allclose(np.diag(covariance), errors**2, rtol=1e-8, atol=0):
+            return Coefficients(terms, estimates, std_errors=errors, component=component)
+        return Coefficients(terms, estimates, covariance, errors, component=component)
 
     def facts(self) -> dict[str, str]:
         fit = self.source

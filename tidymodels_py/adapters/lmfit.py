@@ -32,7 +32,11 @@ class Minimum(Adapter):
         # A fixed parameter has the error 0, and one that could not be found has None.
         errors = [own.stderr or np.nan for own in params.values()]
         values = [own.value for own in params.values()]
-        return Coefficients(list(params), values, std_errors=errors, df=self.df())
+        covariance = getattr(self.source, "covar", None)
+        if covariance is not None:  # of the free parameters alone
+            free, names = self.source.var_names, list(params)
+            covariance = pd.DataFrame(covariance, free, free).reindex(index=names, columns=names)
+        return Coefficients(list(params), values, covariance, errors, self.df())
 
     def glance(self) -> Columns:
         fit = self.source

@@ -128,6 +128,14 @@ def _single(result: Any, level: float) -> Columns:
     return columns
 
 
+def _by_position(values: Columns, shape: tuple[int, ...]) -> Columns:
+    """Give each cell of an array of results a row."""
+    columns = {name: np.broadcast_to(value, shape).ravel() for name, value in values.items()}
+    if len(shape) > 1:
+        return {"position": [",".join(map(str, at)) for at in np.ndindex(shape)], **columns}
+    return columns
+
+
 def single_test(adapter: Adapter, columns: Columns) -> Columns:
     """Return a test's `tidy` as its `glance`, if it has one row."""
     if len(next(iter(columns.values()))) > 1:
@@ -144,10 +152,7 @@ class Test(Adapter):
             return _pairs(result, conf_level)
         values = {name: v for name, v in _single(result, conf_level).items() if v is not None}
         shape = np.broadcast_shapes(np.shape(values["statistic"]), np.shape(result.pvalue))
-        columns = {name: np.broadcast_to(value, shape).ravel() for name, value in values.items()}
-        if len(shape) > 1:
-            return {"position": [",".join(map(str, at)) for at in np.ndindex(shape)], **columns}
-        return columns
+        return _by_position(values, shape)
 
     def glance(self) -> Columns:
         return single_test(self, self.tidy(False, 0.95))
@@ -170,6 +175,18 @@ class MedianLine(Adapter):
 
     def coefficients(self) -> Coefficients:
         return Coefficients(["Intercept", "x"], [self.source.intercept, self.source.slope])
+
+
+class Resampled(Adapter):
+    """The result of ``bootstrap``. It keeps neither the estimate nor its interval's level."""
+
+    def tidy(self, conf_int: bool, conf_level: float) -> Columns:
+        result = self.source
+        if conf_level != 0.95:
+            raise self.refusal("tidy", "its interval is fixed; give bootstrap() confidence_level")
+        errors, (low, high) = np.atleast_1d(result.standard_error), result.confidence_interval
+        columns = {"std_error": errors, "conf_low": low, "conf_high": high}
+        return _by_position(columns, errors.shape)
 
 
 class Line(Adapter):
@@ -197,5 +214,7 @@ def adapt(value: Any) -> Adapter | None:
         return Ratio(value)
     if type(value).__name__ in ("TheilslopesResult", "SiegelslopesResult"):
         return MedianLine(value)
+    if type(value).__name__ == "BootstrapResult":
+        return Resampled(value)
     is_test = hasattr(value, "pvalue") and _first(value, *_STATISTIC) is not None
     return Test(value) if is_test else None

@@ -1,23 +1,24 @@
 """Tests of functions of the coefficients, by the delta method."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..adapters import Adapter, adapted
 from ..arrays import Bools, Floats, Ints, transposed
 from ..callables.each_result import answered
-from ..errors import ArgumentTypeError, check_fraction
+from ..errors import ArgumentTypeError, FitWarning, check_fraction, warn
 from ..fit_arrays import FitArrays
 from ..fitting.fitted import BatchFits, FormulaFits
 from ..fitting.result_index import TableRows
-from ..formula.hypotheses import read_hypothesis
+from ..formula.hypotheses import Hypothesis, read_hypothesis
 from ..stats.coefficients import wald
 from ..stats.combinations import delta_method, joint_df
 from ..stats.distributions import chi_squared_p, f_p
 from ..stats.joint import chi_squared, estimated_root
-from ..tables.columns import Labels
+from ..tables.columns import Labels, make_table
 from ..verbs.dispatch import generic
 from .contrasts import LinkScale, has_equations
 from .fitted_means import FittedMeans
@@ -25,6 +26,8 @@ from .quantity import Points, Quantity, crossed
 
 # The imaginary part of f(b + i h) is h f'(b), to rounding, for any h this small.
 _STEP = 1e-100
+# An eigenvalue of the correlations below this is no rounding. Multiway clusters can give one.
+_NEGATIVE = -1e-8
 
 
 class _Coefficients(LinkScale):
@@ -56,6 +59,39 @@ def _independent(rows: Floats, values: Floats) -> tuple[Floats, Bools]:
     )
 
 
+def _read(hypotheses: str | Iterable[str], names: Collection[str]) -> list[Hypothesis]:
+    several = isinstance(hypotheses, Iterable) and not isinstance(hypotheses, str)
+    texts: Sequence[Any] = list(hypotheses) if several else [hypotheses]
+    if not texts or not all(isinstance(text, str) for text in texts):
+        raise ArgumentTypeError(
+            f"hypotheses must be text such as 'a = b', or a list of it; got {hypotheses!r}."
+        )
+    return [read_hypothesis(text, names) for text in texts]
+
+
+def _values(
+    hypotheses: list[Hypothesis], names: list[str], slots: Ints, coef: Floats
+) -> tuple[Floats, Floats]:
+    values = np.empty((*coef.shape[:-1], len(hypotheses)))
+    slopes = np.zeros((len(slots), len(hypotheses), coef.shape[-1]))
+    for i, own in enumerate(hypotheses):
+        where = [slots == (names.index(n) if n in names else -2) for n in own.names]
+        used = [np.where(w.any(axis=1), np.where(w, coef, 0).sum(axis=-1), np.nan) for w in where]
+        values[..., i] = np.where(np.isnan(used).any(axis=0), np.nan, own(used))
+        for j in range(len(used)) if coef.ndim == 2 else ():
+            moved = [value + 1j * _STEP * (k == j) for k, value in enumerate(used)]
+            slopes[:, i] += np.nan_to_num(own(moved).imag / _STEP)[:, None] * where[j]
+    return values, slopes
+
+
+def _joint_test(statistic: Floats, df: Floats, df_residual: Floats) -> dict[str, Floats]:
+    """Refer Wald's statistic to F if the coefficients' tests use t, and else to chi-squared."""
+    by_f = np.isfinite(df_residual)
+    p_value = np.where(by_f, f_p(statistic / df, df, df_residual), chi_squared_p(statistic, df))
+    statistic = np.where(by_f, statistic / df, statistic)
+    return {"statistic": statistic, "df": df, "df_residual": df_residual, "p_value": p_value}
+
+
 class Hypotheses(Quantity):
     """The left side of each hypothesis less its right."""
 
@@ -65,18 +101,14 @@ class Hypotheses(Quantity):
 
     def __init__(self, model: BatchFits, hypotheses: str | Iterable[str]) -> None:
         super().__init__(model)
-        several = isinstance(hypotheses, Iterable) and not isinstance(hypotheses, str)
-        texts: Sequence[Any] = list(hypotheses) if several else [hypotheses]
-        if not texts or not all(isinstance(text, str) for text in texts):
-            raise ArgumentTypeError(
-                f"hypotheses must be text such as 'a = b', or a list of it; got {hypotheses!r}."
-            )
         known: dict[str, None] = {}
         for names, slots in (_names(fitted.fits) for fitted in model.by_formula):
             known |= dict.fromkeys(names[i] for i in np.unique(slots[slots >= 0]))
-        self.hypotheses = [read_hypothesis(text, known) for text in texts]
-        self.frame = pd.DataFrame(index=pd.RangeIndex(len(texts)))
-        self.points = [crossed(model.data.groups.count, len(texts))] * len(model.by_formula)
+        self.hypotheses = _read(hypotheses, known)
+        self.frame = pd.DataFrame(index=pd.RangeIndex(len(self.hypotheses)))
+        self.points = [crossed(model.data.groups.count, len(self.hypotheses))] * len(
+            model.by_formula
+        )
         self._arrange()
 
     def _labels(self, index: int, points: Points) -> dict[str, Labels]:
@@ -84,19 +116,7 @@ class Hypotheses(Quantity):
 
     def values(self, fits: FitArrays, coef: Floats) -> tuple[Floats, Floats]:
         """Return the (..., G, m) values at (..., G, K) coefficients; for (G, K), their slopes."""
-        names, slots = _names(fits)
-        values = np.empty((*coef.shape[:-1], len(self.hypotheses)))
-        slopes = np.zeros((len(fits), len(self.hypotheses), coef.shape[-1]))
-        for i, own in enumerate(self.hypotheses):
-            where = [slots == (names.index(n) if n in names else -2) for n in own.names]
-            used = [
-                np.where(w.any(axis=1), np.where(w, coef, 0).sum(axis=-1), np.nan) for w in where
-            ]
-            values[..., i] = np.where(np.isnan(used).any(axis=0), np.nan, own(used))
-            for j in range(len(used)) if coef.ndim == 2 else ():
-                moved = [value + 1j * _STEP * (k == j) for k, value in enumerate(used)]
-                slopes[:, i] += np.nan_to_num(own(moved).imag / _STEP)[:, None] * where[j]
-        return values, slopes
+        return _values(self.hypotheses, *_names(fits), coef)
 
     def _found(self, fits: FitArrays) -> tuple[dict[str, Floats], Floats]:
         values, slopes = self.values(fits, fits.coef)
@@ -128,17 +148,56 @@ class Hypotheses(Quantity):
             statistic = np.where(consistent, chi_squared(found["estimate"], factors, df), np.nan)
             self._report(int(np.isnan(statistic[~fits.failed]).sum()), fitted)
             df_residual = joint_df(fits, factors, df)
-            by_f = np.isfinite(df_residual)
-            columns = {
-                "statistic": np.where(by_f, statistic / df, statistic),
-                "df": np.where(fits.failed, np.nan, df),
-                "df_residual": df_residual,
-                "p_value": np.where(
-                    by_f, f_p(statistic / df, df, df_residual), chi_squared_p(statistic, df)
-                ),
-            }
+            columns = _joint_test(statistic, df, df_residual)
+            columns["df"] = np.where(fits.failed, np.nan, df)
             sections.append(TableRows(index, np.arange(len(fits)), columns))
         return self.model.table(sections)
+
+
+def _own_coefficients(adapter: Adapter) -> tuple[list[str], Floats, Floats, Floats]:
+    """Return a library's names, estimates, a factor of their covariance, and degrees of freedom."""
+    own = adapter.coefficients()
+    if own is None or own.covariance is None:
+        raise adapter.refusal("hypothesis", "it has no covariance")
+    table = pd.DataFrame(own.columns(None))
+    names = table["term"]
+    if not names.is_unique:
+        parts = table.filter([*own.labels, "component", "term"]).astype(str)
+        names = parts.agg(":".join, axis=1)
+    # Correlations, since the eigenvalues of a covariance would lose the terms in small units.
+    covariance = np.nan_to_num(np.asarray(own.covariance, dtype=float))
+    errors = np.sqrt(np.abs(np.diag(covariance)))
+    sizes = np.where(errors > 0, errors, 1)
+    values, vectors = np.linalg.eigh(covariance / np.outer(sizes, sizes))
+    if not names.is_unique or values.min(initial=0) < _NEGATIVE:
+        why = "its covariance has negative variances" if names.is_unique else "its terms repeat"
+        raise adapter.refusal("hypothesis", why)
+    root = errors[:, None] * vectors * np.sqrt(values.clip(0))
+    known = ~np.isnan(np.diag(np.asarray(own.covariance, dtype=float)))
+    estimates = np.where(known, table["estimate"], np.nan)
+    return list(names), estimates, root, np.array([np.min(own.df)], dtype=float)
+
+
+def _own_table(
+    adapter: Adapter, texts: str | Iterable[str], joint: bool, level: float
+) -> pd.DataFrame:
+    """Test the coefficients of a result that has a covariance but no rows."""
+    names, coef, root, df = _own_coefficients(adapter)
+    hypotheses = _read(texts, names)
+    estimate, slopes = _values(hypotheses, names, np.arange(len(names))[None], coef[None])
+    estimate[~np.isfinite(estimate)] = np.nan
+    if np.isnan(estimate).any():
+        warn(FitWarning, f"Some results are NaN: {Hypotheses.why_missing}")
+    factors = slopes @ root
+    if joint:
+        # In units of each coefficient's error, so that no hypothesis is lost for being small.
+        rank, consistent = _independent(slopes * np.linalg.norm(root, axis=1), estimate)
+        statistic = np.where(consistent, chi_squared(estimate, factors, rank), np.nan)
+        return make_table(_joint_test(statistic, rank, df))
+    error = np.where(np.isnan(estimate), np.nan, np.linalg.norm(factors, axis=2))[0]
+    found = {"estimate": estimate[0], "std_error": error, "df": df.repeat(len(error))}
+    found |= wald(estimate[0], error, found["df"], level)
+    return make_table({"hypothesis": [own.text for own in hypotheses], **found})
 
 
 @generic
@@ -154,7 +213,8 @@ def hypothesis(
     Parameters
     ----------
     model : statsmodels result, Fit, Batch or bootstrap
-        The tests use its covariance, robust or not. A bootstrap gives percentile intervals.
+        Or another library's fit that has a covariance. The tests use that, robust or not. A
+        bootstrap gives percentile intervals.
     hypotheses : str or list of str
         Such as ``"a = 2 * b"`` or ``"a / b"``, with ``+ - * / ^``, ``exp``, ``log`` and ``sqrt``.
         Coefficients are named as in `tidy`, in backticks if need be, and those of a multinomial
@@ -183,8 +243,10 @@ def hypothesis(
     """
     check_fraction("conf_level", conf_level)
 
-    def table(own: BatchFits) -> pd.DataFrame:
+    def table(own: BatchFits | Adapter) -> pd.DataFrame:
+        if isinstance(own, Adapter):
+            return _own_table(own, hypotheses, joint, conf_level)
         quantity = Hypotheses(own, hypotheses)
         return quantity.joint_table() if joint else quantity.table(conf_level)
 
-    return answered(model, "hypothesis", table)
+    return answered(model, "hypothesis", table, adapted)

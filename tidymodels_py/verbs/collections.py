@@ -60,7 +60,7 @@ def _each(keys: pd.DataFrame, tabulate: Callable[[int], pd.DataFrame]) -> list[p
             except TidyModelsError as error:
                 raise type(error)(f"{_where(keys, i)}: {error}") from None
         for kind, messages in notes.items():
-            warn(kind, f"{_where(keys, i)}: {' '.join(messages)}")
+            warn(kind, f"{_where(keys, i)}: {' '.join(dict.fromkeys(messages))}")
     return tables
 
 
