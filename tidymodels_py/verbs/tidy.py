@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..adapters import Adapter, adapted
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..errors import (
     ArgumentError,
     FitWarning,
@@ -84,10 +84,17 @@ def _families(table: pd.DataFrame, fit_columns: Sequence[Any]) -> Ints | None:
     return np.where(shared, term + 1, 0)
 
 
-def _exponentiate(columns: Any) -> None:
+def auxiliary_rows(table: pd.DataFrame) -> Bools:
+    """Mark the parameters, such as a variance, whose exponential would be no ratio."""
+    if "coef_type" not in table:
+        return np.zeros(len(table), dtype=bool)
+    return table["coef_type"].isin(["auxiliary"]).to_numpy()
+
+
+def _exponentiate(columns: Any, but: Bools | bool = False) -> None:
     for name in ("null_value", "estimate", "conf_low", "conf_high"):
         if name in columns:
-            columns[name] = np.exp(columns[name])
+            columns[name] = np.where(but, columns[name], np.exp(columns[name]))
 
 
 def finish_coefficients(
@@ -102,7 +109,7 @@ def finish_coefficients(
     `fit_columns` are the keys and labels that tell a batch's fits apart.
     """
     if exponentiate:
-        _exponentiate(table)
+        _exponentiate(table, but=auxiliary_rows(table))
     if p_adjust is None:
         if p_adjust_by is not None:
             raise ArgumentError("p_adjust_by needs a method, such as p_adjust='holm'.")
@@ -225,7 +232,8 @@ def tidy(
     conf_method : {"profile", "wald"}, optional
         By default the profile likelihood for a GLM with classical errors, else Wald.
     exponentiate : bool
-        Exponentiate the estimate and its interval, and nothing else.
+        Exponentiate the estimate and its interval, and nothing else. Variances and other
+        auxiliary parameters stay as they are.
     p_adjust : str, optional
         ``"holm"``, ``"bonferroni"``, ``"fdr_bh"`` and so on add ``p_adjusted``. In a batch, a term
         that every formula has is a family of its own, and all other terms together are one family.

@@ -34,6 +34,9 @@ class Counts(Predicting):
         sizes = map(len, (self.zero_terms(), self.column_names(), self._dispersion_terms()))
         return np.repeat(["zero", "count", "dispersion"], list(sizes)).tolist()
 
+    def auxiliary(self) -> list[bool]:
+        return [component == "dispersion" for component in self.components()]
+
     def summary(self) -> Columns:
         values = super().summary()
         # statsmodels counts the terms of the count alone.
@@ -92,3 +95,8 @@ class Hurdle(Counts):
     def zero_terms(self) -> list[str]:
         names = self.column_names()
         return [*names, "alpha"] if len(self.source.results_zero.params) > len(names) else names
+
+    def auxiliary(self) -> list[bool]:
+        marked, width = super().auxiliary(), len(self.column_names())
+        marked[width] |= len(self.zero_terms()) > width  # the hurdle's own alpha
+        return marked

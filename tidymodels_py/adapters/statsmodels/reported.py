@@ -70,6 +70,14 @@ class Reported(Adapter):
         """Return the equation of each term, if the model has several."""
         return None
 
+    def auxiliary(self) -> list[bool]:
+        """Mark the terms that are no coefficients, but a dispersion, say. They come last."""
+        model, terms = self.source.model, self.terms()
+        extra = len(attribute(model, "extra_params_names") or [])
+        if attribute(model, "loglike_method") in ("nb1", "nb2"):
+            extra = 1
+        return [i >= len(terms) - extra for i in range(len(terms))]
+
     def levels(self) -> list[Any]:
         """Return the outcome level of each column, where ``params`` is a matrix."""
         model, columns = self.source.model, range(1, self.source.params.shape[1] + 1)
@@ -132,7 +140,11 @@ class Reported(Adapter):
 
     def tidy(self, conf_int: bool, conf_level: float) -> Columns:
         self.checked()
-        return self.coefficients().columns(conf_level if conf_int else None)
+        columns = self.coefficients().columns(conf_level if conf_int else None)
+        if any(auxiliary := self.auxiliary()):
+            last = {"component": columns.pop("component")} if "component" in columns else {}
+            columns |= {"coef_type": np.where(auxiliary, "auxiliary", "coefficient"), **last}
+        return columns
 
     def glance(self) -> Columns:
         return self.summary() | self.checked()

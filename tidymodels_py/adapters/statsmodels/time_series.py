@@ -1,5 +1,6 @@
 """Models of time series, their forecasts, and seasonal decompositions."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,20 @@ from ..base import Adapter, Coefficients, Columns
 from .predicting import Predicting, check_fitted_rows, is_labelled
 from .reported import Reported, attribute
 
+#: Variances, and the parameters of the errors' memory, of smoothing and of a change of regime.
+_AUXILIARY = re.compile(r"sigma2($|[.\[])|(ar|ma|var|sqrt)\.|smoothing_|damping_|p\[")
+
 
 class Series(Reported):
     """ARIMA, SARIMAX, AutoReg and their kin. ``.fitted`` is the prediction one step ahead."""
 
     def terms(self) -> list[str]:
         return list(attribute(self.source, "param_names") or super().terms())
+
+    def auxiliary(self) -> list[bool]:
+        predictors = attribute(self.source.model, "exog_names") or []
+        terms = map(str, self.coefficients().terms)
+        return [bool(_AUXILIARY.match(term)) and term not in predictors for term in terms]
 
     def converged(self) -> bool:
         search = attribute(self.wrapper, "mle_retvals") or {}

@@ -6,7 +6,11 @@ COLUMNS = {
     "variable": Entry("text", "The term of the formula that a coefficient belongs to."),
     "level": Entry("text", "The level that a coefficient is about; `a:b` in an interaction."),
     "reference_row": Entry("bool", "Whether the row is a factor's baseline.", "reference_row"),
-    "coef_type": Entry("text", "`coefficient`, or `scale` for an ordinal model's threshold."),
+    "coef_type": Entry(
+        "text",
+        "`coefficient`; `scale` for an ordinal model's threshold; or `auxiliary` for a parameter "
+        "such as `alpha` or `sigma2`, which `exponentiate` leaves alone.",
+    ),
     "component": Entry("text", "The equation that a term is in, such as `count` or `zero`."),
     "effect": Entry("text", "The model's part: `fixed`, `ran_pars`, `ran_vals` or `absorbed`."),
     "group": Entry("text", "The factor of a random or absorbed effect, or `Residual`."),
