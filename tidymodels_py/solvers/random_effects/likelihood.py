@@ -8,12 +8,14 @@ where `squares` is the residuals' e' V^-1 e. REML has df = n - p; ML has df = n 
 No covariance of random effects is inverted, so a variance may be zero.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ...arrays import Bools, Floats, Ints, diagonal, row_products, transposed
+from ...parallel import thread_map
 from ..triangles import cholesky, upper_inverse
 from .crossings import Crossing
 from .products import Products
@@ -34,7 +36,8 @@ class Point(NamedTuple):
 
 def _product(a: Floats, b: Floats) -> Floats:
     """Multiply the matrices on the first two axes: quick for very many that are very small."""
-    return np.einsum("ab...,bc...->ac...", a, b, order="C")
+    result = np.empty((len(a), b.shape[1], *np.broadcast_shapes(a.shape[2:], b.shape[2:])))
+    return np.einsum("ab...,bc...->ac...", a, b, out=result)
 
 
 def _for_each_cluster(matrices: Floats, count: int) -> Floats:
@@ -143,10 +146,15 @@ class Likelihood:
     df: Floats
     reml: bool
     idle: Bools
+    n_jobs: int | None = 1
 
     def take(self, ids: Ints) -> "Likelihood":
         """Return that of some fits, given in order."""
-        return Likelihood(self.products.take(ids), self.df[ids], self.reml, self.idle[ids])
+        return replace(self, products=self.products.take(ids), df=self.df[ids], idle=self.idle[ids])
+
+    def at_each(self, roots: Sequence[Floats]) -> Iterator[Point]:
+        """Evaluate the fits at several roots each, in threads."""
+        return thread_map(self.at, roots, self.n_jobs)
 
     def at(self, root: Floats) -> Point:
         """Evaluate each fit at its (Q, Q) root. The deviance is NaN where rounding has won."""

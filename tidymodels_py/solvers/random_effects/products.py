@@ -5,17 +5,19 @@ effects are independent, so they are eliminated one small block at a time. The e
 other factors are in a `Crossing`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats, Ints, diagonal, row_products
+from ...arrays import Array, Floats, Ints, diagonal, row_products
 from .crossings import Crossing, Factor, crossing
 
 # Within a cluster, a column with less than this share of its length left is rounding.
 _ROUNDING = 1e-12
+# With less than this share of its squares left, a column is made orthogonal a second time.
+_SECOND_PASS = 1e-8
 
 
 @dataclass(eq=False)
@@ -48,24 +50,30 @@ class Products:
         return Products(self.main, *own, others)
 
 
-def orthonormalised(z: Floats, cells: Ints, count: int, tolerance: float) -> tuple[Floats, Floats]:
-    """Return U (q, rows) and R (q, q, cells) with Z = U R in each cell, by Gram-Schmidt.
+def orthonormalise(
+    z: Floats, inner: Callable[[Floats, Floats], Array], cell: Any, tolerance: float
+) -> Floats:
+    """Overwrite Z with U, and return R (q, q, cells) with Z = U R in each cell, by Gram-Schmidt.
 
-    Where less than `tolerance` of a column's length is its own, it gets a zero in U.
+    `inner` gives each cell's product of two columns, and the index `cell` takes it back to the
+    rows. Where less than `tolerance` of a column's length is its own, it gets a zero in U.
     """
-    u, r = z.copy(), np.zeros((len(z), len(z), count))
-    for j, column in enumerate(u):
-        left = whole = np.bincount(cells, column * column, count)
-        for i in [*range(j), *range(j)]:  # the second pass removes the first's rounding
-            along = np.bincount(cells, u[i] * column, count)
-            column -= along[cells] * u[i]
-            r[i, j] += along
-        if j:
-            left = np.bincount(cells, column * column, count)
-        own = left > tolerance**2 * whole
+    whole = np.array([inner(column, column) for column in z])
+    r = np.zeros((len(z), *whole.shape))
+    for j, column in enumerate(z):
+        left = whole[j]
+        for _ in range(2 if j else 0):
+            for i in range(j):
+                along = inner(z[i], column)
+                column -= along[cell] * z[i]
+                r[i, j] += along
+            left = inner(column, column)
+            if (left >= _SECOND_PASS * whole[j])[left > 0].all():
+                break
+        own = left > tolerance**2 * whole[j]
         r[j, j] = np.sqrt(left * own)
-        column *= (own / np.where(own, r[j, j], 1))[cells]
-    return u, r
+        column *= (own / np.where(own, r[j, j], 1))[cell]
+    return r
 
 
 def _sparse_rows(values: Floats, places: Ints, count: int) -> Any:
@@ -86,7 +94,8 @@ def products(columns: Floats, z: Floats, factors: Sequence[Factor]) -> Products:
     q, count = len(main.columns), main.count
     fit, column = np.arange(fits)[:, None], np.arange(q)[:, None, None]
     cells = (main.codes + count * fit).ravel()
-    u, r = orthonormalised(z[main.columns].reshape(q, -1), cells, fits * count, _ROUNDING)
+    u = z[main.columns].reshape(q, -1)
+    r = orthonormalise(u, lambda a, b: np.bincount(cells, a * b, fits * count), cells, _ROUNDING)
     places = (main.codes + count * (q * fit + column)).reshape(q, -1)
     basis = _sparse_rows(u, places, fits * q * count)
     between = basis.T @ columns.reshape(-1, width)

@@ -9,6 +9,7 @@ import numpy as np
 from ...arrays import Floats, Ints
 from ...design import blocks
 from ...design.blocks import Block, Span
+from ...design.matrix import Column, column_of
 from ...design.parts import RandomEffects
 from ...groups import Groups
 from .crossings import Factor
@@ -60,15 +61,14 @@ class RandomRows:
         planned = blocks.plan(self.groups, row_cells, others * (main + 2 * others))
         return [replace(block, span_rows=longest) for block in planned]
 
-    def root_weights(self, span: Span) -> Floats | float:
-        """Return what each row is multiplied by: 0 for padding."""
-        weights = span.weights(self.weights)
-        return 1.0 if weights is None else np.sqrt(weights)
+    def weighted(self, span: Span, columns: list[Column]) -> Floats:
+        """Return (columns, fits, rows) times the roots of the weights, and so 0 in the padding."""
+        values, weights = span.gather(columns), span.weights(self.weights)
+        return values if weights is None else np.multiply(values, np.sqrt(weights), out=values)
 
     def read(self, ids: Ints, span: Span) -> tuple[Floats, list[Factor]]:
         """Return Z as (Q, fits, rows), weighted, and the factors, the largest first."""
-        z = span.gather([column for term in self.terms for column in term.columns])
-        z *= self.root_weights(span)
+        z = self.weighted(span, [column for term in self.terms for column in term.columns])
         for term, own in zip(self.terms, self.slices, strict=True):
             if (term.slots < 0).any():
                 z[own] *= (term.slots[ids % len(term.slots)] >= 0).T[..., None]
@@ -86,7 +86,7 @@ class RandomRows:
         def job(block: Block) -> None:
             (span,) = block.spans()
             z, factors = self.read(block.ids, span)
-            outcome = (span.take(residuals) * self.root_weights(span))[..., None]
+            outcome = self.weighted(span, [column_of(residuals)])[0, ..., None]
             reduced = products(outcome, z, factors)
             at_rows = conditional_modes(reduced, root[block.ids], factors[0].codes)
             for targets, cells, own in zip(found, self.cells, self.slices, strict=True):

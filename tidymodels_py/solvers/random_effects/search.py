@@ -139,8 +139,7 @@ def _derivatives(
     nudges = np.eye(len(chart.row))[:, None] * size
     gradient, covariance = chart.gradient(0 * nudges[0], point), _covariance(point)
     bends, slopes = [], []
-    for nudge in nudges:
-        near = likelihood.at(chart.root(nudge))
+    for nudge, near in zip(nudges, likelihood.at_each(list(map(chart.root, nudges))), strict=True):
         bends.append(chart.gradient(nudge, near) - gradient)
         slopes.append(_covariance(near) - covariance)
     hessian, cov_slopes = np.stack(bends, axis=1) / size[..., None], np.stack(slopes, axis=1)

@@ -1,8 +1,9 @@
 """Fit a block of linear mixed models."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,14 +12,14 @@ from ...design.blocks import Block, Span
 from ...design.parts import RandomEffects
 from ...errors import TooLargeError
 from ...fit_arrays import Status
-from ...parallel import one_blas_thread
+from ...parallel import MANY_VALUES, one_blas_thread, thread_map
 from ..bundles import Bundle
 from ..least_squares import TOLERANCE, LeastSquaresSolver
 from ..measures import Measures
 from ..triangles import upper_inverse
 from .crossings import Factor
 from .likelihood import Likelihood
-from .products import orthonormalised, products
+from .products import orthonormalise, products
 from .rows import RandomRows
 from .search import Peak, highest_peak
 
@@ -37,6 +38,11 @@ _ROUNDING = 1e-14
 _LEAST_START = 0.5
 
 
+def _together(n_jobs: int | None, *jobs: Callable[[], Any]) -> list[Any]:
+    """Do independent passes over the rows at the same time."""
+    return list(thread_map(lambda job: job(), jobs, n_jobs))
+
+
 class _Standard(NamedTuple):
     """Random columns that are orthogonal within terms, of length 1 in a typical cluster.
 
@@ -50,11 +56,10 @@ class _Standard(NamedTuple):
 
 
 def _standardised(z: Floats, terms: list[slice], levels: Ints) -> _Standard:
-    size, fits, rows = z.shape
-    r, fit = np.zeros((fits, size, size)), np.arange(fits).repeat(rows)
+    r = np.zeros((z.shape[1], len(z), len(z)))
     for term, count in zip(terms, np.sqrt(levels), strict=True):
-        u, own = orthonormalised(z[term].reshape(-1, fits * rows), fit, fits, TOLERANCE)
-        z[term] = u.reshape(-1, fits, rows) * count[:, None]
+        own = orthonormalise(z[term], dot, np.s_[:, None], TOLERANCE)
+        z[term] *= count[:, None]
         r[:, term, term] = np.moveaxis(own / count, -1, 0)
     idle = diagonal(r) == 0
     diagonal(r)[idle] = 1
@@ -160,11 +165,20 @@ class MixedSolver:
             reasons[levels[ids] < 2] = f"The grouping factor {label} has only one level."
         return reasons
 
+    def _random_columns(self, ids: Ints, span: Span) -> tuple[_Standard, list[Factor]]:
+        z, factors = self.random.read(ids, span)
+        return _standardised(z, self.random.slices, self.random.levels[:, ids]), factors
+
     def __call__(self, block: Block) -> Measures:
         bundle, random, (span,) = self.bundle, self.random, block.spans()
-        plain, count = self.plain(block), len(bundle.designs)
-        z, factors = random.read(block.ids, span)
-        standard = _standardised(z, random.slices, random.levels[:, block.ids])
+        count = len(bundle.designs)
+        n_jobs = block.n_jobs if math.prod(span.shape) >= MANY_VALUES else 1
+        plain, (standard, factors), values = _together(
+            n_jobs,
+            lambda: self.plain(block),
+            lambda: self._random_columns(block.ids, span),
+            lambda: random.weighted(span, self.plain.columns),
+        )
         sizes = np.array([(~standard.idle[:, own]).sum(axis=1) for own in random.slices])
         blank = np.full(plain.deviance.shape, np.nan)
         found = replace(
@@ -178,12 +192,10 @@ class MixedSolver:
             message=self._unfit(block.ids, standard.idle)[:, None].repeat(count, axis=1),
         )
         found.extra["variance_count"][:] = 1 + (sizes * (sizes + 1) // 2).sum(axis=0)[:, None]
-        values = span.gather(self.plain.columns)
-        values *= random.root_weights(span)
         # NumPy and SciPy each have BLAS threads, which get in each other's way if calls alternate.
         with one_blas_thread():
             for task in range(count):
-                self._fit(found, task, values, standard, factors)
+                self._fit(found, task, values, standard, factors, n_jobs)
         found.deviance -= self._log_weights(span)
         return found
 
@@ -194,7 +206,13 @@ class MixedSolver:
         return (logs if span.real is None else logs * span.real).sum(axis=1, keepdims=True)
 
     def _fit(
-        self, found: Measures, task: int, values: Floats, standard: _Standard, factors: list[Factor]
+        self,
+        found: Measures,
+        task: int,
+        values: Floats,
+        standard: _Standard,
+        factors: list[Factor],
+        n_jobs: int | None,
     ) -> None:
         """Replace one task's least squares fits in `found` with the mixed models."""
         bundle, coef, inverse = self.bundle, found.coef[:, task], found.root[:, task]
@@ -208,9 +226,13 @@ class MixedSolver:
         message[exact & (message == "")] = _EXACT
         if not len(ids := np.flatnonzero(message == "")):
             return
-        reduced = products(columns, standard.z, factors)
-        likelihood = Likelihood(reduced, spare if self.reml else nobs, self.reml, standard.idle)
-        start = _moment_start(standard.z, factors, residuals, spare) * ~standard.idle
+        reduced, start = _together(
+            n_jobs,
+            lambda: products(columns, standard.z, factors),
+            lambda: _moment_start(standard.z, factors, residuals, spare) * ~standard.idle,
+        )
+        df = spare if self.reml else nobs
+        likelihood = Likelihood(reduced, df, self.reml, standard.idle, n_jobs)
         peak = highest_peak(likelihood.take(ids), start[ids], self.random.slices)
 
         inverse, idle, cell = inverse[ids], standard.idle[ids], (ids, task)
