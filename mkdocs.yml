@@ -44,6 +44,7 @@ nav:
       - fitting.md
       - counts-and-rare-events.md
       - panels.md
+      - mixed-models.md
       - survival.md
       - windows.md
       - screens.md

@@ -91,10 +91,14 @@ def test_each_group_has_its_own_levels_of_a_random_slope():
     formula = "Reaction ~ Days + (shift | Subject)"
     batch, alone = tm.fit(data, formula, by="half"), tm.fit(data[data.half == 1], formula)
     assert_same_columns(
-        batch.tidy(effects=EVERY).query("half == 1"), alone.tidy(effects=EVERY), 1e-4
+        batch.tidy(effects=EVERY).loc[lambda table: table.half == 1],
+        alone.tidy(effects=EVERY),
+        1e-4,
     )
-    assert_same_columns(batch.glance().query("half == 1"), alone.glance())
-    assert_same_columns(batch.augment(newdata=data).query("half == 1"), alone.augment())
+    assert_same_columns(batch.glance().loc[lambda table: table.half == 1], alone.glance())
+    assert_same_columns(
+        batch.augment(newdata=data).loc[lambda table: table.half == 1], alone.augment()
+    )
 
 
 @ignore_statuses
