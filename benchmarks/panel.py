@@ -68,11 +68,16 @@ def check(table: pd.DataFrame, theirs: Any) -> None:
     same(table[["estimate", "std_error"]], theirs, rtol=1e-3, atol=1e-6)
 
 
-def peers(data: pd.DataFrame, formula: str, name: str, targets: tuple[float, float]) -> list[Peer]:
+def peers(
+    data: pd.DataFrame, formula: str, name: str, targets: tuple[float, float], lsmr: bool = False
+) -> list[Peer]:
     import pyfixest
 
+    # Its default, alternating projections, crawls on workers and firms.
+    options = {"demeaner": pyfixest.LsmrDemeaner()} if lsmr else {}
+
     def in_python() -> Any:
-        fit = getattr(pyfixest, name)(formula, data, vcov={"CRV1": "unit"})
+        fit = getattr(pyfixest, name)(formula, data, vcov={"CRV1": "unit"}, **options)
         return np.column_stack([fit.coef(), fit.se()])
 
     def in_r() -> tuple[float, Any]:
@@ -83,14 +88,17 @@ def peers(data: pd.DataFrame, formula: str, name: str, targets: tuple[float, flo
         seconds, *table = map(float, printed.split())
         return seconds, table
 
-    found = [Peer("pyfixest", in_python, check, targets[0])]
+    found = [Peer("pyfixest with LSMR" if lsmr else "pyfixest", in_python, check, targets[0])]
     if shutil.which("Rscript"):
         found.append(Peer("R's fixest", in_r, check, targets[1], self_timed=True))
     return found
 
 
 def large(
-    make: Callable[[int], pd.DataFrame], targets: tuple[float, float], poisson: bool = False
+    make: Callable[[int], pd.DataFrame],
+    targets: tuple[float, float],
+    poisson: bool = False,
+    lsmr: bool = False,
 ) -> Case:
     outcome, unused = ("n", "y") if poisson else ("y", "n")
     formula, options = (
@@ -98,7 +106,7 @@ def large(
         {"family": "poisson"} if poisson else {},
     )
     data, small = (make(rows).drop(columns=unused) for rows in (ROWS, ROWS // 10))
-    others = peers(data, formula, "fepois" if poisson else "feols", targets)
+    others = peers(data, formula, "fepois" if poisson else "feols", targets, lsmr)
     run, little = (ours(own, formula, **options) for own in (data, small))
     return with_memory(run, data, *others, tenth(little))
 
@@ -115,12 +123,12 @@ def poisson() -> Case:
 
 @workload("200,000 workers and 20,000 firms, few movers, to any firm")
 def few_movers() -> Case:
-    return large(lambda rows: workers(rows, nearby=False), (1, 1))
+    return large(lambda rows: workers(rows, nearby=False), (1, 1), lsmr=True)
 
 
 @workload("20,000 workers and 2,000 firms, few movers, to nearby firms only")
 def nearby_movers() -> Case:
-    return large(lambda rows: workers(rows // 10, nearby=True), (1, 1))
+    return large(lambda rows: workers(rows // 10, nearby=True), (1, 1), lsmr=True)
 
 
 @workload("5,000 panels of 20 units and 10 periods, by group")
