@@ -117,6 +117,13 @@ def factorized(series: pd.Series, label: str, origin: str = "category") -> Coded
     if series.dtype.kind == "f" and not isinstance(series.dtype, np.dtype):
         # Nullable and Arrow floats can hold NaN apart from their gaps.
         series = series.mask(np.isnan(as_number(series)))
+    if series.dtype == np.int64 and len(series):
+        numbers = series.to_numpy()
+        low, high = int(numbers.min()), int(numbers.max())
+        if high - low < len(numbers):  # a table of all possible ids is faster than hashing
+            occurs = np.bincount(numbers := numbers - low) > 0
+            codes = numbers if occurs.all() else (np.cumsum(occurs) - 1).take(numbers)
+            return Coded(label, codes, (np.flatnonzero(occurs) + low).tolist(), origin)
     if series.dtype.kind in "iuf":  # an id may have many levels, which pandas sorts faster
         codes, distinct = pd.factorize(series, sort=True)
         return Coded(label, codes, plain_levels(distinct), origin)

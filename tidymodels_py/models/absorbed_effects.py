@@ -21,6 +21,14 @@ from .base import ModelType
 
 # In `estimable`, effects are about 1, and two sets that fit alike differ by less than this.
 _SAME_PREDICTION = 1e-5
+_PIECE = 65_536
+
+
+def _add(values: Floats, effects: Floats, cells: Ints) -> None:
+    """Add to each row the effect of its cell, in pieces that stay in the cache."""
+    for start in range(0, len(values), _PIECE):
+        piece = slice(start, start + _PIECE)
+        values[piece] += effects.take(cells[piece], mode="wrap")
 
 
 class AbsorbedEffects:
@@ -61,7 +69,7 @@ class AbsorbedEffects:
     def added_to(self, eta: Floats, cells: list[Ints]) -> Floats:
         """Add each row's effects to its value, in place; NaN if one is unknown."""
         for values, own in zip(self._values, cells, strict=True):
-            eta += values[0].take(own, mode="wrap")
+            _add(eta, values[0], own)
         return eta
 
     def within(self, columns: list[Column]) -> list[Floats]:
@@ -71,7 +79,7 @@ class AbsorbedEffects:
         def one(position: int) -> Floats:
             result = gather([columns[position]], slice(None), (rows,))[0]
             for own, cells in zip(values, self.cells, strict=True):
-                result -= own[1 + position].take(cells.rows.codes, mode="wrap")
+                _add(result, -own[1 + position], cells.rows.codes)
             return result
 
         return list(thread_map(one, range(len(columns)), self.n_jobs))
@@ -161,6 +169,8 @@ def nested_rank(design: Design, clusters: list[Grouping]) -> Floats:
     absorbed, named = ({own.label for own in some} for some in (factors, clusters))
     result = np.zeros(groups.count)
     for factor in factors:
+        if named <= absorbed and factor.label not in named:
+            continue
         cells, nested = factor.within(groups), np.full(groups.count, factor.label in named)
         for cluster in () if named <= absorbed else clusters:
             example = np.empty(len(cells.group) + 1, dtype=cluster.codes.dtype)
