@@ -19,6 +19,28 @@ def one_sure_arm():
     return pd.DataFrame({"x": x, "y": [0, 1, 1, 1] * 5 + [1] * 20, "school": np.arange(40) // 2})
 
 
+@expect_separation
+@pytest.mark.parametrize("spread", [1, 5])
+@pytest.mark.parametrize("family", ["quasipoisson", "negative_binomial", "binomial"])
+def test_a_level_without_events_is_found_however_far_out_its_row_lies(family, spread):
+    rng, shape = np.random.default_rng(spread), (20, 60)
+    x = rng.lognormal(sigma=spread, size=shape)
+    x[:, 0] = 2 * x.max(axis=1)
+    level = np.tile(["u"] + ["v"] * 29 + ["w"] * 30, 20)
+    data = pd.DataFrame({"g": np.repeat(range(20), 60), "x": x.ravel(), "k": level})
+    data["a"] = rng.normal(size=len(data))
+    counts = rng.poisson(np.where(level == "w", 1000, 1))
+    data["y"] = (counts % 2 if family == "binomial" else counts) * (level != "u")
+    whole, rest = (
+        tm.fit(rows, "y ~ x * a + k", by="g", family=family).tidy().set_index("term")
+        for rows in (data, data[level != "u"])
+    )
+    assert (whole.fit_status == "separation").all()
+    if spread == 1:  # further out, its runaway is lost in the error of the slopes
+        assert (whole.estimate["k[T.w]"] == np.inf).all()
+    assert_allclose(whole.estimate["a"], rest.estimate["a"], rtol=1e-4)
+
+
 @pytest.mark.parametrize("options", [{}, {"cov_type": "HC0"}])
 def test_a_runaway_estimate_is_infinite_and_the_others_keep_their_limits(options):
     with pytest.warns(tm.FitWarning, match="No finite estimate exists for 'x'"):

@@ -43,6 +43,11 @@ class Span(NamedTuple):
         """Return the columns' values at these rows, as (columns, fits, rows)."""
         return gather(columns, self.rows, self.shape)
 
+    def of_fit(self, fit: int) -> "Span":
+        """Return the rows of one fit, its padding included."""
+        rows = self.rows if isinstance(self.rows, slice) else self.rows[[fit]]
+        return Span(rows, (1, self.shape[1]), None if self.real is None else self.real[[fit]])
+
     def weights(self, weights: Floats | None) -> Floats | None:
         """Return the rows' weights with 0 for padding, or None if all are 1."""
         if weights is None:

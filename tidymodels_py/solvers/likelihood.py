@@ -14,7 +14,7 @@ from .measures import Measures, row_totals
 from .newton import Scale, Solution, inverse_root, invertible, maximise
 from .problems import Chunk, Problem
 from .reweighting import Reweighting
-from .separation import has_separating_direction, limits
+from .separation import limits, separating_direction
 from .triangles import Shifted, Triangle, basis, compress, loader
 
 if TYPE_CHECKING:
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 _ILL_CONDITIONED = 1e4
 # A row that lies this many typical spreads out is a far one.
 _FAR = 100
+# Along a separating direction of size 1, a row that gains less than this stands still.
+_LEAST_GAIN = 1e-3
 # Each new basis resolves values about a thousand times further out.
 _MOST_BASES = 8
 # A deviance below these shares of the total weight is rounding: a null model's, and a fit's.
@@ -313,6 +315,32 @@ class LikelihoodSolver:
         del setup  # its rows are read again
         return self.setup(block, reweighting)
 
+    def _separates(
+        self, block: Block, problem: Problem, reweighting: Reweighting, fit: int
+    ) -> bool:
+        """Settle whether one fit is separated. If so, correct the reach of the rows concerned.
+
+        Mixing the columns blurs the zeros that set a factor's level apart, so this search is made
+        on the user's own.
+        """
+        mixed = problem.subset(np.array([fit]), np.zeros(1, dtype=np.intp))
+        picks, size = self.bundle.picks[0], self.bundle.layout.size
+        centre = reweighting.centre[picks, fit] * (picks > 0)[:, None] * self.bundle.intercepts[0]
+        factor = reweighting.columns[fit, 0, :, None] / reweighting.spread[picks, fit]
+        chunks = []
+        for chunk, span in zip(mixed.chunks, block.spans(), strict=True):
+            values = span.of_fit(fit).gather(self.bundle.columns)[picks, 0]
+            chunks.append(chunk._replace(z=((values - centre) * factor)[None]))
+        plain = replace(mixed, chunks=chunks)
+        direction = separating_direction(plain, size)
+        if direction is None:
+            return False
+        # However far out its other values lie, a row that runs away is as far as it moves.
+        for chunk, reach in zip(chunks, reweighting.reach, strict=True):
+            gain = plain.gains(chunk, plain.moves(chunk, direction[None, None]))[0, 0].max(axis=0)
+            reach[fit] = np.where(gain > _LEAST_GAIN, np.clip(gain, 1, reach[fit]), reach[fit])
+        return True
+
     def _refined(
         self, block: Block, coef: Floats, null: Floats, separated: Bools, scale: Scale
     ) -> Measures:
@@ -321,7 +349,8 @@ class LikelihoodSolver:
         scale = scale._replace(lightest=lightest, information=np.ones_like(lightest))
         # A far row can pass for separation, so only a proof made without one stands.
         furthest = np.max([reach.max(axis=1, keepdims=True) for reach in reweighting.reach], axis=0)
-        separated, floor = separated & (furthest < _FAR), lightest.copy()
+        far, suspected = furthest >= _FAR, separated
+        separated, floor = separated & ~far, lightest.copy()
         for _ in range(_MOST_BASES):
             setup = self.setup(block, reweighting)
             problem = setup.problem
@@ -333,16 +362,22 @@ class LikelihoodSolver:
                 # A separating direction leaves next to no information, whatever the steps showed.
                 variance = np.square(inverse_root(solution.information)).sum(axis=(2, 3))
                 converged = converged & (variance < _MOST_VARIANCE)
-            if not reweighting.differs(
-                reweighting.at(problem, solution.coef, floor), problem
-            ).any():
-                doubtful = np.flatnonzero(~converged & ~separated & (floor > 0))
-                if not problem.model_type.can_separate or not len(doubtful):
-                    break
-                for fit in doubtful:
-                    one = problem.subset(np.array([fit]), np.zeros(1, dtype=np.intp))
-                    separated[fit] = has_separating_direction(one, coef.shape[-1])
-                    floor[fit] *= separated[fit]  # else the best fit is finite, however flat
+            for fit in np.flatnonzero(far & (suspected | separated)).tolist():
+                separated[fit] |= self._separates(block, problem, reweighting, fit)
+                far[fit] = False  # once is enough
+            moving = reweighting.differs(reweighting.at(problem, solution.coef, floor), problem)
+            converged = converged & ~moving[:, None]
+            doubtful = ~converged & ~separated & (floor > 0) & problem.model_type.can_separate
+            if not moving.any() and not doubtful.any():
+                break
+            for fit in np.flatnonzero(doubtful[:, 0] & ~moving).tolist():
+                one = problem.subset(np.array([fit]), np.zeros(1, dtype=np.intp))
+                # The mixed columns serve where the user's are nearly collinear.
+                separated[fit] = (
+                    self._separates(block, problem, reweighting, fit)
+                    or separating_direction(one, coef.shape[-1]) is not None
+                )
+                floor[fit] *= separated[fit]  # else the best fit is finite, however flat
             reweighting = reweighting.at(problem, solution.coef, floor)
 
         information = problem.model_type.final_information(

@@ -24,6 +24,8 @@ _GAIN_UNSEEN = 1e-3
 _FLAT = 1e-3
 # A separated fit stops when its perfectly predicted rows hold this share of a row's deviance.
 _SETTLED = 1e-9
+# By then its direction must have no more than this share of the usual information; see `limits`.
+_DRAINED = 1e-7
 # A step of this share of each row's linear predictor changes no standard error that is shown.
 _STEADY = 1e-7
 # A step of this share of the coefficients' length, or of its own full length, is rounding.
@@ -212,11 +214,13 @@ def maximise(
         scale = Scale(*np.moveaxis(scales, -1, 0))
         step = _next_step(state, scale)
         done = at_top = _at_top(unfinished.problem, coef, step, row_by_row)
-        flat = unfinished.open & (step.gain < _FLAT * scale.information * dot(step.move, step.move))
+        usual_gain = scale.information * dot(step.move, step.move)
+        flat = unfinished.open & (step.gain < _FLAT * usual_gain)
         if problem.model_type.can_separate and flat.any():
             proven, likely = runs_away(unfinished.problem, coef, step.move, flat)
             separated |= proven
-            settled = np.where(separated, _SETTLED, _GAIN_QUADRATIC) * scale.lightest
+            drained = np.minimum(_SETTLED * scale.lightest, _DRAINED * usual_gain)
+            settled = np.where(separated, drained, _GAIN_QUADRATIC * scale.lightest)
             done = done | (flat & (step.gain < settled))
             hurry = likely & (length == 1) & (step.gain > 100 * _SETTLED * scale.lightest)
             length = np.where(hurry, _HURRY, length)

@@ -35,13 +35,14 @@ def _centre_and_spread(values: Floats) -> tuple[Floats, Floats]:
 
 
 class Reweighting(NamedTuple):
-    """The columns to use and their centres, and for each span two (fits, rows) arrays.
+    """The columns to use and their centres and spreads, and for each span two (fits, rows) arrays.
 
     A row's `reach` is how many typical spreads its furthest value lies out, and at least 1.
     """
 
     columns: Bools
     centre: Floats
+    spread: Floats
     reach: list[Floats]
     weights: list[Floats]
 
@@ -49,13 +50,15 @@ class Reweighting(NamedTuple):
     def measure(cls, spans: list[Span], columns: list[Column], used: Bools) -> "Reweighting":
         """Find the centres and the rows' reach. `at` then gives the weights."""
         ends = np.cumsum([span.shape[1] for span in spans])
-        centres, reach = [], np.ones((spans[0].shape[0], ends[-1]))
+        centres, spreads, reach = [], [], np.ones((spans[0].shape[0], ends[-1]))
         for column in columns:
             values = np.concatenate([span.gather([column])[0] for span in spans], axis=-1)
             centre, spread = _centre_and_spread(values)
             np.maximum(reach, np.abs(values - centre) / spread, out=reach)
             centres.append(centre)
-        return cls(used, np.array(centres), np.split(reach, ends[:-1], axis=1), [])
+            spreads.append(spread)
+        by_span = np.split(reach, ends[:-1], axis=1)
+        return cls(used, np.array(centres), np.array(spreads), by_span, [])
 
     def at(self, problem: Problem, coef: Floats, floor: Floats) -> "Reweighting":
         """Weigh the rows as a fit does. The `floor` keeps the rows that it predicts perfectly."""

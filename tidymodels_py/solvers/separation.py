@@ -18,6 +18,8 @@ _NEARLY = 0.03
 _LEAST_MOVE, _LEAST_ANGLE = 1e-3, 1e-6
 # The linear programme starts with about this many rows, and adds at most as many at a time.
 _SOME_ROWS = 2000
+# It takes rows up to this long.
+_LONGEST_ROW = 1e6
 # The search leaves a separating direction about 1e-9 of the information that others have.
 _NO_INFORMATION = 1e-6
 # Directions are known to about 1e-6, so a smaller angle than this is none.
@@ -42,8 +44,11 @@ def runs_away(problem: Problem, coef: Floats, step: Floats, asked: Bools) -> tup
     return proven & asked, likely & asked
 
 
-def has_separating_direction(problem: Problem, size: int) -> bool:
-    """Search for a separating direction of one fit and task, which has `size` coefficients."""
+def separating_direction(problem: Problem, size: int) -> Floats | None:
+    """Search for a separating direction of one fit and task, which has `size` coefficients.
+
+    The problem's columns must be of about size 1 in ordinary rows, whatever they are in far ones.
+    """
     from scipy.optimize import linprog
 
     parts = []
@@ -56,9 +61,11 @@ def has_separating_direction(problem: Problem, size: int) -> bool:
         parts += [up[~pinned], level, -level]
     margins = np.concatenate(parts)
     lengths = np.linalg.norm(margins, axis=1)
-    margins = margins[lengths > 0] / lengths[lengths > 0, None]
+    # At length 1, a far row's ordinary values would be too small for the programme to see.
+    kept = np.sqrt(np.clip(lengths[lengths > 0], 1, _LONGEST_ROW**2))
+    margins = margins[lengths > 0] * (kept / lengths[lengths > 0])[:, None]
     if not len(margins):
-        return False
+        return None
     # Few rows bind, so start with a sample and add those that the answer harms.
     total, chosen = margins.sum(axis=0), np.arange(0, len(margins), len(margins) // _SOME_ROWS + 1)
     while True:
@@ -70,12 +77,14 @@ def has_separating_direction(problem: Problem, size: int) -> bool:
             options={"primal_feasibility_tolerance": _ROUNDING / 100},
         )
         if answer.x is None:
-            return False
+            return None
         gains = margins @ answer.x
-        harmed = np.setdiff1d(np.flatnonzero(gains < -_ROUNDING / 10), chosen)
+        angles = gains / kept
+        harmed = np.setdiff1d(np.flatnonzero(angles < -_ROUNDING / 10), chosen)
         if not len(harmed):
-            return bool(gains.max() > _LEAST_ANGLE and gains.min() >= -_ROUNDING * gains.max())
-        chosen = np.concatenate([chosen, harmed[np.argsort(gains[harmed])[:_SOME_ROWS]]])
+            proven = gains.max() > _LEAST_ANGLE and angles.min() >= -_ROUNDING * min(gains.max(), 1)
+            return answer.x if proven and np.abs(answer.x).max() > 0.5 else None
+        chosen = np.concatenate([chosen, harmed[np.argsort(angles[harmed])[:_SOME_ROWS]]])
 
 
 def _helped_rows(problem: Problem, directions: Floats) -> Floats:
