@@ -3,6 +3,7 @@
 from importlib import import_module
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
@@ -128,3 +129,28 @@ def test_one_table_has_four_libraries_side_by_side():
     assert row["ours"] == row["pyfixest"] == row["linearmodels"]
     assert row["lifelines"].startswith(f"{cox.params_['x']:.3f}")
     assert np.all(table[table.term == "Observations"][list(models)] == "360")
+
+
+def _fixest(formula, data):
+    return pytest.importorskip("pyfixest").feols(formula, data)
+
+
+def _penalised(formula, data):
+    import statsmodels.formula.api as smf
+
+    return smf.ols(formula, data).fit_regularized(alpha=0.01, L1_wt=0)
+
+
+@pytest.mark.parametrize("model", [_fixest, _penalised])
+@pytest.mark.parametrize("factor", ["engine", "C(vs)"])
+def test_a_new_level_costs_a_batch_only_its_own_row(model, factor):
+    cars = tm.datasets.mtcars()
+    cars["engine"] = np.where(cars.vs, "straight", "v")
+    model(f"mpg ~ {factor}", cars)  # skips if the library is absent
+    batch = tm.fit(cars, f"mpg ~ hp + {factor}", by="am", model=model)
+    new = pd.DataFrame({"am": [0, 0, 1], "hp": 101, "engine": ["v", "rotary", "v"]})
+    new = new.assign(vs=[0, 2, 0], model="a name that no fit reads")
+    with pytest.warns(tm.FitWarning, match="^1 of the new rows get NaN"):
+        found = batch.predict(new)
+    assert found[".pred"].isna().tolist() == [False, True, False]
+    assert found[".pred"].dropna().tolist() == batch.predict(new.drop(1))[".pred"].tolist()

@@ -3,14 +3,12 @@
 import functools
 import pickle
 from collections import Counter, defaultdict
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..adapters import as_model
 from ..arrays import Ints, Objects
 from ..data.grouping import Grouped
 from ..data.table import GroupTable, Table, as_frame
@@ -20,7 +18,6 @@ from ..errors import (
     FitError,
     FitWarning,
     UnsupportedModelError,
-    held_warnings,
     public,
     warn,
 )
@@ -32,9 +29,10 @@ from ..progress import progress_bar
 from ..stats.adjust import check_method
 from ..verbs.augment import augment
 from ..verbs.glance import glance
-from ..verbs.new_rows import Reasons, predictable, warn_of_lost_rows
+from ..verbs.new_rows import Reasons, warn_of_lost_rows
 from ..verbs.tidy import finish_coefficients, tidy
 from .job import UNPICKLABLE, Report, examine, pickled, result_of
+from .new_levels import refused_rows
 from .tables import added_columns, augmented, stacked
 
 
@@ -175,14 +173,10 @@ class CallableFits(ResultIndex):
             report, (group, formula) = self.reports[position], divmod(position, len(self.formulas))
             rows = groups.rows(group)
             if report.status != Status.FAILED and len(rows):
-                # Only a result with its design can tell.
-                with held_warnings(), suppress(UnsupportedModelError):
-                    (fitted,) = as_model(result_of(report, self.names), "augment").by_formula
-                    own = predictable(
-                        fitted, Table(frame.take(rows)), Groups.single(len(rows)), False
-                    )
-                    for why, lost in own.reasons.items():
-                        reasons[formula][why][rows[lost]] = True
+                result, text = result_of(report, self.names), self.formulas[formula]
+                own = self.frame.take(self.data.groups.rows(group))
+                for why, lost in refused_rows(result, text, own, frame.take(rows)).items():
+                    reasons[formula][why][rows[lost]] = True
         return reasons
 
     def added(self, frame: pd.DataFrame, groups: Groups) -> dict[int, tuple[pd.DataFrame, Ints]]:
