@@ -184,6 +184,9 @@ ADAPTED = {
     "get_margeff": lambda d: smf.logit("event ~ x + z", d).fit(disp=0).get_margeff(),
     "t_test": lambda d: smf.ols("y ~ x + z", d).fit().t_test("x = 1"),
     "anova_lm": lambda d: sm.stats.anova_lm(smf.ols("y ~ x + z", d).fit()),
+    "anova_lm by group": lambda d: d.groupby(d.z.rename("model"))[["y", "x"]].apply(
+        lambda g: sm.stats.anova_lm(smf.ols("y ~ x", g).fit())
+    ),
     "ttest_1samp": lambda d: stats.ttest_1samp(d.y, 0),
     "linregress": lambda d: stats.linregress(d.x, d.y),
 }

@@ -6,6 +6,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy import stats
+from statsmodels.stats.anova import anova_lm
 from statsmodels.stats.multitest import multipletests
 
 import tidymodels_py as tm
@@ -72,3 +73,15 @@ def test_errors_and_warnings_name_the_model():
         tm.glance([])
     with pytest.warns(tm.FitWarning, match="For model=1.*aliased"):
         tm.tidy([smf.ols("mpg ~ wt + I(2 * wt)", CARS).fit()])
+
+
+@pytest.mark.parametrize("verb", [tm.tidy, tm.glance])
+@pytest.mark.parametrize("formulas", [["mpg ~ wt"], ["mpg ~ 1", "mpg ~ wt"]])
+def test_tables_of_anova_by_group_are_read_one_by_one(verb, formulas):
+    def analysis(rows):
+        return anova_lm(*(smf.ols(formula, rows).fit() for formula in formulas))
+
+    table = verb(by_cyl(analysis))
+    for cyl, rows in CARS.groupby("cyl"):
+        own = table[table.cyl == cyl].drop(columns="cyl").reset_index(drop=True)
+        assert_frame_equal(own, verb(analysis(rows)), check_dtype=False)

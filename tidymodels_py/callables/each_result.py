@@ -13,6 +13,7 @@ from ..errors import DataError, FitError, FitWarning, NotFoundError, warn
 from ..fit_arrays import Status
 from ..fitting.fitted import BatchFits
 from ..fitting.result_index import ResultIndex, unwrapped
+from ..tables.columns import giving_way
 from ..verbs.vcov import vcov
 from .job import result_of
 from .results import CallableFits
@@ -67,6 +68,7 @@ def _(model: CallableFits) -> pd.DataFrame:
     sizes, table = [len(own) for own in matrices], pd.concat(matrices)
     keys = model.front(formula.repeat(sizes), group.repeat(sizes))
     terms = table.index.to_frame(index=False).rename(columns={0: "term"})
+    keys = giving_way(keys, terms.columns, "_group")
     return table.set_axis(pd.MultiIndex.from_frame(pd.concat([keys, terms], axis=1)))
 
 

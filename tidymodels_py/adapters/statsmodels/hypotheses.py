@@ -9,6 +9,7 @@ import pandas as pd
 from ...errors import ArgumentError
 from ...stats.coefficients import wald
 from ...stats.distributions import f_p
+from ...tables.columns import giving_way
 from .. import scipy
 from ..base import Adapter, Coefficients, Columns
 from .specs import clean_name, level_named
@@ -179,6 +180,27 @@ class Anova(Adapter):
         return scipy.single_test(self, columns)
 
 
+class AnovaByGroup(Adapter):
+    """Such tables on top of each other, as ``groupby.apply`` returns them."""
+
+    def _stacked(self, verb: Callable[[Anova], Columns]) -> pd.DataFrame:
+        index, tables = self.source.index.droplevel(-1), []
+        group = pd.factorize(index, use_na_sentinel=False)[0]
+        for _, rows in pd.Series(range(len(group))).groupby(group):
+            own = Anova(self.source.iloc[rows].droplevel(list(range(index.nlevels))))
+            table = pd.DataFrame({name: np.atleast_1d(v) for name, v in verb(own).items()})
+            keys = index[rows.iloc[:1].repeat(len(table))].to_frame(index=False)
+            keys = giving_way(keys.rename(columns={0: "model"}), table.columns, "_group")
+            tables.append(pd.concat([keys, table], axis=1))
+        return pd.concat(tables)
+
+    def tidy(self, conf_int: bool, conf_level: float) -> pd.DataFrame:
+        return self._stacked(lambda own: own.tidy(conf_int, conf_level))
+
+    def glance(self) -> pd.DataFrame:
+        return self._stacked(Anova.glance)
+
+
 class LjungBox(Adapter):
     """The table of ``acorr_ljungbox``: a test up to each lag."""
 
@@ -192,7 +214,8 @@ def adapt(value: Any) -> Adapter | None:
     if isinstance(value, pd.DataFrame):
         if list(value.columns[:2]) == ["lb_stat", "lb_pvalue"]:
             return LjungBox(value)
-        return Anova(value) if _is_anova(value) else None
+        kind = AnovaByGroup if value.index.nlevels > 1 else Anova
+        return kind(value) if _is_anova(value) else None
     if isinstance(value, pd.Series):  # whose labels would pass for attributes
         return None
     if type(value).__name__ in ("DiscreteMargins", "GenericMargins", "GEEMargins"):
