@@ -57,6 +57,7 @@ if TYPE_CHECKING:
         plot_predictions,
         plot_roc,
         plot_survival,
+        plot_volcano,
     )
     from .pooling.impute import impute
     from .pooling.meta_analysis import meta_analysis
@@ -124,6 +125,7 @@ __all__ = [
     "plot_predictions",
     "plot_roc",
     "plot_survival",
+    "plot_volcano",
     "pool",
     "predictions",
     "regression_table",

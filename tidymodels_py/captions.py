@@ -44,6 +44,7 @@ MODEL_KEYS = ("name", "formula")
 STATISTICS = {
     "nobs": "Observations",
     "nevent": "Events",
+    "n_imputations": "Imputations",
     "r_squared": "R²",
     "adj_r_squared": "Adjusted R²",
     "within_r_squared": "Within R²",
@@ -64,7 +65,7 @@ STATISTICS = {
     "fnr": "False negative rate",
     "brier": "Brier score",
 }
-_ANY_RATIO = "Exponentiated estimate"
+ANY_RATIO = "Exponentiated estimate"
 
 
 def statistic_name(column: str) -> str:
@@ -158,7 +159,7 @@ def read_once(model: Any, function: str) -> Any:
 
 def has_components(table: pd.DataFrame) -> bool:
     """Return whether `tidy` names the equation of each term; a key of that name comes earlier."""
-    return "component" in table.columns[table.columns.get_loc("term") :]
+    return "term" in table and "component" in table.columns[table.columns.get_loc("term") :]
 
 
 def each_result(model: Any) -> Iterator[Any]:
@@ -221,7 +222,7 @@ def ratio_name(models: Iterable[Any]) -> str:
             names |= {fitted.fits.model_type.ratio_name for fitted in model.by_formula}
         elif model is not None:
             names.add(model.ratio_name if isinstance(model, Adapter) else "")
-    return (names.pop() if len(names) == 1 else "") or _ANY_RATIO
+    return (names.pop() if len(names) == 1 else "") or ANY_RATIO
 
 
 def against_rest(model: BatchFits) -> bool:
@@ -249,8 +250,8 @@ def random_rows(table: pd.DataFrame) -> Bools | None:
 
 def coefficient_keys(table: pd.DataFrame) -> list[Any]:
     """Return the columns of `tidy` that name the fit."""
-    mixed = random_rows(table) is not None
-    return key_columns(table, ["effect", "y_level", "term"] if mixed else ["y_level", "term"])
+    results = ["y_level", "term"] if "term" in table else ["y_level", "contrast", "hypothesis"]
+    return key_columns(table, results if random_rows(table) is None else ["effect", *results])
 
 
 def with_status(table: pd.DataFrame, model: Any) -> pd.DataFrame:

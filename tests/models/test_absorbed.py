@@ -305,7 +305,7 @@ def test_resampling_gives_what_dummies_give():
 def test_a_regression_table_says_which_effects_were_absorbed():
     models = [tm.fit(DATA, f"y ~ x{bar}") for bar in ("", " | firm", " | firm + year")]
     table = tm.regression_table(models, labels={"firm": "Firm"}, output="frame").set_index("term")
-    assert table.loc["Firm effects"].tolist()[-3:] == ["", "absorbed", "absorbed"]
+    assert table.loc["Firm effects"].tolist()[-3:] == ["No", "Yes", "Yes"]
     assert table.loc["year effects"].tolist()[-3:] == ["", "", "absorbed"]
 
 

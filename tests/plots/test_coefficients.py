@@ -250,8 +250,8 @@ def test_a_list_or_dict_of_models_shares_the_rows():
     same(points(ax)[:, 0], [small.tidy().estimate[1], *large.params[1:]])
     same(points(ax)[:, 1].round(), [0, 1, 0])
     assert legend(tm.plot_coefficients([small, small])) == ["Model 1", "Model 2"]
-    with pytest.raises(DataError, match="divided by 'cyl'"):
-        tm.plot_coefficients([small, tm.fit(CARS, "mpg ~ wt", by="cyl")])
+    ax = tm.plot_coefficients({"All": small, "By": tm.fit(CARS, "mpg ~ wt", by="am")})
+    assert legend(ax) == ["All", "By, am = 0", "By, am = 1"]
 
 
 def test_one_vast_interval_does_not_flatten_a_hundred_fits():

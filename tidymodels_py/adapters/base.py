@@ -121,6 +121,18 @@ class Adapter:
         """Return what `regression_table` says of the "Model", "Outcome" or "Standard errors"."""
         return {"Model": str(self)}
 
+    def absorbed(self) -> list[str]:
+        """Return the factors whose effects were absorbed, for `regression_table`."""
+        return []
+
+    def clusters(self) -> dict[str, int]:
+        """Return the number of clusters of each variable, or of "" if its name is not kept."""
+        return {}
+
+    def members(self) -> list["Adapter"]:
+        """Return what describes each row of `glance`, if the object holds several fits."""
+        return [self]
+
     def tidy(self, conf_int: bool, conf_level: float) -> Columns | pd.DataFrame:
         """Return the table of `tidy`, before ``exponentiate`` and ``p_adjust`` are applied."""
         if (coefficients := self.coefficients()) is None:

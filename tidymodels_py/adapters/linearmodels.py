@@ -151,11 +151,14 @@ class Panel(Equation):
         return super().augment(data, new)
 
     def facts(self) -> dict[str, str]:
-        absorbed = f", absorbing {', '.join(self._effects()).lower()}" if self._effects() else ""
         summary = self.source.summary.tables[0].data
         errors = next(row[1] for row in summary if row[0].startswith("Cov. Estimator"))
-        outcome, kind = str(self.outcome().name), f"{self}{absorbed}"
-        return {"Outcome": outcome, "Model": kind, "Standard errors": errors.strip().lower()}
+        outcome = str(self.outcome().name)
+        return {"Outcome": outcome, "Model": str(self), "Standard errors": errors.strip().lower()}
+
+    def absorbed(self) -> list[str]:
+        names = dict(zip(("Entity", "Time"), self.outcome().index.names, strict=True))
+        return [str(names.get(kind) or kind) for kind in self._effects()]
 
     def glance(self) -> Columns:
         fit = self.source

@@ -63,13 +63,22 @@ class Fixest(Adapter):
     def facts(self) -> dict[str, str]:
         fit = self.source
         kind = "two-stage least squares" if fit._is_iv else _NAMES.get(fit._method, str(self))
-        if fit._has_fixef:
-            kind += f", absorbing {fit._fixef.replace('+', ', ')}"
         errors = {"iid": "classical", "hetero": "HC1"}.get(fit._vcov_type_detail)
         errors = errors or fit._vcov_type_detail
         if fit._is_clustered:
-            errors += f", clustered by {', '.join(fit._clustervar)}"
+            unlisted = "" if self.clusters() else f" by {' and '.join(fit._clustervar)}"
+            errors = f"clustered {errors}{unlisted}"
         return {"Outcome": fit._depvar, "Model": kind, "Standard errors": errors}
+
+    def absorbed(self) -> list[str]:
+        fit = self.source
+        return [name.strip() for name in fit._fixef.split("+")] if fit._has_fixef else []
+
+    def clusters(self) -> dict[str, int]:
+        # Its own counts are all the smallest, under the default correction for several ways.
+        fit, rows = self.source, getattr(self.source, "_data", pd.DataFrame())
+        names = fit._clustervar if fit._is_clustered else []
+        return {name: rows[name].nunique() for name in names if name in rows}
 
     def glance(self) -> Columns:
         values = {name: getattr(self.source, own, None) for name, own in _SUMMARIES.items()}
@@ -142,9 +151,8 @@ class Estimations(Adapter):
             table["term"], table["estimate"], None, table["std_error"], table["df"], labels=labels
         )
 
-    def facts(self) -> dict[str, str]:
-        first, *others = (fit.facts() for fit in self.fits_by_name.values())
-        return {name: v for name, v in first.items() if all(own[name] == v for own in others)}
+    def members(self) -> list[Adapter]:
+        return list(self.fits_by_name.values())
 
     def glance(self) -> pd.DataFrame:
         rows = [{"model": name, **fit.glance()} for name, fit in self.fits_by_name.items()]

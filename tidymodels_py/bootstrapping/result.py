@@ -38,12 +38,14 @@ class Bootstrap(Displayed):
         The fits to the replicates, keyed by ``replicate``.
     times : int
         The number of replicates.
+    scheme : str
+        What was drawn, in words.
     """
 
     def __init__(self, full: ResultIndex, status: Ints, message: Objects, scheme: str) -> None:
         """Take the (formulas, times * groups) statuses and messages, and words for the repr."""
         self.model, self.times = wrapped(full), status.shape[1] // full.data.groups.count
-        self._full, self._status, self._message, self._scheme = full, status, message, scheme
+        self._full, self._status, self._message, self.scheme = full, status, message, scheme
         if status.any():
             reason = Counter(message[status == status.max()]).most_common(1)[0][0]
             if (status == Status.FAILED).all():
@@ -137,7 +139,7 @@ class Bootstrap(Displayed):
         alone = len(formulas) == 1
         lines = [
             f"Bootstrap: {formulas[0] if alone else f'{len(formulas):,} formulas'}",
-            f"{self._full.kind}; {self.times:,} replicates of {self._scheme}",
+            f"{self._full.kind}; {self.times:,} replicates of {self.scheme}",
             f"{count_statuses(self._status)}; 95% percentile intervals",
         ]
         hidden = ["formula", "fit_message"] if alone else ["fit_message"]

@@ -44,9 +44,8 @@ def _counts(model: ResultIndex) -> pd.DataFrame:
     with held_warnings():  # fitting gave them
         summary = glance(model)
     if isinstance(model, BatchFits) and "nevent" not in summary:
-        designs = [fitted.design for fitted in model.by_formula]
-        if all(len(own.outcome.levels) == 2 and own.outcome.local is None for own in designs):
-            events = [own.sample.weighted.sum(own.outcome.values == 1) for own in designs]
+        events: list[Any] = [fitted.design.events for fitted in model.by_formula]
+        if all(own is not None for own in events):
             summary["nevent"] = np.where(summary["nobs"].isna(), np.nan, np.ravel(events, "F"))
     return summary.filter(["nobs", "nevent", *_STATUS])
 

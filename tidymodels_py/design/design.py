@@ -171,6 +171,13 @@ class Design:
         return groups if strata is None else strata.within(groups).rows
 
     @property
+    def events(self) -> Ints | None:
+        """Each group's number of rows with the event, if the outcome has two levels."""
+        if len(self.outcome.levels) != 2 or self.outcome.local is not None:
+            return None
+        return self.sample.weighted.keeping(self.outcome.values == 1).sizes
+
+    @property
     def term_of_column(self) -> Ints:
         """The position in `terms` of each column."""
         return np.repeat(np.arange(len(self.terms)), [term.width for term in self.terms])

@@ -215,6 +215,8 @@ def contrasts(
 
     def table(own: BatchFits) -> pd.DataFrame:
         quantity = Contrasts(own, variable, by, method, exponentiate, p_adjust)
-        return quantity.shown(quantity.table(conf_level))
+        found = quantity.shown(quantity.table(conf_level))
+        found.attrs["ratio_name"] = own.ratio_name  # for the axis of a plot
+        return found
 
     return answered(model, "contrasts", table)

@@ -10,3 +10,4 @@ from .influence import plot_cooks_distance as plot_cooks_distance
 from .predictions import plot_predictions as plot_predictions
 from .roc import plot_roc as plot_roc
 from .survival import plot_survival as plot_survival
+from .volcano import plot_volcano as plot_volcano

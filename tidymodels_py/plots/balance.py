@@ -4,9 +4,10 @@ import numpy as np
 
 from ..argument_types import Drawn, Frame, Where
 from ..captions import key_columns, split
+from ..display.sources import numbers
 from ..errors import public
 from .canvas import BLUE, COLORS, ORANGE, canvas, rule, swatch, text_inches
-from .inputs import check_threshold, checked, numbers, shares
+from .inputs import check_threshold, checked, shares
 from .marks import guide_rows, name_rows, rows_height
 from .swarm import median_swatch, swarm
 

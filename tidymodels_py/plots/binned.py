@@ -10,10 +10,11 @@ from ..argument_types import Drawn, Where
 from ..captions import Split, full_fit, key_columns, read_once, split
 from ..data.table import is_frame
 from ..diagnostics.binned_residuals import binned_residuals
+from ..display.sources import numbers
 from ..errors import ArgumentError, public
 from .canvas import BLUE, COLORS, GREY, MARKERS, ORANGE, Canvas, canvas, rule, swatch
 from .classes import has_classes, is_binomial
-from .inputs import checked, numbers, shares, status_note
+from .inputs import checked, shares, status_note
 from .marks import cloud, dodged
 from .scales import Axis
 

@@ -106,12 +106,19 @@ class Canvas:
             lowest = i + self.columns >= len(self.axes)
             describe(ax, x if lowest else None, y if i % self.columns == 0 else None)
 
-    def legend(self, handles: Sequence[Any], names: Sequence[str], title: str = "") -> None:
-        """Add one legend: beside our panels, or inside the user's, which may have neighbours."""
+    def legend(
+        self, handles: Sequence[Any], names: Sequence[str], title: str = "", below: bool = False
+    ) -> None:
+        """Add one legend: outside our panels, or inside the user's, which may have neighbours."""
         if not self.own:
             legend(self.axes[0], handles, names, title, loc="best", **BACKED)
             return
         figure, ax = self.axes[0].figure, self.axes[self.columns - 1]
+        if below:
+            across = max(int(figure.get_figwidth() / (0.6 + text_inches(names, 32))), 1)
+            figure.set_figheight(figure.get_figheight() + 0.3 + 0.2 * (len(names) // across + 1))
+            legend(figure, handles, names, title, loc="outside lower center", ncols=across)
+            return
         lines = sum(line_count(text, 32) for text in (*names, title))
         width, height = figure.get_size_inches()
         width += 0.6 + text_inches([*names, title], 32)

@@ -7,36 +7,34 @@ import numpy as np
 import pandas as pd
 
 from ..argument_types import ColumnNames, Drawn, Where
-from ..arrays import Array, Floats, Ints
+from ..arrays import Ints
 from ..captions import (
     MODEL_KEYS,
     UNDETERMINED,
     Split,
-    check_known,
     checked_labels,
     coefficient_keys,
-    full_fit,
-    has_components,
-    has_designs,
     interval_options,
-    random_rows,
-    ratio_name,
-    read_once,
     split,
     value_text,
-    versus,
-    with_status,
-    with_undetermined,
 )
-from ..data.table import is_frame
+from ..display.numbers import decimals_for, estimate_text
+from ..display.terms import Choice
 from ..errors import ArgumentError, DataError, check_fraction, listing, public
+from ..pooling.meta_analysis import MetaAnalysis
 from ..tables.columns import GLOSSARY
-from ..verbs.tidy import tidy
-from .callouts import call_out
-from .canvas import COLORS, Canvas, canvas, rule, text_inches
-from .inputs import checked, counted, listed, named, repeats, shares, stacked
-from .marks import FEW_ROWS, dodged, guide_rows, intervals, name_rows, rows_height
-from .scales import Estimates, ratio_ticks
+from .canvas import COLORS, Canvas, wrapped
+from .coefficient_rows import is_subgroups, read_rows
+from .forest import Beside, Forest, Lines
+from .inputs import counted, named, repeats
+from .marks import FEW_ROWS, MOST_NAMED_ROWS
+from .scales import Estimates
+from .summaries import POOLED, STUDY, meta_columns, meta_table, subgroup_columns, subgroup_lines
+
+#: More estimates than this cannot have their numbers beside them.
+MOST_NUMBERS = 600
+#: A smaller limit of a ratio gets an exponent, and not more decimals for all.
+_SMALLEST_RATIO = 1e-3
 
 
 @public
@@ -44,9 +42,13 @@ def plot_coefficients(
     model: object,
     *,
     exponentiate: bool = False,
-    terms: Sequence[str] | None = None,
+    terms: str | Sequence[str] | None = None,
+    drop: str | Sequence[str] | None = None,
     intercept: bool = False,
+    screen: bool | None = None,
     labels: Mapping[str, str] | None = None,
+    heading: str | None = None,
+    numbers: bool = False,
     color: ColumnNames = None,
     conf_level: float = 0.95,
     conf_method: str | None = None,
@@ -60,18 +62,23 @@ def plot_coefficients(
 
     Parameters
     ----------
-    model : statsmodels result, Fit, Batch, bootstrap, list, dict or DataFrame
-        A list or dict holds models to compare. A table is what `tidy` returns. Without
-        ``conf_low`` and ``conf_high`` it gets two standard errors on each side, as the axis says.
+    model : model, Batch, bootstrap, meta-analysis, DataFrame, or a list or dict of them
+        What `regression_table` takes. A table is that of `tidy`, `pool`, `contrasts`,
+        `average_effects` or `subgroups`. Without ``conf_low`` and ``conf_high`` it gets two
+        standard errors on each side, as the axis says.
     exponentiate : bool
-        Draw ratios, such as odds ratios, on a log axis. A table that `tidy` exponentiated is
-        recognised, and not exponentiated again.
-    terms : list of str, optional
-        The terms to draw, in order.
+        Draw ratios, such as odds ratios, on a log axis. A table of ratios is recognised, and not
+        exponentiated again.
+    terms, drop, screen, labels
+        As in `regression_table`: what to draw and to leave out, by variable; whether a batch is
+        drawn as one model; and the names to show.
     intercept : bool
         Draw the intercept, or an ordinal model's thresholds, too.
-    labels : dict, optional
-        Names to show in place of terms.
+    heading : str, optional
+        What to call the estimates, such as ``"Prevalence ratio"``.
+    numbers : bool
+        Write each estimate and its interval beside it. Subgroups also get their sizes and tests
+        of interaction, and a meta-analysis its weights.
     color : str or list of str, optional
         The columns that get colours; by default the group keys and the formula. Those of them
         that are left out get panels.
@@ -93,39 +100,46 @@ def plot_coefficients(
     'Odds ratio (95% interval)'
     """
     check_fraction("conf_level", conf_level)
-    table, level, models = model, None, [model]
-    if not is_frame(model):
-        models = [read_once(one, "plot_coefficients") for one in listed(model)]
-        options = interval_options(conf_level, conf_method)
-        table = stacked(model, [_table(one, options) for one in models], "effect", "term")
-        level = conf_level
-    table = checked(table, ["estimate", "term"], "tidy")
-    if has_components(table):  # each equation gets a panel, as each outcome level does
-        table = table.assign(y_level=table.get("y_level", table["component"]))
-    keys, others = _fit_columns(table, named(table, "color", color))
+    read = read_rows(
+        meta_table(model, conf_level) if isinstance(model, MetaAnalysis) else model,
+        "plot_coefficients",
+        interval_options(conf_level, conf_method),
+        exponentiate=exponentiate,
+        choice=Choice.read(terms, drop),
+        intercept=intercept,
+        labels=labels,
+        screen=False if isinstance(model, MetaAnalysis) else screen,
+    )
+    table, colors = read.table, named(read.table, "color", color)
+    keys, others = _fit_columns(table, colors)
     all_fits = split(table, keys + others)
-    values = Estimates.read(table, all_fits.codes, exponentiate, level)
-    labels = checked_labels(labels)
-    check_known("labels", labels, table["term"].dropna().unique())
-    rows, lacking = _with_estimates(table, values, _chosen(table, terms, intercept))
+    values = Estimates.read(table, all_fits.codes, read.ratios)
+    rows, lacking = _with_estimates(table, values, read.chosen)
     table, values = table.iloc[rows], values.take(rows)
-    table = table.assign(term=_term_names(table, labels))
-    fits, term, panels = split(table, keys), split(table, ["term"]), [*others, "y_level"]
-    if repeats(fits, term, split(table, panels)):
+    if repeats(split(table, [*keys, *others, "y_level", "term"])):
         raise DataError(
             "The table has several rows for one term of one fit. Name the columns that tell "
             "them apart with color=."
         )
-    if fits.size <= len(COLORS):
-        made, cut = _by_term(table, values, fits, term, panels, ax), False
+    what = read.what if heading is None else str(heading)
+    beside = [_numbers(table, values, what, read.interval)] if numbers else []
+    if is_subgroups(table):
+        made, cut = _of_subgroups(table, values, beside, checked_labels(labels), ax), None
+    elif POOLED in table:
+        beside += meta_columns(table) if numbers else []
+        by = [key for key in coefficient_keys(table) if key != STUDY]
+        made, cut = _by_fit(table, values, split(table, [STUDY]), by, beside, ax)
+    elif (fits := split(table, keys)).size <= len(COLORS):
+        made, cut = _by_term(table, values, fits, others, beside, ax), None
     else:
-        made, cut = _by_fit(table, values, fits, panels, ax)
-    what = ratio_name(models) if values.ratios else "Estimate"
-    made.describe(f"{what} ({values.interval})" if values.interval else what, None)
+        made, cut = _by_fit(table, values, fits, others, beside, ax)
+    made.describe(f"{what} ({read.interval})" if read.interval else what, None)
     made.note(
         f"No estimate of {listing(lacking, 4)}." if lacking else "",
+        *read.notes,
         *_fit_notes(table, values, all_fits.codes[rows], all_fits.size),
-        *_mark_notes(values, cut, ranked=fits.size > FEW_ROWS),
+        *_mark_notes(values, bool(cut), ranked=cut is not None),
+        "Orange: the pooled estimate." if POOLED in table and cut is not None else "",
     )
     return made.result
 
@@ -166,32 +180,11 @@ def _mark_notes(values: Estimates, cut: bool, ranked: bool) -> Iterator[str]:
             yield "An interval that reaches the edge has no limit on that side."
 
 
-def _table(model: Any, options: Mapping[str, Any]) -> pd.DataFrame:
-    """Return a model's `tidy`, with its status and with what its levels are compared with."""
-    table = with_status(with_undetermined(tidy(model, **options), model), model := full_fit(model))
-    if "y_level" in table and (against := _common_baseline(model)):
-        table["y_level"] = table["y_level"].astype(str) + against
-    return table
-
-
-def _common_baseline(model: Any) -> str:
-    """Say what the outcome levels are compared with, if that is the same in every fit."""
-    if not has_designs(model):
-        return ""
-    found = {
-        versus(model, i, g)
-        for i in range(len(model.by_formula))
-        for g in range(model.data.groups.count)
-    }
-    found.discard("")
-    return found.pop() if len(found) == 1 else ""
-
-
 def _fit_columns(table: pd.DataFrame, colors: list[Any]) -> tuple[list[Any], list[Any]]:
     """Return the columns that get colours, and any others that it takes to tell the fits apart."""
 
     def enough(columns: list[Any]) -> bool:
-        return not repeats(split(table, [*columns, "y_level", "term", "contrast"]))
+        return not repeats(split(table, [*columns, "y_level", "term"]))
 
     if colors and enough(colors):
         return colors, []
@@ -206,119 +199,92 @@ def _fit_columns(table: pd.DataFrame, colors: list[Any]) -> tuple[list[Any], lis
     return colors, [name for name in keys if split(table, [*colors, name]).size > count]
 
 
-def _chosen(table: pd.DataFrame, terms: Sequence[str] | None, intercept: bool) -> Ints:
-    """Return the positions of the rows to draw."""
-    term = table["term"]
-    if (random := random_rows(table)) is not None:
-        term = term.mask(random)
-    if terms is not None:
-        wanted = pd.Index([terms] if isinstance(terms, str) else list(terms)).unique()
-        check_known("terms", wanted, term.dropna().unique())
-        if wanted.empty:
-            raise ArgumentError("terms is empty; name at least one, or leave it out.")
-        place = wanted.get_indexer(term)
-        return np.argsort(place, kind="stable")[(place < 0).sum() :]
-    known, constant = term.notna().to_numpy(), term.isin(["Intercept", "const"]).to_numpy()
-    if "coef_type" in table:
-        constant = constant | table["coef_type"].isin(["scale"]).to_numpy()
-    slopes = known & ~constant
-    return np.flatnonzero(slopes if slopes.any() and not intercept else known)
+def _numbers(table: pd.DataFrame, values: Estimates, what: str, interval: str) -> Beside:
+    """Write the estimates and their intervals as a regression table does."""
+    if len(table) > MOST_NUMBERS:
+        raise ArgumentError(
+            f"numbers=True writes up to {MOST_NUMBERS} estimates, and there are {len(table):,}. "
+            "Choose some terms or fits, or use regression_table()."
+        )
+    errors = table.get("std_error", pd.Series(np.nan, table.index)).to_numpy()
+    references = table.get("reference_row", pd.Series(False, table.index)).isin([True]).to_numpy()
+    ends = np.full((2, len(table)), np.nan) if values.ends is None else values.ends
+    small = ends[0][ends[0] > _SMALLEST_RATIO] if values.ratios else []
+    decimals, texts = decimals_for([*errors, *small], least=2), []
+    for i, own in enumerate(zip(values.value, *ends, strict=True)):
+        estimate, low, high = (estimate_text(v, decimals, errors[i], values.ratios) for v in own)
+        if references[i]:
+            texts.append("ref.")
+        elif np.isnan(own[0]):
+            texts.append("undetermined" if values.undetermined[i] else "")
+        else:
+            texts.append(estimate if np.isnan(own[1:]).all() else f"{estimate} [{low}, {high}]")
+    lines = [wrapped(what, 24), wrapped(f"[{interval}]", 24) if interval else ""]
+    return Beside("\n".join(lines).strip(), texts)
 
 
-def _term_names(table: pd.DataFrame, labels: Mapping[str, str]) -> pd.Series:
-    names = table["term"].astype(object)
-    if labels:
-        names = names.map(lambda name: labels.get(name, name))
-    if "contrast" in table:
-        names = names + (": " + table["contrast"].astype(object)).fillna("").to_numpy()
-    return names
+def _forest(table: pd.DataFrame, values: Estimates, by: list[Any], beside: list[Beside]) -> Forest:
+    """Divide the rows into panels. A single one is headed by its outcome level and its term."""
+    panels = split(table, by)
+    titles = panels.names(True)
+    if panels.size == 1:
+        said = [name for name in ("y_level", "term") if name in by and name in table]
+        titles = [", ".join(value_text(table[name].iloc[0]) for name in said)]
+    pooled = table.get(POOLED, pd.Series(False, table.index)).to_numpy(dtype=bool)
+    return Forest(values, panels, titles, pooled, beside)
 
 
 def _by_term(
-    table: pd.DataFrame, values: Estimates, fits: Split, term: Split, by: list[Any], ax: Any
+    table: pd.DataFrame,
+    values: Estimates,
+    fits: Split,
+    by: list[Any],
+    beside: list[Beside],
+    ax: Any,
 ) -> Canvas:
-    """Draw a row for each term and a colour for each fit."""
-    names = [str(name) for name in table["term"].unique()]
-    panels = split(table, by)
-    titles = panels.names(True)
-    if panels.size == 1 and "y_level" in table:
-        titles = [value_text(table["y_level"].iloc[0])]
-    size = (3.0, rows_height(names, fits.size))
-    made = canvas(ax, titles, size, margin=text_inches(names), sharex=True, sharey=True)
-    height = dodged(term.codes, fits.codes, fits.size)
-    span = values.span()
-    for panel, rows in zip(made.axes, shares(panels), strict=True):
-        _scale(panel, values, span)
-        for i in range(fits.size):
-            own = rows[fits.codes[rows] == i]
-            _draw(panel, height[own], values.take(own), span, i)
-        name_rows(panel, names)
-        guide_rows(panel, len(names))
-    made.color_legend(fits)
-    return made
+    """Draw a line for each term and a colour for each fit."""
+    lines = Lines(split(table, ["term"]).codes, [str(name) for name in table["term"].unique()])
+    _check_room(beside, lines)
+    return _forest(table, values, [*by, "y_level"], beside).in_lines(lines, fits, ax, True)
 
 
 def _by_fit(
-    table: pd.DataFrame, values: Estimates, fits: Split, by: list[Any], ax: Any
-) -> tuple[Canvas, bool]:
-    """Draw a panel for each term and a row for each fit; say if a finite interval was cut."""
-    panels, ranked = split(table, [*by, "term"]), fits.size > FEW_ROWS
-    titles = panels.names(True) if panels.size > 1 else [str(table["term"].iloc[0])]
-    names = [] if ranked else fits.names()
-    size = (3.2, 2.8 if ranked else rows_height(names))
-    remedy = "Choose some terms with terms=."
-    made = canvas(ax, titles, size, margin=text_inches(names), sharey=not ranked, remedy=remedy)
-    cut = False
-    for panel, rows in zip(made.axes, shares(panels), strict=True):
-        own = values.take(rows)
-        span = whole = own.span()
-        if ranked:
-            span = own.trimmed().span()
-            cut |= bool(span[0] > whole[0] or span[1] < whole[1])
-        _scale(panel, values, span)
-        if ranked:
-            _draw_ranked(panel, own, fits.codes[rows], fits, span)
-        else:
-            _draw(panel, fits.codes[rows], own, span)
-            name_rows(panel, names)
-            guide_rows(panel, len(names))
-    made.describe(None, "Rank of the fit" if ranked else fits.title)
-    return made, cut
+    table: pd.DataFrame,
+    values: Estimates,
+    fits: Split,
+    by: list[Any],
+    beside: list[Beside],
+    ax: Any,
+) -> tuple[Canvas, bool | None]:
+    """Draw a panel for each term and a line for each fit. If they are ranked, say if any is cut."""
+    forest = _forest(table, values, [*by, "y_level", "term"], beside)
+    if fits.size > FEW_ROWS and not beside:
+        return forest.ranked(fits, ax)
+    lines = Lines(fits.codes, fits.names(), np.unique(fits.codes[forest.pooled]).tolist())
+    _check_room(beside, lines)
+    made = forest.in_lines(lines, split(table, []), ax, one_scale=False)
+    made.describe(None, None if forest.pooled.any() else fits.title)
+    return made, None
 
 
-def _draw_ranked(ax: Any, values: Estimates, fit: Ints, fits: Split, span: Floats) -> None:
-    order = np.argsort(values.value)[: (~np.isnan(values.value)).sum()]
-    values, fit, rank = values.take(order), fit[order], np.arange(1.0, len(order) + 1)
-    _draw(ax, rank, values, span)
-    ax.locator_params(axis="y", integer=True)
-    ax.update_datalim([(span[0], -0.05 * len(rank)), (span[0], 1.05 * len(rank))], updatex=False)
-    ax.yaxis.set_major_formatter(lambda at, _: f"{at:,.0f}" if 0 <= at <= len(order) else "")
-    if len(settled := np.flatnonzero(~values.unsettled & (values.direction == 0))):
-        ends = np.unique(settled[[0, -1]])
-        call_out(ax, values.value[ends], rank[ends], [fits.name(i, True) for i in fit[ends]])
+def _of_subgroups(
+    table: pd.DataFrame, values: Estimates, beside: list[Beside], labels: dict[Any, str], ax: Any
+) -> Canvas:
+    """Draw a line for each level, under its column's name, and a panel for each term."""
+    keys = [key for key in coefficient_keys(table) if key not in ("subgroup", "level")]
+    lines, series, by = subgroup_lines(table, labels), split(table, keys), ["y_level", "term"]
+    if series.size > len(COLORS):
+        series, by = split(table, []), keys + by
+    if beside:
+        counts, tests = subgroup_columns(table, lines, split(table, [*keys, *by]).codes)
+        beside = counts + beside + tests
+    _check_room(beside, lines)
+    return _forest(table, values, by, beside).in_lines(lines, series, ax, one_scale=True)
 
 
-def _scale(ax: Any, values: Estimates, span: Floats) -> None:
-    if values.ratios:
-        ratio_ticks(ax, span)
-    else:
-        ax.locator_params(axis="x", nbins=5)
-    ax.set_xlim(*span)
-    rule(ax, x=float(values.ratios))
-
-
-def _draw(ax: Any, height: Array, values: Estimates, span: Floats, series: int = 0) -> None:
-    """Draw estimates; what lies beyond the axis is drawn at its edge, and infinity as an arrow."""
-    at, direction = np.clip(values.value, *span), values.direction
-    ends = None if values.ends is None else np.clip(values.ends, *span)
-    if ends is not None:
-        ends[:, values.undetermined] = np.nan
-    intervals(ax, height, np.where(direction == 0, at, np.nan), ends, series, values.unsettled)
-    color, size = COLORS[series], 4 if len(at) > FEW_ROWS else 8
-    # matplotlib's markers 4 and 5 are arrowheads, to the left and the right, placed by their tips.
-    for side, marker in ((-1, 4), (1, 5)):
-        if (own := direction == side).any():
-            style = {"marker": marker, "ms": size, "ls": "", "clip_on": False}
-            ax.plot(at[own], height[own], color=color, gid="infinite", **style)
-    if values.undetermined.any():
-        ax.hlines(height[values.undetermined], *span, color, ":", linewidth=1.2, gid="undetermined")
+def _check_room(beside: list[Beside], lines: Lines) -> None:
+    if beside and len(lines.names) > MOST_NAMED_ROWS:
+        raise ArgumentError(
+            f"numbers=True needs a named line for each estimate; the most is {MOST_NAMED_ROWS}, "
+            f"and there are {len(lines.names):,}. Choose some terms or fits."
+        )

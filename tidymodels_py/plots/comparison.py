@@ -18,11 +18,12 @@ from ..captions import (
     statistic_name,
 )
 from ..data.table import as_frame, is_frame
+from ..display.sources import numbers
 from ..errors import DataError, NotFoundError, check_count, listing, public
 from ..fitting.result_index import ResultIndex
 from ..verbs.glance import glance
 from .canvas import BLUE, COLORS, Canvas, canvas, dots, text_inches
-from .inputs import checked, listed, named, numbers, repeats, status_note
+from .inputs import checked, listed, named, repeats, status_note
 from .likelihoods import LIKELIHOODS, check_comparable
 from .marks import dodged, guide_rows, intervals, name_rows, rows_height
 from .swarm import median_swatch, swarm

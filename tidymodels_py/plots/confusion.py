@@ -9,10 +9,11 @@ import pandas as pd
 from ..argument_types import Drawn, Where
 from ..captions import MODEL_KEYS, Split, key_columns, split, value_text
 from ..data.table import is_frame
+from ..display.sources import numbers
 from ..errors import ArgumentError, check_fraction, public
 from .canvas import AS_TYPED, canvas, describe, text_inches, wrapped
 from .classes import Classified
-from .inputs import checked, numbers, shares, status_note
+from .inputs import checked, shares, status_note
 from .marks import FEW_ROWS, NAME_WIDTH, columns_height, name_columns, name_rows
 
 _COLUMNS = ["truth", "predicted", "n"]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints
+from ..arrays import Ints
 from ..captions import UNSETTLED, Split, key_columns, named_models, split
 from ..data.table import as_frame
 from ..errors import ArgumentError, DataError, NotFoundError, listing, suggestion
@@ -42,21 +42,6 @@ def named(table: pd.DataFrame, argument: str, columns: Any) -> list[Any]:
                 f"{argument} must name a column; got {name!r}. {suggestion(name, table.columns)}"
             )
     return columns
-
-
-def numbers(table: pd.DataFrame, column: Any) -> Floats:
-    """Return a column as floats."""
-    try:
-        return table[column].to_numpy(dtype=float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise DataError(f"The column {column!r} must hold numbers: {error}.") from error
-
-
-def interval_ends(table: pd.DataFrame) -> Floats | None:
-    """Return the (2, rows) limits of a table's intervals, if it has any."""
-    if "conf_low" not in table or "conf_high" not in table:
-        return None
-    return np.array([numbers(table, "conf_low"), numbers(table, "conf_high")])
 
 
 def check_threshold(threshold: Any) -> None:

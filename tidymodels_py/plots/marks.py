@@ -47,7 +47,13 @@ def tint(color: str, depth: float) -> tuple[float, ...]:
 
 
 def cloud(
-    ax: Any, x: Floats, y: Floats, color: str = BLUE, marker: str = "o", gid: str = "points"
+    ax: Any,
+    x: Floats,
+    y: Floats,
+    color: str = BLUE,
+    marker: str = "o",
+    gid: str = "points",
+    log_x: bool = False,
 ) -> None:
     """Draw the finite points; where they are thinned, a darker one stands for more."""
     finite = np.isfinite(x) & np.isfinite(y)
@@ -57,7 +63,7 @@ def cloud(
     if len(x) <= MOST_POINTS:
         ax.scatter(x, y, s=22 if len(x) < 300 else 9, color=color, alpha=0.7, **style)
         return
-    kept, counts = thinned(x, y)
+    kept, counts = thinned(np.log(x) if log_x else x, y)
     order = np.argsort(counts, kind="stable")
     kept, depth = kept[order], np.log(counts[order]) / np.log(max(counts.max(), 50))
     # From a tint of the colour, through the colour, to a shade of it, in a few steps.

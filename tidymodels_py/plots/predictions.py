@@ -8,15 +8,28 @@ import pandas as pd
 
 from ..argument_types import ColumnNames, Drawn, MaybeFrame, Where
 from ..arrays import Floats, Ints
-from ..captions import Split, full_fit, has_designs, key_columns, read_once, split, value_text
-from ..data.table import as_frame, is_frame
+from ..captions import (
+    ANY_RATIO,
+    Split,
+    fits_of,
+    full_fit,
+    has_designs,
+    key_columns,
+    read_once,
+    split,
+    value_text,
+)
+from ..data.table import as_frame, as_list, is_frame
+from ..display.ratios import as_logarithms, holds_ratios, interval_ends
+from ..display.sources import Source, numbers
 from ..effects.predictions import predictions
-from ..errors import ArgumentError, DataError, check_fraction, public
-from .canvas import COLORS, DASHES, MARKERS, MOST_LINES, Canvas, canvas, swatch
+from ..errors import ArgumentError, DataError, UnsupportedModelError, check_fraction, public
+from .canvas import COLORS, DASHES, MARKERS, MOST_LINES, Canvas, canvas, rule, swatch
 from .classes import has_classes, is_binomial
-from .inputs import checked, interval_ends, named, numbers, repeats, shares, status_note
+from .curves import along_contrasts, curve
+from .inputs import checked, named, repeats, shares, status_note
 from .marks import MOST_POINTS, cloud, dodged, thinned
-from .scales import Axis
+from .scales import Axis, ratio_ticks
 
 MOST_MARKED = 12
 #: A limit so many times the largest prediction is as good as infinite, as under separation.
@@ -31,6 +44,8 @@ def plot_predictions(
     x: Hashable = None,
     color: ColumnNames = None,
     panel: ColumnNames = None,
+    reference: float | None = None,
+    exponentiate: bool = False,
     conf_level: float = 0.95,
     ax: Where = None,
 ) -> Drawn:
@@ -43,15 +58,23 @@ def plot_predictions(
     Parameters
     ----------
     model : statsmodels result, Fit, Batch, bootstrap or DataFrame
-        A table is what `predictions` or `average_predictions` returns.
+        A table is what `predictions`, `average_predictions` or `marginal_means` returns; or
+        `contrasts` of a number with one of its values, which may have been through `pool`.
     newdata : DataFrame, optional
-        For a model, the rows to predict, as from `grid`.
+        For a model, the rows to predict, as from `grid`. Without it, `x` runs over its range,
+        a number in `color` or `panel` takes its quartiles, and the other predictors are held
+        as in `marginal_means`.
     x : str, optional
         The column along the axis; by default the one with the most distinct values.
     color : str or list of str, optional
         The columns that tell the lines apart; by default all others that vary.
     panel : str or list of str, optional
         Columns that get panels, beside ``y_level``. Given `color`, all others that vary do.
+    reference : float, optional
+        Draw a dose-response curve: the contrast of each value of `x` with this one, on the scale
+        of the link. A Cox model, or one with absorbed effects, has only such curves.
+    exponentiate : bool
+        Draw those contrasts as ratios, on a log axis.
     conf_level : float
         The level of a model's bands. A table keeps its own.
     ax : Axes or list of Axes, optional
@@ -70,19 +93,28 @@ def plot_predictions(
     >>> ax = tm.plot_predictions(model, tm.grid(Age=range(1, 80), Sex=["female", "male"]))
     >>> ax.get_xlabel(), ax.get_legend().get_title().get_text()
     ('Age', 'Sex')
+    >>> ax = tm.plot_predictions(model, x="Age", color="Sex", reference=30, exponentiate=True)
+    >>> ax.get_ylabel()
+    'Odds ratio against Age = 30'
     """
     check_fraction("conf_level", conf_level)
-    if is_frame(model) == (newdata is not None):
-        raise ArgumentError(
-            "Pass a model with newdata, such as grid(x=[1, 2, 3]), or a table of predictions() "
-            "alone. Columns are named with x= and color=."
-        )
-    table = model
-    if newdata is not None:
-        model = read_once(model, "plot_predictions")
-        table = predictions(model, newdata, conf_level=conf_level)
-        model = full_fit(model)
-    table = checked(table, ["estimate"], "predictions")
+    _check_arguments(model, newdata, x, reference)
+    table, held, source = model, "", Source("", [model])
+    if not is_frame(model):
+        model = read_once(model, "plot_predictions" if reference is None else "contrasts")
+        if newdata is None:
+            table, held = curve(model, x, as_list(color) + as_list(panel), reference, conf_level)
+        else:
+            table = predictions(model, newdata, conf_level=conf_level)
+        source, model = Source("", [model]), full_fit(model)
+    table, ratios = checked(table, ["estimate"], "predictions"), False
+    what = "Probability" if "y_level" in table else _prediction_name(model)
+    if is_contrast := _is_contrast(table):
+        ratios = bool(exponentiate) or holds_ratios(table)
+        table, x, reference = along_contrasts(as_logarithms(table), x)
+        what = f"{_contrast_name(source, ratios)} against {x} = {value_text(reference)}"
+    elif exponentiate:
+        raise ArgumentError("exponentiate needs a reference value, with which the others compare.")
     x, lines, panels = _roles(table, _unused(model, newdata), x, color, panel)
     axis = Axis.read(table[x])
     if "y_level" in panels.keys:
@@ -96,14 +128,60 @@ def plot_predictions(
     styles = [_style(i, marked, not axis.names) for i in range(min(lines.size, MOST_LINES))]
     estimate = numbers(table, "estimate")
     ends, edges = _within_reach(estimate, interval_ends(table))
+    if ratios:
+        estimate, ends = np.exp(estimate), None if ends is None else np.exp(ends)
+        edges = {side: float(np.exp(edge)) for side, edge in edges.items()}
     _draw(made, estimate, ends, axis, lines, panels, styles)
-    for one in made.axes if edges else ():
-        one.set_ylim(**edges)
-    made.describe(str(x), "Probability" if "y_level" in table else _prediction_name(model))
+    for one in made.axes:
+        if is_contrast:
+            _scale_contrasts(one, estimate if ends is None else np.append(ends, estimate), ratios)
+        if edges:
+            one.set_ylim(**edges)
+    made.describe(str(x), what)
     _legend(made, lines, styles)
     cut = "An interval that reaches the edge goes on far beyond it." if edges else ""
-    made.note(status_note(table if "fit_status" in table else model), cut)
+    made.note(status_note(table if "fit_status" in table else model), held, cut)
     return made.result
+
+
+def _check_arguments(model: Any, newdata: Any, x: Any, reference: Any) -> None:
+    if newdata is not None if is_frame(model) else newdata is None and x is None:
+        raise ArgumentError(
+            "Pass a model with x= or with newdata, such as grid(x=[1, 2, 3]), or a table of "
+            "predictions() alone. Columns are named with x= and color=."
+        )
+    if reference is not None and (is_frame(model) or newdata is not None):
+        raise ArgumentError("reference needs a model and x=, and no table or newdata.")
+    if newdata is None and reference is None and not is_frame(model):
+        types = [fitted.fits.model_type for fitted in fits_of(read_once(model, "contrasts"))]
+        if lacking := [own for own in types if not own.predicts_mean]:
+            raise UnsupportedModelError(
+                f"plot_predictions() does not support {lacking[0]} without a reference: it does "
+                f"not predict the outcome's mean. Give reference= a value of {x} to compare with."
+            )
+
+
+def _is_contrast(table: pd.DataFrame) -> bool:
+    """Return whether a table is that of `contrasts`, and not of a predictor with that name."""
+    if key_columns(table, ["estimate"])[-1:] != ["contrast"] or "term" in table:
+        return False
+    return bool(table["contrast"].dropna().astype(str).str.contains(" [-/] ").all())
+
+
+def _contrast_name(source: Source, ratios: bool) -> str:
+    if not ratios:
+        types = {fitted.fits.model_type for fitted in fits_of(full_fit(source.models[0]))}
+        is_link = any(not own.has_quadratic_deviance and own.ratio_name for own in types)
+        return f"Log {source.ratio_name.lower()}" if is_link else "Difference"
+    return "Ratio" if source.ratio_name in ("", ANY_RATIO) else source.ratio_name
+
+
+def _scale_contrasts(ax: Any, values: Floats, ratios: bool) -> None:
+    """Mark the line of no difference, and give ratios a log axis."""
+    if ratios:
+        known = np.append(values[np.isfinite(values) & (values > 0)], 1)
+        ratio_ticks(ax, np.array([known.min(), known.max()]), upright=True)
+    rule(ax, y=float(ratios))
 
 
 def _roles(
@@ -190,7 +268,9 @@ def _along(table: pd.DataFrame, keys: list[Any]) -> Any:
 
 def _unused(model: Any, newdata: Any) -> set[Any]:
     """Return the columns of `newdata` that no fit reads, and so tell no lines apart."""
-    if not has_designs(model) or any(p.design.sample.offset is not None for p in model.by_formula):
+    if newdata is None or not has_designs(model):
+        return set()
+    if any(fitted.design.sample.offset is not None for fitted in model.by_formula):
         return set()
     read = {name for fitted in model.by_formula for name in fitted.design.encoder.predictors}
     return set(as_frame(newdata, "newdata")) - read - set(model.data.keys) if read else set()

@@ -10,6 +10,7 @@ from ..argument_types import Drawn, Where
 from ..arrays import Bools, Floats, Ints
 from ..captions import MODEL_KEYS, Split, full_fit, key_columns, read_once, split
 from ..data.table import is_frame
+from ..display.sources import numbers
 from ..errors import ArgumentError, DataError, public
 from ..evaluation import choose_threshold
 from .callouts import call_out
@@ -29,7 +30,7 @@ from .canvas import (
     swatch,
 )
 from .classes import Classified
-from .inputs import checked, listed, numbers, stacked, status_note
+from .inputs import checked, listed, stacked, status_note
 
 _COLUMNS = ["threshold", "sensitivity", "specificity"]
 _STEPS = 2_000

@@ -8,7 +8,8 @@ import pandas as pd
 
 from ..arrays import Bools, Floats, Ints
 from ..captions import UNDETERMINED, UNSETTLED, value_text
-from .inputs import interval_ends, numbers
+from ..display.ratios import interval_ends
+from ..display.sources import numbers
 from .marks import FEW_ROWS, columns_height, name_columns
 
 #: No interval on the scale of log odds is this wide unless its estimate is running away.
@@ -16,34 +17,6 @@ _WIDEST = 20
 #: The inches that a slanted name takes along an axis.
 _COLUMN = 0.19
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-
-
-def _exponentiated(table: pd.DataFrame) -> bool:
-    """Return whether a table holds ratios: `tidy` leaves ``std_error`` on the log scale."""
-    value = numbers(table, "estimate")
-    if "std_error" not in table or (value < 0).any():
-        return False
-    error = numbers(table, "std_error")
-    if np.isnan(error).all():  # under separation, a 0 is the exponential of -inf
-        if "reference_row" in table:
-            table = table[~table["reference_row"].isin([True])]
-        return bool(table.filter(["estimate", "conf_low"]).isin([0]).any(axis=None))
-    if "statistic" in table:
-        logged, raw = np.abs([np.log(value), value] - numbers(table, "statistic") * error)
-        return bool((logged < raw).sum() > (raw < logged).sum())
-    if (ends := interval_ends(table)) is None or (ends < 0).any():
-        return False
-    # On the scale of its standard error, an interval of a usual level is 2.5 to 6 of them wide.
-    widths = np.ptp([np.log(ends), ends], axis=1) / error
-    logged, raw = ((widths > 2.5) & (widths < 6)).sum(axis=1)
-    return bool(logged > raw)
-
-
-def _undetermined(table: pd.DataFrame, value: Floats, ends: Floats | None) -> Bools:
-    """Return which terms are undetermined: as the model says, or NaN yet with limits."""
-    if UNDETERMINED in table:
-        return table[UNDETERMINED].to_numpy(dtype=bool)
-    return np.isnan(value) & (False if ends is None else ~np.isnan(ends).all(axis=0))
 
 
 def _direction(table: pd.DataFrame, value: Floats) -> Floats:
@@ -63,7 +36,7 @@ def _unsettled(table: pd.DataFrame, fit: Ints, at_limit: Bools) -> Bools:
 
 @dataclass
 class Estimates:
-    """Estimates with their (2, n) interval `ends`, and what the intervals are.
+    """Estimates with their (2, n) interval `ends`.
 
     An `unsettled` estimate is only where a search stopped. An `undetermined` one is NaN because,
     under separation, any value fits. `direction` is -1 or 1 for one that runs away, and else 0.
@@ -75,35 +48,22 @@ class Estimates:
     undetermined: Bools
     direction: Floats
     ratios: bool
-    interval: str
 
     @classmethod
-    def read(
-        cls, table: pd.DataFrame, fit: Ints, exponentiate: bool, level: float | None
-    ) -> "Estimates":
-        """Read `tidy`, given each row's fit. A user's table has no `level`, and either scale."""
-        value, ends, interval = numbers(table, "estimate"), interval_ends(table), ""
-        ratios = level is None and _exponentiated(table)
-        if ends is not None:
-            interval = "confidence interval" if level is None else f"{100 * level:g}% interval"
-        elif "std_error" in table:
-            margin = np.outer([-2, 2], numbers(table, "std_error"))
-            ends = value * np.exp(margin) if ratios else value + margin
-            interval = "± 2 standard errors"
-        undetermined = _undetermined(table, value, ends)
-        direction = _direction(table, np.log(value) if ratios else value)
-        if exponentiate and not ratios:
+    def read(cls, table: pd.DataFrame, fit: Ints, ratios: bool) -> "Estimates":
+        """Read a table on the scale of the link, given each row's fit."""
+        value, ends = numbers(table, "estimate"), interval_ends(table)
+        undetermined, direction = table[UNDETERMINED].to_numpy(bool), _direction(table, value)
+        if ratios:
             value, ends = np.exp(value), None if ends is None else np.exp(ends)
         unsettled = _unsettled(table, fit, undetermined | (direction != 0))
-        return cls(
-            value, ends, unsettled, undetermined, direction, ratios or exponentiate, interval
-        )
+        return cls(value, ends, unsettled, undetermined, direction, ratios)
 
     def take(self, rows: Ints) -> "Estimates":
         """Return some of the estimates."""
         ends = None if self.ends is None else self.ends[:, rows]
         kinds = self.unsettled[rows], self.undetermined[rows], self.direction[rows]
-        return Estimates(self.value[rows], ends, *kinds, self.ratios, self.interval)
+        return Estimates(self.value[rows], ends, *kinds, self.ratios)
 
     def trimmed(self) -> "Estimates":
         """Cut the few intervals that reach so far that they would flatten all the others."""
@@ -175,11 +135,12 @@ def _power_of_ten(value: float, position: int) -> str:
     return "1" if value == 1 else "10" + f"{np.log10(value):.0f}".translate(_RAISED)
 
 
-def ratio_ticks(ax: Any, span: Floats) -> None:
+def ratio_ticks(ax: Any, span: Floats, upright: bool = False) -> None:
     """Give a panel a log axis with round ratios, written as plain numbers."""
     from matplotlib import ticker
 
-    ax.set_xscale("log")
+    (ax.set_yscale if upright else ax.set_xscale)("log")
+    axis = ax.yaxis if upright else ax.xaxis
     decades = np.ptp(np.log10(span))
     step = np.ceil(decades / 4.5)
     locator: ticker.Locator = ticker.FixedLocator(10.0 ** (step * np.arange(-5, 6)))
@@ -187,7 +148,7 @@ def ratio_ticks(ax: Any, span: Floats) -> None:
         locator = ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10])
     elif decades < 3:
         locator = ticker.LogLocator(subs=(1, 2, 5) if decades < 1.8 else (1, 3), numticks=99)
-    ax.xaxis.set_major_locator(locator)
+    axis.set_major_locator(locator)
     plain = np.abs(np.log10(span)).max() < 5
-    ax.xaxis.set_major_formatter("{x:g}" if plain or decades < 3 else _power_of_ten)
-    ax.xaxis.set_minor_locator(ticker.NullLocator())
+    axis.set_major_formatter("{x:g}" if plain or decades < 3 else _power_of_ten)
+    axis.set_minor_locator(ticker.NullLocator())

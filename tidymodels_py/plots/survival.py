@@ -9,10 +9,12 @@ from ..argument_types import Drawn, Where
 from ..arrays import Floats, Ints
 from ..captions import Split, key_columns, split
 from ..data.table import is_frame
+from ..display.ratios import interval_ends
+from ..display.sources import numbers
 from ..errors import ArgumentError, public
 from ..survival.curves import survival_curves
 from .canvas import AS_TYPED, COLORS, DASHES, MOST_LINES, Canvas, canvas, describe, pyplot, swatch
-from .inputs import checked, interval_ends, named, numbers, status_note
+from .inputs import checked, named, status_note
 
 #: With more curves than this, the bands would hide each other, and are left out unless asked for.
 MOST_BANDS = 4

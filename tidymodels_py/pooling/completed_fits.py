@@ -21,12 +21,14 @@ _LEAST_DF = 1
 
 def of_arrays(model: BatchFits, reference_rows: bool) -> pd.DataFrame:
     """Return a batch's coefficients. A mixed model's are its fixed effects."""
-    sections = []
+    sections, events = [], [fitted.design.events for fitted in model.by_formula]
     for fits, formula, group in model.stacks():
         # mice counts the residual degrees of freedom even where the fit's own tests use z.
         residual = fits.model_type.sample_size(fits) - fits.total_rank
         df = np.maximum(np.fmin(coefficient_df(fits), residual[:, None]), _LEAST_DF)
         counts = {"nobs": fits.nobs} | {n: fits.extra[n] for n in COUNTS if n in fits.extra}
+        if all(own is not None for own in events):
+            counts["nevent"] = np.where(fits.failed, np.nan, np.array(events)[formula, group])
         values = {"estimate": fits.estimates, "std_error": standard_errors(fits), "df": df}
         values |= {name: own[:, None] for name, own in counts.items()}
         values = {name: np.broadcast_to(own, fits.coef.shape) for name, own in values.items()}

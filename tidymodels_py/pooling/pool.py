@@ -254,6 +254,5 @@ def pool(
     scale = PLAIN if isinstance(fits, BatchFits) else scale_of(table)
     result = _pooled_table(table, over, exponentiate, conf_level, p_adjust, df_complete, scale)
     result = result if conf_int else result.drop(columns=["conf_low", "conf_high"])
-    if isinstance(fits, BatchFits):
-        result.attrs["ratio_name"] = fits.ratio_name
+    result.attrs = {"ratio_name": fits.ratio_name} if isinstance(fits, BatchFits) else table.attrs
     return result

@@ -1,104 +1,42 @@
-"""Read models into the columns of a regression table: one for each fit."""
+"""Read models into the columns of a regression table: one for each fit, or for each screen."""
 
-import itertools
 import math
-import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..adapters import Adapter
-from ..arrays import Ints
+from ..arrays import Bools, Ints
 from ..bootstrapping.result import Bootstrap
 from ..captions import (
     UNDETERMINED,
-    against_rest,
+    Split,
     coefficient_keys,
-    each_result,
     fits_of,
     full_fit,
     has_components,
-    has_designs,
-    random_rows,
     split,
     value_text,
-    versus,
     with_undetermined,
 )
-from ..errors import DataError, UnsupportedModelError
-from ..fitting.fitted import BatchFits, FormulaFits
-from ..verbs.glance import glance
+from ..display.names import Name
+from ..display.numbers import statistic
+from ..display.ratios import as_ratios, has_level, interval_ends
+from ..display.screens import screen_of
+from ..display.sources import Source
+from ..display.terms import Choice, Terms
+from ..errors import ArgumentError
 from ..verbs.tidy import tidy
-from .names import Name, Namer
+from .facts import Coefficient, Column, describe_fits, describe_table
 
 THRESHOLDS, RANDOM = "Thresholds", "Random effects"
-_COMPONENT = ".component"
-
-
-class Coefficient(NamedTuple):
-    """One row of `tidy`, placed in a block of the table."""
-
-    block: str
-    name: Name
-    reference: bool
-    undetermined: bool
-    estimate: float
-    std_error: float
-    p_value: float
-    conf_low: float
-    conf_high: float
-
-
-@dataclass
-class Column:
-    """One fit. A one-vs-rest model is one column, with a row of `glance` for each level."""
-
-    heading: str
-    #: What kind of model it is: its outcome, family and standard errors.
-    facts: dict[str, str] = field(default_factory=dict)
-    versus: str = ""
-    coefficients: list[Coefficient] = field(default_factory=list)
-    summaries: dict[str, dict[str, Any]] = field(default_factory=dict)
-    #: How many values of each predictor were filled in.
-    imputed: dict[str, int] = field(default_factory=dict)
-    #: The factors whose effects were absorbed.
-    absorbed: list[str] = field(default_factory=list)
-
-
-def _facts(model: BatchFits, position: int) -> dict[str, str]:
-    """Name the outcome, the kind of model and the covariance of one formula."""
-    fitted = model.by_formula[position]
-    outcome = fitted.design.outcome
-    about = outcome.label
-    if len(outcome.levels) == 2 and outcome.local is None and not against_rest(model):
-        about += f" = {value_text(outcome.levels[1])}"
-    kind = str(fitted.fits.model_type).replace(" model", "")
-    kind = re.sub(",? with absorbed effects", "", kind)  # they have rows of their own
-    errors = fitted.fits.cov_type if fitted.fits.model_type.has_information else ""
-    return {"Outcome": about, "Model": kind, "Standard errors": errors}
-
-
-def _sizes(fitted: FormulaFits, group: int) -> dict[str, float]:
-    """Return a fit's observations, and its rows if weights count as frequencies, as in its BIC."""
-    if not fitted.fits.model_type.predicts_levels or fitted.fits.failed[group]:
-        return {}
-    return {"nobs": fitted.fits.weight[group], "rows": fitted.design.sample.weighted.sizes[group]}
-
-
-def _imputed(model: BatchFits, fitted: FormulaFits) -> dict[str, Ints]:
-    """Count, for each predictor and group, the gaps that `impute` or `preprocess` filled."""
-    estimator, table = fitted.estimator, model.data.table
-    if estimator is None or (estimator.impute is None and estimator.preprocess is None):
-        return {}
-    names = list(fitted.design.encoder.predictors)
-    if estimator.preprocess is None and isinstance(estimator.impute, Mapping):
-        names = [name for name in names if name in map(str, estimator.impute)]
-    gaps = {name: table.values(name).gaps for name in names}
-    rows = fitted.design.sample.weighted
-    return {name: rows.keeping(own).sizes for name, own in gaps.items() if own is not None}
+#: The statistics that the fits of a screen show together, as a range.
+_SIZES = ("nobs", "nevent", "n_imputations")
+_MOST_REASONS = 3
 
 
 def _with_references(model: Any) -> dict[str, bool]:
@@ -106,95 +44,181 @@ def _with_references(model: Any) -> dict[str, bool]:
     return {"reference_rows": True} if fits_of(model) else {}
 
 
-def _coefficients(model: Any, options: Mapping[str, Any]) -> tuple[pd.DataFrame, dict[str, str]]:
-    """Return `tidy` with reference rows, and a fact about its errors if they are not the fit's."""
+def _coefficients(model: Any, options: Mapping[str, Any]) -> pd.DataFrame:
+    """Return `tidy` with reference rows; a bootstrap has its own errors, and no tests."""
+    if isinstance(model, pd.DataFrame):
+        return _given(model, options)
     if not isinstance(model, Bootstrap):
-        return tidy(model, **options, **_with_references(model)), {}
+        return with_undetermined(tidy(model, **options, **_with_references(model)), model)
     drawn = tidy(model, **options)
     ratios = {"exponentiate": True} if "exponentiate" in options else {}
     table = tidy(model.model, **ratios, **_with_references(full_fit(model)))
     if "reference_row" in table:
         drawn.index = table.index[~table["reference_row"].isin([True])]
     table = table.assign(p_value=math.nan, **drawn[["std_error", "conf_low", "conf_high"]])
-    return table, {"Standard errors": f"bootstrap of {model.times:,}"}
+    return with_undetermined(table, model)
 
 
-def read_columns(
-    model: Any, options: Mapping[str, Any], namer: Namer
-) -> tuple[list[Column], list[str]]:
-    """Return a column for each fit of a model, and the formulas that their headings number."""
-    table, errors = _coefficients(model, options)
-    table = with_undetermined(table, model)
-    keys = coefficient_keys(table)
-    fits = split(table, keys)
-    formulas = list(fits.keys["formula"].unique()) if "formula" in fits.keys else []
-    if formulas:
-        numbers = {formula: f"({i + 1})" for i, formula in enumerate(formulas)}
-        fits.keys["formula"] = fits.keys["formula"].map(numbers)
-    columns = [Column(name) for name in fits.names(titled=True)] or [Column("")]
-    _add_summaries(columns, full_fit(model), len(keys), errors)
-    table[_COMPONENT] = table["component"] if has_components(table) else None
-    if (random := random_rows(table)) is not None:
-        named = table["group"].astype(str) + ": " + table["term"].astype(str)
-        table = table.assign(term=table["term"].mask(random, named), coef_type=table["effect"])
-    for fit, row in zip(fits.codes, _records(table), strict=True):
-        if not pd.isna(row.get("term")):
-            columns[fit].coefficients.append(_placed(row, namer, columns[fit].versus))
-    return columns, formulas
+def _given(table: pd.DataFrame, options: Mapping[str, Any]) -> pd.DataFrame:
+    """Put the user's table on the scale that is shown."""
+    if "conf_int" in options and interval_ends(table) is None:
+        raise ArgumentError(
+            "The table has no conf_low and conf_high. Make it with conf_int=True, or show standard "
+            "errors with conf_int=False."
+        )
+    table = as_ratios(table) if "exponentiate" in options else table
+    if "p_adjusted" in table:
+        table = table.assign(p_value=table["p_adjusted"])
+    return table.assign(**{UNDETERMINED: False})
 
 
-def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    names = table.columns.tolist()
-    return [dict(zip(names, row, strict=True)) for row in table.to_numpy(dtype=object).tolist()]
+@dataclass
+class Reader:
+    """Reads each source with the same arguments, and keeps what the notes and checks need."""
+
+    options: Mapping[str, Any]
+    labels: Mapping[str, str]
+    choice: Choice
+    intercept: bool
+    screen: bool | None
+    #: The formulas that the headings number, and the keys of `labels` that have an effect.
+    formulas: list[str] = field(default_factory=list)
+    keys: set[str] = field(default_factory=set)
+
+    def columns(self, source: Source) -> list[Column]:
+        """Return a source's columns, headed by the keys that tell them apart."""
+        table = source.joined([_coefficients(model, self.options) for model in source.models])
+        terms, keys = Terms.read(table, source.designs, self.labels), coefficient_keys(table)
+        self.keys |= terms.keys
+        places = self.choice.places(terms)
+        if not self.intercept and self.choice.terms is None:
+            places[terms.constant] = -1
+        asked = True if len(source.models) > 1 else self.screen
+        screen = screen_of(table, keys, terms, places >= 0, asked, bool(source.name))
+        fits = split(table, keys)
+        columns = [Column("") for _ in range(max(fits.size, 1))]
+        self._describe(columns, source, table, fits, screen is not None)
+        own = terms.codes >= 0 if screen is None else screen.own
+        _add_coefficients(columns, table, terms, fits.codes, np.where(own, places, -1))
+        hidden = terms.slopes & ((places < 0) if screen is None else ~own)
+        _add_hidden(columns, terms, fits.codes, hidden)
+        if screen is None:
+            return self._headed(columns, source.name, fits)
+        families = split(table, screen.keys)
+        members: list[dict[str, Column]] = [{} for _ in range(families.size)]
+        first = np.unique(fits.codes, return_index=True)[1]
+        for column, row, formula in zip(columns, first, table["formula"].take(first), strict=True):
+            members[families.codes[row]][str(formula)] = column
+        return self._headed(list(map(_merged, members)), source.name, families)
+
+    def _describe(
+        self, columns: list[Column], source: Source, table: pd.DataFrame, fits: Split, screen: bool
+    ) -> None:
+        if source.is_table:
+            describe_table(columns, table, fits.codes)
+            level, ratios = self.options.get("conf_level"), "exponentiate" in self.options
+            if level is not None and not has_level(table, level, ratios):
+                for column in columns:
+                    column.remarks.append("The intervals are as given, at their own level.")
+        elif len(source.models) == 1:
+            describe_fits(columns, source.models[0], len(coefficient_keys(table)), screen)
+        else:
+            for column, model in zip(columns, source.models, strict=False):
+                describe_fits([column], model, 0, screen)
+            if len({column.facts.get("Outcome") for column in columns} - {None}) > 1:
+                raise ArgumentError(f"The models under {source.name!r} must have one outcome.")
+
+    def _headed(self, columns: list[Column], name: str, fits: Split) -> list[Column]:
+        if "formula" in fits.keys:
+            numbers = {own: f"({i + 1})" for i, own in enumerate(fits.keys["formula"].unique())}
+            self.formulas += [f"{name} {number} {own}".strip() for own, number in numbers.items()]
+            fits.keys["formula"] = fits.keys["formula"].map(numbers)
+        for column, own in zip(columns, fits.names(titled=True) or [""], strict=True):
+            column.heading = ", ".join(filter(None, [name, own]))
+        return columns
 
 
-def _add_summaries(columns: list[Column], model: Any, keys: int, errors: dict[str, str]) -> None:
-    """Give each column its `glance`, whose first `keys` columns name the fit, and its facts."""
-    try:
-        summary = glance(model)
-    except (UnsupportedModelError, DataError):  # a type may have coefficients alone
-        summary, keys = pd.DataFrame(index=range(len(columns))), 0
-    which = range(len(summary)) if not keys else split(summary, summary.columns[:keys]).codes
-    places = itertools.chain(_places(model), itertools.repeat((model, 0, 0, {})))
-    for i, row, (fits, formula, group, imputed) in zip(
-        which, _records(summary), places, strict=False
+def _add_coefficients(
+    columns: list[Column], table: pd.DataFrame, terms: Terms, fit: Ints, places: Ints
+) -> None:
+    """Give each row that is shown its block: an outcome level, thresholds or variances."""
+    rows = np.flatnonzero(places >= 0)
+
+    def listed(name: str, blank: Any) -> list[Any]:
+        return table[name].take(rows).tolist() if name in table else [blank] * len(rows)
+
+    kinds = zip(listed("coef_type", None), terms.random[rows], strict=True)
+    equations = listed("component" if has_components(table) else "", None)
+    numbers = zip(*(listed(name, math.nan) for name in Coefficient._fields[5:]), strict=True)
+    marks = zip(listed("reference_row", False), listed(UNDETERMINED, False), strict=True)
+    for row, (kind, random), level, equation, (reference, undetermined), values in zip(
+        rows, kinds, listed("y_level", None), equations, marks, numbers, strict=True
     ):
-        column = columns[min(i, len(columns) - 1)]
-        column.summaries[value_text(row["y_level"]) if "y_level" in row else ""] = row
-        if isinstance(fits, Adapter):
-            column.facts = fits.facts() | errors
-        elif has_designs(fits):
-            column.facts = _facts(fits, formula) | errors
-            column.versus = versus(fits, formula, group)
-            column.absorbed = [own.label for own in fits.by_formula[formula].design.parts.absorbed]
-            column.imputed = {name: own[group] for name, own in imputed.items() if own[group]}
-            row.update(_sizes(fits.by_formula[formula], group))
+        column, name, block = columns[fit[row]], terms.names[terms.codes[row]], ""
+        if random:
+            label = name.label.replace(": sd__", ": SD of ").replace(": cor__", ": correlation of ")
+            name, block = name._replace(label=label), RANDOM
+        elif isinstance(kind, str) and kind == "scale":
+            label = name.label.replace("|", " / ") if name.label.count("|") == 1 else name.label
+            name, block = name._replace(label=label), THRESHOLDS
+        elif not pd.isna(level):
+            block = value_text(level) + column.versus
+        elif not pd.isna(equation):
+            block = str(equation)
+        column.coefficients.append(
+            Coefficient(block, name, places[row], reference is True, undetermined, *values)
+        )
 
 
-def _places(model: Any) -> Iterator[tuple[Any, int, int, dict[str, Ints]]]:
-    """Yield for each row of `glance` its fits, formula and group, and their imputed counts."""
-    for fits in each_result(model):
-        if not has_designs(fits):
-            yield fits, 0, 0, {}
-            continue
-        imputed = [_imputed(fits, fitted) for fitted in fits.by_formula]
-        for group, formula in zip(*np.divmod(fits.positions, len(imputed)), strict=True):
-            yield fits, formula, group, imputed[formula]
+def _add_hidden(columns: list[Column], terms: Terms, fit: Ints, hidden: Bools) -> None:
+    """List the terms of each fit of which every coefficient is hidden."""
+    if not hidden.any():
+        return
+    term = terms.of_rows(pd.factorize(pd.Series([name.term for name in terms.names]))[0], -1)
+    pair = fit * len(terms.names) + term
+    rows = np.flatnonzero(hidden & ~np.isin(pair, pair[terms.slopes & ~hidden]))
+    for row in np.sort(rows[np.unique(pair[rows], return_index=True)[1]]):
+        columns[fit[row]].hidden.append(terms.names[terms.codes[row]])
 
 
-def _placed(row: dict[str, Any], namer: Namer, versus: str) -> Coefficient:
-    """Give a row of `tidy` its label and its block: an outcome level, thresholds or variances."""
-    name, block = namer(str(row["term"])), ""
-    label = name.label
-    if row.get("coef_type") == "scale":
-        label, block = label.replace("|", " / ") if label.count("|") == 1 else label, THRESHOLDS
-    elif row.get("coef_type") == "ran_pars":
-        label = label.replace(": sd__", ": SD of ").replace(": cor__", ": correlation of ")
-        block = RANDOM
-    elif not pd.isna(row.get("y_level")):
-        block = value_text(row["y_level"]) + versus
-    elif not pd.isna(row[_COMPONENT]):
-        block = row[_COMPONENT]
-    numbers = (row.get(column, math.nan) for column in Coefficient._fields[4:])
-    kinds = row.get("reference_row") is True, row[UNDETERMINED]
-    return Coefficient(block, name._replace(label=label), *kinds, *numbers)
+def _span(values: Iterable[Any]) -> str:
+    """Write the one value of some counts, or their range."""
+    known = [float(value) for value in values if isinstance(value, Real) and value == value]
+    ends = [min(known), max(known)] if known else []
+    return " to ".join(dict.fromkeys(statistic("nobs", end, 1) for end in ends))
+
+
+def _distinct(lists: Iterable[Iterable[Any]]) -> list[Any]:
+    return list(dict.fromkeys(item for own in lists for item in own))
+
+
+def _troubles(rows: Sequence[tuple[str, dict[str, Any]]]) -> dict[str, str]:
+    """Count the fits of a screen that are not ok, and give the first reasons."""
+    bad = [(formula, row) for formula, row in rows if row.get("fit_status", "ok") != "ok"]
+    counts = Counter(row["fit_status"] for _, row in bad)
+    status = ", ".join(f"{name} in {count:,}" for name, count in counts.items())
+    reasons = (f"{formula}: {row.get('fit_message', '')}" for formula, row in bad[:_MOST_REASONS])
+    return {"fit_status": status or "ok", "fit_message": " ".join(reasons)}
+
+
+def _merged(members: Mapping[str, Column]) -> Column:
+    """Return the fits of a screen, given by their formulas, as one column."""
+    fits = list(members.values())
+    rows = [(formula, row) for formula, own in members.items() for row in own.summaries.values()]
+    column = Column("", coefficients=[row for own in fits for row in own.coefficients])
+    for name in _distinct(own.facts for own in fits):
+        column.facts[name] = "; ".join(_distinct([o.facts[name]] for o in fits if name in o.facts))
+    for key in _distinct(own.counts for own in fits):
+        column.counts[key] = _span(own.counts.get(key) for own in fits)
+    for level in _distinct(own.summaries for own in fits):
+        found = [own.summaries[level] for own in fits if level in own.summaries]
+        sizes = {name: _span(row.get(name) for row in found) for name in _SIZES}
+        column.summaries[level] = {name: text for name, text in sizes.items() if text}
+    column.summaries.setdefault("", {}).update(_troubles(rows))
+    hidden: dict[Any, Name] = {name.term: name for own in fits for name in own.hidden}
+    column.hidden = list(hidden.values())
+    column.absorbed = _distinct(own.absorbed for own in fits)
+    column.strata = _distinct(own.strata for own in fits)
+    alone = "Each variable has a model of its own."
+    column.remarks = _distinct([[alone], *(own.remarks for own in fits)])
+    return column

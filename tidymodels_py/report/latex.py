@@ -17,13 +17,14 @@ _TABULAR = re.compile(
     r"\\begin\{tabular\*\}\{\\linewidth\}\{@\{\\extracolsep\{\\fill\}\}(.*)\\end\{tabular\*\}",
     re.DOTALL,
 )
+_NOTES = r"\begin{minipage}{\linewidth}"
 #: The letters that surely fit on a line of an article, and those that a gap between columns takes.
 _LINE, _GAP = 60, 2
 
 
 def mended(latex: str) -> str:
     """Return a table whose text is kept as typed, and which shrinks if it is too wide."""
-    latex = _TABULAR.sub(_fitted, latex)
+    latex = _TABULAR.sub(_fitted, latex).replace(_NOTES, rf"{_NOTES}\raggedright\footnotesize")
     return _REREAD.sub(lambda match: _SIGNS.get(match[0], match[0] or "{}"), latex)
 
 

@@ -1,4 +1,4 @@
-"""Lay columns out as rows of text: coefficients in blocks, then the fit statistics."""
+"""Lay columns out as rows of text: coefficients in blocks, then what describes the fits."""
 
 import math
 from collections import Counter
@@ -7,11 +7,22 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..captions import statistic_name
-from .columns import RANDOM, THRESHOLDS, Coefficient, Column
-from .names import INTERCEPT
-from .numbers import decimals_for, number, stars_for, statistic
+from ..display.names import INTERCEPT
+from ..display.numbers import (
+    DECIMALS,
+    decimals_for,
+    estimate_text,
+    number,
+    p_text,
+    stars_for,
+    statistic,
+)
+from .columns import RANDOM, THRESHOLDS
+from .facts import Coefficient, Column
 
 FIT = "Fit"
+FACTS = ("Outcome", "Model", "Standard errors")
+COVARIATES = "Other covariates"
 
 
 class Row(NamedTuple):
@@ -21,6 +32,8 @@ class Row(NamedTuple):
     label: str
     part: str
     cells: list[str]
+    #: The p-value beside each cell, in a row of estimates.
+    tests: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -29,84 +42,117 @@ class Style:
 
     exponentiate: bool
     conf_int: bool
-    digits: int
+    digits: int | None
     stars: Mapping[str, float]
     stacked: bool
 
-    def cells(self, row: Coefficient) -> tuple[str, str]:
+    def decimals(self, column: Column) -> int:
+        """Return the decimals of all the coefficients of a column."""
+        if self.digits is not None:
+            return self.digits
+        # A ratio far below 1, such as an intercept's, gets an exponent and not more decimals.
+        return decimals_for(row.std_error for row in column.coefficients)
+
+    def cells(self, row: Coefficient, decimals: int) -> tuple[str, str]:
         """Write an estimate and its uncertainty."""
         if row.reference:
             return "ref.", ""
         if math.isnan(row.estimate):
             return "undetermined" if row.undetermined else "aliased", ""
-        error = row.std_error * (row.estimate if self.exponentiate else 1)
-        decimals = decimals_for(error, self.digits)
-
-        def written(value: float) -> str:
-            # Only an unbounded ratio is 0, and a difference only beside a larger standard error.
-            if self.exponentiate and row.block != RANDOM:
-                return number(value, decimals, largest=1e5) if value else "0"
-            return number(value, decimals, noise=math.inf if error >= 10**-decimals else 0)
-
-        estimate, below = written(row.estimate), ""
+        how = decimals, row.std_error, self.exponentiate and row.block != RANDOM
+        estimate, below = estimate_text(row.estimate, *how), ""
         if self.conf_int:
             if not (math.isnan(row.conf_low) and math.isnan(row.conf_high)):
-                below = f"[{written(row.conf_low)}, {written(row.conf_high)}]"
+                low, high = estimate_text(row.conf_low, *how), estimate_text(row.conf_high, *how)
+                below = f"[{low}, {high}]"
         elif not math.isnan(row.std_error):
-            below = f"({number(row.std_error, decimals_for(row.std_error, self.digits))})"
-        return estimate + stars_for(row.p_value, self.stars), below
+            below = f"({number(row.std_error, decimals)})"
+        estimate += stars_for(row.p_value, self.stars)
+        return (estimate, below) if self.stacked else (f"{estimate} {below}".strip(), "")
 
 
-def coefficient_rows(columns: Sequence[Column], style: Style, intercept: bool) -> list[Row]:
+def coefficient_rows(columns: Sequence[Column], style: Style) -> list[Row]:
     """Return a row for each coefficient of any model, with a term's levels kept together."""
     blocks: dict[str, dict[Any, dict[Any, tuple[Row, Row]]]] = {}
+    count = len(columns)
     for i, column in enumerate(columns):
         seen: Counter[Any] = Counter()
+        decimals = style.decimals(column)
         for row in column.coefficients:
-            constant = row.block == THRESHOLDS or row.name.identity == INTERCEPT
-            if constant and not intercept:
-                continue
             seen[row.block, row.name.identity] += 1
             key = row.name.identity, seen[row.block, row.name.identity]
-            term = blocks.setdefault(row.block, {}).setdefault(row.name.term, {})
+            term = blocks.setdefault(row.block, {}).setdefault((row.place, row.name.term), {})
             if key not in term:
                 term[key] = (
-                    Row(row.block, row.name.label, "estimate", [""] * len(columns)),
-                    Row(row.block, row.name.label, "uncertainty", [""] * len(columns)),
+                    Row(row.block, row.name.label, "estimate", [""] * count, [""] * count),
+                    Row(row.block, row.name.label, "uncertainty", [""] * count),
                 )
-            above, below = style.cells(row)
-            if not style.stacked:
-                above, below = f"{above} {below}".strip(), ""
-            term[key][0].cells[i], term[key][1].cells[i] = above, below
+                if row.reference:  # an earlier model, such as a table, may have had no such row
+                    blocks[row.block][row.place, row.name.term] = {key: term[key], **term}
+            above, below = term[key]
+            above.cells[i], below.cells[i] = style.cells(row, decimals)
+            above.tests[i] = p_text(row.p_value)  # type: ignore[index]
     ordered = sorted(blocks, key=lambda block: (block != "", block in (THRESHOLDS, RANDOM)))
     pairs = (
         pair
         for block in ordered
-        # As in R: the intercept, then the main effects, then the interactions.
-        for term in sorted(blocks[block], key=lambda term: len(term - INTERCEPT))
+        # As chosen, or as in R: the intercept, then the main effects, then the interactions.
+        for term in sorted(blocks[block], key=lambda term: (term[0], len(term[1] - INTERCEPT)))
         for pair in blocks[block][term].values()
     )
     return [row for pair in pairs for row in pair if any(row.cells)]
 
 
-def description_rows(
-    columns: Sequence[Column], labels: Mapping[str, str]
-) -> tuple[list[Row], list[str]]:
-    """Describe the models: in rows where they differ, and in notes where they are all alike."""
-    rows, notes = [], []
-    for name in dict.fromkeys(name for column in columns for name in column.absorbed):
-        cells = ["absorbed" if name in column.absorbed else "" for column in columns]
-        rows.append(Row(FIT, f"{labels.get(name, name)} effects", "statistic", cells))
-    for name in ("Outcome", "Model", "Standard errors"):
-        cells = [column.facts.get(name, "") for column in columns]
-        cells = [labels.get(cell, cell) for cell in cells]
-        if set(cells) <= {"", "classical"}:
-            continue
-        if len(set(cells)) > 1:
-            rows.append(Row(FIT, name, "statistic", cells))
-        else:
-            notes.append(f"{name}: {cells[0]}.")
-    return rows, notes
+def _yes_or_no(label: str, having: Sequence[bool]) -> Row:
+    return Row(FIT, label, "statistic", ["Yes" if own else "No" for own in having])
+
+
+def control_rows(columns: Sequence[Column], labels: Mapping[str, str]) -> list[Row]:
+    """Say which fits allow for each factor that has no rows, and for any other hidden terms."""
+    titles: dict[str, str] = {}
+    for column in columns:
+        titles |= {name: labels.get(name, name) for name in column.absorbed}
+        titles |= {min(name.term): name.title for name in column.hidden if name.is_level}
+    rows = []
+    if titles:
+        having = [
+            {*column.absorbed}.union(
+                *(name.term for name in column.hidden if name.is_level),
+                *(row.name.term for row in column.coefficients if row.name.is_level),
+            )
+            for column in columns
+        ]
+        rows += [
+            _yes_or_no(f"{t} effects", [n in own for own in having]) for n, t in titles.items()
+        ]
+    for name in dict.fromkeys(name for column in columns for name in column.strata):
+        label = f"Stratified by {labels.get(name, name)}"
+        rows.append(_yes_or_no(label, [name in column.strata for column in columns]))
+    others = [any(not name.is_level for name in column.hidden) for column in columns]
+    return [*rows, _yes_or_no(labels.get(COVARIATES, COVARIATES), others)] if any(others) else rows
+
+
+def fact_cells(columns: Sequence[Column], name: str, labels: Mapping[str, str]) -> list[str]:
+    """Return what each column says of its outcome, model or errors; "" if that is not known."""
+    cells = [column.facts.get(name, "") for column in columns]
+    if name == "Outcome":
+        # A table knows the outcome by its formula, and not which of its levels is the event.
+        full = {cell.partition(" = ")[0]: cell for cell in set(cells) if " = " in cell}
+        if len(set(cells) - {"", *full}) == 1:
+            cells = [full.get(cell, cell) for cell in cells]
+        cells = [_relabelled(cell, labels) for cell in cells]
+    return [labels.get(cell, cell) for cell in cells]
+
+
+def _relabelled(outcome: str, labels: Mapping[str, str]) -> str:
+    variable, sign, level = outcome.partition(" = ")
+    return outcome if outcome in labels else labels.get(variable, variable) + sign + level
+
+
+def description_rows(columns: Sequence[Column], labels: Mapping[str, str]) -> list[Row]:
+    """Describe the models where they differ. The notes say what they share."""
+    cells = {name: fact_cells(columns, name, labels) for name in FACTS}
+    return [Row(FIT, n, "statistic", own) for n, own in cells.items() if len(set(own) - {""}) > 1]
 
 
 def _shown(columns: Sequence[Column], statistics: Sequence[str]) -> list[str]:
@@ -119,10 +165,10 @@ def _shown(columns: Sequence[Column], statistics: Sequence[str]) -> list[str]:
 
 
 def statistic_rows(
-    columns: Sequence[Column], statistics: Sequence[str], digits: int, labels: Mapping[str, str]
+    columns: Sequence[Column], statistics: Sequence[str], style: Style, labels: Mapping[str, str]
 ) -> list[Row]:
     """Return the rows of fit statistics; a one-vs-rest model has them for each level."""
-    rows = []
+    rows, digits = [], DECIMALS if style.digits is None else style.digits
     levels = dict.fromkeys(level for column in columns for level in column.summaries)
     for name in _shown(columns, statistics):
         found = {
@@ -138,25 +184,11 @@ def statistic_rows(
     return rows
 
 
-def imputation_rows(columns: Sequence[Column], labels: Mapping[str, str]) -> list[Row]:
-    """Return a row for each predictor that was imputed, with each fit's number of such values."""
+def count_rows(columns: Sequence[Column], labels: Mapping[str, str]) -> list[Row]:
+    """Return a row for the clusters, groups or imputed values of each variable that has some."""
     rows = []
-    for name in dict.fromkeys(name for column in columns for name in column.imputed):
-        cells = [f"{c.imputed[name]:,}" if name in c.imputed else "" for c in columns]
-        rows.append(Row(FIT, f"Imputed values: {labels.get(name, name)}", "statistic", cells))
+    for key in dict.fromkeys(key for column in columns for key in column.counts):
+        cells = [statistic("nobs", column.counts.get(key), 0) for column in columns]
+        label = ": ".join(filter(None, [key[0], labels.get(key[1], key[1])]))
+        rows.append(Row(FIT, label, "statistic", cells))
     return rows
-
-
-def fit_notes(columns: Sequence[Column], most: int = 5) -> list[str]:
-    """Say what imputation means for the errors, and give the first reasons why fits are not ok."""
-    notes = []
-    if any(column.imputed for column in columns):
-        notes.append("Imputed values are treated as observed, except by a bootstrap.")
-    headings: dict[str, dict[str, None]] = {}
-    for column in columns:
-        for row in column.summaries.values():
-            if isinstance(message := row.get("fit_message"), str) and message:
-                headings.setdefault(message, {})[column.heading] = None
-    for message, which in list(headings.items())[:most]:
-        notes.append(f"{'; '.join(which)}: {message}" if len(columns) > 1 else message)
-    return notes

@@ -1,36 +1,37 @@
 """Models side by side."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ..bootstrapping.result import Bootstrap
-from ..captions import (
-    check_known,
-    checked_labels,
-    full_fit,
-    interval_options,
-    named_models,
-    ratio_name,
-    read_once,
-)
+from ..captions import check_known, checked_labels, interval_options
+from ..display.ratios import shows_ratios
+from ..display.sources import ratio_name, read_sources
+from ..display.terms import Choice
 from ..errors import ArgumentError, check_choice, check_count, check_fraction, public
-from .columns import RANDOM, Column, read_columns
+from .columns import Reader
+from .export import checked_files, write
+from .facts import Column
 from .layout import (
+    COVARIATES,
     Style,
     coefficient_rows,
+    control_rows,
+    count_rows,
     description_rows,
-    fit_notes,
-    imputation_rows,
     statistic_rows,
 )
-from .names import Namer
-from .render import as_frame, as_gt
+from .notes import column_notes, key_note, separation_notes, shared_facts, star_note
+from .render import as_gt
+from .sheet import Sheet
 
 STATISTICS = (
     "nobs",
+    "nevent",
     "r_squared",
     "adj_r_squared",
     "within_r_squared",
@@ -42,6 +43,7 @@ STATISTICS = (
 STARS = {"*": 0.05, "**": 0.01, "***": 0.001}
 MOST_COLUMNS = 100
 MOST_DIGITS = 20
+File = str | os.PathLike[str]
 
 
 @public
@@ -49,16 +51,23 @@ def regression_table(
     models: object,
     exponentiate: bool = False,
     *,
+    terms: str | Sequence[str] | None = None,
+    drop: str | Sequence[str] | None = None,
+    intercept: bool = True,
+    screen: bool | None = None,
     conf_int: bool | None = None,
     conf_level: float = 0.95,
     conf_method: str | None = None,
-    labels: Mapping[str, str] | None = None,
-    statistics: Sequence[str] | None = None,
-    intercept: bool = True,
-    digits: int = 3,
+    p_values: bool = False,
     stars: bool | Mapping[str, float] = False,
+    statistics: Sequence[str] | None = None,
+    labels: Mapping[str, str] | None = None,
+    heading: str | Sequence[str] | None = None,
+    digits: int | None = None,
     stacked: bool = True,
     title: str | None = None,
+    notes: str | Sequence[str] | None = None,
+    file: File | Sequence[File] | None = None,
     output: str = "gt",
 ) -> Any:
     """Return a table of models side by side, for a paper or a report.
@@ -68,32 +77,49 @@ def regression_table(
 
     Parameters
     ----------
-    models : model, Batch, bootstrap, list or dict
-        A dict's keys head the columns; a list is numbered.
+    models : model, Batch, bootstrap, DataFrame, or a list or dict of them
+        A dict's keys head the columns; a list is numbered. A DataFrame is a tidy table, such as
+        that of `pool`, and keeps its own intervals.
     exponentiate : bool
-        Show ratios, such as odds ratios.
+        Show ratios, such as odds ratios. A table of ratios is not exponentiated again.
+    terms, drop : str or list of str, optional
+        What to show, in order, and what to hide: variables, terms such as ``"a:b"``, or single
+        coefficients. To drop a variable drops its interactions too. Rows of Yes and No say
+        which fits have what is hidden.
+    intercept : bool
+        Show the intercept, or an ordinal model's thresholds. With `terms`, name them instead.
+    screen : bool, optional
+        Whether a batch whose fits each add their own variable is one column. By default that of
+        ``each=`` is, and so is a batch or list of one-variable models under one key of a dict.
     conf_int : bool, optional
         Show confidence intervals in place of standard errors. By default, ratios have them.
     conf_level, conf_method
         As in `tidy`.
-    labels : dict, optional
-        Names to show for variables, coefficients or statistics: ``{"wt": "Weight"}``.
-    statistics : list of str, optional
-        The columns of `glance` to show. By default ``nobs``, the R-squareds, ``aic`` and ``bic``.
-    intercept : bool
-        Show the intercept, or an ordinal model's thresholds.
-    digits : int
-        Decimals, up to 20. A coefficient with a very small standard error gets more.
+    p_values : bool
+        Put a column of p-values after each column of estimates.
     stars : bool or dict
         Mark p-values below 0.05, 0.01 and 0.001, or below thresholds of your own:
         ``{"+": 0.1, "*": 0.05}``.
+    statistics : list of str, optional
+        The columns of `glance` to show. By default ``nobs``, ``nevent``, the R-squareds, ``aic``
+        and ``bic``.
+    labels : dict, optional
+        Names to show for variables, coefficients or statistics: ``{"wt": "Weight"}``.
+    heading : str or list of str, optional
+        What to call the estimates, such as ``"PR (95% CI)"``; or the heading of each column.
+    digits : int, optional
+        Decimals, up to 20. By default 3, or for a whole column more if an error needs them.
     stacked : bool
         Put the uncertainty below each estimate, not beside it.
     title : str, optional
-        The table's heading.
+        The line above the table.
+    notes : str or list of str, optional
+        Notes of your own, after the others.
+    file : path or list of paths, optional
+        Also write the table, as the name's ending says: ``.docx``, ``.xlsx``, ``.md``, ``.html``
+        or ``.tex``.
     output : {"gt", "frame"}
-        A great-tables ``GT``, which has ``.as_raw_html()`` and ``.as_latex()``; or a DataFrame
-        of the same text, which needs no extra.
+        A great-tables ``GT``; or a DataFrame of the same text, which needs no extra.
 
     Returns
     -------
@@ -115,51 +141,83 @@ def regression_table(
     """
     check_choice("output", output, ["gt", "frame"])
     check_fraction("conf_level", conf_level)
-    check_count("digits", digits, 0)
-    if digits > MOST_DIGITS:
-        raise ArgumentError(f"digits may be {MOST_DIGITS} at most; got {digits:,}.")
-    labels, stars = checked_labels(labels), _checked_stars(stars)
-    conf_int = exponentiate if conf_int is None else conf_int
-    style = Style(bool(exponentiate), bool(conf_int), digits, stars, bool(stacked))
-    options: dict[str, Any] = {"exponentiate": True} if exponentiate else {}
+    files, choice, labels = checked_files(file), Choice.read(terms, drop), checked_labels(labels)
+    sources = read_sources(models, "regression_table")
+    ratios = shows_ratios(sources, exponentiate)
+    conf_int = ratios if conf_int is None else bool(conf_int)
+    style = Style(ratios, conf_int, _checked_digits(digits), _checked_stars(stars), bool(stacked))
+    options: dict[str, Any] = {"exponentiate": True} if ratios else {}
     if conf_int:
         options.update(interval_options(conf_level, conf_method))
 
-    named = [(name, read_once(model, "regression_table")) for name, model in named_models(models)]
-    what = ratio_name(model for _, model in named) if exponentiate else "Estimate"
-    columns, formulas = _columns(named, options, labels, what)
+    reader = Reader(options, labels, choice, bool(intercept), screen)
+    columns = [column for source in sources for column in reader.columns(source)]
+    _check_names(reader, columns)
     if output == "gt" and len(columns) > MOST_COLUMNS:
         raise ArgumentError(
             f"The table would have {len(columns):,} columns; the most is {MOST_COLUMNS}. "
             "Pass some of the fits, or use output='frame' or plot_coefficients()."
         )
-    described, common = description_rows(columns, labels)
-    rows = coefficient_rows(columns, style, intercept) + described
-    rows += statistic_rows(columns, _checked_statistics(statistics, columns), digits, labels)
-    frame = as_frame(rows + imputation_rows(columns, labels), [c.heading for c in columns])
-    if output == "frame":
-        return frame
-    notes = [_key(what, style, conf_level), " ".join(common), _star_key(stars, named), *formulas]
-    notes += [*_separation_key(columns, style), *fit_notes(columns)]
-    return as_gt(frame, list(filter(None, notes)), None if title is None else str(title))
+    what = ratio_name(sources) if ratios else "Estimate"
+    headings = _headings(columns, heading, what)
+    rows = coefficient_rows(columns, style)
+    rows += control_rows(columns, labels) + description_rows(columns, labels)
+    rows += statistic_rows(columns, _checked_statistics(statistics, columns), style, labels)
+    sheet = Sheet(headings, rows + count_rows(columns, labels), bool(p_values))
+    if output == "frame" and not files:
+        return sheet.frame()
+
+    drawn = any(isinstance(model, Bootstrap) for source in sources for model in source.models)
+    below = [key_note(None if isinstance(heading, str) else what, style, conf_level)]
+    below += [shared_facts(columns, labels), star_note(style.stars, bool(p_values), drawn)]
+    below += [*reader.formulas, *separation_notes(columns, style), *column_notes(columns, labels)]
+    sheet.notes = list(filter(None, below + _texts("notes", notes)))
+    sheet.title = None if title is None else str(title)
+    for path in files:
+        write(sheet, path)
+    return sheet.frame() if output == "frame" else as_gt(sheet)
 
 
-def _columns(
-    named: list[tuple[str, Any]], options: dict[str, Any], labels: dict[Any, str], what: str
-) -> tuple[list[Column], list[str]]:
-    """Return a column for each fit, headed `what` if it has no name, and the numbered formulas."""
-    columns, numbered, known = [], [], set[str]()
-    for name, model in named:
-        namer = Namer(full_fit(model), labels)
-        own, formulas = read_columns(model, options, namer)
-        for column in own:
-            column.heading = ", ".join(filter(None, [name, column.heading])) or what
-            known.update(column.facts.values(), column.absorbed, *column.summaries.values())
-        columns += own
-        known.update(namer.keys)
-        numbered += [f"{name} ({i + 1}) {formula}".strip() for i, formula in enumerate(formulas)]
-    check_known("labels", labels, known)
-    return columns, numbered
+def _texts(argument: str, given: Any) -> list[str]:
+    """Return an argument that is a text, or a list of them, as a list."""
+    if not isinstance(given, str | list | tuple | None):
+        raise ArgumentError(f"{argument} must be a text or a list of texts; got {given!r}.")
+    return [given] if isinstance(given, str) else list(map(str, given or ()))
+
+
+def _headings(columns: list[Column], heading: Any, what: str) -> list[str]:
+    """Return the headings. Each column keeps the shorter one, by which the notes know it."""
+    if isinstance(heading, str):
+        return [": ".join(filter(None, [column.heading, heading])) for column in columns]
+    given = _texts("heading", heading)
+    if heading is not None and len(given) != len(columns):
+        raise ArgumentError(
+            f"heading has {len(given):,} texts, but the table has {len(columns):,} columns of "
+            "estimates. Give one for each, or a single text for all."
+        )
+    for i, column in enumerate(columns):
+        column.heading = given[i] if given else column.heading or what
+    return [column.heading for column in columns]
+
+
+def _check_names(reader: Reader, columns: list[Column]) -> None:
+    """Raise for a name in `terms`, `drop` or `labels` that no model has."""
+    factors = {name for column in columns for name in (*column.absorbed, *column.strata)}
+    reader.choice.check(factors)
+    known = {*reader.keys, *factors, COVARIATES}
+    for column in columns if reader.labels else ():
+        outcome = column.facts.get("Outcome", "").partition(" = ")[0]
+        known.update(column.facts.values(), [outcome], *column.summaries.values())
+        known.update(variable for _, variable in column.counts)
+    check_known("labels", reader.labels, known)
+
+
+def _checked_digits(digits: int | None) -> int | None:
+    if digits is not None:
+        check_count("digits", digits, 0)
+        if digits > MOST_DIGITS:
+            raise ArgumentError(f"digits may be {MOST_DIGITS} at most; got {digits:,}.")
+    return digits
 
 
 def _checked_statistics(statistics: Sequence[str] | None, columns: list[Column]) -> Sequence[str]:
@@ -185,33 +243,3 @@ def _checked_stars(stars: Any) -> dict[str, float]:
             f"0 and 1, such as {{'*': 0.1, '**': 0.05}}; got {stars!r}."
         )
     return {symbol: float(stars[symbol]) for symbol in sorted(stars, key=stars.get, reverse=True)}
-
-
-def _star_key(stars: dict[str, float], named: list[tuple[str, Any]]) -> str:
-    """Say what the stars mean."""
-    if not stars:
-        return ""
-    key = ", ".join(f"{symbol} p < {limit:g}" for symbol, limit in stars.items())
-    if any(isinstance(model, Bootstrap) for _, model in named):
-        key += "; a bootstrap has no p-values"
-    return f"{key}."
-
-
-def _separation_key(columns: list[Column], style: Style) -> Iterator[str]:
-    """Explain the cells that hold no ordinary estimate."""
-    rows = [row for column in columns for row in column.coefficients if row.block != RANDOM]
-    ends = (0, np.inf) if style.exponentiate else (-np.inf, np.inf)
-    if any(row.estimate in ends and np.isnan(row.std_error) for row in rows):
-        words = "0 or Inf" if style.exponentiate else "-Inf or Inf"
-        yield f"{words}: under separation, the fit goes on improving towards this limit."
-    if any(row.undetermined for row in rows):
-        yield "Undetermined: under separation, any value fits equally well."
-
-
-def _key(what: str, style: Style, conf_level: float) -> str:
-    """Say what the numbers are."""
-    spread = "standard errors of their logarithms" if style.exponentiate else "standard errors"
-    spread += " in parentheses"
-    if style.conf_int:
-        spread = f"{100 * conf_level:g}% confidence intervals in brackets"
-    return f"{what}s, with {spread}."

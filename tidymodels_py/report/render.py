@@ -8,9 +8,8 @@ from typing import Any
 import pandas as pd
 
 from ..captions import import_extra
-from ..tables.columns import free_name
 from .latex import mended
-from .layout import Row
+from .sheet import P_VALUE, Sheet
 
 
 @functools.cache
@@ -21,7 +20,10 @@ def _table_type(base: Any) -> Any:
         __qualname__ = "RegressionTable"
 
         def __repr__(self) -> str:
-            return _as_text(self._tbl_data, self._heading.title, self._source_notes)
+            labels = {column.var: column.column_label for column in self._boxhead}
+            shown = (labels.get(name, name) for name in self._tbl_data.columns[2:])
+            headings = [str(getattr(label, "text", label)) for label in shown]
+            return _as_text(self._tbl_data, headings, self._heading.title, self._source_notes)
 
         def _repr_html_(self) -> str:
             # The classes keep a notebook from reading text between two $ signs as mathematics.
@@ -41,9 +43,9 @@ def __getattr__(name: str) -> Any:
     return _table_type(import_extra("great_tables", "tables").GT)
 
 
-def _as_text(body: pd.DataFrame, title: Any, notes: Sequence[Any]) -> str:
+def _as_text(body: pd.DataFrame, headings: Sequence[str], title: Any, notes: Sequence[Any]) -> str:
     """Lay a table out for a terminal."""
-    rows = [["", "", *body.columns[2:]], *body.to_numpy().tolist()]
+    rows = [["", "", *headings], *body.to_numpy().tolist()]
     _, stub, *widths = (max(map(len, cells)) for cells in zip(*rows, strict=True))
     lines, current = [title] if title else [], ""
     for block, term, *cells in rows:
@@ -54,23 +56,17 @@ def _as_text(body: pd.DataFrame, title: Any, notes: Sequence[Any]) -> str:
     return "\n".join(str(getattr(line, "text", line)) for line in [*lines, "", *notes])
 
 
-def as_frame(rows: Sequence[Row], headings: Sequence[str]) -> pd.DataFrame:
-    """Return the rows under ``block``, ``term``, ``part`` and the headings, made distinct."""
-    names = dict.fromkeys(["block", "term", "part"])
-    for heading in headings:
-        names[free_name(heading, " ", names)] = None
-    return pd.DataFrame([[*row[:3], *row.cells] for row in rows], columns=list(names))
-
-
-def as_gt(frame: pd.DataFrame, notes: Sequence[str], title: str | None) -> Any:
-    """Style the frame of `as_frame`."""
-    table_type = _table_type(import_extra("great_tables", "tables").GT)
+def as_gt(sheet: Sheet) -> Any:
+    """Style a sheet with great-tables."""
+    table_type, frame = _table_type(import_extra("great_tables", "tables").GT), sheet.frame()
     body = frame.drop(columns="part")
     body["term"] = body["term"].mask(frame["part"] == "uncertainty", "")
     body["block"] = body["block"].replace("", "Coefficients")
     name = f"models-{uuid.uuid4().hex[:8]}"
     # Headings stay column names: as labels, great-tables would read {{...}} in them as markup.
     table = table_type(body, rowname_col="term", groupname_col="block", id=name)
+    if sheet.p_values:
+        table = table.cols_label(cases=dict.fromkeys(frame.columns[4::2], P_VALUE))
     table = table.cols_align("center", columns=list(frame.columns[3:])).tab_options(
         table_font_size="14px",
         data_row_padding="2px",
@@ -89,8 +85,8 @@ def as_gt(frame: pd.DataFrame, notes: Sequence[str], title: str | None) -> Any:
         f"#{name} .gt_stub:empty ~ td {{ color: #595959; font-size: 12px; }}\n"
         f"#{name} .gt_sourcenote {{ max-width: 28em; }}"  # a long note must not widen the table
     )
-    if title is not None:
-        table = table.tab_header(title)
-    for note in notes:
+    if sheet.title is not None:
+        table = table.tab_header(sheet.title)
+    for note in sheet.notes:
         table = table.tab_source_note(note)
     return table

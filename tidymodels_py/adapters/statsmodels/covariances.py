@@ -79,9 +79,14 @@ class ResultCovariance:
     fits: FitArrays
     cluster = None
 
+    @property
+    def sandwich(self) -> Sandwich | None:
+        """The nearest of our own, which knows the clusters."""
+        return sandwich_of(self.result, self.design, self.fits)
+
     def apply(self, design: Design, fits: FitArrays, n_jobs: int | None) -> None:
         """Give a refit the covariance, with the result's own choice between t and z."""
-        theirs, sandwich = self.fits, sandwich_of(self.result, self.design, self.fits)
+        theirs, sandwich = self.fits, self.sandwich
         ours = _our_sandwich(self.result, self.design, theirs)
         if (
             sandwich is None

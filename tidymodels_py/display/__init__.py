@@ -1,0 +1,1 @@
+"""What tables and plots of coefficients share: their sources, labels, chosen terms and numbers."""

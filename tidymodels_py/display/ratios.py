@@ -1,0 +1,93 @@
+"""Tell a table of ratios from one of differences, so that none is exponentiated twice."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from ..errors import ArgumentError
+from ..stats.distributions import critical_value
+from .sources import Source, numbers
+
+
+def interval_ends(table: pd.DataFrame) -> Floats | None:
+    """Return the (2, rows) limits of a table's intervals, if it has any."""
+    if "conf_low" not in table or "conf_high" not in table:
+        return None
+    return np.array([numbers(table, "conf_low"), numbers(table, "conf_high")])
+
+
+def _centred_as_ratios(value: Floats, ends: Floats | None) -> bool:
+    """Return whether estimates lie in the middle of their intervals on the log scale."""
+    if ends is None or (ends < 0).any():
+        return False
+    rows = np.vstack([value, ends])
+    logged, raw = (
+        np.abs(own[1:].mean(axis=0) - own[0]) / np.ptp(own[1:], axis=0)
+        for own in (np.log(rows), rows)
+    )
+    return bool((2 * logged < raw - 1e-9).sum() > (raw <= logged).sum())
+
+
+def holds_ratios(table: pd.DataFrame) -> bool:
+    """Return whether a table holds ratios: `tidy` leaves ``std_error`` on the log scale."""
+    if "effect" in table:  # a correlation of random effects is never exponentiated
+        table = table[~table["effect"].isin(["ran_pars", "ran_vals"])]
+    value, ends = numbers(table, "estimate"), interval_ends(table)
+    if (value < 0).any():
+        return False
+    if "std_error" not in table:
+        return _centred_as_ratios(value, ends)
+    error = numbers(table, "std_error")
+    if np.isnan(error).all():  # under separation, a 0 is the exponential of -inf
+        if "reference_row" in table:
+            table = table[~table["reference_row"].isin([True])]
+        return bool(table.filter(["estimate", "conf_low"]).isin([0]).any(axis=None))
+    if "statistic" in table:
+        logged, raw = np.abs([np.log(value), value] - numbers(table, "statistic") * error)
+        return bool((logged < raw).sum() > (raw < logged).sum())
+    if ends is None or (ends < 0).any():
+        return False
+    # On the scale of its standard error, an interval of a usual level is 2.5 to 6 of them wide.
+    widths = np.ptp([np.log(ends), ends], axis=1) / error
+    logged, raw = ((widths > 2.5) & (widths < 6)).sum(axis=1)
+    return bool(logged > raw) or (logged == raw and _centred_as_ratios(value, ends))
+
+
+def _rescaled(table: pd.DataFrame, function: np.ufunc) -> pd.DataFrame:
+    fixed = ~table.filter(["effect"]).isin(["ran_pars", "ran_vals"]).any(axis=1)
+    names = table.columns.intersection(["estimate", "conf_low", "conf_high"])
+    return table.assign(**{name: table[name].mask(fixed, function(table[name])) for name in names})
+
+
+def as_ratios(table: pd.DataFrame) -> pd.DataFrame:
+    """Exponentiate a table's estimates and limits, unless that has been done."""
+    return table if holds_ratios(table) else _rescaled(table, np.exp)
+
+
+def as_logarithms(table: pd.DataFrame) -> pd.DataFrame:
+    """Take a table of ratios back to the scale of its standard errors."""
+    return _rescaled(table, np.log) if holds_ratios(table) else table
+
+
+def has_level(table: pd.DataFrame, level: float, ratios: bool) -> bool:
+    """Return whether a table's intervals are seen to be Wald's at some level."""
+    if (ends := interval_ends(table)) is None or "std_error" not in table:
+        return False
+    reach = np.ptp(np.log(ends) if ratios else ends, axis=0) / 2
+    df = numbers(table, "df") if "df" in table else np.full(len(table), np.inf)
+    share = reach / numbers(table, "std_error") / critical_value(level, df)
+    return bool(np.isfinite(share).any() and np.allclose(share[np.isfinite(share)], 1))
+
+
+def shows_ratios(sources: Sequence[Source], exponentiate: bool) -> bool:
+    """Return whether ratios were asked for, or are all that was given."""
+    held = [source.is_table and holds_ratios(source.models[0]) for source in sources]
+    if any(held) and not all(held) and not exponentiate:
+        raise ArgumentError(
+            f"{sources[held.index(True)].name!r} holds ratios, and "
+            f"{sources[held.index(False)].name!r} does not. Pass exponentiate=True to show both "
+            "as ratios."
+        )
+    return bool(exponentiate) or all(held)

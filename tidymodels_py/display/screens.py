@@ -1,0 +1,114 @@
+"""Recognise a screen: fits that each add a variable of their own, and so read as one model."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools, Ints
+from ..captions import MODEL_KEYS, split
+from ..errors import ArgumentError
+from .terms import Terms
+
+
+class Screen(NamedTuple):
+    """The rows of each fit's own variable, and the keys that are left to tell screens apart."""
+
+    own: Bools
+    keys: list[Any]
+
+
+def _of_slot(values: pd.Series, terms: Terms, fit: Ints) -> Bools | None:
+    """Return the rows about the column that a key names, if it names a predictor of each fit."""
+    codes, distinct = pd.factorize(values)
+    place = {str(value): i for i, value in enumerate(distinct)}
+    pairs = [
+        i * len(place) + place[column]
+        for i, name in enumerate(terms.names)
+        for column in name.columns
+        if column in place
+    ]
+    own = np.isin(terms.codes * len(place) + codes, pairs) & terms.slopes & (codes >= 0)
+    # A factor of one level has no coefficient, so a few fits may lack theirs.
+    having = len(np.unique(fit[own]))
+    return own if having and 2 * having > len(np.unique(fit[terms.slopes])) else None
+
+
+def _of_formulas(table: pd.DataFrame, terms: Terms, strictly: bool) -> Bools | None:
+    """Return the rows of the terms that only one formula has, if all others are in every one.
+
+    `strictly` asks for formulas of one variable each.
+    """
+    formula, slopes = pd.factorize(table["formula"])[0], terms.slopes
+    term = terms.of_rows(pd.factorize(pd.Series([name.term for name in terms.names]))[0], -1)
+    pairs = pd.DataFrame({"formula": formula, "term": term})[slopes].drop_duplicates()
+    having = np.bincount(pairs["term"], minlength=len(terms.names) + 1)[term]
+    count, own = pairs["formula"].nunique(), slopes & (having == 1)
+    if count < 2 or not own.any() or (slopes & ~own & (strictly | (having < count))).any():
+        return None
+    if strictly:
+        columns = terms.of_rows([name.columns for name in terms.names], None)
+        read = pd.DataFrame({"formula": formula, "columns": columns})[own].drop_duplicates()
+        if read["formula"].duplicated().any():
+            return None
+    return own
+
+
+def _is_one_model(table: pd.DataFrame, terms: Terms, screen: Screen) -> bool:
+    """Return whether each screen has one outcome, and one estimate of each of its terms."""
+    family = split(table, screen.keys).codes
+    codes, formulas = pd.factorize(table["formula"])
+    outcomes = [
+        text.partition("~")[0].strip() if "~" in text else "" for text in map(str, formulas)
+    ]
+    outcome = pd.factorize(np.array([*outcomes, ""]))[0][codes]
+    if pd.Series(outcome).groupby(family).nunique().max() > 1:
+        return False
+    equation = split(table, ["y_level", "component"]).codes
+    rows = pd.DataFrame({"family": family, "equation": equation, "term": terms.codes})
+    return not rows[screen.own].duplicated().any()
+
+
+def _found(table: pd.DataFrame, keys: list[Any], terms: Terms, lists: str) -> Screen | None:
+    fits = split(table, keys)
+    if "formula" not in keys or fits.size < 2:
+        return None
+    slots = {
+        key: own
+        for key in fits.keys
+        if key not in MODEL_KEYS and (own := _of_slot(table[key], terms, fits.codes)) is not None
+    }
+    if slots:
+        own = np.logical_or.reduce(list(slots.values()))
+        screen = Screen(own, [key for key in keys if key not in (*slots, "formula")])
+    elif lists and (own := _of_formulas(table, terms, lists == "strictly")) is not None:
+        screen = Screen(own, [key for key in keys if key not in MODEL_KEYS])
+    else:
+        return None
+    return screen if _is_one_model(table, terms, screen) else None
+
+
+def screen_of(
+    table: pd.DataFrame,
+    keys: list[Any],
+    terms: Terms,
+    shown: Bools,
+    asked: bool | None,
+    named: bool,
+) -> Screen | None:
+    """Return a table's screen, if it is one or is `asked` to be.
+
+    Unasked, the fits of ``each=`` are one, and so are one-variable formulas that were `named`
+    as one model; but not if the terms to be `shown` are only those that the fits share.
+    """
+    if asked is not None and not asked:
+        return None
+    screen = _found(table, keys, terms, "loosely" if asked else "strictly" if named else "")
+    if asked and screen is None and "formula" in keys and table["formula"].nunique() > 1:
+        raise ArgumentError(
+            "These fits are no screen: they must have one outcome, and each term must be in one "
+            "of them or in all. Pass them as separate models."
+        )
+    if screen is not None and not asked and not (screen.own & shown).any():
+        return None if (terms.slopes & shown).any() else screen
+    return screen

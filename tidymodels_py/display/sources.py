@@ -1,0 +1,118 @@
+"""What a table or a plot of coefficients is given: models, screens of them, or tidy tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..adapters import adapter_of
+from ..arrays import Floats
+from ..captions import ANY_RATIO, coefficient_keys, fits_of, full_fit, named_models, read_once
+from ..captions import ratio_name as ratio_name_of
+from ..data.table import as_frame, is_frame
+from ..design.design import Design
+from ..errors import ArgumentError, DataError, NotFoundError, listing
+from ..fitting.result_index import unwrapped
+from ..screens.fits import ScreenFits
+
+#: The columns that may say what a row estimates.
+ESTIMANDS = ("term", "contrast", "hypothesis")
+_NUMBERS = ("estimate", "std_error", "statistic", "df", "p_value", "conf_low", "conf_high")
+
+
+@dataclass
+class Source:
+    """What stands under one name: a model or a table, or a list of the models of a screen."""
+
+    name: str
+    models: list[Any]
+
+    @property
+    def is_table(self) -> bool:
+        """Whether it is a tidy table, which keeps its own intervals and may hold ratios."""
+        return isinstance(self.models[0], pd.DataFrame)
+
+    def _examples(self) -> list[Any]:
+        """Return the models, but of a large screen only the fits that have their designs."""
+        return [
+            own.with_designs(np.flatnonzero(~own.quick)) if isinstance(own, ScreenFits) else own
+            for own in map(full_fit, self.models)
+        ]
+
+    @property
+    def designs(self) -> list[Design]:
+        """The designs that say how its coefficients are named."""
+        return [fitted.design for model in self._examples() for fitted in fits_of(model)]
+
+    @property
+    def ratio_name(self) -> str:
+        """What the exponential of its coefficients is called; "" if a table does not say."""
+        if self.is_table:
+            return str(self.models[0].attrs.get("ratio_name", ""))
+        return ratio_name_of(self._examples())
+
+    def joined(self, tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+        """Stack the tables of its models. Those of a list are numbered, as their ``formula``."""
+        if len(tables) == 1:
+            return tables[0]
+        if any(coefficient_keys(table) for table in tables):
+            raise ArgumentError(f"The list under {self.name!r} must hold single fits, not batches.")
+        numbers = [f"({i + 1})" for i in range(len(tables))]
+        table = pd.concat(tables, ignore_index=True)
+        table.insert(0, "formula", np.repeat(numbers, [len(own) for own in tables]))
+        return table
+
+
+def ratio_name(sources: Sequence[Source]) -> str:
+    """Name what the exponential of all these coefficients is."""
+    names = {source.ratio_name for source in sources}
+    return (names.pop() if len(names) == 1 else "") or ANY_RATIO
+
+
+def checked_table(given: Any) -> pd.DataFrame:
+    """Return a table that has a row for each estimate, with its numbers as floats."""
+    table = as_frame(given, "The table")
+    if "estimate" not in table or not any(name in table for name in ESTIMANDS):
+        lacking = "estimate" if "estimate" not in table else "term"
+        raise NotFoundError(
+            f"The table has no column {lacking!r}; pass what tidy() returns. "
+            f"Its columns are {listing(table.columns)}."
+        )
+    if not table.columns.is_unique:
+        repeated = table.columns[table.columns.duplicated()]
+        raise DataError(f"The table has several columns named {listing(repeated)}; rename them.")
+    table = table.reset_index(drop=True)
+    for name in table.columns.intersection(_NUMBERS):
+        table[name] = numbers(table, name)
+    return table
+
+
+def numbers(table: pd.DataFrame, column: Any) -> Floats:
+    """Return a column as floats."""
+    try:
+        return table[column].to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"The column {column!r} must hold numbers: {error}.") from error
+
+
+def _read(model: Any, function: str) -> Any:
+    if is_frame(model):
+        return checked_table(model)
+    # To build every design of a large screen would take far longer than fitting it did.
+    if isinstance(fits := unwrapped(model), ScreenFits) and function != "regression_table":
+        return fits
+    return read_once(model, function)
+
+
+def read_sources(models: Any, function: str) -> list[Source]:
+    """Read the first argument of a public `function`."""
+    sources = []
+    for name, given in named_models(models):
+        is_list = isinstance(given, list | tuple) and adapter_of(given) is None
+        members = [model for _, model in named_models(given)] if is_list else [given]
+        if len(members) > 1 and any(map(is_frame, members)):
+            raise ArgumentError(f"The list under {name!r} must hold models; stack tables first.")
+        sources.append(Source(name, [_read(model, function) for model in members]))
+    return sources

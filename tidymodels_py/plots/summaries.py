@@ -1,0 +1,92 @@
+"""The lines and columns of the forests that sum studies or subgroups up."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..captions import key_columns, split, value_text
+from ..display.numbers import p_text, statistic
+from ..display.ratios import holds_ratios, interval_ends
+from ..pooling.estimates import ESTIMANDS
+from ..pooling.meta_analysis import MetaAnalysis
+from ..stats.distributions import critical_value
+from .forest import Beside, Lines
+
+#: The columns that `meta_table` adds.
+STUDY, POOLED, SPREAD = "name", ".pooled", ".spread"
+
+
+def meta_table(meta: MetaAnalysis, conf_level: float) -> pd.DataFrame:
+    """Return the studies and then the pools, as one tidy table with Wald intervals."""
+    rows, pools = meta.augment(), meta.tidy(conf_int=True, conf_level=conf_level)
+    if interval_ends(rows) is None:
+        margin = critical_value(conf_level) * np.outer([-1, 1], rows["std_error"].astype(float))
+        estimate = rows["estimate"].to_numpy(float)
+        ends = estimate * np.exp(margin) if holds_ratios(pools) else estimate + margin
+        rows = rows.assign(conf_low=ends[0], conf_high=ends[1])
+    labels = [
+        name for name in key_columns(rows, ["estimate", "std_error"]) if name not in meta.keys
+    ]
+    if not labels:  # such as a name that stands after the numbers
+        labels = [n for n in rows if n not in meta.keys and rows[n].dtype.kind == "O"][:1]
+    studies = split(rows, labels)
+    names = np.array(studies.names(titled=rows[labels].select_dtypes("number").shape[1] > 0))
+    again = (
+        pd.Series(studies.codes).groupby([studies.codes, split(rows, meta.keys).codes]).cumcount()
+    )
+    told_apart = studies.size > 1 and not again.any()
+    study = names[studies.codes] if told_apart else [f"Row {value_text(i)}" for i in rows.index]
+    spread = [f"I² = {share:.0%}" if share == share else "" for share in meta.glance()["i_squared"]]
+    rows, pools = (own.rename(columns={STUDY: "model"}) for own in (rows, pools))
+    pools = pools.assign(**{STUDY: "Pooled", POOLED: True, SPREAD: spread})
+    rows = rows.filter([*pools.columns, "effect", "reference_row", "fit_status", ".weight"])
+    table = pd.concat([rows.assign(**{STUDY: study, POOLED: False}), pools], ignore_index=True)
+    if not {"term", "contrast", "hypothesis"} & set(table.columns):
+        table.insert(len(meta.keys), "term", "")
+    keys = ["model" if key == STUDY else key for key in meta.keys]
+    later = (*ESTIMANDS, "group") if "effect" in keys else ESTIMANDS
+    front = [STUDY, *(key for key in keys if key not in later)]
+    return table[[*front, *(name for name in table if name not in front)]]
+
+
+def meta_columns(table: pd.DataFrame) -> list[Beside]:
+    """Return each study's share in the pooled estimate, and beside that the heterogeneity."""
+    pairs = zip(table[".weight"], table[SPREAD], table[POOLED], strict=True)
+    texts = [text if own else f"{w:.1%}" if w == w else "" for w, text, own in pairs]
+    return [Beside("Weight", texts)]
+
+
+def subgroup_lines(table: pd.DataFrame, labels: Mapping[Any, str]) -> Lines:
+    """Return a line for each level of the table of `subgroups`, under one for its column."""
+    cells, names, headings = split(table, ["subgroup", "level"]), list[str](), list[int]()
+    first = table[["subgroup", "level"]].take(np.unique(cells.codes, return_index=True)[1])
+    columns: dict[Any, list[tuple[int, Any]]] = {}
+    for cell, (column, level) in enumerate(first.to_numpy().tolist()):
+        columns.setdefault(column, []).append((cell, level))
+    line = np.zeros(cells.size, dtype=np.intp)
+    for column, levels in columns.items():
+        headings.append(len(names))
+        if (column, levels[0][1]) != ("All", "All"):
+            names.append(labels.get(column, value_text(column)))
+        for cell, level in levels:
+            line[cell] = len(names)
+            names.append(labels.get(level, value_text(level)))
+    return Lines(line[cells.codes], names, headings)
+
+
+def subgroup_columns(table: pd.DataFrame, lines: Lines, fits: Any) -> tuple[list[Beside], ...]:
+    """Return the counts, which stand before the estimates, and the tests, which stand after."""
+    counts, tests = [], []
+    if "nobs" in table:
+        names = [name for name in ("nevent", "nobs") if name in table]
+        rows = table[names].to_numpy(dtype=float, na_value=np.nan).round().tolist()
+        texts = [" / ".join(filter(None, (statistic("nobs", n, 0) for n in row))) for row in rows]
+        counts.append(Beside("Events / n" if "nevent" in table else "n", texts))
+    if "p_interaction" in table:
+        above = np.array(lines.headings)[np.searchsorted(lines.headings, lines.codes, "right") - 1]
+        again = pd.DataFrame({"line": above, "fit": fits}).duplicated().to_numpy()
+        values = np.where(again, np.nan, table["p_interaction"].to_numpy(float, na_value=np.nan))
+        tests.append(Beside("p for\ninteraction", list(map(p_text, values)), above))
+    return counts, tests
