@@ -1,5 +1,6 @@
 """Many models, and one large one, from a pandas frame to the finished table."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -60,27 +61,32 @@ def tidy_by_group(data: pd.DataFrame, text: str, **options: Any) -> Callable[[],
     return lambda: data.groupby("g").pipe(tm.batch_fit, text, output="tidy", **options)
 
 
-@workload("OLS tidy, 10,000 groups of about 100 rows, 5 predictors")
-def grouped_ols() -> Case:
+def grouped_ols(rows: int, width: int, groups: int, target: float) -> Case:
     import polars as pl
     import polars_ds as pds
 
-    data = frame(ROWS, 5, GROUPS)
+    data, text = frame(rows, width, groups), formula("y", width)
 
     def polars() -> Any:
-        report = pds.lin_reg_report(*names(5), target="y", add_bias=True).alias("report")
-        table = pl.from_pandas(data[["g", "y", *names(5)]]).group_by("g").agg(report)
+        report = pds.lin_reg_report(*names(width), target="y", add_bias=True).alias("report")
+        table = pl.from_pandas(data[["g", "y", *names(width)]]).group_by("g").agg(report)
         return table.sort("g").explode("report").unnest("report").to_pandas()
 
     def check(ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
         for mine, other in [("estimate", "beta"), ("std_error", "std_err")]:
-            same(ours[mine], np.roll(theirs[other].to_numpy().reshape(-1, 6), 1, axis=1))
+            same(ours[mine], np.roll(theirs[other].to_numpy().reshape(groups, -1), 1, axis=1))
 
-    loop = group_loop(data, lambda rows: smf.ols(formula("y", 5), rows).fit(), None)
-    return Case(tidy_by_group(data, formula("y", 5)), [Peer("polars-ds", polars, check, 10), loop])
+    loop = group_loop(data, lambda own: smf.ols(text, own).fit(), None)
+    return Case(tidy_by_group(data, text), [Peer("polars-ds", polars, check, target), loop])
 
 
-def grouped_glm(outcome: str, family: str, summary: str, their_family: Any) -> Case:
+for size, width, count in [(100, 5, GROUPS), (30, 2, 20_000), (200, 12, 3_000), (1_000, 3, 1_000)]:
+    workload(f"OLS tidy, {count:,} groups of about {size:,} rows, {width} predictors")(
+        functools.partial(grouped_ols, size * count, width, count, 12)
+    )
+
+
+def grouped_glm(outcome: str, family: str, summary: str, their_family: Any, target: float) -> Case:
     import polars as pl
     import polars_statistics as ps
 
@@ -96,18 +102,18 @@ def grouped_glm(outcome: str, family: str, summary: str, their_family: Any) -> C
         same(ours["estimate"], theirs["estimate"], 1e-4, 1e-5)
 
     loop = group_loop(data, lambda rows: smf.glm(text, rows, family=their_family()).fit(), None)
-    peers = [Peer("polars-statistics", polars, check, 15), loop]
+    peers = [Peer("polars-statistics", polars, check, target), loop]
     return Case(tidy_by_group(data, text, family=family), peers)
 
 
-@workload("logit tidy, same shape")
+@workload("logit tidy, 10,000 groups of about 100 rows, 5 predictors")
 def grouped_logit() -> Case:
-    return grouped_glm("event", "binomial", "logistic_summary", sm.families.Binomial)
+    return grouped_glm("event", "binomial", "logistic_summary", sm.families.Binomial, 20)
 
 
 @workload("Poisson tidy, same shape")
 def grouped_poisson() -> Case:
-    return grouped_glm("count", "poisson", "poisson_summary", sm.families.Poisson)
+    return grouped_glm("count", "poisson", "poisson_summary", sm.families.Poisson, 15)
 
 
 @workload("multinomial tidy, 3 classes, same shape")

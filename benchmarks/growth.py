@@ -73,7 +73,7 @@ def more_formulas() -> Case:
     data, formulas = frame(10_000, 14), tm.subset_formulas("y", names(14))
     chosen = list(np.random.default_rng(0).choice(formulas, 10_000, replace=False))
     peer = tenth(lambda: tm.batch_fit(data, chosen[:1_000]))
-    return Case(lambda: tm.batch_fit(data, chosen), [peer])
+    return Case(lambda: tm.batch_fit(data, chosen), [peer], most_seconds=0.5)
 
 
 @workload("logit, one group of 1,000,000 rows among 10,000 of 30")

@@ -1,19 +1,33 @@
 """Time a workload beside its peers, and check that they give the same answer."""
 
 import gc
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-#: A call is repeated until this much time is spent or `MOST_RUNS` is reached; the best counts.
-SECONDS_PER_CALL = 2.0
-MOST_RUNS = 15
-#: A slow call gets longer to reach this many runs, since the first ones pay for fresh memory.
-FEW_RUNS = 5
-SECONDS_FOR_FEW = 10.0
+#: A call that is quicker than this needs no tuning, so it has no target.
+LEAST_SECONDS = 0.005
+
+
+class Effort(NamedTuple):
+    """A call is repeated for `seconds` or `most_runs`, whichever ends first; the best counts.
+
+    A slow call gets up to `seconds_for_few` to reach `few_runs`, since the first ones pay for
+    fresh memory.
+    """
+
+    seconds: float
+    most_runs: int
+    few_runs: int
+    seconds_for_few: float
+
+
+FULL, BRIEF = Effort(2.0, 15, 5, 10.0), Effort(0.15, 7, 2, 2.0)
 
 
 @dataclass
@@ -35,11 +49,15 @@ class Peer:
 
 @dataclass
 class Case:
-    """Our call and its peers. `note(answer)` adds a remark, such as a measure of memory."""
+    """Our call and its peers. `note(answer)` adds a remark, such as a measure of memory.
+
+    `most_seconds` is a target for the time itself, on a two-core machine.
+    """
 
     run: Callable[[], Any]
     peers: list[Peer] = field(default_factory=list)
     note: Callable[[Any], str] | None = None
+    most_seconds: float | None = None
 
 
 WORKLOADS: dict[str, Callable[[], Case]] = {}
@@ -47,20 +65,25 @@ WORKLOADS: dict[str, Callable[[], Case]] = {}
 
 def workload(name: str) -> Callable[[Callable[[], Case]], Callable[[], Case]]:
     """Register a function that builds the data, outside the timing, and returns a `Case`."""
+    area = Path(sys._getframe(1).f_code.co_filename).stem
 
     def register(build: Callable[[], Case]) -> Callable[[], Case]:
-        WORKLOADS[f"{build.__module__.rpartition('.')[2]}: {name}"] = build
+        WORKLOADS[f"{area}: {name}"] = build
         return build
 
     return register
 
 
-def best_time(call: Callable[[], Any], self_timed: bool = False) -> tuple[float, Any]:
-    """Return the best of a few runs, and the answer. Only a run of over 10 s stands alone."""
+def best_time(
+    call: Callable[[], Any], effort: Effort, self_timed: bool = False
+) -> tuple[float, Any]:
+    """Return the best of a few runs, and the answer."""
     times: list[float] = []
     gc.collect()
-    while len(times) < MOST_RUNS:
-        if sum(times) >= (SECONDS_FOR_FEW if len(times) < FEW_RUNS else SECONDS_PER_CALL):
+    while len(times) < effort.most_runs:
+        if sum(times) >= (
+            effort.seconds_for_few if len(times) < effort.few_runs else effort.seconds
+        ):
             break
         start = time.perf_counter()
         answer = call()
@@ -82,21 +105,24 @@ def duration(seconds: float) -> str:
     return f"{seconds:,.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
 
 
-def report(name: str) -> tuple[list[str], int]:
+def report(name: str, effort: Effort) -> tuple[list[str], int]:
     """Run one workload; return its rows of the table, and how many targets it missed."""
     case = WORKLOADS[name]()
-    ours, answer = best_time(case.run)
-    note, rows, missed = case.note(answer) if case.note else "", [], 0
+    ours, answer = best_time(case.run, effort)
+    note, rows = case.note(answer) if case.note else "", []
+    if case.most_seconds is not None:
+        verdict = " MISSED" if ours > case.most_seconds else ""
+        rows.append(f" |  |  | {duration(case.most_seconds)}{verdict}")
     for peer in case.peers:
-        theirs, reference = best_time(peer.run, peer.self_timed)
+        theirs, reference = best_time(peer.run, effort, peer.self_timed)
         if peer.check is not None:
             peer.check(answer, reference)
-        ratio = theirs * peer.scale / ours
-        short = peer.target is not None and ratio < peer.target
-        missed += short
+        ratio, target = theirs * peer.scale / ours, ""
+        if peer.target is not None and ours >= LEAST_SECONDS:
+            target = f"{peer.target:g}x{' MISSED' if ratio < peer.target else ''}"
         scaled = f" (scaled from 1/{peer.scale:,.0f})" if peer.scale != 1 else ""
-        target = "" if peer.target is None else f"{peer.target:g}x" + " MISSED" * short
         shown = f"{ratio:,.0f}x" if ratio >= 100 else f"{ratio:.3g}x"
         rows.append(f"{peer.name}{scaled} | {duration(theirs * peer.scale)} | {shown} | {target}")
     label = f"{name} ({note})" if note else name
+    missed = sum(row.endswith("MISSED") for row in rows)
     return [f"| {label} | {duration(ours)} | {row} |" for row in rows or [" |  |  | "]], missed

@@ -63,7 +63,7 @@ def effects_case(kind, size, own):
 
 def predictions_case(size, own):
     frame, result, fit = fitted("logit", *size)
-    peer = Peer("get_prediction", lambda: predicted(result, frame), same_numbers)
+    peer = Peer("get_prediction", lambda: predicted(result, frame), same_numbers, target=2)
     return Case(lambda: tm.predictions(fit if own else result, frame), [peer])
 
 
@@ -75,7 +75,7 @@ def averages_case(size, own):
 
 def binned_case(size, own):
     _, result, fit = fitted("logit", *size)
-    peer = Peer("pandas groupby", lambda: binned(result, 10), same_bins)
+    peer = Peer("pandas groupby", lambda: binned(result, 10), same_bins, target=2)
     return Case(lambda: tm.binned_residuals(fit if own else result, bins=10), [peer])
 
 
@@ -88,9 +88,7 @@ for (shape, size), own in itertools.product(SIZES.items(), (False, True)):
         "average_predictions at 5 values": averages_case,
         "binned_residuals": binned_case,
     }.items():
-        case = functools.partial(build, size, own)
-        case.__module__ = __name__
-        workload(f"{name}, {shape}, {source}")(case)
+        workload(f"{name}, {shape}, {source}")(functools.partial(build, size, own))
 
 
 @workload("average_effects, 100,000 rows with text, a logarithm and an interaction")
