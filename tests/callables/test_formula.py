@@ -206,3 +206,17 @@ def test_folds_of_a_formula_that_only_the_function_can_read(data):
     called = tm.cross_validate(data, "y ~ a | k", seed=1, model=model)
     own = tm.cross_validate(data, "y ~ a + k", seed=1)
     np.testing.assert_allclose(called.glance().rmse, own.glance().rmse)
+
+
+STRAY = np.arange(120.0)
+
+
+@pytest.mark.parametrize("function", [tm.fit, functools.partial(tm.bootstrap, times=5, seed=1)])
+def test_an_array_outside_the_data_is_not_picked_up(data, function):
+    with pytest.raises(tm.TidyModelsError, match="add it to the frame"):
+        function(data, "y ~ STRAY", model=lambda f, d: smf.ols(f, d))
+
+
+def test_a_column_that_the_function_adds_wins_over_such_an_array(data):
+    fit = tm.fit(data, "y ~ STRAY", model=lambda f, d: smf.ols(f, d.assign(STRAY=d.a)))
+    assert np.allclose(fit.tidy().estimate, tm.fit(data, "y ~ a").tidy().estimate)

@@ -15,6 +15,7 @@ from ..data.table import Table, as_numbers
 from ..design.term_columns import total_offset
 from ..design.variables import Memory, evaluate
 from ..errors import FormulaError, NotFoundError, TidyModelsError
+from ..formula.environment import ONE_A_ROW, Refused
 from ..formula.parser import Formula, Parser
 from ..formula.program import KNOWN_NAMES
 from ..formula.tokens import CLOSERS, OPENERS, Token, names_in, split, tokenize
@@ -73,7 +74,9 @@ class CallableFormula(str):
         return longer
 
     def __patsy_get_model_desc__(self, eval_env: Any) -> patsy.ModelDesc:
-        if self.parsed is None or any(name in eval_env.namespace for name in self.added):
+        # An array of the caller's would not follow the rows, so patsy must not pick it up.
+        own = set(self.added) - _stray_arrays(self.parser)
+        if self.parsed is None or any(name in eval_env.namespace for name in own):
             return patsy.ModelDesc.from_formula(str(self))
         self.readings.append(Reading(self.parsed, self.outcome_levels))
         return self.readings[-1].terms()
@@ -114,8 +117,15 @@ class CallableFormula(str):
                 )
 
 
+def _stray_arrays(parser: Parser) -> set[str]:
+    return {
+        name for name, own in parser.env.items() if isinstance(own, Refused) and own == ONE_A_ROW
+    }
+
+
 def _unknown_names(text: str, parser: Parser) -> tuple[str, ...]:
-    known = {*parser.columns, *parser.env, *KNOWN_NAMES, *keyword.kwlist, "T", "F"}
+    usable = parser.env.keys() - _stray_arrays(parser)
+    known = {*parser.columns, *usable, *KNOWN_NAMES, *keyword.kwlist, "T", "F"}
     names = (name for name, called in names_in(text) if not called and name.isidentifier())
     return tuple(name for name in names if name not in known)
 

@@ -23,6 +23,9 @@ class Refused(NamedTuple):
     reason: str
 
 
+ONE_A_ROW = Refused("it has a value for each row, so add it to the frame")
+
+
 class Environment(dict[str, Any]):
     """Values by the names that formulas give them. It pickles even if it holds a lambda."""
 
@@ -78,7 +81,7 @@ def _kept(value: Any, rows: int | None) -> Any:
     import cloudpickle
 
     if is_sequence(value) and hasattr(value, "__len__") and len(value) == rows:
-        return Refused("it has a value for each row, so add it to the frame")
+        return ONE_A_ROW
     try:
         return cloudpickle.loads(cloudpickle.dumps(value))
     except Exception as error:  # pickling runs the value's own code
