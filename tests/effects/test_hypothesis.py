@@ -136,7 +136,7 @@ def _lmfit(formula, data):
 
 
 @pytest.mark.parametrize("joint", [False, True])
-@pytest.mark.parametrize("model", [_lmfit])
+@pytest.mark.parametrize("model", [_pyfixest, _linearmodels, _lmfit])
 def test_other_libraries_least_squares_answers_as_ours(model, joint):
     data, formula = _counts().assign(half=np.arange(300) % 2), "count ~ 1 + x + z"
     model(formula, data)  # skips if the library is absent

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..stats.distributions import critical_value
 from .base import Adapter, Coefficients, Columns, Unfitted
 from .library_calls import are_equal, is_a, on_rows, other_rows
 
@@ -15,7 +16,11 @@ class Regression(Adapter):
     def coefficients(self) -> Coefficients:
         fit = self.source
         own = {"p_values": fit.pvalues, "interval": fit.conf_int}
-        return Coefficients(fit.params.index, fit.params, std_errors=fit.std_errors, **own)
+        # Not every result says whether it was debiased, but its intervals show it.
+        margins = fit.conf_int(0.95).iloc[:, 1] - fit.params
+        z = critical_value(0.95, np.array(np.inf))
+        df = np.inf if np.allclose(margins, z * fit.std_errors, 1e-9, 0, True) else fit.df_resid
+        return Coefficients(fit.params.index, fit.params, fit.cov, fit.std_errors, df, **own)
 
     def glance(self) -> Columns:
         fit = self.source

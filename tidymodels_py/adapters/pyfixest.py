@@ -56,6 +56,7 @@ class Fixest(Adapter):
         return Coefficients(
             [*fit._coefnames, *dropped],
             np.append(fit.coef(), gaps),
+            covariance=np.pad(fit._vcov, (0, len(dropped)), constant_values=np.nan),
             std_errors=np.append(fit.se(), gaps),
             df=np.inf if self.is_glm else fit._df_t,
         )
