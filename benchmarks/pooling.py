@@ -1,6 +1,7 @@
 """Imputation, pooling, meta-analysis, subgroups and DeLong's intervals."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 import statsmodels.formula.api as smf
 from scipy import optimize, stats
 from statsmodels.imputation.mice import MICEData
+from statsmodels.stats.meta_analysis import combine_effects
 
 import tidymodels_py as tm
 
@@ -148,18 +150,35 @@ def reml(table: pd.DataFrame) -> np.ndarray:
     return np.array([[w @ y / w.sum(), w.sum() ** -0.5]])
 
 
+def paule_mandel(table: pd.DataFrame) -> np.ndarray:
+    """Return the same from statsmodels' iterated estimator, which is near REML's."""
+    result = combine_effects(table["estimate"].to_numpy(), table["std_error"].to_numpy() ** 2)
+    return np.array([[result.mean_effect_re, result.sd_eff_w_re]])
+
+
+def near(ours: pd.DataFrame, theirs: np.ndarray) -> None:
+    """Check that the first estimates and errors differ by no more than two estimators do."""
+    same(ours[TESTS[:2]].head(len(theirs)), theirs, 0, 0.3 * theirs[:, 1].max())
+
+
 @workload("meta_analysis, 500,000 rows")
 def meta_large() -> Case:
     table = studies(500_000)
-    peer = Peer("REML with SciPy", lambda: reml(table), starts_with(TESTS[:2]), 2)
-    return Case(lambda: tm.meta_analysis(table).tidy(), [peer])
+    peers = [
+        Peer("statsmodels, not REML", lambda: paule_mandel(table), near, 2),
+        Peer("REML with SciPy", lambda: reml(table), starts_with(TESTS[:2]), 2),
+    ]
+    return Case(lambda: tm.meta_analysis(table).tidy(), peers)
 
 
 @workload("meta_analysis, 5,000 pools of 20 rows")
 def meta_groups() -> Case:
     table = studies(GROUPS * 20).assign(g=np.arange(GROUPS * 20) // 20)
-    peer = loop_peer("SciPy loop", table, reml, TESTS[:2])
-    return Case(lambda: tm.meta_analysis(table, by="g").tidy(), [peer])
+    peers = [
+        replace(loop_peer("statsmodels loop, not REML", table, paule_mandel, []), check=near),
+        loop_peer("SciPy loop", table, reml, TESTS[:2]),
+    ]
+    return Case(lambda: tm.meta_analysis(table, by="g").tidy(), peers)
 
 
 # subgroups

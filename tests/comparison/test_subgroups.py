@@ -7,6 +7,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import tidymodels_py as tm
+from tidymodels_py.adapters import as_model
 from tests.models.examples import DATA, NATIVE, Example
 from tests.support.compare import assert_same_columns, assert_same_numbers
 
@@ -22,6 +23,10 @@ NUMBERS = ["estimate", "std_error", "p_value", "conf_low", "conf_high"]
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_as_a_loop(name):
     example = EXAMPLES[name]
+    if not as_model(example.fit(), "tidy").by_formula[0].fits.model_type.can_refit:
+        with pytest.raises(tm.UnsupportedModelError, match="subgroups"):
+            tm.subgroups(DATA, example.formula, "x", ["g"], **example.options)
+        return
     table = tm.subgroups(DATA, example.formula, "x", ["g"], **example.options)
     for level, rows in {"All": DATA, "1": DATA[DATA.g == 1]}.items():
         expected = example.fit(rows).tidy(conf_int=True).query("term == 'x'")
@@ -66,6 +71,27 @@ def test_a_subgroup_without_an_estimate_keeps_its_row():
     lost = table[table.estimate.isna()]
     assert lost.level.tolist() == ["0", "1"] and (lost.fit_status != "ok").all()
     assert np.isnan(table.p_interaction[table.subgroup == "one"]).all()
+
+
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
+@pytest.mark.parametrize(
+    ("formula", "variable", "options"), [("y ~ z", "z", {}), ("z ~ x", "x", {"model": "mnlogit"})]
+)
+def test_an_effect_against_another_baseline_is_not_shown(formula, variable, options):
+    table = tm.subgroups(DATA[(DATA.g > 0) | (DATA.z != "a")], formula, variable, "g", **options)
+    assert table.estimate.isna().tolist() == (table.level == "0").tolist()
+    assert table.fit_status[table.level == "0"].tolist() == ["baseline_changed"]
+
+
+def test_subgroups_of_a_random_factor():
+    table = tm.subgroups(DATA, "y ~ x + (1 | id)", "x", "id").drop(columns="df")
+    fixed = tm.subgroups(DATA, "y ~ x", "x", "id")
+    assert_same_columns(table[1:], fixed[1:])
+
+
+def test_several_outcomes_are_named():
+    table = tm.subgroups(DATA, "cbind(y, u) ~ x", "x", "g")
+    assert_same_columns(table[table.response == "u"], tm.subgroups(DATA, "u ~ x", "x", "g"))
 
 
 def test_refusals():

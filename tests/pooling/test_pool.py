@@ -126,6 +126,11 @@ def test_equal_copies_give_the_table_back(formula, options, ask):
     assert ("p_value" in pooled) == ("p_value" in expected)
 
 
+def test_predictions_keep_their_degrees_of_freedom():
+    at_zero = tm.predictions(batch(), pd.DataFrame({"x": [0], "z": ["a"]}))
+    assert_same_numbers(tm.pool(at_zero), tm.pool(batch()).head(1)[NUMBERS])
+
+
 def test_adjustments():
     fits = batch()
     with pytest.warns(tm.DataWarning, match="not adjusted"):
@@ -182,11 +187,21 @@ def test_separate_fits_with_another_baseline_are_not_pooled():
     assert tm.pool(batch("y ~ z", data, model=smf.ols, n_jobs=1)).estimate.isna().all()
 
 
+def test_fitting_the_copies_as_one_sample_warns():
+    with pytest.warns(tm.DataWarning, match="4 imputations"):
+        tm.fit(COPIES, "y ~ x")
+
+
 def test_refusals():
     table = batch().tidy()
     for fits, options, error, words in [
-        (tm.fit(COPIES, "y ~ x"), {}, tm.ArgumentTypeError, "by='imputation'"),
-        (tm.fit(COPIES, "y ~ x", by="z"), {}, tm.DataError, "no key 'imputation'"),
+        (
+            tm.fit(COPIES, "y ~ x", subset="imputation == 1"),
+            {},
+            tm.ArgumentTypeError,
+            "by='imputation'",
+        ),
+        (tm.fit(COPIES[SECOND], "y ~ x", by="z"), {}, tm.DataError, "no key 'imputation'"),
         (table, {"over": "imputaton"}, tm.NotFoundError, "Did you mean"),
         (table.head(4), {}, tm.DataError, "two or more"),
         (pd.concat([table, table]), {}, tm.DataError, "have the same"),

@@ -1,5 +1,6 @@
 """The subgroup table: one variable's effect in each level of other columns."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..adapters import as_model
 from ..api import FIT_OPTIONS, fit_model
 from ..argument_types import Data
 from ..data.grouping import Grouped, group
@@ -34,7 +36,7 @@ from .subgroup_formulas import SubgroupFormulas
 #: The test of interaction has two coefficients for each level.
 MOST_LEVELS = 200
 ALL = "All"
-_LABELS = ["y_level", "term"]
+_LABELS = ["response", "y_level", "term"]
 _NUMBERS = ["estimate", "std_error", "statistic", "df", "p_value", "conf_low", "conf_high"]
 _STATUS = ["fit_status", "fit_message"]
 
@@ -47,7 +49,8 @@ def _counts(model: ResultIndex) -> pd.DataFrame:
         events: list[Any] = [fitted.design.events for fitted in model.by_formula]
         if all(own is not None for own in events):
             summary["nevent"] = np.where(summary["nobs"].isna(), np.nan, np.ravel(events, "F"))
-    return summary.filter(["nobs", "nevent", *_STATUS])
+    labels = [] if model.labels is None else model.labels.columns.intersection(_LABELS)
+    return summary.filter([*labels, "nobs", "nevent", *_STATUS])
 
 
 def _effects(model: ResultIndex, label: str, options: dict[str, Any]) -> pd.DataFrame:
@@ -58,7 +61,7 @@ def _effects(model: ResultIndex, label: str, options: dict[str, Any]) -> pd.Data
     chosen = table.get("variable", table["term"]).isin([label])
     if "reference_row" in table:
         chosen &= ~table["reference_row"].isin([True])
-    effects = table.loc[chosen.to_numpy()].filter([*_LABELS, *_NUMBERS])
+    effects = table.loc[chosen.to_numpy()].drop(columns=keys).filter([*_LABELS, *_NUMBERS])
     return _counts(model).join(effects).rename_axis("fit").reset_index()
 
 
@@ -110,9 +113,18 @@ def _section(
     return table.assign(p_interaction=test["p_value"].mask(doubtful))
 
 
-def _joined(data: Grouped, sections: list[pd.DataFrame]) -> pd.DataFrame:
+def _other_baseline(table: pd.DataFrame, labels: Sequence[str]) -> pd.Series:
+    """Return the subgroups in which one of these factors lacks the baseline of all the rows."""
+    names = "|".join(map(re.escape, labels))
+    lost = table["fit_message"].str.contains(f"No row has the baseline .*of (?:{names})[.,]")
+    return lost & ~lost.groupby(table["parent"]).transform("first")
+
+
+def _joined(data: Grouped, sections: list[pd.DataFrame], labels: Sequence[str]) -> pd.DataFrame:
     """Stack the sections within each group of the data, after its keys."""
     table = pd.concat(sections, ignore_index=True).sort_values("parent", kind="stable")
+    # An effect against another baseline must not stand beside the others.
+    table.loc[_other_baseline(table, labels), table.columns.intersection(_NUMBERS)] = np.nan
     keys = data.keys.take(table.pop("parent")).reset_index(drop=True)
     names = ["subgroup", "level", *_LABELS, *_NUMBERS, "nobs", "nevent", "p_interaction", *_STATUS]
     table = table.filter(names).reset_index(drop=True)
@@ -190,6 +202,7 @@ def subgroups(
 
     raising: dict[str, Any] = {} if grouped.has_keys else {"errors": "raise"}
     whole = fit_model(grouped, formula, as_batch=True, **options | raising)
+    ratio_name = as_model(whole, "subgroups").ratio_name if whole.has_arrays else ""
     parts = pd.DataFrame({"parent": range(grouped.groups.count), "subgroup": ALL, "level": ALL})
     sections = [_section(whole, parts, _effects(whole, formulas.label, shown), None)]
     for name in names:
@@ -197,7 +210,6 @@ def subgroups(
         model = fit_model(levels, formulas.within(name), as_batch=True, **options)
         test = _interaction(grouped, formulas.tested(name), options | {"errors": "record"})
         sections.append(_section(model, parts, _effects(model, formulas.label, shown), test))
-    table = _joined(grouped, sections)
-    if isinstance(whole, BatchFits):
-        table.attrs["ratio_name"] = whole.ratio_name
+    table = _joined(grouped, sections, [formulas.label, formulas.outcome])
+    table.attrs["ratio_name"] = ratio_name
     return table

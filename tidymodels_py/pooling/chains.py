@@ -117,7 +117,7 @@ class Chains:
             else:
                 fits = least_squares(columns, y, gaps.known, self.n_jobs)
                 self._check_fits(target, fits, len(columns))
-                donors = gaps.matched_rows(columns, fits, rng) % len(target.gaps)
+                donors = gaps.matched_rows(columns, y, fits, rng) % len(target.gaps)
             y[gaps.missing], self.donors[target] = target.values[donors], donors
 
     def _check_fits(self, target: Variable, fits: FitArrays, width: int) -> None:

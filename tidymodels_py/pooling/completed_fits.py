@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..errors import UnsupportedModelError, held_warnings
 from ..fitting.fitted import BatchFits
 from ..stats.coefficients import coefficient_df, standard_errors
@@ -62,19 +63,34 @@ def of_results(models: Any, reference_rows: bool) -> pd.DataFrame:
     return table.assign(df=df, **{n: summary[n].array.take(fits.codes) for n in kept})
 
 
-def degrees_of_freedom(table: pd.DataFrame) -> Any:
-    """Return each row's: its ``df``, or else those that its statistic and p-value imply."""
+def degrees_of_freedom(table: pd.DataFrame) -> Floats:
+    """Return each row's: its ``df``, or else those that its test or interval implies."""
+    if "df" in table:
+        return numbers(table, "df")
+    if "statistic" in table and "p_value" in table:
+        return _df_of_tests(table)
+    return _df_of_intervals(table) if "conf_low" in table else np.full(len(table), np.inf)
+
+
+def _df_of_tests(table: pd.DataFrame) -> Floats:
     from scipy.special import ndtr, stdtridf
 
     df = np.full(len(table), np.inf)
-    if "df" in table:
-        return numbers(table, "df")
-    if "statistic" not in table or "p_value" not in table:
-        return df
     below, tail = -np.abs(numbers(table, "statistic")), numbers(table, "p_value") / 2
     estimate, error = numbers(table, "estimate"), numbers(table, "std_error")
     is_wald = np.isclose(np.abs([estimate, np.log(estimate)] / error), -below, 1e-9, 0).any(axis=0)
-    by_t = is_wald & (tail > ndtr(below) * (1 + 1e-9)) & (tail != np.round(tail, 10))
+    rounded = (2 * tail == np.round(2 * tail, 10)) & (tail > 1e-6)
+    by_t = is_wald & ~rounded & (tail > ndtr(below) * (1 + 1e-9))
     df[by_t] = stdtridf(tail[by_t], below[by_t])
     # A statistic of 0, or a p-value of 0, fits any degrees of freedom.
     return np.where((tail == 0) | (below > -1e-4), np.nan, df)
+
+
+def _df_of_intervals(table: pd.DataFrame) -> Floats:
+    """Return the whole degrees of freedom, if any, behind 95% intervals, as of predictions."""
+    from scipy.special import stdtridf
+
+    reach = (numbers(table, "conf_low") - numbers(table, "estimate")) / numbers(table, "std_error")
+    distinct, which = np.unique(reach.round(10), return_inverse=True)
+    df = stdtridf(0.025, distinct)[which]
+    return np.where((np.abs(df - np.rint(df)) < 1e-4) & (df >= 1) & (df < 1e4), np.rint(df), np.inf)

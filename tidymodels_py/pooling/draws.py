@@ -23,6 +23,8 @@ from ..solvers.solve import solve
 
 #: A number is taken from one of this many rows with the nearest prediction, as in mice.
 DONORS = 5
+# A donor within this many residual standard deviations gives its value as it is.
+_NEAR = 0.1
 # Predictions are in standard deviations. Cut here, those of two groups cannot meet on one axis.
 _FARTHEST = 100.0
 # The least share of a level among the made-up rows, which keeps one that a group lacks finite.
@@ -53,12 +55,17 @@ def _predictions(x: Floats, coef: Floats, group: Ints) -> Floats:
     return sum((own[..., group] * values for own, values in zip(coef, x, strict=True)), 0 * x[0])
 
 
+def _apart(values: Floats, group: Ints) -> Floats:
+    """Put all groups' values on one axis, so that one search serves them all."""
+    return values.clip(-_FARTHEST, _FARTHEST) + 5 * _FARTHEST * group
+
+
 def _nearest(axis: Floats, targets: Floats, rank: Ints) -> Ints:
     """Return the position on a sorted axis of each target's nearest point, or next, and so on."""
     padded = np.concatenate([[-np.inf], axis, [np.inf]])
     right = np.searchsorted(padded, targets)
     left, chosen = right - 1, right
-    for step in range(DONORS):
+    for step in range(rank.max(initial=0) + 1):
         goes_left, active = targets - padded[left] <= padded[right] - targets, step <= rank
         chosen = np.where(active, np.where(goes_left, left, right), chosen)
         left, right = left - (active & goes_left), right + (active & ~goes_left)
@@ -91,6 +98,8 @@ class Gaps:
     n_jobs: int | None
     #: The last coefficients of a model of levels, from which the next fit starts.
     start: Floats | None = None
+    #: The known numbers in order, and their rows.
+    by_value: tuple[Floats, Ints] | None = None
 
     @classmethod
     def of(cls, gaps: Bools, groups: Groups, n_jobs: int | None) -> "Gaps":
@@ -99,7 +108,7 @@ class Gaps:
         return cls(known, np.flatnonzero(gaps), groups.codes[gaps], n_jobs)
 
     def matched_rows(
-        self, columns: Sequence[Column], fits: FitArrays, rng: np.random.Generator
+        self, columns: Sequence[Column], y: Floats, fits: FitArrays, rng: np.random.Generator
     ) -> Ints:
         """Return a donor for each gap by predictive mean matching, given the least squares."""
         df = np.where(fits.df_residual > 0, fits.df_residual, 1)
@@ -108,15 +117,33 @@ class Gaps:
         donors = self.known.order
 
         def on_axis(rows: Ints, group: Ints, coef: Floats) -> Floats:
-            predicted = _predictions(gather(list(columns), rows, rows.shape), coef, group)
-            return predicted.clip(-_FARTHEST, _FARTHEST) + 5 * _FARTHEST * group
+            return _apart(_predictions(gather(list(columns), rows, rows.shape), coef, group), group)
 
         axis = on_axis(donors, self.known.codes[donors], fits.coef)
-        order = np.argsort(axis)
         targets = on_axis(self.missing, self.group, fits.coef + sigma[:, None] * noise)
-        rank = rng.integers(np.minimum(self.known.sizes, DONORS)[self.group])
-        axis = axis[order]
-        return donors[order[_among_ties(axis, _nearest(axis, targets, rank), rng)]]
+        # Sorted targets are found several times faster.
+        order, upwards = np.argsort(axis), np.argsort(targets)
+        axis, targets, group = axis[order], targets[upwards], self.group[upwards]
+        rank = rng.integers(np.minimum(self.known.sizes, DONORS)[group])
+        chosen = _among_ties(axis, _nearest(axis, targets, rank), rng)
+        rows, short = donors[order[chosen]], targets - axis[chosen]
+        # Gaps often lie beyond the donors' predictions, where a match falls short and biases the
+        # slopes. There the donor's residual is added to the gap's own prediction.
+        far = np.abs(short) > _NEAR * sigma[group]
+        rows[far] = self._with_value(y, y[rows[far]] + short[far], group[far])
+        matched = np.empty_like(rows)
+        matched[upwards] = rows
+        return matched
+
+    def _with_value(self, y: Floats, wanted: Floats, group: Ints) -> Ints:
+        """Return for each wanted value the known row of its group that comes nearest."""
+        if self.by_value is None:
+            rows = self.known.order
+            axis = _apart(y[rows], self.known.codes[rows])
+            order = np.argsort(axis)
+            self.by_value = axis[order], rows[order]
+        axis, rows = self.by_value
+        return rows[_nearest(axis, _apart(wanted, group), np.zeros_like(group))]
 
     def _augmented(self, x: Floats, shares: Floats) -> tuple[Floats, Ints, Ints, Floats]:
         """Return made-up rows that keep a fit finite, after White, Daniel and Royston (2010).

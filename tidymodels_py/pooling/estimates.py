@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..errors import DataError, NotFoundError, suggestion
 from ..fit_arrays import STATUS_NAMES
 from ..groups import Groups
@@ -62,6 +62,12 @@ def statuses(table: pd.DataFrame) -> Ints:
     codes, names = pd.factorize(table["fit_status"])
     known = [STATUS_NAMES.index(name) if name in STATUS_NAMES else 0 for name in names]
     return np.array([*known, 0])[codes]
+
+
+def without_errors(table: pd.DataFrame) -> Bools:
+    """Return the rows that are not meant to have an error: baselines and variance components."""
+    marks = table.filter(["reference_row", "effect"]).isin([True, "ran_pars"])
+    return marks.any(axis=1).to_numpy()
 
 
 def alike(table: pd.DataFrame, columns: Sequence[Any]) -> Groups:

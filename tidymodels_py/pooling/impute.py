@@ -18,6 +18,8 @@ from .imputed_columns import Variable, read_variables
 
 #: Chains settle within some tens of sweeps if they settle at all.
 MOST_ITERATIONS = 1_000
+# Matching sorts and gathers rows, which is quicker on smaller stacks than fitting likes.
+_SMALLER_RUNS = 4
 
 
 def _stacked(data: Grouped, donors: dict[Variable, Ints], times: int) -> pd.DataFrame:
@@ -99,7 +101,7 @@ def impute(
     variables = read_variables(grouped, None if columns is None else listed[0], listed[1])
     chain = equations(variables, Groups(groups.codes[groups.order], groups.count))
     sweeps = 1 if is_monotone(chain) else iterations
-    runs = chunks(times, len(frame))
+    runs = chunks(times, _SMALLER_RUNS * len(frame))
     entropy = int(np.random.default_rng(seed).integers(2**63))
 
     def run(numbers: range) -> dict[Variable, Ints]:

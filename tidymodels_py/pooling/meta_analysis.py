@@ -15,6 +15,7 @@ from ..errors import (
     DataWarning,
     check_fraction,
     held_warnings,
+    listing,
     public,
     warn,
 )
@@ -25,7 +26,7 @@ from ..stats.distributions import chi_squared_p
 from ..tables.columns import giving_way, make_table
 from ..verbs.augment import augment
 from ..verbs.glance import glance
-from ..verbs.tidy import tidy
+from ..verbs.tidy import check_tidy_options, finish_coefficients, tidy
 from .estimates import (
     ESTIMANDS,
     alike,
@@ -35,6 +36,7 @@ from .estimates import (
     label_columns,
     numbers,
     statuses,
+    without_errors,
 )
 from .reml import random_effects
 from .scales import scale_of
@@ -63,21 +65,28 @@ class MetaAnalysis(Displayed):
         self._front = table[keys].take(first_rows(pools)).reset_index(drop=True)
         # A fit that failed has a row without a term, which is no pool.
         unnamed = self._front.filter(["term", "contrast"]).isna().any(axis=1).to_numpy()
-        self._listed = (self._pools.sizes > 0) | ~unnamed
+        self._listed = (self._pools.sizes > 0) | ~(unnamed | without_errors(self._front))
+        if pools.count == len(table) > 1:
+            warn(DataWarning, f"No two rows agree in {listing(keys)}; say what to pool with over=.")
 
     def _of_pools(self, columns: dict[str, Any]) -> pd.DataFrame:
         return make_table(columns, self._front)[self._listed].reset_index(drop=True)
 
     @public
     def tidy(
-        self, *, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
+        self,
+        *,
+        conf_int: bool = False,
+        conf_level: float = 0.95,
+        exponentiate: bool = False,
+        p_adjust: str | None = None,
     ) -> pd.DataFrame:
-        """Return each pool's mean, with a z test. The options are those of `tidy`."""
-        check_fraction("conf_level", conf_level)
+        """Return each pool's mean, with a z test. For `p_adjust`, all pools are one family."""
+        check_tidy_options(conf_level, None, p_adjust)
         level, fit = conf_level if conf_int else None, self._fit
         columns = wald(fit.mean, np.sqrt(fit.variance), np.array(np.inf), level)
         scale = self._scale.exponentiated() if exponentiate else self._scale
-        return self._of_pools(scale.shown(columns))
+        return finish_coefficients(self._of_pools(scale.shown(columns)), False, p_adjust)
 
     @public
     def glance(self) -> pd.DataFrame:
@@ -144,8 +153,7 @@ def _report(table: pd.DataFrame, usable: Bools) -> None:
     """Say how many rows are left out. Baselines and variance components were never meant."""
     if not usable.any():
         raise DataError("No row has a finite estimate and a positive std_error; nothing to pool.")
-    meant = ~table.filter(["reference_row", "effect"]).isin([True, "ran_pars"]).any(axis=1)
-    if lost := np.count_nonzero(meant.to_numpy() & ~usable):
+    if lost := np.count_nonzero(~without_errors(table) & ~usable):
         warn(
             DataWarning,
             f"{lost:,} of {len(table):,} rows are left out: they lack a finite estimate or a "
@@ -159,6 +167,7 @@ def _default_keys(table: pd.DataFrame, by: list[Any]) -> list[Any]:
     after = labels[labels.index("formula") :] if "formula" in labels else []
     wanted = {*by, *after, *ESTIMANDS, *(["name"] if after else [])}
     wanted |= {"group"} if "effect" in labels else set()
+    wanted |= {"subgroup"} if "p_interaction" in table else set()  # they share their rows
     keys = [name for name in table.columns if name in wanted]
     if alike(table, keys).count == len(table):  # the formulas are the studies, as in a screen
         return [name for name in keys if name in by or name not in _FORMULA_LABELS]

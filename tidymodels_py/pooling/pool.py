@@ -32,7 +32,15 @@ from ..verbs.collections import is_collection
 from ..verbs.tidy import finish_coefficients
 from . import completed_fits
 from .doubts import Doubts, doubts
-from .estimates import alike, check_columns, check_estimates, first_rows, label_columns, numbers
+from .estimates import (
+    alike,
+    check_columns,
+    check_estimates,
+    first_rows,
+    label_columns,
+    numbers,
+    without_errors,
+)
 from .scales import PLAIN, Scale, scale_of
 
 # Equal estimates differ from their average by rounding, which is a smaller share of the variance.
@@ -158,9 +166,7 @@ def _pooled_table(
     given, error = numbers(table, "estimate"), numbers(table, "std_error")
     estimate, error = scale.linked(given, error)
     shown = scale.exponentiated() if exponentiate else scale
-    # A baseline and a variance component have no error in any imputation. They are averaged.
-    bare = table.filter(["reference_row", "effect"]).isin([True, "ran_pars"]).any(axis=1).to_numpy()
-    usable = (np.isfinite(estimate) & np.isfinite(error)) | (bare & np.isfinite(given))
+    usable = np.where(without_errors(table), np.isfinite(given), np.isfinite(estimate + error))
     judged = doubts(table, labels, over, cells, usable, times)
     pooled = rubin(cells, estimate, error, _complete_df(table, cells, df_complete))
     pooled = {name: np.where(judged.sound, own, np.nan) for name, own in pooled.items()}

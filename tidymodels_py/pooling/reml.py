@@ -10,8 +10,9 @@ import numpy as np
 from ..arrays import Floats
 from ..groups import Groups
 
-# The likelihood can have two peaks, so the search starts from the best of this many values.
-_GRID = 20
+# The likelihood can have two peaks, so the search starts from the best value on a grid. Its
+# values differ by this factor, unless that would make more than so many.
+_GRID_FACTOR, _LONGEST_GRID = 3, 60
 _MOST_STEPS = 100
 # A step of this share of a study's total variance changes no digit that is shown.
 _TOLERANCE = 1e-11
@@ -34,15 +35,16 @@ class _Studies:
         self.sizes, self.starts = pools.sizes[pools.sizes > 0], pools.starts[pools.sizes > 0]
         y, v = y[pools.order], v[pools.order]
         # In units of each pool's least variance, no power of a weight overflows.
-        self.unit, self.centre = np.minimum.reduceat(v, self.starts), self.sum(y) / self.sizes
+        self.unit = np.minimum.reduceat(v, self.starts)
         self.v = v / self.each(self.unit)
+        self.centre = self.sum(y / self.v) / self.sum(1 / self.v)
         self.y = (y - self.each(self.centre)) / self.each(np.sqrt(self.unit))
 
     def sum(self, values: Floats) -> Floats:
         return np.add.reduceat(values, self.starts)
 
     def each(self, values: Floats) -> Floats:
-        return np.repeat(values, self.sizes)
+        return values if len(values) == 1 else np.repeat(values, self.sizes)
 
     def weighted(self, tau_squared: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Return the weights, their totals, the means, and the distances from them."""
@@ -53,8 +55,9 @@ class _Studies:
 
     def criterion(self, tau_squared: Floats) -> Floats:
         """Return -2 times the restricted log-likelihood, but for a constant."""
-        w, total, _, residual = self.weighted(tau_squared)
-        return self.sum(w * residual**2 - np.log(w)) + np.log(total)
+        w = 1 / (self.v + self.each(tau_squared))
+        total, pull = self.sum(w), w * self.y
+        return self.sum(pull * self.y - np.log(w)) - self.sum(pull) ** 2 / total + np.log(total)
 
     def slopes(self, tau_squared: Floats) -> tuple[Floats, Floats]:
         """Return the first and second derivatives of the `criterion`."""
@@ -70,10 +73,11 @@ def _bracket(studies: _Studies) -> tuple[Floats, Floats, Floats]:
     """Return the best value on a grid, between its two neighbours."""
     # Beyond the estimates' sum of squares, the likelihood only falls.
     most, least = studies.sum(studies.y**2) + 1, 0.02
-    grid = least * (most / least) ** np.linspace(0, 1, _GRID)[:, None]
+    count = int(min(np.log(most.max() / least) / np.log(_GRID_FACTOR) + 2, _LONGEST_GRID))
+    grid = least * (most / least) ** np.linspace(0, 1, count)[:, None]
     grid = np.vstack([0 * most, grid])
     best = np.argmin([studies.criterion(values) for values in grid], axis=0)
-    low, start, high = (grid[np.clip(best + i, 0, _GRID), np.arange(len(most))] for i in (-1, 0, 1))
+    low, start, high = (grid[np.clip(best + i, 0, count), np.arange(len(most))] for i in (-1, 0, 1))
     return low, start, high
 
 
