@@ -7,9 +7,9 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import tidymodels_py as tm
-from tidymodels_py.adapters import as_model
 from tests.models.examples import DATA, NATIVE, Example
 from tests.support.compare import assert_same_columns, assert_same_numbers
+from tidymodels_py.adapters import as_model
 
 EXAMPLES = NATIVE | {
     "clustered": Example("event ~ x + z", family="binomial", cluster="id"),

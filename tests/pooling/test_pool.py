@@ -87,6 +87,14 @@ def test_ratios_are_pooled_as_logarithms(dropped, digits):
         assert_same_numbers(tm.pool(table, exponentiate=True), expected.head(3), 5e-3)
 
 
+def test_variances_are_never_ratios():
+    fits = batch("y ~ x + (1 | id)", repeated(DATA))
+    columns = ["effect", "term", "estimate", "std_error"]
+    expected = fits[0].tidy(exponentiate=True)[columns]
+    assert_same_columns(tm.pool(fits.tidy(exponentiate=True)), expected)
+    assert_same_columns(tm.pool(fits.tidy(), exponentiate=True), expected)
+
+
 def test_rows_on_two_scales_are_refused():
     fits = batch("event ~ x", family="binomial")
     mixed = pd.concat([fits.tidy().head(4), fits.tidy(exponentiate=True).tail(4)])

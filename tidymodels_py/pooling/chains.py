@@ -6,9 +6,9 @@ import numpy as np
 
 from ..arrays import Array, Bools, Ints
 from ..data.grouping import Grouped
+from ..design.design import Sample
 from ..design.matrix import INTERCEPT, Column, Multiplicand
 from ..errors import DataError
-from ..fit_arrays import FitArrays
 from ..groups import Groups
 from .draws import Gaps, least_squares
 from .imputed_columns import Variable
@@ -48,7 +48,7 @@ def _is_computed(target: Variable, earlier: list[Variable], groups: Groups) -> b
 
     def unexplained(predictors: list[Variable]) -> float:
         columns = _columns(predictors, {own: own.values for own in predictors})
-        fits = least_squares(columns, target.values, groups.keeping(~target.gaps), 1)
+        fits = least_squares(columns, target.values, Sample(groups.keeping(~target.gaps)), 1)
         if np.nansum(fits.nobs) < _ROWS_PER_COEFFICIENT * np.nansum(fits.rank):
             return 1
         return np.nansum(fits.deviance) / np.nansum(fits.null_deviance)
@@ -115,13 +115,11 @@ class Chains:
                     gaps.start = None
                 donors = _examples(target)[gaps.drawn_levels(columns, y, target.levels, rng)]
             else:
-                fits = least_squares(columns, y, gaps.known, self.n_jobs)
-                self._check_fits(target, fits, len(columns))
-                donors = gaps.matched_rows(columns, y, fits, rng) % len(target.gaps)
+                rows, fits = gaps.matched_rows(columns, y, rng)
+                few = f"too few values for {len(columns)} coefficients"
+                self._refuse(target, ~(fits.df_residual > 0), few)
+                donors = rows % len(target.gaps)
             y[gaps.missing], self.donors[target] = target.values[donors], donors
-
-    def _check_fits(self, target: Variable, fits: FitArrays, width: int) -> None:
-        self._refuse(target, ~(fits.df_residual > 0), f"too few values for {width} coefficients")
 
     def _refuse(self, target: Variable, groups: Bools, has: str) -> None:
         """Raise if one of these groups has gaps to fill."""

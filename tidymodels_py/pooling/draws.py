@@ -1,7 +1,8 @@
 """Draw one column's missing values from a regression on others, in every copy and group at once.
 
-Each draw first draws the regression's parameters, so that the copies differ by as much as the data
-leave open. Without that, pooled intervals would be too narrow.
+Each draw first gives the known rows random weights, a Bayesian bootstrap, so that the copies differ
+by as much as the data leave open. Without that, pooled intervals would be too narrow. Unlike normal
+draws of the coefficients, it also varies the donors, and stays sound where a level is separated.
 """
 
 from collections.abc import Sequence
@@ -21,10 +22,10 @@ from ..models.linear import LINEAR
 from ..models.multinomial import Multinomial
 from ..solvers.solve import solve
 
-#: A number is taken from one of this many rows with the nearest prediction, as in mice.
-DONORS = 5
+#: A number is taken from one of this many rows, whose predictions lie around its own.
+DONORS = 10
 # A donor within this many residual standard deviations gives its value as it is.
-_NEAR = 0.1
+_FAR = 0.25
 # Predictions are in standard deviations. Cut here, those of two groups cannot meet on one axis.
 _FARTHEST = 100.0
 # The least share of a level among the made-up rows, which keeps one that a group lacks finite.
@@ -42,10 +43,10 @@ def design_of(columns: Sequence[Column], outcome: Outcome, sample: Sample) -> De
 
 
 def least_squares(
-    columns: Sequence[Column], y: Floats, groups: Groups, n_jobs: int | None
+    columns: Sequence[Column], y: Floats, sample: Sample, n_jobs: int | None
 ) -> FitArrays:
     """Regress `y` on the columns in each group. One that repeats others is aliased."""
-    design = design_of(columns, Outcome("", y), Sample(groups))
+    design = design_of(columns, Outcome("", y), sample)
     return solve([design], LINEAR, n_jobs=n_jobs, progress=False)[0]
 
 
@@ -60,31 +61,32 @@ def _apart(values: Floats, group: Ints) -> Floats:
     return values.clip(-_FARTHEST, _FARTHEST) + 5 * _FARTHEST * group
 
 
-def _nearest(axis: Floats, targets: Floats, rank: Ints) -> Ints:
-    """Return the position on a sorted axis of each target's nearest point, or next, and so on."""
-    padded = np.concatenate([[-np.inf], axis, [np.inf]])
-    right = np.searchsorted(padded, targets)
-    left, chosen = right - 1, right
-    for step in range(rank.max(initial=0) + 1):
-        goes_left, active = targets - padded[left] <= padded[right] - targets, step <= rank
-        chosen = np.where(active, np.where(goes_left, left, right), chosen)
-        left, right = left - (active & goes_left), right + (active & ~goes_left)
-    return chosen - 1
+def _sorted_by_group(values: Floats, group: Ints) -> tuple[Floats, Ints]:
+    """Return values on that axis from the lowest up, and their order."""
+    axis = _apart(values, group)
+    order = np.argsort(axis)
+    return axis[order], order
 
 
-def _among_ties(axis: Floats, chosen: Ints, rng: np.random.Generator) -> Ints:
-    """Swap each point for any that ties with it, with the weights of a Bayesian bootstrap.
+def _near(
+    axis: Floats, weights: Floats, targets: Floats, low: Ints, high: Ints, rng: np.random.Generator
+) -> Ints:
+    """Draw by weight one of the points around each target, from position `low` to before `high`."""
+    running = np.append(0, np.cumsum(weights))
 
-    Drawn coefficients cannot move a match within a tie, so these weights carry the uncertainty.
-    """
+    def drawn(first: Ints, end: Ints) -> Ints:
+        found = np.searchsorted(running, rng.uniform(running[first], running[end])) - 1
+        return found.clip(first, end - 1)
+
+    middle = (np.searchsorted(axis, targets) + np.searchsorted(axis, targets, "right")) // 2
+    first = np.maximum(np.minimum(middle - DONORS // 2, high - DONORS), low)
+    chosen = drawn(first, np.minimum(first + DONORS, high))
+    # Points that tie, as the rows of one cell of a table do, are all equally near.
     new = np.diff(axis, prepend=-np.inf) > 0
     if new.all():
         return chosen
     edges, run = np.append(np.flatnonzero(new), len(axis)), (np.cumsum(new) - 1)[chosen]
-    first, end = edges[run], edges[run + 1]
-    running = np.append(0, np.cumsum(rng.standard_exponential(len(axis))))
-    drawn = rng.uniform(running[first], running[end])
-    return np.clip(np.searchsorted(running, drawn) - 1, first, end - 1)
+    return drawn(edges[run], edges[run + 1])
 
 
 @dataclass(eq=False)
@@ -98,7 +100,7 @@ class Gaps:
     n_jobs: int | None
     #: The last coefficients of a model of levels, from which the next fit starts.
     start: Floats | None = None
-    #: The known numbers in order, and their rows.
+    #: The points halfway between the sorted known numbers, and those numbers' rows.
     by_value: tuple[Floats, Ints] | None = None
 
     @classmethod
@@ -108,42 +110,38 @@ class Gaps:
         return cls(known, np.flatnonzero(gaps), groups.codes[gaps], n_jobs)
 
     def matched_rows(
-        self, columns: Sequence[Column], y: Floats, fits: FitArrays, rng: np.random.Generator
-    ) -> Ints:
-        """Return a donor for each gap by predictive mean matching, given the least squares."""
-        df = np.where(fits.df_residual > 0, fits.df_residual, 1)
-        sigma = np.sqrt(fits.deviance / rng.chisquare(df))
-        noise = (fits.root @ rng.standard_normal(fits.coef.shape)[..., None])[..., 0]
-        donors = self.known.order
+        self, columns: Sequence[Column], y: Floats, rng: np.random.Generator
+    ) -> tuple[Ints, FitArrays]:
+        """Return a donor for each gap by predictive mean matching, and the fits behind it."""
+        weights, donors = rng.standard_exponential(len(y)), self.known.order
+        fits = least_squares(columns, y, Sample(self.known, weights), self.n_jobs)
 
-        def on_axis(rows: Ints, group: Ints, coef: Floats) -> Floats:
-            return _apart(_predictions(gather(list(columns), rows, rows.shape), coef, group), group)
+        def in_order(rows: Ints, group: Ints) -> tuple[Floats, Ints]:
+            x = gather(list(columns), rows, rows.shape)
+            return _sorted_by_group(_predictions(x, fits.coef, group), group)
 
-        axis = on_axis(donors, self.known.codes[donors], fits.coef)
-        targets = on_axis(self.missing, self.group, fits.coef + sigma[:, None] * noise)
-        # Sorted targets are found several times faster.
-        order, upwards = np.argsort(axis), np.argsort(targets)
-        axis, targets, group = axis[order], targets[upwards], self.group[upwards]
-        rank = rng.integers(np.minimum(self.known.sizes, DONORS)[group])
-        chosen = _among_ties(axis, _nearest(axis, targets, rank), rng)
-        rows, short = donors[order[chosen]], targets - axis[chosen]
+        axis, order = in_order(donors, self.known.codes[donors])
+        targets, upwards = in_order(self.missing, self.group)
+        donors, group = donors[order], self.group[upwards]
+        first, size = self.known.starts[group], self.known.sizes[group]
+        chosen = _near(axis, weights[donors], targets, first, first + size, rng)
+        rows, short = donors[chosen], targets - axis[chosen]
         # Gaps often lie beyond the donors' predictions, where a match falls short and biases the
         # slopes. There the donor's residual is added to the gap's own prediction.
-        far = np.abs(short) > _NEAR * sigma[group]
+        far = short**2 > _FAR**2 * (fits.deviance / fits.nobs)[group]
         rows[far] = self._with_value(y, y[rows[far]] + short[far], group[far])
         matched = np.empty_like(rows)
         matched[upwards] = rows
-        return matched
+        return matched, fits
 
     def _with_value(self, y: Floats, wanted: Floats, group: Ints) -> Ints:
         """Return for each wanted value the known row of its group that comes nearest."""
         if self.by_value is None:
             rows = self.known.order
-            axis = _apart(y[rows], self.known.codes[rows])
-            order = np.argsort(axis)
-            self.by_value = axis[order], rows[order]
-        axis, rows = self.by_value
-        return rows[_nearest(axis, _apart(wanted, group), np.zeros_like(group))]
+            axis, order = _sorted_by_group(y[rows], self.known.codes[rows])
+            self.by_value = (axis[1:] + axis[:-1]) / 2, rows[order]
+        halfway, rows = self.by_value
+        return rows[np.searchsorted(halfway, _apart(wanted, group))]
 
     def _augmented(self, x: Floats, shares: Floats) -> tuple[Floats, Ints, Ints, Floats]:
         """Return made-up rows that keep a fit finite, after White, Daniel and Royston (2010).
@@ -164,10 +162,7 @@ class Gaps:
     def drawn_levels(
         self, columns: Sequence[Column], y: Ints, levels: int, rng: np.random.Generator
     ) -> Ints:
-        """Return a level for each gap, from a logit model under a Bayesian bootstrap.
-
-        Unlike normal draws of the coefficients, that stays sound where a level is separated.
-        """
+        """Return a level for each gap, from a logit model."""
         rows, count = self.known.order, self.known.count
         x, y, group = gather(list(columns), rows, rows.shape), y[rows], self.known.codes[rows]
         weights = rng.standard_exponential(len(rows))

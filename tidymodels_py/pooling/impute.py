@@ -53,7 +53,7 @@ def impute(
 
     Each column with gaps is predicted from all the others, in turn. Numbers and dates are drawn by
     predictive mean matching, and levels from a logit model. Fit every copy with
-    ``by="imputation"``, and `pool` the fits. The data must include the outcome of that model.
+    ``by="imputation"``, and `pool` the fits. Keep that model's outcome among the columns.
 
     Parameters
     ----------

@@ -39,7 +39,7 @@ from .estimates import (
     without_errors,
 )
 from .reml import random_effects
-from .scales import scale_of
+from .scales import never_ratios, scale_of
 
 _FORMULA_LABELS = ("name", "formula", "response")
 
@@ -56,7 +56,8 @@ class MetaAnalysis(Displayed):
     def __init__(self, table: pd.DataFrame, keys: list[Any]) -> None:
         self.keys, self._table, self._scale = keys, table.copy(), scale_of(table)
         pools = alike(table, keys)
-        y, error = self._scale.linked(numbers(table, "estimate"), numbers(table, "std_error"))
+        given = numbers(table, "estimate"), numbers(table, "std_error")
+        y, error = self._scale.linked(*given, but=never_ratios(table))
         self._y, self._v = y, error**2
         usable = np.isfinite(y) & np.isfinite(self._v) & (self._v > 0) & _comparable(table)
         _report(table, usable)
@@ -86,7 +87,8 @@ class MetaAnalysis(Displayed):
         level, fit = conf_level if conf_int else None, self._fit
         columns = wald(fit.mean, np.sqrt(fit.variance), np.array(np.inf), level)
         scale = self._scale.exponentiated() if exponentiate else self._scale
-        return finish_coefficients(self._of_pools(scale.shown(columns)), False, p_adjust)
+        columns = scale.shown(columns, but=never_ratios(self._front))
+        return finish_coefficients(self._of_pools(columns), False, p_adjust)
 
     @public
     def glance(self) -> pd.DataFrame:
@@ -109,7 +111,7 @@ class MetaAnalysis(Displayed):
         trust = tau_squared / (tau_squared + self._v)
         error = np.sqrt(trust * self._v + (1 - trust) ** 2 * variance)
         shrunk = wald(mean + trust * (self._y - mean), error, np.array(np.inf), conf_level)
-        shrunk = self._scale.shown(shrunk)
+        shrunk = self._scale.shown(shrunk, but=never_ratios(self._table))
         names = {".fitted": "estimate", ".se_fit": "std_error"}
         names |= {".lower": "conf_low", ".upper": "conf_high"}
         columns = {name: shrunk[own] for name, own in names.items()}

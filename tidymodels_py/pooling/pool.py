@@ -41,7 +41,7 @@ from .estimates import (
     numbers,
     without_errors,
 )
-from .scales import PLAIN, Scale, scale_of
+from .scales import PLAIN, Scale, never_ratios, scale_of
 
 # Equal estimates differ from their average by rounding, which is a smaller share of the variance.
 _ROUNDING = 1e-20
@@ -163,10 +163,10 @@ def _pooled_table(
 ) -> pd.DataFrame:
     labels = [name for name in label_columns(table) if name != over]
     cells, times = _cells(table, labels, over)
-    given, error = numbers(table, "estimate"), numbers(table, "std_error")
-    estimate, error = scale.linked(given, error)
+    given = numbers(table, "estimate"), numbers(table, "std_error")
+    estimate, error = scale.linked(*given, but=never_ratios(table))
     shown = scale.exponentiated() if exponentiate else scale
-    usable = np.where(without_errors(table), np.isfinite(given), np.isfinite(estimate + error))
+    usable = np.isfinite(estimate) & (np.isfinite(error) | without_errors(table))
     judged = doubts(table, labels, over, cells, usable, times)
     pooled = rubin(cells, estimate, error, _complete_df(table, cells, df_complete))
     pooled = {name: np.where(judged.sound, own, np.nan) for name, own in pooled.items()}
@@ -174,10 +174,9 @@ def _pooled_table(
     first = first_rows(cells)
     front = table[labels].take(first).reset_index(drop=True)
     p_adjust = _adjustment(table, labels, over) if p_adjust == "auto" else p_adjust
-    columns: dict[str, Any] = shown.shown(_tests(pooled, front, level, p_adjust))
-    if "effect" in table:
-        variances = front["effect"].isin(["ran_pars"]).to_numpy() & judged.sound
-        columns["estimate"] = np.where(variances, cells.mean(given), columns["estimate"])
+    columns: dict[str, Any] = shown.shown(
+        _tests(pooled, front, level, p_adjust), never_ratios(front)
+    )
     if not {"statistic", "p_value"} & set(table.columns) and "conf_low" in table:
         del columns["statistic"], columns["p_value"]  # a mean is not tested against 0
     columns |= {"fmi": pooled["fmi"], "n_imputations": np.full(cells.count, times)}

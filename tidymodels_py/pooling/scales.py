@@ -12,6 +12,7 @@ from ..arrays import Bools, Floats
 from ..errors import DataError
 from ..models.family_names import LINKS
 from ..models.links import IDENTITY, Link
+from ..verbs.tidy import auxiliary_rows
 from .estimates import numbers
 
 # Two numbers that were computed alike agree to this share.
@@ -31,20 +32,24 @@ class Scale:
     link: Link = IDENTITY
     ratios: bool = False
 
-    def linked(self, estimate: Floats, error: Floats) -> tuple[Floats, Floats]:
-        """Return estimates and their errors on the scale of pooling."""
-        value = self.link(estimate)
-        return value, error if self.ratios else error / np.abs(self.link.inverse(value).slope)
+    def linked(
+        self, estimate: Floats, error: Floats, but: Bools | bool = False
+    ) -> tuple[Floats, Floats]:
+        """Return estimates and their errors on the scale of pooling, `but` for some rows."""
+        value = np.where(but, estimate, self.link(estimate))
+        slope = 1 if self.ratios else np.abs(self.link.inverse(value).slope)
+        return value, np.where(but, error, error / slope)
 
-    def shown(self, columns: dict[str, Floats]) -> dict[str, Floats]:
-        """Take an estimate, with its error and any interval, back to the table's scale."""
-        mean, changed = self.link.inverse(columns["estimate"]), {}
+    def shown(self, columns: dict[str, Floats], but: Bools) -> dict[str, Floats]:
+        """Take estimates, with their errors and any intervals, back to the table's scale."""
+        mean = self.link.inverse(columns["estimate"])
+        changed = {"estimate": mean.value}
         if not self.ratios:
             changed["std_error"] = columns["std_error"] * np.abs(mean.slope)
         if "conf_low" in columns:
             ends = self.link.interval(columns["conf_low"], columns["conf_high"])
             changed["conf_low"], changed["conf_high"] = ends
-        return columns | changed | {"estimate": mean.value}
+        return columns | {name: np.where(but, columns[name], own) for name, own in changed.items()}
 
     def exponentiated(self) -> "Scale":
         """Return the scale that shows ratios. Ratios are not exponentiated twice."""
@@ -57,6 +62,13 @@ class Scale:
 
 
 PLAIN, RATIOS = Scale(), Scale(LINKS["log"], ratios=True)
+
+
+def never_ratios(table: pd.DataFrame) -> Bools:
+    """Return the rows that ``exponentiate`` leaves alone, such as a variance."""
+    return (
+        auxiliary_rows(table) | table.filter(["effect"]).isin(["ran_pars"]).any(axis=1).to_numpy()
+    )
 
 
 def _misfit(found: Floats, expected: Floats | float) -> Floats:
@@ -106,7 +118,7 @@ def _by_intervals(estimate: Floats, error: Floats, low: Floats, high: Floats) ->
 def scale_of(table: pd.DataFrame) -> Scale:
     """Return a table's scale. Without a test or an interval, it is taken as it stands."""
     estimate, error = numbers(table, "estimate"), numbers(table, "std_error")
-    known = np.isfinite(estimate) & (error > 0) & np.isfinite(error)
+    known = np.isfinite(estimate) & (error > 0) & np.isfinite(error) & ~never_ratios(table)
     if not known.any():
         return PLAIN
     estimate, error = estimate[known], error[known]
