@@ -53,6 +53,7 @@ nav:
       - comparing.md
       - predictions.md
       - contrasts.md
+      - pooling.md
   - Check:
       - diagnostics.md
       - binned-residuals.md

@@ -14,7 +14,11 @@ from .harness import BRIEF, FULL, WORKLOADS, report
 def main() -> int:
     """Run the chosen workloads; the exit code says whether a target was missed."""
     found = pkgutil.iter_modules([str(Path(__file__).parent)])
-    areas = [m.name for m in found if m.name not in ("__main__", "harness", "data")]
+    areas = [
+        m.name
+        for m in found
+        if m.name not in ("__main__", "harness", "data", "imputation_coverage")
+    ]
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("areas", nargs="*", help=f"any of {', '.join(areas)}; by default all")
     parser.add_argument("-k", default="", help="only the workloads whose name has this text")

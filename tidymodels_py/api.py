@@ -9,6 +9,7 @@ import pandas as pd
 
 from .argument_types import ColumnNames, Data, Formulas
 from .data.grouping import Grouped, group
+from .data.stacked_copies import warn_of_stacked_copies
 from .data.table import as_list, column_names, library_of
 from .data.used_columns import narrowed
 from .errors import ArgumentError, check_choice, check_options, public
@@ -61,6 +62,7 @@ def fit_model(
     """
     check_choice("errors", errors, ["record", "raise"])
     grouped = group(data, by, copy)
+    warn_of_stacked_copies(grouped, options.get("subset"))
     templates = None if each is None else Templates.read(formulas, each, grouped.table.names)
     labels = read_formulas(formulas) if templates is None else templates.expanded()
     if window is not None:
@@ -163,7 +165,8 @@ def fit(
         A window with fewer rows is left out. By default `window` if that is a number, and else 1.
     impute : dict, optional
         How to fill gaps, such as ``{"Age": "mean"}``. It is learned from the training rows and
-        applied to ``newdata`` too.
+        applied to ``newdata`` too. For standard errors that allow for the gaps, use
+        `tidymodels_py.impute` and `pool` instead.
     preprocess : scikit-learn transformer, optional
         Learned and applied in the same way.
     env : dict, optional

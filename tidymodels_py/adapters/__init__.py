@@ -30,6 +30,7 @@ LIBRARIES = {
 NEEDS = {
     **dict.fromkeys(["anova", "drop1", "sensitivity", "iia_test", "select_terms"], "can_refit"),
     **dict.fromkeys(["predictions", "average_predictions", "average_effects"], "predicts_mean"),
+    "subgroups": "can_refit",
     "marginal_means": "predicts_mean",
     **dict.fromkeys(["plot_predictions", "plot_roc", "plot_confusion"], "predicts_mean"),
     **dict.fromkeys(["binned_residuals", "plot_binned_residuals"], "has_independent_residuals"),
