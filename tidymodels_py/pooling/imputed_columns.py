@@ -60,7 +60,7 @@ def _variable(name: str, values: Values, groups: Groups) -> Variable:
     return Variable(name, _standardised(numbers, groups), gaps)
 
 
-def _why_unusable(variable: Variable) -> str:
+def _why_unusable(variable: Variable, named: bool) -> str:
     """Say why a column can neither predict nor be predicted, if that is so."""
     if variable.levels == 1:
         return "it has only one value"
@@ -68,35 +68,37 @@ def _why_unusable(variable: Variable) -> str:
         return f"it has {variable.levels:,} levels, and {MOST_LEVELS} is the most"
     if variable.levels > max((~variable.gaps).sum() / 2, 2):
         return "most of its values occur only once"
+    if not (named or variable.levels) and _IDENTIFIER.search(variable.name):
+        return "its name is that of an identifier"
     return ""
 
 
-def _read(table: Table, name: str, groups: Groups, named: bool) -> Variable | None:
-    """Return a column, or None if it takes no part. Only a `named` one is then an error."""
-    has_gaps = bool(table.series(name).isna().any())
+def _read(table: Table, name: str, groups: Groups) -> Variable | None:
+    """Return a column, or None if it holds no numbers or levels."""
+    table.series(name)  # which refuses a name that two columns have
     try:
         values = table.values(name).take(groups.order)
     except DataError:  # lists, complex numbers and the like
-        if named:
-            raise
-        values = None
-    if values is not None and values.infinite is not None:
-        raise DataError(f"{name} has infinite values; replace them with NaN, or leave it out.")
-    if values is None or np.sum(0 if values.gaps is None else values.gaps) == len(groups.order):
-        reason, variable = "it holds no numbers or levels", None
-    else:
-        ordered = Groups(groups.codes[groups.order], groups.count)
-        variable = _variable(name, values, ordered)
-        reason = _why_unusable(variable)
-        if not (named or variable.levels) and _IDENTIFIER.search(name):
-            reason = "its name is that of an identifier"
+        return None
+    if values.infinite is not None:
+        raise DataError(f"{name} has infinite values; replace them with NaN, or exclude it.")
+    if np.sum(0 if values.gaps is None else values.gaps) == len(groups.order):
+        return None
+    return _variable(name, values, Groups(groups.codes[groups.order], groups.count))
+
+
+def _taking_part(table: Table, name: str, groups: Groups, named: bool) -> Variable | None:
+    """Return a column, or None if it takes no part. For a `named` one that is an error."""
+    variable = _read(table, name, groups)
+    reason = "it holds no numbers or levels" if variable is None else _why_unusable(variable, named)
     if not reason:
         return variable
-    if named and (has_gaps or variable is None or variable.levels > 1):
+    has_gaps, levels = table.series(name).isna().any(), 0 if variable is None else variable.levels
+    if named and (has_gaps or levels != 1):  # a constant without gaps does no harm
         raise DataError(f"{name} cannot be used, since {reason}. Leave it out of columns.")
     if has_gaps:
         warn(DataWarning, f"{name} keeps its gaps, since {reason}.")
-    elif variable is not None and MOST_LEVELS < variable.levels <= len(variable.gaps) / 2:
+    elif MOST_LEVELS < levels <= table.rows / 2:  # clusters, and no identifier
         warn(DataWarning, f"{name} does not inform the imputations, since {reason}.")
     return None
 
@@ -110,7 +112,7 @@ def read_variables(data: Grouped, columns: Any, exclude: list[Any]) -> list[Vari
     else:
         names = list(dict.fromkeys(named_column(table, "columns", name) for name in columns))
         names = [name for name in names if name not in skipped]
-    found = (_read(table, name, data.groups, columns is not None) for name in names)
+    found = (_taking_part(table, name, data.groups, columns is not None) for name in names)
     variables = [variable for variable in found if variable is not None]
     width = 1 + sum(variable.width for variable in variables)
     for variable in variables:
