@@ -181,6 +181,14 @@ def test_a_bad_imputation_gives_nan_and_a_reason(changed, status, lost, as_table
 
 
 @pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
+@pytest.mark.parametrize(("family", "value"), [("binomial", 0), ("binomial", 1), ("poisson", 0)])
+def test_a_mean_that_ran_away_is_not_pooled(family, value):
+    data = COPIES.assign(event=COPIES.event.mask(SECOND & (COPIES.z == "c"), value))
+    pooled = tm.pool(tm.marginal_means(batch("event ~ x + z", data, family=family), "z"))
+    assert pooled.estimate.isna().tolist() == [False, False, True]
+
+
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 def test_a_term_aliased_in_all_imputations_leaves_the_others():
     pooled = tm.pool(batch("y ~ x + z + I(2 * x)"))
     assert_same_numbers(pooled.head(4), tm.pool(batch())[NUMBERS])

@@ -39,12 +39,15 @@ from .estimates import (
     first_rows,
     label_columns,
     numbers,
+    statuses,
     without_errors,
 )
-from .scales import PLAIN, Scale, never_ratios, scale_of
+from .scales import PLAIN, RATIOS, Scale, never_ratios, scale_of
 
 # Equal estimates differ from their average by rounding, which is a smaller share of the variance.
 _ROUNDING = 1e-20
+# A separated fit's mean with so large an error on its link's scale is only where a search stopped.
+_RUNAWAY_ERROR = 30
 _HOW = "Fit each copy that impute() made, as in fit(copies, 'y ~ x', by='imputation')."
 
 
@@ -167,6 +170,8 @@ def _pooled_table(
     estimate, error = scale.linked(*given, but=never_ratios(table))
     shown = scale.exponentiated() if exponentiate else scale
     usable = np.isfinite(estimate) & (np.isfinite(error) | without_errors(table))
+    if scale not in (PLAIN, RATIOS):
+        usable &= (statuses(table) != Status.SEPARATION) | (error < _RUNAWAY_ERROR)
     judged = doubts(table, labels, over, cells, usable, times)
     pooled = rubin(cells, estimate, error, _complete_df(table, cells, df_complete))
     pooled = {name: np.where(judged.sound, own, np.nan) for name, own in pooled.items()}
