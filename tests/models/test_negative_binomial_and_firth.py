@@ -196,3 +196,11 @@ def test_the_higher_of_two_peaks_is_found(cars):
 def test_mistakes_are_named(data, formula, options, error, message):
     with pytest.raises(error, match=message):
         tm.fit(data, formula, **options)
+
+
+@pytest.mark.parametrize(("outcome", "options"), [("count", COUNTS), ("event", FIRTH)])
+def test_a_test_keeps_every_power_of_a_year(data, outcome, options):
+    formula, t = f"{outcome} ~ x + t + I(t^2) + I(t^3) + I(t^4)", np.arange(len(data)) % 14
+    near, far = (tm.drop1(tm.fit(data.assign(t=t + c), formula, **options)) for c in (0, 1980))
+    assert far["df"].tolist() == [1] * 5
+    assert_allclose(far["statistic"][[0, 4]], near["statistic"][[0, 4]], 1e-3)

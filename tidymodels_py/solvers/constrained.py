@@ -19,8 +19,9 @@ from .newton import solve as solve_information
 from .problems import Problem, State
 from .triangles import orthonormalise
 
-# A direction with less than this share of its length left is in the span of the others.
-_TOLERANCE = 1e-10
+# A direction with less than this share of its length left is in the span of the others. It is
+# below a GLM's `aliasing_tolerance`, or a test would drop columns that the fit has kept.
+_TOLERANCE = 1e-12
 # The most numbers in the information matrices of the tests that one fit solves at a time.
 _MOST_CELLS = 1_000_000
 
