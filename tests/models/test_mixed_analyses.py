@@ -141,3 +141,24 @@ def test_sensitivity_leaves_out_the_rows_that_are_named():
     )
     with pytest.raises(UnsupportedModelError, match="rows="):
         tm.sensitivity(model)
+
+
+def test_a_cluster_is_known_by_its_label_in_another_type():
+    ids = pd.Series(pd.factorize(SLEEP.Subject)[0], SLEEP.index)
+    days = pd.to_datetime(ids, unit="D")
+    for fitted, new in [
+        (ids, ids.astype(str)),
+        (ids.astype(str), ids),
+        (days, days.dt.date),
+        (days, days.astype(str)),
+    ]:
+        model = tm.fit(SLEEP.assign(g=fitted), "Reaction ~ Days + (1 | g)")
+        assert_allclose(model.predict(SLEEP.assign(g=new))[".pred"], model.augment()[".fitted"])
+
+
+def test_an_unseen_level_of_a_random_slope_is_reported():
+    data = SLEEP.assign(phase=np.where(SLEEP.Days < 5, "early", "late"))
+    model = tm.fit(data, "Reaction ~ Days + (phase | Subject)")
+    with pytest.warns(tm.FitWarning, match="1 of the new rows.*random slope"):
+        table = model.predict(data[:2].assign(phase=["early", "after"]))
+    assert table[".pred"].isna().tolist() == [False, True]

@@ -1,5 +1,6 @@
 """What a design holds besides its columns: grouping factors, random slopes and instruments."""
 
+import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -35,6 +36,21 @@ def _pairs(first: Ints, second: Ints, size: int) -> Ints:
     keys = np.multiply(first, size, dtype=np.intp) + second
     keys[(first < 0) | (second < 0)] = -1
     return keys
+
+
+def _spelled(level: Any) -> str:
+    """Return a label as text, with a date at midnight as the day alone."""
+    text = str(level)
+    return text.removesuffix(" 00:00:00") if isinstance(level, datetime.date) else text
+
+
+def _codes_among(factor: Coded, levels: list[Any]) -> Ints:
+    """Find new rows' labels among some levels. As in R, "4" names the level 4, and 4 names "4"."""
+    codes = factor.on_levels(levels).codes
+    if (codes >= 0).all() or len({*map(type, factor.levels), *map(type, levels)}) == 1:
+        return codes
+    as_text = replace(factor, levels=list(map(_spelled, factor.levels)))
+    return np.where(codes < 0, as_text.on_levels(list(map(_spelled, levels))).codes, codes)
 
 
 class Cells(NamedTuple):
@@ -128,7 +144,7 @@ class Grouping:
 
     def of_new_rows(self, factors: Sequence[Coded]) -> "Grouping":
         """Code new rows on these levels. A level that is not among them gets the code `count`."""
-        own = [f.on_levels(v).codes for f, v in zip(factors, self.factor_levels, strict=True)]
+        own = [_codes_among(f, v) for f, v in zip(factors, self.factor_levels, strict=True)]
         known = pd.MultiIndex.from_arrays(list(self.combinations.T))
         codes = own[0] if len(own) == 1 else known.get_indexer(pd.MultiIndex.from_arrays(own))
         gaps = np.logical_or.reduce([factor.codes < 0 for factor in factors])

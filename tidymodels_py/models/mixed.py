@@ -133,6 +133,11 @@ class Mixed(ModelType):
             return rows
         terms = design.encode_parts(table, rows.groups, Part.RANDOM).random
         random = PredictedEffects(fits, design, n_jobs).at(terms, rows.groups)
+        placed = np.logical_and.reduce(
+            [rows.groups.member, *(t.grouping.codes >= 0 for t in terms)]
+        )
+        why = "A random slope has a gap in this row, or a level that the fit has not seen."
+        rows.reasons[why] = placed & np.isnan(random)
         return replace(rows, offset=random if rows.offset is None else rows.offset + random)
 
     def augment(
