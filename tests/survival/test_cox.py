@@ -267,3 +267,43 @@ def test_dask_gives_the_same_table():
 def test_refusals(call, message):
     with pytest.raises(tm.TidyModelsError, match=message):
         call()
+
+
+def test_times_far_from_their_origin_are_not_tied():
+    data = simulated(1)
+    late = data.assign(time=data.time + 1.7e12, start=data.start + 1.7e12)  # ms since 1970
+    for left in ("Surv(time, event)", "Surv(start, time, event)"):
+        assert_same_numbers(*(tm.fit(own, f"{left} ~ x").tidy() for own in (late, data)))
+        curves = (tm.survival_curves(own, f"{left} ~ b") for own in (late, data))
+        assert_same_numbers(*(own.drop(columns="time") for own in curves))
+
+
+def test_times_that_differ_by_rounding_are_tied():
+    data = simulated(1)
+    years = data.assign(time=(2047 + data.x + data.time / 10) - (2047 + data.x))
+    assert years.time.nunique() > data.time.nunique()
+    assert_same_numbers(*(tm.fit(own, "Surv(time, event) ~ x").tidy() for own in (years, data)))
+
+
+def test_a_date_needs_the_start_of_follow_up():
+    data = simulated(2)
+    dated = data.assign(**{n: pd.to_datetime(data[n], unit="D") for n in ("start", "time")})
+    for left in ("Surv(start, time, event)", "Surv(time - start, event)"):
+        assert_same_numbers(*(tm.fit(own, f"{left} ~ x").tidy() for own in (dated, data)))
+    with pytest.raises(tm.FormulaError, match="when follow-up began"):
+        tm.fit(dated, "Surv(time, event) ~ x")
+
+
+def test_ph_test_has_a_trend_for_each_power_of_a_year():
+    data, formula = simulated(3), "Surv(time, event) ~ x + I(x^2) + I(x^3)"
+    near, far = (tm.ph_test(tm.fit(data.assign(x=8 * data.x + c), formula)) for c in (0, 2000))
+    assert far.df.tolist() == [1, 1, 1, 3]
+    assert_same_numbers(far.tail(1), near.tail(1), 1e-3)
+
+
+@pytest.mark.parametrize(
+    "term, remedy", [("frailty(inst)", "cluster="), ("pspline(age)", "ns"), ("tt(age)", "Split")]
+)
+def test_rs_other_terms_get_an_alternative(term, remedy):
+    with pytest.raises(tm.FormulaError, match=remedy):
+        tm.fit(LUNG, f"{FORMULA} + {term}")

@@ -239,9 +239,18 @@ def _own_name(
     return code
 
 
+#: What to do without some terms of R's survival package.
+_SURVIVAL_TERMS = {
+    "cluster": "Pass cluster= to fit instead",
+    "frailty": "Frailties are not supported; pass cluster= to fit, or use strata()",
+    "pspline": "Penalised splines are not supported; use ns(x, 4)",
+    "tt": "Split the follow-up instead, and write Surv(start, stop, event)",
+}
+
+
 def _function_hint(word: str) -> str:
-    if word == "cluster":  # a term in the formulas of R's survival package
-        return "Pass cluster= to fit instead"
+    if word in _SURVIVAL_TERMS:
+        return _SURVIVAL_TERMS[word]
     if callable(vars(np).get(word)):
         return f"Did you mean 'np.{word}'?"
     hint = suggestion(word, FUNCTION_NAMES, MISSPELT)

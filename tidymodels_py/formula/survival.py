@@ -3,10 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..arrays import Floats
 from ..errors import FormulaError, listing
 from .operators import as_number
+
+_DATES = ("date", "datetime", "datetime64", "period")
 
 
 def _numbers(values: Any, remedy: str) -> Floats:
@@ -39,6 +42,11 @@ def surv(time: Any, time2: Any = None, event: Any = None, type: str | None = Non
         raise FormulaError(
             "only Surv(time, event) and Surv(start, stop, event) are supported, "
             f"not type={type!r} with these arguments"
+        )
+    if time2 is None and isinstance(time, pd.Series) and pd.api.types.infer_dtype(time) in _DATES:
+        raise FormulaError(
+            "a date does not say when follow-up began. Write Surv(end - start, event), or "
+            "Surv(start, end, event) to compare rows in calendar time"
         )
     remedy = "times must be numbers, dates or durations"
     times = [_numbers(own, remedy) for own in (time, time2) if own is not None]

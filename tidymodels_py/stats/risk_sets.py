@@ -20,6 +20,9 @@ from .running_totals import Intervals, Runs
 
 #: Times that differ by less than this share differ by rounding, as 0.1 + 0.2 and 0.3 do.
 SAME_TIME = 1e-10
+# Times far from their origin, such as timestamps, need only differ by that share of their range
+# and by this share of their size, which is their last few digits.
+_LAST_DIGITS = 1e-13
 # About how many numbers the risk sets themselves hold for each row.
 _SORTING_CELLS = 20
 
@@ -53,7 +56,9 @@ def _ranks(times: Floats) -> tuple[Ints, Ints]:
     """Return the positions that put the latest time first, and the ranks of the times so sorted."""
     order = _sorting(-times)
     ordered, ranks = times.take(order), np.zeros(times.shape, dtype=np.intp)
-    apart = ordered[:, :-1] - ordered[:, 1:] > SAME_TIME * np.abs(ordered[:, 1:])
+    size, span = np.abs(ordered[:, 1:]), ordered[:, :1] - ordered[:, -1:]
+    rounding = SAME_TIME * np.minimum(size, span) + _LAST_DIGITS * size
+    apart = ordered[:, :-1] - ordered[:, 1:] > rounding
     np.cumsum(apart, axis=1, out=ranks[:, 1:])
     return order, ranks
 

@@ -20,6 +20,8 @@ from ..tables.columns import Labels
 TRANSFORMS = ("km", "rank", "identity", "log")
 # With less than this share of its information to itself, a trend in time cannot be told apart.
 _NO_TREND = 1e-9
+# A column that adds less than this share of its information to the earlier ones adds only rounding.
+_ROUNDING = 1e-13
 
 
 @public
@@ -115,12 +117,14 @@ def _tests(fitted: FormulaFits, times: Floats, n_jobs: int | None) -> tuple[Floa
         # The trends' information, less what the constant coefficients take from it.
         own, shared = hazards.information(trend**2), hazards.information(trend) @ root
         information = own - shared @ transposed(shared)
-        least = np.where(np.isfinite(fits.estimates[ids]), _NO_TREND * diagonal(own), np.inf)
+        least = np.where(np.isfinite(fits.estimates[ids]), _ROUNDING * diagonal(own), np.inf)
         for place, columns in enumerate(tested):
-            transform, kept = whitening(
-                information[:, columns[:, None], columns], least[:, columns]
-            )
-            whitened = (score[:, None, columns] @ transform)[:, 0]
+            # Columns that are nearly alike, as powers of a year are, still have a trend each.
+            block = np.s_[:, columns[:, None], columns]
+            basis, kept = whitening(own[block], least[:, columns])
+            left = transposed(basis) @ information[block] @ basis
+            transform, kept = whitening(left, np.full(kept.shape, _NO_TREND))
+            whitened = (score[:, None, columns] @ basis @ transform)[:, 0]
             statistic[ids, place], df[ids, place] = dot(whitened, whitened), kept.sum(axis=1)
 
     cast(Cox, fits.model_type).visit(fits, design, test, n_jobs)

@@ -102,7 +102,8 @@ def read_times(times: Any) -> Floats | None:
     values = np.atleast_1d(np.asarray(times))
     if values.dtype.kind not in "iuf" or not values.size or not np.isfinite(values).all():
         raise ArgumentError(
-            f"times must be one or more finite numbers, in the unit of Surv(); got {times!r:.80}."
+            f"times must be one or more finite numbers, in the unit of Surv(); got {times!r:.80}. "
+            "Durations count in days, and dates in days since 1970."
         )
     return np.unique(values.astype(float))
 
