@@ -140,11 +140,12 @@ def test_a_fit_in_a_batch_equals_the_fit_alone(example):
 def test_a_window_equals_the_fit_alone(example):
     data = DATA.assign(day=np.arange(len(DATA)))
     batch = example.fit(data[::-1], window=len(data) - 2, order="day")
-    tables, rows = (batch.tidy(conf_int=True), batch.glance()), batch.augment()
+    tables, rows = (batch.tidy(), batch.tidy(conf_int=True), batch.glance()), batch.augment()
     for first in range(3):
         window = data.iloc[first : first + len(data) - 2]
         alone, day = example.fit(window), window.day.max()
-        for table, own in zip(tables, (alone.tidy(conf_int=True), alone.glance()), strict=True):
+        expected = alone.tidy(), alone.tidy(conf_int=True), alone.glance()
+        for table, own in zip(tables, expected, strict=True):
             assert_same_columns(table[table.day == day], own)
         assert_same_columns(rows[rows.day == day], alone.augment().query("day == @day"))
 

@@ -308,6 +308,11 @@ class ModelType:
         """Return all of `glance`, if some columns need the rows. `fits` stacks the `formulas`."""
         return self.glance(fits)
 
+    @property
+    def glance_reads_rows(self) -> bool:
+        """Whether `glance` needs more than the estimates, as a Cox model's concordance does."""
+        return type(self).glance_with_rows is not ModelType.glance_with_rows
+
     def finish_tidy(self, table: pd.DataFrame, effects: Any, level: float) -> pd.DataFrame:
         """Return the table of `tidy`, given the usual one and the options that only some have."""
         if effects is not None:

@@ -20,13 +20,12 @@ from ..fitting.fitted import (
 )
 from ..fitting.result_index import ResultIndex
 from ..fitting.specifications import Specifications
-from ..models.base import ModelType
 from ..parallel import thread_map
 from ..progress import progress_bar
 from ..stats.adjust import check_method
 from ..tables.columns import giving_way
 from ..verbs.glance import glance
-from ..verbs.tidy import finish_coefficients, tidy, uses_profile
+from ..verbs.tidy import finish_coefficients, reads_rows, tidy
 from .plan import Plan
 
 
@@ -171,13 +170,7 @@ def _by_stacking(model: ScreenFits, verb: Callable[[BatchFits], pd.DataFrame]) -
 def _tidy(model: ScreenFits, **options: Any) -> pd.DataFrame:
     if options.get("reference_rows") or options.get("effects") not in (None, "fixed"):
         return tidy(model.for_function("tidy"), **options)
-    examples = [fitted.fits for fitted in model.estimates.by_formula]
-    method = options.get("conf_method")
-    profiles = any(
-        (options.get("conf_int") or fits.model_type.is_penalised) and uses_profile(fits, method)
-        for fits in examples
-    )
-    if not profiles and not any(fits.model_type.has_random_effects for fits in examples):
+    if not reads_rows(model.estimates, options):
         return tidy(model.estimates, **options)
     p_adjust, by = options.pop("p_adjust", None), options.pop("p_adjust_by", None)
     check_method(p_adjust)
@@ -189,8 +182,7 @@ def _tidy(model: ScreenFits, **options: Any) -> pd.DataFrame:
 @public
 def _glance(model: ScreenFits, **options: Any) -> pd.DataFrame:
     estimates = model.estimates
-    methods = {type(own.model_type).glance_with_rows for own in model.estimators}
-    if methods != {ModelType.glance_with_rows}:  # such as a Cox model's concordance
+    if any(own.model_type.glance_reads_rows for own in model.estimators):
         warn_of_different_rows(estimates.uneven)
         return _by_stacking(model, lambda fits: glance(fits, **options))
     count = len(model.labels) // len(model.plans)

@@ -1,6 +1,6 @@
 """One row for each coefficient."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -151,6 +151,18 @@ def uses_profile(fits: FitArrays, conf_method: str | None) -> bool:
         return fits.model_type.profiles_by_default and not fits.is_robust
     # For a linear model, the t interval is the profile interval.
     return conf_method == "profile" and not fits.model_type.has_quadratic_deviance
+
+
+def reads_rows(model: BatchFits, options: Mapping[str, Any]) -> bool:
+    """Return whether `tidy` with these options needs more of the fits than their estimates."""
+
+    def reads(fits: FitArrays) -> bool:
+        refits = options.get("conf_int") or fits.model_type.is_penalised
+        profiles = refits and uses_profile(fits, options.get("conf_method"))
+        return bool(profiles) or fits.model_type.has_random_effects
+
+    asks_more = options.get("reference_rows") or options.get("effects") is not None
+    return asks_more or any(reads(fitted.fits) for fitted in model.by_formula)
 
 
 def _profile(model: BatchFits, fitted: FormulaFits, conf_level: float) -> tuple[Floats, Floats]:

@@ -21,7 +21,7 @@ from ..verbs.augment import augment, row_table
 from ..verbs.dispatch import options_of
 from ..verbs.glance import glance
 from ..verbs.new_rows import Reasons, new_weights, predictable, warn_of_lost_rows
-from ..verbs.tidy import finish_coefficients, tidy
+from ..verbs.tidy import finish_coefficients, reads_rows, tidy
 from .fits import WindowFits
 
 _NO_WINDOW = "No window with enough rows has ended by this row."
@@ -44,12 +44,7 @@ def _joined(model: WindowFits, verb: Callable[[BatchFits], pd.DataFrame]) -> pd.
 @tidy.register
 @public
 def _tidy(model: WindowFits, **options: Any) -> pd.DataFrame:
-    types = [fitted.fits.model_type for fitted in model.by_formula]
-    can_profile = any(own.profiles_by_default for own in types)
-    method = options.get("conf_method") or ("profile" if can_profile else "wald")
-    profiles = options.get("conf_int") and method == "profile"
-    effects = options.get("effects") is not None or any(own.has_random_effects for own in types)
-    if not (profiles or effects or options.get("reference_rows")):
+    if not reads_rows(model, options):
         return tidy.dispatch(object)(model, **options)
     p_adjust, by = options.pop("p_adjust", None), options.pop("p_adjust_by", None)
     check_method(p_adjust)
@@ -60,8 +55,7 @@ def _tidy(model: WindowFits, **options: Any) -> pd.DataFrame:
 @glance.register
 @public
 def _glance(model: WindowFits, **options: Any) -> pd.DataFrame:
-    # Such models keep things by row or by level, from which come summaries such as concordance.
-    if any(fitted.fits.model_type.formula_parts for fitted in model.by_formula):
+    if any(fitted.fits.model_type.glance_reads_rows for fitted in model.by_formula):
         return _joined(model, lambda fits: glance(fits, **options))
     return glance.dispatch(object)(model, **options)
 
