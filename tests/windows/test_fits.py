@@ -195,3 +195,23 @@ def test_new_rows_get_the_latest_window(pieces):
         alone = tm.fit(rows, "y ~ x").augment(newdata=new.loc[[i]], interval="prediction")
         assert_frame_equal(table.loc[[i], alone.columns], alone)
     assert batch.predict(new.head(2))[".pred"].equals(table[".fitted"].head(2))
+
+
+def test_numpys_timedelta_is_a_span():
+    data, options = series(), {"by": "g", "order": "day", "min_rows": 4}
+    expected = tm.batch_fit(data, "y ~ x", window="20D", **options)
+    for span in (np.timedelta64(20, "D"), np.timedelta64(20 * 86_400 * 10**9, "ns")):
+        assert_frame_equal(tm.batch_fit(data, "y ~ x", window=span, **options), expected)
+
+
+@pytest.mark.parametrize("window", [np.timedelta64(12, "M"), np.timedelta64("NaT", "D"), "3MS"])
+def test_months_are_not_taken_for_rows_or_milliseconds(window):
+    with pytest.raises(tm.ArgumentError, match="DateOffset"):
+        tm.fit(series(), "y ~ x", by="g", window=window, order="day")
+
+
+@pytest.mark.parametrize(("first", "sizes"), [("2024-03-29", {23, 24}), ("2024-10-25", {24, 25})])
+def test_a_calendar_day_when_the_clocks_change(first, sizes):
+    data = series((120,)).assign(day=pd.date_range(first, periods=120, freq="h", tz="Europe/Paris"))
+    table = tm.batch_fit(data, "y ~ x", window=pd.DateOffset(days=1), order="day", min_rows=3)
+    assert set(table.nobs[24:]) == sizes

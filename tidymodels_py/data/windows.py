@@ -21,12 +21,13 @@ from .table import Table
 Length: TypeAlias = int | pd.Timedelta | pd.DateOffset | None
 
 
-def _read_span(text: str) -> pd.Timedelta | None:
-    if not re.fullmatch(r"[\d.]+ ?[A-Za-z]+", text):  # pandas reads "60" as nanoseconds
+def _read_span(span: Any) -> pd.Timedelta | None:
+    # pandas would read "60" as nanoseconds, and its own "3MS", three months, as milliseconds.
+    if isinstance(span, str) and not re.fullmatch(r"[\d.]+ ?(?!MS)[A-Za-z]+", span):
         return None
     try:
-        return pd.Timedelta(text)
-    except ValueError:
+        return pd.Timedelta(span)
+    except (ValueError, OverflowError):
         return None
 
 
@@ -42,18 +43,27 @@ def read_length(window: Any) -> Length:
     """Read the option `window`."""
     if isinstance(window, str) and window == "expanding":
         return None
-    if isinstance(window, Integral):
+    # To NumPy, a timedelta is a kind of integer.
+    is_span = isinstance(window, str | datetime.timedelta | np.timedelta64)
+    if isinstance(window, Integral) and not is_span:
         check_count("window", window)
         return int(window)
-    span = _read_span(window) if isinstance(window, str) else window
-    if isinstance(span, datetime.timedelta | np.timedelta64):
-        span = pd.Timedelta(span)
+    span = _read_span(window) if is_span else window
     if isinstance(span, pd.Timedelta | pd.DateOffset) and _goes_back(span):
         return span
     raise ArgumentError(
         "window must be a number of rows, 'expanding', or a span of time such as '365D' or "
         f"pd.DateOffset(months=12); got {window!r}."
     )
+
+
+def _earlier(times: Any, span: Any) -> Any:
+    """Subtract a span. One on the calendar may end in an hour that the clocks skip or repeat."""
+    zone = getattr(times, "tz", None)
+    if zone is None or isinstance(span, pd.Timedelta | pd.offsets.Tick):
+        return times - span
+    on_the_clock, first = times.tz_localize(None) - span, np.ones(len(times), dtype=bool)
+    return on_the_clock.tz_localize(zone, ambiguous=first, nonexistent="shift_backward")
 
 
 def _ranks_of_beginnings(distinct: pd.Index, span: Any, order: str) -> Ints:
@@ -73,7 +83,7 @@ def _ranks_of_beginnings(distinct: pd.Index, span: Any, order: str) -> Ints:
         pd.DatetimeIndex(distinct) if distinct.dtype.kind == "M" else pd.TimedeltaIndex(distinct)
     )
     try:
-        before = times - span
+        before = _earlier(times, span)
     except (TypeError, ValueError, OverflowError) as error:
         raise DataError(f"Cannot take the window {span} from {order}: {error}.") from error
     return times.as_unit(before.unit).searchsorted(before, side="right")
