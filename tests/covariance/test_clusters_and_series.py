@@ -120,3 +120,12 @@ def test_other_frames_refits_and_statsmodels_keep_the_covariance(data, options):
 def test_mistakes_are_named(data, options, error, message):
     with pytest.raises(error, match=message):
         tm.fit(data.assign(one=1, gappy=data["day"].mask(data["day"] == 1)), "y ~ x", **options)
+
+
+def test_a_negative_variance_is_no_certainty():
+    # The scores cancel within each firm and each year, so only what is subtracted is left.
+    firm, year = np.divmod(np.arange(16), 4)
+    data = pd.DataFrame({"firm": firm, "year": year, "y": 0.1 + (-1.0) ** (firm + year)})
+    with pytest.warns(FitWarning, match="no standard errors"):
+        model = tm.fit(data, "y ~ 1", cluster=["firm", "year"])
+    assert model.tidy(conf_int=True)[["std_error", "p_value", "conf_low"]].isna().all(axis=None)

@@ -52,11 +52,19 @@ def _drop_negative_variances(fits: FitArrays, meat: Floats) -> None:
     values = np.linalg.eigvalsh(np.nan_to_num(meat))
     largest = np.abs(values).max(axis=1, initial=0)
     negative = (values.min(axis=1, initial=0) < -_ROUNDING * largest) & ~fits.failed
+    nothing_left = negative & (values.max(axis=1, initial=0) <= _ROUNDING * largest)
     root = fits.root[negative]
     values, vectors = np.linalg.eigh(root @ meat[negative] @ transposed(root))
     fits.cov_root[negative] = vectors * np.sqrt(np.maximum(values, 0))[:, None]
+    fits.cov_root[nothing_left] = np.nan  # errors of 0 would make every estimate certain
     fits.flag(
-        negative,
+        nothing_left,
+        Status.SINGULAR,
+        "The multiway variances are all negative, so there are no standard errors; "
+        "cluster in one way only.",
+    )
+    fits.flag(
+        negative & ~nothing_left,
         Status.SINGULAR,
         "The multiway covariance had negative eigenvalues, which were set to 0; "
         "there may be too few clusters.",
