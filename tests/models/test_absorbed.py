@@ -306,7 +306,7 @@ def test_a_regression_table_says_which_effects_were_absorbed():
     models = [tm.fit(DATA, f"y ~ x{bar}") for bar in ("", " | firm", " | firm + year")]
     table = tm.regression_table(models, labels={"firm": "Firm"}, output="frame").set_index("term")
     assert table.loc["Firm effects"].tolist()[-3:] == ["No", "Yes", "Yes"]
-    assert table.loc["year effects"].tolist()[-3:] == ["", "", "absorbed"]
+    assert table.loc["year effects"].tolist()[-3:] == ["No", "No", "Yes"]
 
 
 @pytest.mark.parametrize(
@@ -341,3 +341,14 @@ def test_dask_gives_the_same_table():
         expected = tm.batch_fit(DATA, formula, output=output, **options)
         lazy = tm.batch_fit(dd.from_pandas(DATA, 3), formula, output=output, **options)
         assert_same_columns(lazy.compute().sort_values("city"), expected)
+
+
+@pytest.mark.parametrize("effects", ["", "| firm"])
+@pytest.mark.parametrize("options", [{}, {"cluster": "city"}])
+def test_an_aliased_exogenous_term_is_still_an_instrument(effects, options):
+    data = DATA.assign(age=DATA.x + DATA.w)  # as schooling and experience add up to age
+    with pytest.warns(tm.FitWarning, match="aliased"):
+        model = tm.fit(data, f"y ~ age + k {effects} | x + w ~ z", **options)
+    expected = tm.fit(data, f"y ~ k {effects} | x + w ~ z + age", **options)
+    assert_same_numbers(model.tidy().dropna(), expected.tidy())
+    assert_allclose(model.glance().first_stage_f, expected.glance().first_stage_f)

@@ -137,14 +137,17 @@ def _two_stages(
     Both stages work on the triangle, whose columns have the lengths and angles of the data's.
     """
     width = len(endogenous)
-    exogenous = np.concatenate([kept & ~endogenous, active[:, width:]], axis=1)
+    # An exogenous column that the endogenous ones add up to is aliased, yet still an instrument.
+    exogenous = np.concatenate([active[:, :width] & ~endogenous, active[:, width:]], axis=1)
     picks = 1 + np.arange(exogenous.shape[1])[None]
     first = basis(triangle, picks, exogenous[:, None], TOLERANCE, False)
+    included = basis(triangle, picks[:, :width], (kept & ~endogenous)[:, None], TOLERANCE, False)
     q, x = first.q[:, 0], triangle.r[..., 1 : 1 + width]
     along = q @ x
     projected = transposed(q) @ along
+    added = projected - transposed(included.q[:, 0]) @ (included.q[:, 0] @ x)
     explained, unexplained = (
-        dot(transposed(own), transposed(own)) for own in (along[:, width:], x - projected)
+        dot(transposed(own), transposed(own)) for own in (added, x - projected)
     )
     # What the instruments add to a column that they do not predict is rounding.
     predicted = ~endogenous | (explained > TOLERANCE**2 * unexplained)
@@ -152,10 +155,11 @@ def _two_stages(
     r[..., 1 : 1 + width] = projected
     second = regress(triangle._replace(r=r), kept & predicted)
     weakest = np.min(explained / unexplained, axis=1, where=kept & endogenous, initial=np.inf)
+    rank = first.kept[:, 0].sum(axis=1).astype(float)
     extra = {
         "second_stage_squares": _residual_squares(triangle, projected @ second.coef[..., None]),
         "first_stage_ratio": np.where((kept & endogenous).any(axis=1), weakest, np.nan),
-        "instruments": first.kept[:, 0, width:].sum(axis=1).astype(float),
-        "first_stage_rank": first.kept[:, 0].sum(axis=1).astype(float),
+        "instruments": rank - included.kept[:, 0].sum(axis=1),
+        "first_stage_rank": rank,
     }
     return second, first.inverse[:, 0] @ along, extra
