@@ -307,3 +307,19 @@ def test_ph_test_has_a_trend_for_each_power_of_a_year():
 def test_rs_other_terms_get_an_alternative(term, remedy):
     with pytest.raises(tm.FormulaError, match=remedy):
         tm.fit(LUNG, f"{FORMULA} + {term}")
+
+
+@pytest.mark.filterwarnings("ignore:Some limits lie beyond")
+def test_a_matched_set_drawn_twice_is_two_strata():
+    data, how = simulated(4).assign(pair=np.arange(200) // 2), {"times": 8, "seed": 1}
+    renamed = tm.bootstrap(
+        data,
+        "Surv(time, event) ~ x + strata(`.cluster`)",
+        cluster="pair",
+        prepare=lambda d: d,
+        **how,
+    )
+    for prepare in (None, lambda rows: rows):
+        formula = "Surv(time, event) ~ x + strata(pair)"
+        ours = tm.bootstrap(data, formula, cluster="pair", prepare=prepare, **how)
+        assert_allclose(ours.replicates.tidy().estimate, renamed.replicates.tidy().estimate, 1e-6)

@@ -1,4 +1,4 @@
-"""Resample a mixed model by whole clusters, and make each copy of a cluster a new one."""
+"""Resample random effects and strata by whole clusters, and make each copy of one a new one."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -51,17 +51,24 @@ def _prepared_clusters(design: Design) -> Ints:
     return design.table.coded(CLUSTER).codes
 
 
-def drawn_terms(design: Design, sampler: Sampler) -> list[bool]:
-    """Return whether the levels of each random term of a full fit are drawn whole."""
-    if not design.parts.random:
+def _factors(design: Design) -> list[Grouping]:
+    """Return the factors within whose levels a likelihood ties rows together."""
+    strata = design.parts.strata
+    return [term.grouping for term in design.parts.random] + ([] if strata is None else [strata])
+
+
+def drawn_factors(design: Design, sampler: Sampler) -> list[int]:
+    """Return the positions of the random terms and strata whose levels are drawn whole."""
+    has_clusters = sampler.clustered and (sampler.step is None or CLUSTER in design.table.names)
+    if not design.parts.random and (design.parts.strata is None or not has_clusters):
         return []
     if sampler.step is None:
         units = np.full(design.table.rows, -1)
         units[sampler.units.rows] = sampler.units.of_row
     else:
         units = _prepared_clusters(design)
-    drawn = [_lies_within(term.grouping, design, units) for term in design.parts.random]
-    if not any(drawn):
+    drawn = [i for i, own in enumerate(_factors(design)) if _lies_within(own, design, units)]
+    if design.parts.random and not drawn:
         label = design.parts.random[0].grouping.label
         raise ArgumentError(
             f"The clusters that are drawn split the levels of {label}, whose rows depend on each "
@@ -70,13 +77,14 @@ def drawn_terms(design: Design, sampler: Sampler) -> list[bool]:
     return drawn
 
 
-def with_new_levels(design: Design, drawn: Sequence[bool], copies: Ints | None) -> Design:
-    """Give the `drawn` terms new levels in each copy of a cluster.
+def with_new_levels(design: Design, drawn: Sequence[int], copies: Ints | None) -> Design:
+    """Give the `drawn` factors new levels in each copy of a cluster.
 
     `copies` says which copy each row is; None if the rows came from ``prepare``.
     """
-    terms, copies = design.parts.random, _prepared_clusters(design) if copies is None else copies
-    factors = {term.grouping for term, own in zip(terms, drawn, strict=True) if own}
+    parts, copies = design.parts, _prepared_clusters(design) if copies is None else copies
+    factors = {_factors(design)[i] for i in drawn}
     copied = {grouping: grouping.copied(design.sample.groups, copies) for grouping in factors}
-    terms = tuple(replace(t, grouping=copied.get(t.grouping, t.grouping)) for t in terms)
-    return replace(design, parts=replace(design.parts, random=terms))
+    terms = tuple(replace(t, grouping=copied.get(t.grouping, t.grouping)) for t in parts.random)
+    strata = parts.strata and copied.get(parts.strata, parts.strata)
+    return replace(design, parts=replace(parts, random=terms, strata=strata))

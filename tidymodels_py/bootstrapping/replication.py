@@ -41,7 +41,7 @@ class Replication:
     """All that it takes to make any replicate again, so that no replicate's rows are kept.
 
     A row that is drawn twice is read once and counts double, unless the model `learns` from the
-    rows or has random effects.
+    rows, or has random effects or strata that are drawn whole.
     """
 
     def __init__(self, sampler: Sampler, full: BatchFits) -> None:

@@ -13,7 +13,7 @@ from ..fit_arrays import Status
 from ..fitting.fitted import BatchFits, FormulaFits
 from ..formula.parser import Parser
 from .prepare import Sampler
-from .random_levels import drawn_terms, with_new_levels
+from .random_levels import drawn_factors, with_new_levels
 from .same_columns import fail_recoded, learned_categories, pinned
 from .same_levels import SameLevels
 
@@ -56,7 +56,7 @@ class Recipe:
             prepared = estimator.impute is not None or estimator.preprocess is not None
             self.learns = terms_learn(design.formula, full.data, estimator.env) or prepared
         self.estimator, self.known = estimator, levels.known
-        self.drawn = drawn_terms(design, sampler)
+        self.drawn = drawn_factors(design, sampler)
 
     def _check(self, design: Design) -> None:
         full = self.by_formula[0].design

@@ -102,8 +102,9 @@ def _read_models(
     estimator, *others = dict.fromkeys(models.estimators)
     if others:
         raise ArgumentError(
-            "cross_validate needs the same options, and outcomes of cbind, for all formulas. Call "
-            "it for each kind, with the same seed or column of folds."
+            "cross_validate needs the same options, and outcomes of cbind, for all formulas; and "
+            "strata, random terms or absorbed effects in all or none. Call it for each kind, with "
+            "the same seed or column of folds."
         )
     _check_estimator(estimator.options)
     return models.labels, models.formulas, estimator
