@@ -229,3 +229,9 @@ def test_a_random_prepare_gives_bands_from_new_runs(data):
     with pytest.warns(tm.FitWarning, match="is random"):
         effect = tm.average_effects(boot)
     assert_allclose(effect.std_error[0], boot.tidy().std_error[1], rtol=0.25)
+
+
+def test_firms_and_years_are_not_drawn_as_single_rows():
+    panel = tm.datasets.mtcars().assign(firm=np.arange(32) // 4, year=np.arange(32) % 4)
+    with pytest.raises(tm.DataError, match="nothing would be clustered"):
+        tm.bootstrap(panel, "mpg ~ wt | firm", cluster=["firm", "year"], times=20)

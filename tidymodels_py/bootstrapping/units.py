@@ -10,7 +10,7 @@ import pandas as pd
 from ..arrays import Bools, Ints, distinct_rows
 from ..data.grouping import Grouped
 from ..data.table import as_list, named_column
-from ..errors import DataError, DataWarning, warn
+from ..errors import DataError, DataWarning, listing, warn
 from ..groups import Groups
 
 #: Drawing n of n shrinks a variance by (n - 1) / n, which matters below this many.
@@ -45,6 +45,12 @@ class Units:
         unit = np.arange(len(rows))
         if cluster is not None:
             unit = _combinations(data, "cluster", cluster, rows)
+        ways = [name for name in as_list(cluster) if name not in as_list(strata)]
+        if len(ways) > 1 and unit.max() + 1 == len(rows):
+            raise DataError(
+                f"Here a cluster is a combination of {listing(ways)}, and each has one row, so "
+                "nothing would be clustered. Name one column, or for multiway clusters use fit()."
+            )
         example = np.empty(unit.max() + 1, dtype=np.intp)
         example[unit] = np.arange(len(rows))
         if (stratum[example][unit] != stratum).any():
