@@ -224,3 +224,9 @@ def test_threads_change_nothing(data, monkeypatch):
     call = {"each": {"e": PLAIN}, "family": "binomial", "output": "tidy"}
     tables = [tm.batch_fit(data, "hit ~ {e} + a", n_jobs=n, **call) for n in (1, 2)]
     assert_frame_equal(*tables, check_exact=True)
+
+
+@pytest.mark.parametrize("template", ["y ~ a | {e}", "y ~ C({e})", "Surv(time) ~ a + strata({e})"])
+def test_long_identifiers_keep_their_digits(data, template):
+    columns = {f"id{size}": 2**60 + data.firm % size for size in (3, 4, 5)}
+    assert_same(data.assign(**columns), template, {"e": list(columns)})

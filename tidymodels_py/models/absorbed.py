@@ -188,8 +188,9 @@ class AbsorbedLinear(Absorbing, Linear):
             return AbsorbedGlm(asked.family)
         if asked is None or type(asked) is Linear:
             return cls()
+        kind = "one-vs-rest model" if asked.splits_levels else asked
         raise FormulaError(
-            f"A {asked} cannot take absorbed effects. Write the factors as terms, as in "
+            f"A {kind} cannot take absorbed effects. Write the factors as terms, as in "
             "'y ~ x + factor(firm)'."
         )
 

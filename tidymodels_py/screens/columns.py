@@ -11,11 +11,14 @@ import pandas as pd
 from ..arrays import Bools, Floats, Ints
 from ..data.table import Table, TakenTable
 from ..data.values import Numbers, Values
+from ..errors import DataError
 from ..fit_arrays import FitArrays
 from ..fitting.templates import Templates, literal
 
 #: A template is planned once, with a column of such a name in each slot.
 STAND_IN = re.compile(r"_each_slot_(\d+)_")
+# From here on, a float no longer tells neighbouring whole numbers apart.
+_FIRST_ROUNDED = 2.0**53
 
 
 class ScreenColumns:
@@ -89,9 +92,13 @@ class _WithStandIns(TakenTable):
         self.names = names | {name: name for name in added}
 
     def series(self, name: str) -> pd.Series:
-        return (
-            pd.Series(self.added[name], copy=False) if name in self.added else super().series(name)
-        )
+        if name not in self.added:
+            return super().series(name)
+        # Levels and expressions need every digit, as of 64-bit identifiers. After this error the
+        # formulas are fitted one by one, on the columns themselves.
+        if (np.abs(self.added[name]) >= _FIRST_ROUNDED).any():
+            raise DataError("A screened column has whole numbers too large for floats.")
+        return pd.Series(self.added[name], copy=False)
 
     def _convert(self, name: str, as_levels: bool) -> Values:
         if name not in self.added:
