@@ -40,28 +40,31 @@ nav:
   - Tidy a model:
       - verbs.md
       - other-libraries.md
-  - Fit models:
+  - Fit a model:
       - fitting.md
+      - classes.md
       - counts-and-rare-events.md
       - panels.md
       - mixed-models.md
       - survival.md
-      - windows.md
+  - Fit many:
+      - batches.md
       - screens.md
+      - windows.md
       - scaling.md
   - Compare and interpret:
       - comparing.md
       - predictions.md
       - contrasts.md
-      - pooling.md
   - Check:
       - diagnostics.md
       - binned-residuals.md
       - evaluation.md
-  - Resample:
       - cross-validation.md
+  - Resample and pool:
       - bootstrap.md
       - matching.md
+      - pooling.md
   - Report:
       - tables.md
       - plots.md
@@ -71,6 +74,7 @@ nav:
       - formulas.md
       - models.md
       - columns.md
+      - rules-fitting.md
   - Background:
       - differences.md
       - performance.md
