@@ -246,3 +246,12 @@ def test_a_picked_column_keeps_what_it_learned_and_a_rank_cannot():
         tm.fit(CARS, "mpg ~ rank(wt)").predict(CARS.head(2))
     with pytest.raises(FormulaError, match="from 1 to 2"):
         terms("poly(wt, 2)[, 0]")
+
+
+@pytest.mark.filterwarnings("ignore::tidymodels_py.errors.FormulaWarning")
+def test_a_formula_means_the_same_after_others_with_its_names():
+    rights = ["wt + kind + hp", "hp + wt", "kind + wt", "wt + wt", "mpg + hp", "hp + wt - 1", "hp"]
+    together = tm.fit(CARS, [f"mpg ~ {right}" for right in rights]).tidy()
+    alone = pd.concat(tm.fit(CARS, f"mpg ~ {right}").tidy() for right in rights)
+    assert together.term.tolist() == alone.term.tolist()
+    assert_allclose(together.estimate, alone.estimate)

@@ -65,22 +65,21 @@ class Designer:
         parsed = [self.parser.parse(formula, parts=True) for formula in formulas]
         for formula in parsed:
             self.model_type.check_parts(formula.parts, formula.text)
-        needs = [self._needs(formula) for formula in parsed]
+        read = [[*formula.variables, *self.offsets] for formula in parsed]
+        needs = list(map(self._needs, read))
         if common_rows:
             needs = self._sharing_gaps(needs)
-        own_gaps = list(map(self._own_gaps, parsed, needs))
+        own_gaps = list(map(self._own_gaps, read, needs))
         if common_rows:
             own_gaps = self._sharing_gaps(own_gaps)
         # Not an attribute: that would be a cycle, which keeps the rows until the collector runs.
         arranger = Arranger(self.levels)
-        return [self._design(*own, arranger) for own in zip(parsed, needs, own_gaps, strict=True)]
+        each = zip(parsed, read, needs, own_gaps, strict=True)
+        return [self._design(*own, arranger) for own in each]
 
     def levels(self, coded: Coded, groups: Groups, outcome: bool) -> LocalLevels:
         """Return the levels that each group is coded on: those that it has."""
         return LocalLevels.learn(coded, groups, self.table.fixed)
-
-    def _variables(self, formula: Formula) -> list[Expression]:
-        return [*formula.variables, *self.offsets]
 
     def _report_undefined(self, variable: Expression, rows: Bools) -> None:
         if count := (rows if self.usable is None else rows & self.usable).sum():
@@ -96,11 +95,11 @@ class Designer:
                 self._report_undefined(variable, added)
         return self._made[variable]
 
-    def _needs(self, formula: Formula) -> frozenset[Values]:
-        """Return what the formula reads that has gaps or infinite values."""
+    def _needs(self, variables: list[Expression]) -> frozenset[Values]:
+        """Return what a formula reads that has gaps or infinite values."""
         read: list[Values] = [] if self.weights is None else [self.weights]
         read += self._subset
-        for variable in self._variables(formula):
+        for variable in variables:
             read += sources(variable, self.table) if variable.learns else [self._by_row(variable)]
         return frozenset(v for v in read if v.gaps is not None or v.infinite is not None)
 
@@ -129,9 +128,9 @@ class Designer:
 
         return self._made.once((variable, needs), make)
 
-    def _own_gaps(self, formula: Formula, needs: frozenset[Values]) -> frozenset[Values]:
+    def _own_gaps(self, variables: list[Expression], needs: frozenset[Values]) -> frozenset[Values]:
         """Return the learned variables, such as lags, that leave out further rows."""
-        learned = (self._learned(v, needs)[0] for v in self._variables(formula) if v.learns)
+        learned = (self._learned(v, needs)[0] for v in variables if v.learns)
         return frozenset(v for v in learned if v.gaps is not None or v.infinite is not None)
 
     @staticmethod
@@ -147,12 +146,13 @@ class Designer:
     def _design(
         self,
         formula: Formula,
+        variables: list[Expression],
         needs: frozenset[Values],
         own_gaps: frozenset[Values],
         arranger: Arranger,
     ) -> Design:
         values, memories = {}, {}
-        for variable in self._variables(formula):
+        for variable in variables:
             if variable.learns:
                 values[variable], memories[variable] = self._learned(variable, needs)
             else:

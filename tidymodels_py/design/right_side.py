@@ -1,6 +1,5 @@
 """Arrange a formula's right side as named columns, making each coding and term once."""
 
-import itertools
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
@@ -31,9 +30,9 @@ class Cache(dict[Hashable, Any]):
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """Return what is under the key, making it on first use."""
-        if key not in self:
-            self[key] = make()
-        return self[key]
+        if (made := self.get(key)) is None:
+            made = self[key] = make()
+        return made
 
 
 class Layout(NamedTuple):
@@ -69,15 +68,15 @@ def _joined_slots(terms: list[TermColumns]) -> Ints:
 def _joined(terms: list[TermColumns], intercept: bool, has_factors: bool) -> Layout:
     """Put the terms' columns side by side."""
     columns = [column for own in terms for column in own.columns]
-    codings = (use.coding for own in terms for use in own.uses)
+    codings = [use.coding for own in terms for use in own.uses] if has_factors else []
     contrasted = dict.fromkeys(c.local for c in codings if c is not None and not c.full)
     return Layout(
         [own.term for own in terms],
         columns,
-        list(itertools.chain.from_iterable(own.names for own in terms)),
+        [name for own in terms for name in own.names],
         _joined_slots(terms) if has_factors else np.arange(len(columns))[None],
         [own.uses for own in terms[intercept:]],
-        list(itertools.chain.from_iterable(map(baseline_note, contrasted))),
+        [note for local in contrasted for note in baseline_note(local)],
     )
 
 
@@ -128,12 +127,12 @@ class Arranger:
         in_full = coded_in_full(right, factors) if factors else [frozenset()] * len(right.terms)
         made, width = [_INTERCEPT] if right.intercept else [], int(right.intercept)
         for term, full in zip(right.terms, in_full, strict=True):
-            parts = tuple((v, values[v], v in full) for v in sorted(term, key=place.__getitem__))
-            key = (term, parts, sample)
-            if key not in self._made:
-                self._made[key] = self._term(term, parts, sample)
-            made.append(self._made[key])
-            width += made[-1].term.width
+            ordered = sorted(term, key=place.__getitem__) if len(term) > 1 else term
+            parts = tuple([(v, values[v], v in full) for v in ordered])
+            if (own := self._made.get((term, parts, sample))) is None:
+                own = self._made[term, parts, sample] = self._term(term, parts, sample)
+            made.append(own)
+            width += own.term.width
             check_width(width, "the formula")
         return _joined(made, right.intercept, bool(factors))
 

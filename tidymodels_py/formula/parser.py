@@ -8,7 +8,7 @@ from ..errors import FormulaError, FormulaWarning, NotFoundError, held_warnings,
 from .expressions import Expression, translate
 from .parts import Part
 from .right_side import RightSideReader, check_roles
-from .terms import Product, RightSide
+from .terms import MOST_TERMS, Product, RightSide
 from .tokens import CLOSERS, OPENERS, OPERANDS, Token, quote, tokenize
 
 T = TypeVar("T")
@@ -54,10 +54,13 @@ class Parser:
         self._by_text: dict[str, Expression] = {}
         self._as_levels: dict[Expression, Expression] = {}
         self._right_sides: dict[str, RightSide] = {}
+        #: The variables that have been read from one name, by that name.
+        self._by_name: dict[str, Expression] = {}
 
     def parse(self, text: str, parts: bool = False) -> Formula:
         """Parse one formula. Errors quote it. A `Part` is refused, unless `parts` are expected."""
-        return self._quoting(self._parse if parts else self._parse_plain, "formula", text)
+        read = self._parse if parts else self._parse_plain
+        return self._recalled(text) or self._quoting(read, "formula", text)
 
     def terms(self, text: str) -> tuple[Product, ...]:
         """Parse terms that stand alone, such as ``a * b``."""
@@ -93,6 +96,8 @@ class Parser:
         if key not in self._by_tokens:
             expression = translate(tokens, self.columns, self.env)
             self._by_tokens[key] = self._by_text.setdefault(expression.text, expression)
+            if key == (("name", expression.text),) and expression.source is None:
+                self._by_name[expression.text] = self._by_tokens[key]
         return self._by_tokens[key]
 
     def column(self, name: str) -> Expression:
@@ -126,6 +131,15 @@ class Parser:
         if not reader.used_dot:
             self._right_sides[key] = right
         return right
+
+    def _recalled(self, text: str) -> Formula | None:
+        """Return a plain sum of different names that were all read before, as a search has many."""
+        left, _, right = text.partition(" ~ ")
+        names = [left, *right.split(" + ")]
+        if len(names) > MOST_TERMS or len(self._by_name.keys() & names) < len(names):
+            return None
+        outcome, *variables = map(self._by_name.__getitem__, names)
+        return Formula(text, outcome, RightSide(tuple(zip(variables)), True, (), tuple(variables)))
 
     def _parse(self, text: str) -> Formula:
         tokens = tokenize(text, self.columns)

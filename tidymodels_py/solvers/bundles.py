@@ -45,7 +45,7 @@ class Bundle:
         if self.model_type.shares_only_the_outcome:
             return self._has_room_beside(design)
         tasks, width = _ROOM_QUADRATIC if self.model_type.has_quadratic_deviance else _ROOM_ITERATED
-        union = len(self.column_index) + sum(c not in self.column_index for c in design.columns)
+        union = len(self.column_index) + len(set(design.columns).difference(self.column_index))
         widest = max(self.width, len(design.columns))
         outcomes = 1 if self.model_type.predicts_levels else _MOST_OUTCOMES
         return (

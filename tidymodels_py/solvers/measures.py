@@ -1,5 +1,6 @@
 """What a solver measures for a block, and how a bundle's measures become records of fits."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -136,52 +137,50 @@ def _each_group(table: Ints, count: int) -> Ints:
     return table if len(table) == count else np.broadcast_to(table, (count, *table.shape[1:]))
 
 
-def record(bundle: Bundle, measures: Measures, task: int) -> FitArrays:
-    """Return one task's fits, with their statuses and messages."""
-    design, sample, model_type = bundle.designs[task], bundle.sample, bundle.model_type
-    count, width = sample.groups.count, len(design.columns)
-    layout = model_type.layout(width, bundle.predictors)
-    coef, root = measures.coef[:, task], measures.root[:, task]
-    limit, drift = measures.limit[:, task], measures.drift[:, task]
-    if width < bundle.width:
-        own = bundle.slots_of(task)
-        coef, root = coef[:, own], root[:, own[:, None], own]
-        limit, drift = limit[:, own], drift[:, own]
-    names, term, level = model_type.coefficient_names(design, layout)
-    constants = (term[:, ~layout.slopes(design.intercept)] >= 0).sum(axis=1)
-    status, nobs = measures.status[:, task].copy(), measures.nobs[:, task]
-    blank = nobs * 0  # NaN for a failed fit
-    missing = np.isnan(coef)
-    fits = FitArrays(
-        model_type=model_type,
-        layout=layout,
-        names=names,
-        term=_each_group(term, count),
-        coef=coef,
-        root=root,
-        rank=coef.shape[1] - missing.sum(axis=1) + blank,
-        null_rank=constants + blank,
-        nobs=nobs,
-        unweighted=sample.groups.sizes - sample.weighted.sizes + blank,
-        deviance=measures.deviance[:, task],
-        null_deviance=measures.null_deviance[:, task],
-        pearson=measures.pearson[:, task],
-        constant=measures.constant[:, task],
-        weight=measures.weight[:, task],
-        status=status,
-        message=measures.message[:, task].copy(),
-        levels=design.outcome.levels if model_type.predicts_levels else (),
-        level=None if level is None else _each_group(level, count),
-        limit=limit,
-        drift=drift,
-        extra={name: values[:, task] for name, values in measures.extra.items()},
-    )
-    model_type.finish(fits, design)
-    _explain(fits, design, missing)
-    return fits
+def records(bundle: Bundle, measures: Measures) -> Iterator[FitArrays]:
+    """Yield each task's fits, with their statuses and messages."""
+    sample, model_type = bundle.sample, bundle.model_type
+    count, blank = sample.groups.count, measures.nobs * 0  # NaN for a failed fit
+    widths = np.array([len(design.columns) for design in bundle.designs])
+    has_slot = bundle.layout.column < widths[:, None]
+    rank = (~np.isnan(measures.coef) & has_slot).sum(axis=-1) + blank
+    unweighted = (sample.groups.sizes - sample.weighted.sizes)[:, None] + blank
+    for task, design in enumerate(bundle.designs):
+        layout = model_type.layout(len(design.columns), bundle.predictors)
+        leading = has_slot[task, : layout.size].all()  # then its arrays need not be copied
+        own = slice(layout.size) if leading else np.flatnonzero(has_slot[task])
+        names, term, level = model_type.coefficient_names(design, layout)
+        constants = (term[:, ~layout.slopes(design.intercept)] >= 0).sum(axis=1)
+        fits = FitArrays(
+            model_type=model_type,
+            layout=layout,
+            names=names,
+            term=_each_group(term, count),
+            coef=measures.coef[:, task, own],
+            root=measures.root[:, task, own][..., own],
+            rank=rank[:, task],
+            null_rank=constants + blank[:, task],
+            nobs=measures.nobs[:, task],
+            unweighted=unweighted[:, task],
+            deviance=measures.deviance[:, task],
+            null_deviance=measures.null_deviance[:, task],
+            pearson=measures.pearson[:, task],
+            constant=measures.constant[:, task],
+            weight=measures.weight[:, task],
+            status=measures.status[:, task].copy(),
+            message=measures.message[:, task].copy(),
+            levels=design.outcome.levels if model_type.predicts_levels else (),
+            level=None if level is None else _each_group(level, count),
+            limit=measures.limit[:, task, own],
+            drift=measures.drift[:, task, own],
+            extra={name: values[:, task] for name, values in measures.extra.items()},
+        )
+        model_type.finish(fits, design)
+        _explain(fits, design)
+        yield fits
 
 
-def _explain(fits: FitArrays, design: Design, missing: Bools) -> None:
+def _explain(fits: FitArrays, design: Design) -> None:
     """Word the solver's statuses, and add those that follow from the design."""
     if fits.status.any():
         for status, message in MESSAGES.items():
@@ -194,17 +193,16 @@ def _explain(fits: FitArrays, design: Design, missing: Bools) -> None:
             fits.message[alone] = f"The outcome {design.outcome.label} has only one level."
         if (failure := design.sample.failure) is not None:
             fits.message[failure != ""] = failure[failure != ""]
+    df = fits.df_residual
     if not fits.model_type.predicts_levels:
-        fits.flag(fits.df_residual == 0, Status.SATURATED, "No residual degrees of freedom.")
+        fits.flag(df == 0, Status.SATURATED, "No residual degrees of freedom.")
     if fits.model_type.estimates_scale:
-        constant = (fits.null_deviance == 0) & (fits.df_residual > 0)
+        constant = (fits.null_deviance == 0) & (df > 0)
         fits.flag(constant, Status.SATURATED, "The outcome is constant, so there is no inference.")
-        exact = (fits.pearson < _EXACT * fits.null_deviance) & (fits.df_residual > 0)
+        exact = (fits.pearson < _EXACT * fits.null_deviance) & (df > 0)
         fits.flag(exact, Status.SATURATED, "The fit is exact, so its tests are rounding noise.")
     for message, changed in design.changed:
         fits.flag(np.broadcast_to(changed, len(fits)), Status.BASELINE_CHANGED, message)
-    if missing.any():
-        aliased = missing & (fits.term >= 0) & ~fits.failed[:, None]
-        if aliased.any():
-            messages = _naming_terms(fits, aliased, "Redundant or constant, so not estimated:")
-            fits.flag(messages != "", Status.ALIASED, messages)
+    if np.isnan(fits.coef).any() and (aliased := fits.aliased).any():
+        messages = _naming_terms(fits, aliased, "Redundant or constant, so not estimated:")
+        fits.flag(messages != "", Status.ALIASED, messages)

@@ -12,7 +12,7 @@ from ..fit_arrays import FitArrays
 from ..parallel import worker_count
 from ..progress import progress_bar
 from .bundles import bundles
-from .measures import Measures, record
+from .measures import Measures, records
 
 if TYPE_CHECKING:
     from ..models.base import ModelType
@@ -65,9 +65,7 @@ def solve(
     with progress_bar(sum(d.sample.groups.count for d in designs), progress) as advance:
         for count in blocks.run(jobs, n_jobs):
             advance(count)
-    records = {
-        position: record(bundle, measures, task)
-        for bundle, measures in zip(packed, results, strict=True)
-        for task, position in enumerate(bundle.positions)
-    }
-    return [records[position] for position in range(len(designs))]
+    found: dict[int, FitArrays] = {}
+    for bundle, measures in zip(packed, results, strict=True):
+        found.update(zip(bundle.positions, records(bundle, measures), strict=True))
+    return [found[position] for position in range(len(designs))]
