@@ -70,7 +70,7 @@ class Groups:
 
     def keeping(self, rows: Bools) -> "Groups":
         """Return the same groups with only these rows."""
-        return Groups(np.where(rows, self.codes, -1), self.count)
+        return self if rows.all() else Groups(np.where(rows, self.codes, -1), self.count)
 
     def keeping_groups(self, groups: Bools) -> "Groups":
         """Return the same groups, with all but these emptied."""
@@ -79,12 +79,14 @@ class Groups:
     def divided(self, labels: Ints) -> tuple["Groups", "Groups", Ints]:
         """Return the rows of each label in each group, and those pairs' groups and labels."""
         size, codes = int(labels.max()) + 1, np.full(len(labels), -1)
-        pairs = (self.codes * size + labels)[self.member]
-        codes[self.member], distinct = pd.factorize(pairs, sort=True)
+        rows = slice(None) if self.complete else self.member
+        codes[rows], distinct = pd.factorize((self.codes * size + labels)[rows], sort=True)
         return Groups(codes, len(distinct)), Groups(distinct // size, self.count), distinct % size
 
     def sum(self, values: Array) -> Floats:
         """Add up a value of each row within groups."""
+        if self.count == 1 and self.complete:
+            return np.sum(values, dtype=float, keepdims=True)
         totals: Array = np.bincount(self.codes + 1, weights=values, minlength=self.count + 1)
         return totals[1:]
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..arrays import Bools, Floats
 from ..design.design import Design
-from ..design.matrix import Column, Multiplicand, gather
+from ..design.matrix import Column, column_of, gather
 from ..errors import ArgumentError
 from ..fitting.fitted import BatchFits, FormulaFits
 from ..stats.coefficients import dispersion
@@ -94,11 +94,14 @@ def _centred(design: Design, positions: range) -> list[Column]:
     """Return a factor's columns less their means over each group's levels."""
     groups = design.sample.weighted
     values = gather([design.columns[i] for i in positions], slice(None), groups.codes.shape)
-    values = np.where(groups.member, values, 0)
-    level = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(values.T), index=False))[0]
-    cells, of_cell, _ = groups.divided(level)
-    means = (groups.spread(of_cell.mean(cells.mean(own))) for own in values)
-    return [Column((Multiplicand(own - mean),)) for own, mean in zip(values, means, strict=True)]
+    # The rows of one level have the same values, and so the same arbitrary mix of them.
+    mix = sum(map(np.multiply, np.random.default_rng(0).random(len(values)), values))
+    cells, of_cell, _ = groups.divided(pd.factorize(mix)[0])
+    example = np.empty(cells.count + 1, dtype=np.intp)
+    example[cells.codes] = np.arange(len(cells.codes))
+    for own in values:
+        own -= groups.spread(of_cell.mean(own[example[:-1]]))
+    return list(map(column_of, values))
 
 
 def _sum_coded(design: Design) -> Design:

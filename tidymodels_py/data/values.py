@@ -152,6 +152,8 @@ def _is_labelled(levels: list[Any]) -> bool:
 def read(series: pd.Series, label: str) -> Values:
     """Read a column of any pandas dtype."""
     kind = series.dtype.kind
+    if isinstance(series.dtype, np.dtype) and kind in "iuf":
+        return Numbers(label, [np.ascontiguousarray(series.to_numpy(), dtype=float)])
     held = pd.api.types.infer_dtype(series) if kind == "O" else ""
     if kind == "c" or held == "complex":
         raise DataError(f"{label} holds complex numbers; use their real or imaginary part.")

@@ -37,7 +37,9 @@ class Span(NamedTuple):
 
     def take(self, values: Floats) -> Floats:
         """Return one array's values at these rows."""
-        return values[self.rows].reshape(self.shape)
+        if isinstance(self.rows, slice) or not values.flags.c_contiguous:  # take would copy all
+            return values[self.rows].reshape(self.shape)
+        return values.take(self.rows).reshape(self.shape)
 
     def gather(self, columns: list[Column]) -> Floats:
         """Return the columns' values at these rows, as (columns, fits, rows)."""
@@ -96,7 +98,8 @@ class Block:
         if sizes[0] < longest:
             is_real = within < sizes[:, None]
             within, real = within * is_real, is_real.astype(float)
-        return [Span(groups.order[groups.starts[ids, None] + within], (len(ids), longest), real)]
+        rows = groups.order.take(groups.starts[ids, None] + within)
+        return [Span(rows, (len(ids), longest), real)]
 
     def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """Apply a function to one item a span, in threads if this block has them to itself."""

@@ -118,8 +118,9 @@ def _positive_mix(rays: Floats, target: Floats) -> tuple[Floats, float]:
 
 def _nearest_to_zero(rays: Floats) -> Floats:
     """Return the shares of the point in the rays' convex hull that is nearest to zero."""
-    corner = np.eye(rays.shape[1] + 1)[-1]
-    return _positive_mix(np.column_stack([rays, np.ones(len(rays))]), corner)[0]
+    lifted, corner = np.ones((len(rays), rays.shape[1] + 1)), np.zeros(rays.shape[1] + 1)
+    lifted[:, :-1], corner[-1] = rays, 1
+    return _positive_mix(lifted, corner)[0]
 
 
 def _can_turn_back(rays: Floats, direction: Floats, slopes: Floats) -> Bools:
@@ -155,7 +156,9 @@ def _limits(gains: Floats, slopes: Floats) -> tuple[Floats, Floats]:
 
     onward = slopes * np.where(endless, np.sign(drift) / sizes, 0)[..., None]
     limit[endless & _can_turn_back(rays, direction, onward)] = np.nan
-    for fit, j in np.argwhere(np.isinf(limit)).tolist():
+    # A slope that is one of the rays is a mix of them.
+    is_ray = (rays @ transposed(onward)).max(axis=1, initial=0) > 1 - _NO_ANGLE**2 / 2
+    for fit, j in np.argwhere(np.isinf(limit) & ~is_ray).tolist():
         if _positive_mix(cones[fit], onward[fit, j])[1] > _NO_ANGLE:
             limit[fit, j] = np.nan
 
