@@ -222,6 +222,7 @@ def _narrowed(data: Any, labels: pd.DataFrame, options: dict[str, Any]) -> Any:
     if options.get("each") is None:
         return narrowed(data, labels["formula"].tolist(), options)
     templates = Templates.read(labels, options["each"], column_names(data))
+    options["each"] = templates.each  # an iterator of names can be read only once
     named = itertools.chain(as_list(options.get("by")), *templates.each.values())
     first = [quote(str(names[0])) for names in templates.each.values()]
     texts = [pattern.format(*first) for pattern in templates.patterns]

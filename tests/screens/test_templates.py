@@ -110,3 +110,16 @@ def test_mistakes_are_named(template, each, message):
     with pytest.raises(tm.TidyModelsError) as caught:
         tm.fit(CARS, template, each=each)
     assert message in str(caught.value)
+
+
+def test_too_many_slots_are_refused():
+    each = {f"k{i}": ["wt"] for i in range(70)}
+    template = "mpg ~ " + " + ".join(f"{{{key}}}" for key in each)
+    with pytest.raises(tm.TooLargeError, match="20 keys"):
+        tm.fit(tm.datasets.mtcars(), template, each=each)
+
+
+def test_a_generator_of_names_serves_with_polars():
+    cars = pytest.importorskip("polars").from_pandas(tm.datasets.mtcars())
+    table = tm.batch_fit(cars, "mpg ~ {x}", each={"x": iter(["wt", "hp"])})
+    assert table.x.tolist() == ["wt", "hp"]

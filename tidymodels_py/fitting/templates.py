@@ -18,6 +18,8 @@ from .specifications import OPTION_COLUMNS, read_formulas
 
 #: Each formula has a row of labels and its text, about 200 bytes before anything is fitted.
 MOST_FORMULAS = 2_000_000
+#: The combinations are numbered as the cells of an array, which has an axis for each slot.
+MOST_SLOTS = 20
 _RESERVED = ("formula", "name", "response", "y_level", *OPTION_COLUMNS)
 # Beside these, a name would become part of another name, a function, an attribute or a keyword.
 _JOINS_BEFORE, _JOINS_AFTER = (
@@ -84,6 +86,11 @@ class Templates:
         if not isinstance(each, Mapping) or not each:
             raise ArgumentTypeError(
                 f"each must be a dict such as {{'x': ['age', 'bmi']}}; got {type(each).__name__}."
+            )
+        if len(each) > MOST_SLOTS:
+            raise TooLargeError(
+                f"each may have {MOST_SLOTS} keys; got {len(each):,}. Write the columns that do "
+                "not change into the formula."
             )
         labels = read_formulas(formulas)
         each = {key: _read_columns(key, given, columns) for key, given in each.items()}
