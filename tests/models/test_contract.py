@@ -326,6 +326,13 @@ def test_it_can_be_resampled(example):
         assert np.isfinite(folds.glance().select_dtypes("number")).all(axis=None)
 
 
+def test_replicates_have_the_tables_of_their_own_rows(example):
+    replicates = tm.bootstrap(DATA, example.formula, times=2, seed=0, **example.options).replicates
+    for verb in (tm.tidy, tm.glance):
+        table, alone = verb(replicates), verb(replicates[[2]])
+        assert_same_numbers(table[table.replicate == 2].reset_index(drop=True), alone)
+
+
 def test_it_can_be_drawn(model):
     pytest.importorskip("matplotlib")
     assert tm.plot_coefficients(model) is not None

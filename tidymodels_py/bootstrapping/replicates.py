@@ -14,7 +14,7 @@ from ..fit_arrays import FitArrays
 from ..fitting.fitted import BatchFits
 from ..fitting.result_index import ResultIndex
 from ..groups import Groups
-from ..verbs.tidy import tidy
+from ..verbs.tidy import searches_likelihood, tidy
 from .replication import Replication
 from .rerunning import alike
 
@@ -77,13 +77,13 @@ class Replicates(ResultIndex):
         return self._drawn(numbers).take(formulas, groups - numbers.start * self.size)
 
     def for_function(self, name: str) -> BatchFits:
-        return self.estimates if name in ("glance", "vcov") else self.with_rows
+        if name == "glance" and not any(fits.model_type.glance_reads_rows for fits in self.fits):
+            return self.estimates
+        return self.estimates if name == "vcov" else self.with_rows
 
 
 @tidy.register
 def _(model: Replicates, **options: Any) -> pd.DataFrame:
-    can_profile = any(fits.model_type.profiles_by_default for fits in model.fits)
-    method = options.get("conf_method") or ("profile" if can_profile else "wald")
-    profiles = options.get("conf_int") and method == "profile"
-    needs_rows = profiles or options.get("reference_rows") or options.get("effects")
+    searches = any(searches_likelihood(fits, options) for fits in model.fits)
+    needs_rows = searches or options.get("reference_rows") or options.get("effects")
     return tidy(model.with_rows if needs_rows else model.estimates, **options)

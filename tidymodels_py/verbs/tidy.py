@@ -153,13 +153,17 @@ def uses_profile(fits: FitArrays, conf_method: str | None) -> bool:
     return conf_method == "profile" and not fits.model_type.has_quadratic_deviance
 
 
+def searches_likelihood(fits: FitArrays, options: Mapping[str, Any]) -> bool:
+    """Return whether `tidy` with these options makes tests or limits by fitting again."""
+    refits = options.get("conf_int") or fits.model_type.is_penalised
+    return bool(refits) and uses_profile(fits, options.get("conf_method"))
+
+
 def reads_rows(model: BatchFits, options: Mapping[str, Any]) -> bool:
     """Return whether `tidy` with these options needs more of the fits than their estimates."""
 
     def reads(fits: FitArrays) -> bool:
-        refits = options.get("conf_int") or fits.model_type.is_penalised
-        profiles = refits and uses_profile(fits, options.get("conf_method"))
-        return bool(profiles) or fits.model_type.has_random_effects
+        return searches_likelihood(fits, options) or fits.model_type.has_random_effects
 
     asks_more = options.get("reference_rows") or options.get("effects") is not None
     return asks_more or any(reads(fitted.fits) for fitted in model.by_formula)
