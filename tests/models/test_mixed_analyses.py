@@ -162,3 +162,10 @@ def test_an_unseen_level_of_a_random_slope_is_reported():
     with pytest.warns(tm.FitWarning, match="1 of the new rows.*random slope"):
         table = model.predict(data[:2].assign(phase=["early", "after"]))
     assert table[".pred"].isna().tolist() == [False, True]
+
+
+def test_reml_criteria_side_by_side_need_the_same_fixed_terms():
+    for other in ("Reaction ~ 1 + (1 | Subject)", "Reaction ~ Days"):
+        with pytest.warns(tm.DataWarning, match="compare_models"):
+            tm.batch_fit(SLEEP, [INTERCEPTS, other])
+    assert len(tm.batch_fit(SLEEP, [INTERCEPTS, SLOPES, "Days ~ 1"])) == 3

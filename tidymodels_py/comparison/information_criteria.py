@@ -22,7 +22,12 @@ from ..errors import (
 )
 from ..fit_arrays import FitArrays
 from ..fitting.estimator import Estimator
-from ..fitting.fitted import BatchFits, FormulaFits, outcomes_on_different_rows
+from ..fitting.fitted import (
+    BatchFits,
+    FormulaFits,
+    has_unlike_restrictions,
+    outcomes_on_different_rows,
+)
 from ..fitting.specifications import Specifications, read_formulas
 from ..fitting.templates import filled_in
 from ..tables.columns import giving_way
@@ -113,8 +118,7 @@ def _check_outcomes(by_formula: list[FormulaFits]) -> None:
 
 def _check_restricted(by_formula: list[FormulaFits]) -> None:
     """Raise if likelihoods that hold only for their own fixed terms are set against others."""
-    kinds = {(own.fits.model_type, frozenset(own.design.names)) for own in by_formula}
-    if len(kinds) > 1 and any(kind.for_comparison != kind for kind, _ in kinds):
+    if has_unlike_restrictions(by_formula):
         raise ArgumentError(
             "REML likelihoods compare only mixed models with the same fixed terms. Leave reml "
             "out, and all are fitted by maximum likelihood."

@@ -113,6 +113,21 @@ def _differ(samples: Iterable[Sample]) -> bool:
     return any(((own.sizes > 0) & (own.sizes < together)).any() for own in every)
 
 
+def has_unlike_restrictions(by_formula: Sequence[FormulaFits]) -> bool:
+    """Return whether one outcome has a REML likelihood beside another that it cannot rank with."""
+    types = {fitted.fits.model_type for fitted in by_formula}
+    if all(own.for_comparison == own for own in types):
+        return False
+    kinds: dict[str, set[tuple[Any, frozenset[str]]]] = {}
+    for fitted in by_formula:
+        kind = fitted.fits.model_type, frozenset(fitted.design.names)
+        kinds.setdefault(fitted.design.outcome.label, set()).add(kind)
+    return any(
+        len(own) > 1 and any(kind.for_comparison != kind for kind, _ in own)
+        for own in kinds.values()
+    )
+
+
 def warn_of_different_rows(outcomes: Sequence[str]) -> None:
     """Say, as R's ``AIC`` does, that the criteria of these outcomes' formulas do not compare."""
     if outcomes:

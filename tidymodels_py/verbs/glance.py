@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..adapters import Adapter, adapted
-from ..fitting.fitted import warn_of_different_rows
+from ..errors import DataWarning, warn
+from ..fitting.fitted import has_unlike_restrictions, warn_of_different_rows
 from ..fitting.result_index import TableRows
 from .dispatch import generic
 from .own_tables import own_table
@@ -40,6 +41,12 @@ def glance(model: object, **options: Any) -> pd.DataFrame:
     if isinstance(model, Adapter):
         return own_table(model, "glance", options=options)
     warn_of_different_rows(model.uneven)
+    if has_unlike_restrictions(model.by_formula):
+        warn(
+            DataWarning,
+            "The AIC, BIC and log-likelihood of a REML fit compare only with those of REML fits "
+            "with the same fixed terms. compare_models() fits them all by maximum likelihood.",
+        )
     sections = []
     for fits, formula, group in model.stacks():
         formulas = [model.by_formula[position] for position in np.unique(formula)]
