@@ -6,6 +6,7 @@ import io
 import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from sklearn.metrics import ConfusionMatrixDisplay, RocCurveDisplay
@@ -140,3 +141,36 @@ def table():
 
     peer = Peer("statsmodels summary_col", theirs, check, 2)
     return Case(lambda: tm.regression_table(results, output="frame"), [peer])
+
+
+@workload("plot_volcano of a screen of 5,000 predictors")
+def volcano():
+    rng = np.random.default_rng(0)
+    genes = pd.DataFrame(rng.normal(size=(300, 5_000))).add_prefix("g")
+    rows = genes.assign(y=genes.g0 + rng.normal(size=300))
+    screen = tm.fit(rows, "y ~ {g}", each={"g": list(genes)})
+    return Case(rendered(tm.plot_volcano, screen))
+
+
+@workload("dose-response curves of 5,000 groups")
+def curves():
+    batch = tm.fit(frame(500_000, 3, 5_000), formula("y", 3), by="g")
+    return Case(rendered(tm.plot_predictions, batch, x="x1", reference=0))
+
+
+@workload("regression_table of 5,000 groups, as a frame")
+def wide_table():
+    rows, sample = frame(500_000, 3, 5_000), 50
+    batch = tm.fit(rows, formula("y", 3), by="g")
+    results = [smf.ols(formula("y", 3), rows[rows.g == g]).fit() for g in range(sample)]
+
+    def theirs():
+        for result in results:
+            result._results._cache.clear()
+        return summary_col(results, float_format="%.3f").tables[0]
+
+    def check(ours, theirs):
+        same(ours.iloc[:8, 3].str.strip("()"), theirs.iloc[:8, 0].str.strip("()"), atol=1e-3)
+
+    peer = Peer("statsmodels summary_col, given the fits", theirs, check, 2, 5_000 / sample)
+    return Case(lambda: tm.regression_table(batch, output="frame"), [peer])

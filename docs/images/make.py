@@ -1,5 +1,6 @@
 """Redraw the manual's images: python docs/images/make.py. It needs both extras and Chromium."""
 
+import contextlib
 import io
 import subprocess
 import tempfile
@@ -50,10 +51,18 @@ def main():
     new = tm.grid(age=range(21, 68), gender=["Female", "Male"])
     by_age = tm.fit(tm.datasets.insurance(), "product ~ age + gender", model="mnlogit")
     save("predictions", drawn(tm.plot_predictions(by_age, new)))
-    formulas = {"Simple": "Survived ~ Sex", "Adjusted": "Survived ~ Sex + factor(Pclass) + SibSp"}
-    models = tm.fit(titanic, formulas, family="binomial")
-    labels = {"Pclass": "Class", "SibSp": "Siblings and spouses"}
-    save("table", photographed(tm.regression_table(models, exponentiate=True, labels=labels)))
+    options = {"family": "binomial", "exponentiate": True}
+    by_class = tm.subgroups(titanic, "Survived ~ Sex + Age", "Sex", ["Pclass"], **options)
+    save(
+        "subgroups", drawn(tm.plot_coefficients(by_class, numbers=True, labels={"Pclass": "Class"}))
+    )
+    spline = tm.fit(titanic, "Survived ~ ns(Age, 4) + Sex + factor(Pclass)", family="binomial")
+    curve = tm.plot_predictions(spline, x="Age", reference=30, exponentiate=True)
+    save("dose-response", drawn(curve))
+    page, scope = Path(__file__).parents[1] / "tables.md", {}
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        exec(page.read_text(encoding="utf-8").split("```")[1].removeprefix("python"), scope)
+    save("table", photographed(scope["table"]))
 
 
 if __name__ == "__main__":

@@ -3,10 +3,22 @@
 import numpy as np
 import pandas as pd
 import pytest
+from statsmodels.discrete.discrete_model import GeneralizedPoisson
 
 import tidymodels_py as tm
 from tests.models.examples import DATA
-from tests.support.drawn import band, intervals, legend, marks, note, points, rows, same, texts
+from tests.support.drawn import (
+    band,
+    intervals,
+    legend,
+    marks,
+    note,
+    points,
+    rows,
+    same,
+    texts,
+    titles,
+)
 
 LOGIT, ENDS = {"family": "binomial"}, ["conf_low", "conf_high"]
 MODEL = tm.fit(DATA, "event ~ ns(x, 3) + z + u", **LOGIT)
@@ -51,6 +63,7 @@ def test_subgroups_stand_under_their_columns_with_sizes_and_tests():
     ax = tm.plot_coefficients(table, numbers=True, labels={"z": "Zone"})
     assert rows(ax) == ["All", "Zone", "a", "b", "c", "g", "0", "1", "2"]
     same(points(ax), np.column_stack([table.estimate, [0, 2, 3, 4, 6, 7, 8]]))
+    assert ax.get_xlabel() == "Odds ratio (95% interval)"
     assert beside(ax)[0] == f"{DATA.event.sum()} / 360"
     tests = [(mark.xy[1], mark.get_text()) for mark in marks(ax, "beside")[-2:]]
     assert tests == [(1, f"{table.p_interaction[1]:.3f}"), (5, f"{table.p_interaction[4]:.3f}")]
@@ -101,7 +114,7 @@ def test_a_dose_response_curve_is_the_ratio_to_its_reference(formula):
     same(y, np.exp(slope.estimate * (x + 0.5)))
     same(band(marks(ax, "band")[0])[-1, 1:], np.exp(slope[ENDS].astype(float) * (x[-1] + 0.5)))
     assert -0.5 in x and ax.get_yscale() == "log" and not note(ax)
-    with pytest.raises(tm.UnsupportedModelError, match="Give reference="):
+    with pytest.raises(tm.UnsupportedModelError, match="and reference="):
         tm.plot_predictions(model, x="x")
 
 
@@ -159,3 +172,23 @@ def test_a_volcano_keeps_a_p_value_of_zero_and_counts_what_it_lacks():
     assert "Not drawn: 1 estimate" in note(ax) and "too small" in note(ax)
     with pytest.raises(tm.DataError, match="needs p-values"):
         tm.plot_volcano(table.drop(columns="p_value"))
+
+
+def test_a_dispersion_is_left_off_an_axis_of_ratios():
+    model = GeneralizedPoisson.from_formula("count ~ x", DATA).fit(disp=0)
+    assert titles(tm.plot_coefficients(model)) == ["count", "Other parameters"]
+    assert rows(tm.plot_coefficients(tm.tidy(model, exponentiate=True))) == ["x"]
+
+
+def test_the_tables_of_bare_studies_need_no_term():
+    studies = pd.DataFrame({"study": list("ABC"), "estimate": [0.1, 0.3, -0.1], "std_error": 0.1})
+    meta = tm.meta_analysis(studies)
+    assert rows(tm.plot_coefficients(meta.augment())) == ["A", "B", "C"]
+    for source in (meta.tidy(), {"All": meta}):
+        same(points(tm.plot_coefficients(source))[:, 0], [0.1])
+    assert tm.regression_table(meta, output="frame").iloc[0, -1] == "0.100"
+
+
+def test_a_formula_without_the_variable_has_no_curve():
+    ax = tm.plot_predictions(tm.fit(DATA, ["y ~ x", "y ~ x + u", "y ~ u"]), x="x")
+    assert (legend(ax), len(marks(ax, "band"))) == (["y ~ x", "y ~ x + u"], 2)

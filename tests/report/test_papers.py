@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
+from statsmodels.discrete.discrete_model import GeneralizedPoisson
 
 import tidymodels_py as tm
 from tests.models.examples import DATA, NATIVE
@@ -27,7 +28,7 @@ def notes(*models, **options):
 def test_terms_are_chosen_and_ordered_by_variable():
     model = tm.fit(DATA, "u ~ z * x + log(positive) + I(x**2)")
     assert terms(cells(model, terms=["positive", "z"])) == ["log(positive)", "z: a", "z: b", "z: c"]
-    assert terms(cells(model, terms=["x", "Intercept"])) == ["x", "I(x**2)", "Intercept"]
+    assert terms(cells(model, terms=["x", "Intercept"])) == ["x", "I(x ** 2)", "Intercept"]
     assert len(terms(cells(model, terms="x:z"))) == 2
     assert terms(cells(model, terms="z[T.c]")) == ["z: c"]
     assert terms(cells(model, drop=["x", "Intercept"])) == ["z: a", "z: b", "z: c", "log(positive)"]
@@ -160,7 +161,9 @@ def test_a_pooled_table_is_a_model_and_is_exponentiated_once(batch):
 def test_a_table_is_not_said_to_have_a_level_that_it_lacks(batch):
     assert "Pooled over 3 imputations" in notes(tm.pool(batch), True)
     assert "own level" not in notes(tm.pool(batch), True)
-    assert "own level" in notes(tm.pool(batch, conf_level=0.9), True)
+    narrow = tm.pool(batch, conf_level=0.9)
+    assert "95%" not in notes(narrow, True)
+    assert "Model 1: The intervals are as given" in notes([narrow, batch[1]], True)
 
 
 def test_p_values_follow_each_column():
@@ -189,3 +192,11 @@ def test_a_column_has_the_same_decimals_throughout(digits, wanted):
     model = tm.fit(DATA.assign(u=DATA.u * 1000), "y ~ x + u + z")
     text = " ".join(cell for (cell,) in cells(model, statistics=[], digits=digits).values())
     assert {len(decimals) for decimals in re.findall(r"\.(\d+)", text)} == {wanted}
+
+
+def test_a_dispersion_is_no_ratio():
+    model = GeneralizedPoisson.from_formula("count ~ x", DATA).fit(disp=0)
+    for source in (model, tm.tidy(model, conf_int=True)):
+        (cell,) = cells(source, True)["Other parameters", "alpha"]
+        assert cell.startswith(f"{model.params['alpha']:.3f} ")
+    assert "Other parameters are not exponentiated." in notes(model, True)

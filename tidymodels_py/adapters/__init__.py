@@ -82,6 +82,8 @@ def _checked(model: BatchFits, verb: str) -> BatchFits:
                     reason += "; survival_curves() gives survival, and augment() relative risks"
                 elif "absorbed" in model_type.other_effects and NEEDS[verb] != "can_refit":
                     reason = _WITHOUT_EFFECTS
+                if verb == "plot_predictions":
+                    reason += ". Give x= and reference= for a curve against one value"
                 raise UnsupportedModelError(f"{verb}() does not support {model_type}: {reason}.")
     return model
 

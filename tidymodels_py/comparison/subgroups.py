@@ -212,4 +212,5 @@ def subgroups(
         sections.append(_section(model, parts, _effects(model, formulas.label, shown), test))
     table = _joined(grouped, sections, [formulas.label, formulas.outcome])
     table.attrs["ratio_name"] = ratio_name
+    table.attrs["conf_level"] = conf_level  # which profile limits do not show
     return table

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..errors import ArgumentError
+from ..pooling.scales import scale_of
 from ..stats.distributions import critical_value
+from ..verbs.tidy import auxiliary_rows
 from .sources import Source, numbers
 
 
@@ -30,35 +32,29 @@ def _centred_as_ratios(value: Floats, ends: Floats | None) -> bool:
     return bool((2 * logged < raw - 1e-9).sum() > (raw <= logged).sum())
 
 
+def _coefficient_rows(table: pd.DataFrame) -> Bools:
+    """Return the rows that `tidy` exponentiates, which a variance or a dispersion is not."""
+    random = table.filter(["effect"]).isin(["ran_pars", "ran_vals"]).any(axis=1)
+    return ~random.to_numpy() & ~auxiliary_rows(table)
+
+
 def holds_ratios(table: pd.DataFrame) -> bool:
     """Return whether a table holds ratios: `tidy` leaves ``std_error`` on the log scale."""
-    if "effect" in table:  # a correlation of random effects is never exponentiated
-        table = table[~table["effect"].isin(["ran_pars", "ran_vals"])]
-    value, ends = numbers(table, "estimate"), interval_ends(table)
-    if (value < 0).any():
+    table = table[_coefficient_rows(table)]
+    if "std_error" in table and (numbers(table, "std_error") > 0).any():
+        return scale_of(table).ratios
+    if ((value := numbers(table, "estimate")) < 0).any():
         return False
     if "std_error" not in table:
-        return _centred_as_ratios(value, ends)
-    error = numbers(table, "std_error")
-    if np.isnan(error).all():  # under separation, a 0 is the exponential of -inf
-        if "reference_row" in table:
-            table = table[~table["reference_row"].isin([True])]
-        return bool(table.filter(["estimate", "conf_low"]).isin([0]).any(axis=None))
-    if "statistic" in table:
-        logged, raw = np.abs([np.log(value), value] - numbers(table, "statistic") * error)
-        return bool((logged < raw).sum() > (raw < logged).sum())
-    if ends is None or (ends < 0).any():
-        return False
-    # On the scale of its standard error, an interval of a usual level is 2.5 to 6 of them wide.
-    widths = np.ptp([np.log(ends), ends], axis=1) / error
-    logged, raw = ((widths > 2.5) & (widths < 6)).sum(axis=1)
-    return bool(logged > raw) or (logged == raw and _centred_as_ratios(value, ends))
+        return _centred_as_ratios(value, interval_ends(table))
+    # Under separation, a 0 is the exponential of -inf.
+    table = table[~table.filter(["reference_row"]).isin([True]).any(axis=1)]
+    return bool(table.filter(["estimate", "conf_low"]).isin([0]).any(axis=None))
 
 
 def _rescaled(table: pd.DataFrame, function: np.ufunc) -> pd.DataFrame:
-    fixed = ~table.filter(["effect"]).isin(["ran_pars", "ran_vals"]).any(axis=1)
-    names = table.columns.intersection(["estimate", "conf_low", "conf_high"])
-    return table.assign(**{name: table[name].mask(fixed, function(table[name])) for name in names})
+    own, names = _coefficient_rows(table), table.filter(["estimate", "conf_low", "conf_high"])
+    return table.assign(**{name: table[name].mask(own, function(table[name])) for name in names})
 
 
 def as_ratios(table: pd.DataFrame) -> pd.DataFrame:
@@ -72,7 +68,9 @@ def as_logarithms(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def has_level(table: pd.DataFrame, level: float, ratios: bool) -> bool:
-    """Return whether a table's intervals are seen to be Wald's at some level."""
+    """Return whether a table says that its intervals have some level, or they are Wald's at it."""
+    if "conf_level" in table.attrs:
+        return bool(table.attrs["conf_level"] == level)
     if (ends := interval_ends(table)) is None or "std_error" not in table:
         return False
     reach = np.ptp(np.log(ends) if ratios else ends, axis=0) / 2

@@ -9,12 +9,23 @@ import pandas as pd
 
 from ..adapters import adapter_of
 from ..arrays import Floats
-from ..captions import ANY_RATIO, coefficient_keys, fits_of, full_fit, named_models, read_once
+from ..bootstrapping.result import Bootstrap
+from ..captions import (
+    ANY_RATIO,
+    coefficient_keys,
+    fits_of,
+    full_fit,
+    key_columns,
+    named_models,
+    read_once,
+    split,
+)
 from ..captions import ratio_name as ratio_name_of
 from ..data.table import as_frame, is_frame
 from ..design.design import Design
 from ..errors import ArgumentError, DataError, NotFoundError, listing
 from ..fitting.result_index import unwrapped
+from ..pooling.meta_analysis import MetaAnalysis
 from ..screens.fits import ScreenFits
 
 #: The columns that may say what a row estimates.
@@ -34,6 +45,11 @@ class Source:
         """Whether it is a tidy table, which keeps its own intervals and may hold ratios."""
         return isinstance(self.models[0], pd.DataFrame)
 
+    @property
+    def has_bootstrap(self) -> bool:
+        """Whether some of its estimates have no tests."""
+        return any(isinstance(model, Bootstrap) for model in self.models)
+
     def _examples(self) -> list[Any]:
         """Return the models, but of a large screen only the fits that have their designs."""
         return [
@@ -50,7 +66,8 @@ class Source:
     def ratio_name(self) -> str:
         """What the exponential of its coefficients is called; "" if a table does not say."""
         if self.is_table:
-            return str(self.models[0].attrs.get("ratio_name", ""))
+            table = self.models[0]
+            return str(table.attrs.get("ratio_name") or ("Ratio" if "contrast" in table else ""))
         return ratio_name_of(self._examples())
 
     def joined(self, tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -71,9 +88,23 @@ def ratio_name(sources: Sequence[Source]) -> str:
     return (names.pop() if len(names) == 1 else "") or ANY_RATIO
 
 
+def _with_term(table: pd.DataFrame) -> pd.DataFrame:
+    """Name the rows of a meta-analysis of bare studies, whose tables have no terms."""
+    if any(name in table for name in ESTIMANDS) or not {"estimate", "std_error"} <= set(table):
+        return table
+    labels = key_columns(table, ["estimate", "std_error"])
+    if not table.columns.is_unique or (".weight" not in table and (labels or len(table) > 1)):
+        return table
+    rows = split(table, labels)
+    terms = np.array(rows.names())[rows.codes] if rows.size > 1 else "Estimate"
+    table = table.drop(columns=labels)
+    table.insert(0, "term", terms)
+    return table
+
+
 def checked_table(given: Any) -> pd.DataFrame:
     """Return a table that has a row for each estimate, with its numbers as floats."""
-    table = as_frame(given, "The table")
+    table = _with_term(as_frame(given, "The table"))
     if "estimate" not in table or not any(name in table for name in ESTIMANDS):
         lacking = "estimate" if "estimate" not in table else "term"
         raise NotFoundError(
@@ -97,8 +128,10 @@ def numbers(table: pd.DataFrame, column: Any) -> Floats:
         raise DataError(f"The column {column!r} must hold numbers: {error}.") from error
 
 
-def _read(model: Any, function: str) -> Any:
-    if is_frame(model):
+def _read(model: Any, function: str, conf_level: float) -> Any:
+    if isinstance(model, MetaAnalysis):
+        return checked_table(model.tidy(conf_int=True, conf_level=conf_level))
+    if is_frame(model) and adapter_of(model) is None:  # some of statsmodels' results are frames
         return checked_table(model)
     # To build every design of a large screen would take far longer than fitting it did.
     if isinstance(fits := unwrapped(model), ScreenFits) and function != "regression_table":
@@ -106,7 +139,7 @@ def _read(model: Any, function: str) -> Any:
     return read_once(model, function)
 
 
-def read_sources(models: Any, function: str) -> list[Source]:
+def read_sources(models: Any, function: str, conf_level: float) -> list[Source]:
     """Read the first argument of a public `function`."""
     sources = []
     for name, given in named_models(models):
@@ -114,5 +147,5 @@ def read_sources(models: Any, function: str) -> list[Source]:
         members = [model for _, model in named_models(given)] if is_list else [given]
         if len(members) > 1 and any(map(is_frame, members)):
             raise ArgumentError(f"The list under {name!r} must hold models; stack tables first.")
-        sources.append(Source(name, [_read(model, function) for model in members]))
+        sources.append(Source(name, [_read(model, function, conf_level) for model in members]))
     return sources

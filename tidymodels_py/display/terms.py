@@ -11,7 +11,10 @@ from ..arrays import Bools, Ints
 from ..captions import check_known, random_rows
 from ..design.design import Design
 from ..errors import ArgumentError, ArgumentTypeError
+from ..verbs.tidy import auxiliary_rows
 from .names import INTERCEPT, Name, Namer
+
+AUXILIARY = "Other parameters"
 
 
 @dataclass
@@ -24,6 +27,8 @@ class Terms:
     constant: Bools
     #: A mixed model's variances and correlations, and its levels' effects.
     random: Bools
+    #: A parameter such as a dispersion, whose exponential would be no ratio.
+    auxiliary: Bools
     #: Every key of `labels` that would have an effect.
     keys: set[str]
 
@@ -50,12 +55,12 @@ class Terms:
         constant = np.array([name.identity == INTERCEPT for name in names] + [False])[codes]
         if "coef_type" in table:
             constant |= table["coef_type"].isin(["scale"]).to_numpy()
-        return cls(codes, names, constant, random, namer.keys)
+        return cls(codes, names, constant, random, auxiliary_rows(table), namer.keys)
 
     @property
     def slopes(self) -> Bools:
         """Whether each row is the coefficient of some variable."""
-        return (self.codes >= 0) & ~self.constant & ~self.random
+        return (self.codes >= 0) & ~self.constant & ~self.random & ~self.auxiliary
 
     def of_rows(self, values: Sequence[Any], blank: Any) -> Any:
         """Give each row the value of its name, and `blank` if it has none."""

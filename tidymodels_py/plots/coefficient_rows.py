@@ -24,7 +24,7 @@ from ..captions import (
 from ..display.ratios import as_logarithms, has_level, interval_ends, shows_ratios
 from ..display.screens import screen_of
 from ..display.sources import Source, ratio_name, read_sources
-from ..display.terms import Choice, Terms
+from ..display.terms import AUXILIARY, Choice, Terms
 from ..errors import ArgumentError, DataError
 from ..screens.fits import ScreenFits
 from ..tables.columns import free_name
@@ -51,7 +51,7 @@ class CoefficientRows:
     notes: list[str]
 
 
-def _common_baseline(model: Any) -> str:
+def common_baseline(model: Any) -> str:
     """Say what the outcome levels are compared with, if that is the same in every fit."""
     if not has_designs(model):
         return ""
@@ -78,7 +78,7 @@ def _table(model: Any, options: Mapping[str, Any]) -> pd.DataFrame:
     if isinstance(model, ScreenFits):
         return _judged_by_limits(tidy(model, **options))
     table = with_status(with_undetermined(tidy(model, **options), model), model := full_fit(model))
-    if "y_level" in table and (against := _common_baseline(model)):
+    if "y_level" in table and (against := common_baseline(model)):
         table["y_level"] = table["y_level"].astype(str) + against
     return table
 
@@ -99,6 +99,7 @@ class _Reader:
     choice: Choice
     labels: Mapping[str, str]
     screen: bool | None
+    ratios: bool
     #: The label of each term, which is the same in every source and unlike any other term's.
     texts: dict[frozenset[str], str] = field(default_factory=dict)
     taken: set[str] = field(default_factory=set)
@@ -117,7 +118,8 @@ class _Reader:
         """Label a source's terms and place them; of a screen, keep each fit's own."""
         terms, keys = Terms.read(table, source.designs, self.labels), coefficient_keys(table)
         self.keys |= terms.keys
-        places = np.where(terms.random, -1, self.choice.places(terms))
+        left_out = terms.random | (terms.auxiliary & self.ratios)
+        places = np.where(left_out, -1, self.choice.places(terms))
         asked = True if len(source.models) > 1 else self.screen
         screen = screen_of(table, keys, terms, places >= 0, asked, bool(source.name))
         if screen is not None:
@@ -128,7 +130,8 @@ class _Reader:
                 columns={"contrast" if "contrast" in table else "hypothesis": "term"}
             )
         if has_components(table):  # each equation gets a panel, as each outcome level does
-            table = table.assign(y_level=table.get("y_level", table["component"]))
+            equation = table["component"].astype(object).mask(terms.auxiliary, AUXILIARY)
+            table = table.assign(y_level=table.get("y_level", equation))
         added = {"term": terms.of_rows(self._texts(terms), None), _PLACE: places}
         table = table.assign(**added, **{_CONSTANT: terms.constant})
         table = table.drop(columns="contrast", errors="ignore")
@@ -186,15 +189,14 @@ def read_rows(
     screen: bool | None,
 ) -> CoefficientRows:
     """Read what the public `function` was given. `options` are those of `tidy`."""
-    sources = read_sources(models, function)
-    ratios, reader = (
-        shows_ratios(sources, exponentiate),
-        _Reader(choice, checked_labels(labels), screen),
-    )
+    level = options.get("conf_level", 0.95)
+    sources = read_sources(models, function, level)
+    ratios = shows_ratios(sources, exponentiate)
+    reader = _Reader(choice, checked_labels(labels), screen, ratios)
     tables, intervals = [], []
     for source in sources:
         table = source.joined([_table(model, options) for model in source.models])
-        table, interval = _with_intervals(table, source.is_table, options.get("conf_level", 0.95))
+        table, interval = _with_intervals(table, source.is_table, level)
         tables.append(reader.labelled(source, table))
         intervals.append(interval)
     table = _stacked(sources, tables)

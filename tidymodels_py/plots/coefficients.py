@@ -123,16 +123,7 @@ def plot_coefficients(
         )
     what = read.what if heading is None else str(heading)
     beside = [_numbers(table, values, what, read.interval)] if numbers else []
-    if is_subgroups(table):
-        made, cut = _of_subgroups(table, values, beside, checked_labels(labels), ax), None
-    elif POOLED in table:
-        beside += meta_columns(table) if numbers else []
-        by = [key for key in coefficient_keys(table) if key != STUDY]
-        made, cut = _by_fit(table, values, split(table, [STUDY]), by, beside, ax)
-    elif (fits := split(table, keys)).size <= len(COLORS):
-        made, cut = _by_term(table, values, fits, others, beside, ax), None
-    else:
-        made, cut = _by_fit(table, values, fits, others, beside, ax)
+    made, cut = _drawn(table, values, keys, others, beside, checked_labels(labels), ax)
     made.describe(f"{what} ({read.interval})" if read.interval else what, None)
     made.note(
         f"No estimate of {listing(lacking, 4)}." if lacking else "",
@@ -142,6 +133,27 @@ def plot_coefficients(
         "Orange: the pooled estimate." if POOLED in table and cut is not None else "",
     )
     return made.result
+
+
+def _drawn(
+    table: pd.DataFrame,
+    values: Estimates,
+    keys: list[Any],
+    others: list[Any],
+    beside: list[Beside],
+    labels: dict[Any, str],
+    ax: Any,
+) -> tuple[Canvas, bool | None]:
+    """Draw the layout that suits the rows. If they are ranked, say whether an interval is cut."""
+    if is_subgroups(table):
+        return _of_subgroups(table, values, beside, labels, ax), None
+    if POOLED in table:
+        by = [key for key in coefficient_keys(table) if key != STUDY]
+        beside = beside + meta_columns(table) if beside else []
+        return _by_fit(table, values, split(table, [STUDY]), by, beside, ax)
+    if (fits := split(table, keys)).size <= len(COLORS):
+        return _by_term(table, values, fits, others, beside, ax), None
+    return _by_fit(table, values, fits, others, beside, ax)
 
 
 def _with_estimates(table: pd.DataFrame, values: Estimates, rows: Ints) -> tuple[Ints, list[Any]]:

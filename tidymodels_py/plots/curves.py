@@ -77,6 +77,18 @@ def _keys(model: Any) -> list[Any]:
     return list(fits.front(none, none).columns) if fits.is_batch else []
 
 
+def _from_reference(x: Any, values: list[float] | None, reference: Any) -> list[float]:
+    """Return the values to contrast, the reference first."""
+    if values is None:
+        raise ArgumentError(
+            f"reference needs a number along the axis, and {x} has levels. Use "
+            f"plot_coefficients(contrasts(model, {x!r}, method='baseline'))."
+        )
+    if isinstance(reference, bool) or not isinstance(reference, Real):
+        raise ArgumentError(f"reference must be a value of {x}; got {reference!r}.")
+    return [float(reference), *values]
+
+
 def curve(
     model: Any, x: Any, others: Sequence[Any], reference: Any, conf_level: float
 ) -> tuple[pd.DataFrame, str]:
@@ -86,15 +98,9 @@ def curve(
     rest = [name for name in predictors.names if name not in map(str, (x, *by))]
     if reference is None:
         table = marginal_means(model, {x: values}, by or None, conf_level=conf_level)
+        table = table[table[str(x)].notna()].infer_objects()  # a formula may lack it
     else:
-        if values is None:
-            raise ArgumentError(
-                f"reference needs a number along the axis, and {x} has levels. Use "
-                f"plot_coefficients(contrasts(model, {x!r}, method='baseline'))."
-            )
-        if isinstance(reference, bool) or not isinstance(reference, Real):
-            raise ArgumentError(f"reference must be a value of {x}; got {reference!r}.")
-        chosen = {x: [float(reference), *values]}
+        chosen = {x: _from_reference(x, values, reference)}
         table = contrasts(model, chosen, by or None, "baseline", conf_level=conf_level)
         # The other predictors cancel, unless they interact with this one.
         read = [own.inputs for own in predictors.scenarios]

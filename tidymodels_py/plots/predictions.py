@@ -1,7 +1,7 @@
 """Predictions as lines with bands."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,10 @@ from ..data.table import as_frame, as_list, is_frame
 from ..display.ratios import as_logarithms, holds_ratios, interval_ends
 from ..display.sources import Source, numbers
 from ..effects.predictions import predictions
-from ..errors import ArgumentError, DataError, UnsupportedModelError, check_fraction, public
+from ..errors import ArgumentError, DataError, check_fraction, public
 from .canvas import COLORS, DASHES, MARKERS, MOST_LINES, Canvas, canvas, rule, swatch
 from .classes import has_classes, is_binomial
+from .coefficient_rows import common_baseline
 from .curves import along_contrasts, curve
 from .inputs import checked, named, repeats, shares, status_note
 from .marks import MOST_POINTS, cloud, dodged, thinned
@@ -99,49 +100,76 @@ def plot_predictions(
     """
     check_fraction("conf_level", conf_level)
     _check_arguments(model, newdata, x, reference)
-    table, held, source = model, "", Source("", [model])
+    table, held = model, ""
     if not is_frame(model):
         model = read_once(model, "plot_predictions" if reference is None else "contrasts")
         if newdata is None:
             table, held = curve(model, x, as_list(color) + as_list(panel), reference, conf_level)
         else:
             table = predictions(model, newdata, conf_level=conf_level)
-        source, model = Source("", [model]), full_fit(model)
-    table, ratios = checked(table, ["estimate"], "predictions"), False
-    what = "Probability" if "y_level" in table else _prediction_name(model)
-    if is_contrast := _is_contrast(table):
-        ratios = bool(exponentiate) or holds_ratios(table)
-        table, x, reference = along_contrasts(as_logarithms(table), x)
-        what = f"{_contrast_name(source, ratios)} against {x} = {value_text(reference)}"
-    elif exponentiate:
-        raise ArgumentError("exponentiate needs a reference value, with which the others compare.")
+        model = full_fit(model)
+    table, x, scale = _on_scale(checked(table, ["estimate"], "predictions"), model, x, exponentiate)
     x, lines, panels = _roles(table, _unused(model, newdata), x, color, panel)
-    axis = Axis.read(table[x])
-    if "y_level" in panels.keys:
-        about = f"{_outcome(model) or 'Outcome'} = "
-        panels.keys["y_level"] = [about + value_text(level) for level in panels.keys["y_level"]]
+    axis, titles = Axis.read(table[x]), _titles(panels, model, scale)
     size = axis.panel_size(3.1, 3.2 if panels.size == 1 else 2.5)
-    remedy = "Vary fewer columns, or name them in color=."
-    titles, overlay = panels.names(True), not axis.names
+    remedy, overlay = "Vary fewer columns, or name them in color=.", not axis.names
     made = canvas(ax, titles, size, sharex=True, sharey=True, remedy=remedy, overlay=overlay)
     marked = bool(axis.names) or split(table, [x]).size <= MOST_MARKED
     styles = [_style(i, marked, not axis.names) for i in range(min(lines.size, MOST_LINES))]
     estimate = numbers(table, "estimate")
     ends, edges = _within_reach(estimate, interval_ends(table))
-    if ratios:
-        estimate, ends = np.exp(estimate), None if ends is None else np.exp(ends)
-        edges = {side: float(np.exp(edge)) for side, edge in edges.items()}
+    estimate, ends = scale.shown(estimate), None if ends is None else scale.shown(ends)
     _draw(made, estimate, ends, axis, lines, panels, styles)
     for one in made.axes:
-        if is_contrast:
-            _scale_contrasts(one, estimate if ends is None else np.append(ends, estimate), ratios)
-        if edges:
-            one.set_ylim(**edges)
-    made.describe(str(x), what)
+        scale.apply(one, estimate if ends is None else np.append(ends, estimate), edges)
+    made.describe(str(x), scale.name)
     _legend(made, lines, styles)
     cut = "An interval that reaches the edge goes on far beyond it." if edges else ""
     made.note(status_note(table if "fit_status" in table else model), held, cut)
     return made.result
+
+
+class _Scale(NamedTuple):
+    """The upright axis: of predictions, or of contrasts, which may be shown as ratios."""
+
+    name: str
+    contrasts: bool = False
+    ratios: bool = False
+
+    def shown(self, values: Any) -> Any:
+        return np.exp(values) if self.ratios else values
+
+    def apply(self, ax: Any, values: Floats, edges: dict[str, float]) -> None:
+        """Give ratios a log axis, mark the line of no difference, and cut at any `edges`."""
+        if self.ratios:
+            known = np.append(values[np.isfinite(values) & (values > 0)], 1)
+            ratio_ticks(ax, np.array([known.min(), known.max()]), upright=True)
+        if self.contrasts:
+            rule(ax, y=float(self.ratios))
+        if edges:
+            ax.set_ylim(**{side: self.shown(edge) for side, edge in edges.items()})
+
+
+def _on_scale(
+    table: pd.DataFrame, model: Any, x: Any, exponentiate: bool
+) -> tuple[pd.DataFrame, Any, _Scale]:
+    """Return the table to draw, the column along the axis if it is known, and the scale."""
+    if not _is_contrast(table):
+        if exponentiate:
+            raise ArgumentError("exponentiate needs a reference value to compare the others with.")
+        return table, x, _Scale("Probability" if "y_level" in table else _prediction_name(model))
+    ratios = bool(exponentiate) or holds_ratios(table)
+    what = _contrast_name(Source("", [model]), ratios)
+    table, x, reference = along_contrasts(as_logarithms(table), x)
+    return table, x, _Scale(f"{what} against {x} = {value_text(reference)}", True, ratios)
+
+
+def _titles(panels: Split, model: Any, scale: _Scale) -> list[str]:
+    if "y_level" in panels.keys:
+        about = f"{_outcome(model) or 'Outcome'} = "
+        after = common_baseline(model) if scale.contrasts else ""
+        panels.keys["y_level"] = [about + value_text(own) + after for own in panels.keys["y_level"]]
+    return panels.names(True)
 
 
 def _check_arguments(model: Any, newdata: Any, x: Any, reference: Any) -> None:
@@ -152,13 +180,6 @@ def _check_arguments(model: Any, newdata: Any, x: Any, reference: Any) -> None:
         )
     if reference is not None and (is_frame(model) or newdata is not None):
         raise ArgumentError("reference needs a model and x=, and no table or newdata.")
-    if newdata is None and reference is None and not is_frame(model):
-        types = [fitted.fits.model_type for fitted in fits_of(read_once(model, "contrasts"))]
-        if lacking := [own for own in types if not own.predicts_mean]:
-            raise UnsupportedModelError(
-                f"plot_predictions() does not support {lacking[0]} without a reference: it does "
-                f"not predict the outcome's mean. Give reference= a value of {x} to compare with."
-            )
 
 
 def _is_contrast(table: pd.DataFrame) -> bool:
@@ -170,18 +191,10 @@ def _is_contrast(table: pd.DataFrame) -> bool:
 
 def _contrast_name(source: Source, ratios: bool) -> str:
     if not ratios:
-        types = {fitted.fits.model_type for fitted in fits_of(full_fit(source.models[0]))}
+        types = {fitted.fits.model_type for fitted in fits_of(source.models[0])}
         is_link = any(not own.has_quadratic_deviance and own.ratio_name for own in types)
         return f"Log {source.ratio_name.lower()}" if is_link else "Difference"
     return "Ratio" if source.ratio_name in ("", ANY_RATIO) else source.ratio_name
-
-
-def _scale_contrasts(ax: Any, values: Floats, ratios: bool) -> None:
-    """Mark the line of no difference, and give ratios a log axis."""
-    if ratios:
-        known = np.append(values[np.isfinite(values) & (values > 0)], 1)
-        ratio_ticks(ax, np.array([known.min(), known.max()]), upright=True)
-    rule(ax, y=float(ratios))
 
 
 def _roles(

@@ -13,42 +13,44 @@ from ..pooling.estimates import ESTIMANDS
 from ..pooling.meta_analysis import MetaAnalysis
 from ..stats.distributions import critical_value
 from .forest import Beside, Lines
+from .inputs import repeats
 
 #: The columns that `meta_table` adds.
 STUDY, POOLED, SPREAD = "name", ".pooled", ".spread"
 
 
+def _study_names(rows: pd.DataFrame, keys: list[Any]) -> Any:
+    """Name the rows of each pool by their other labels, or else by their index."""
+    labels = [name for name in key_columns(rows, ["estimate", "std_error"]) if name not in keys]
+    if not labels:  # such as a name that stands after the numbers
+        labels = [name for name in rows if name not in keys and rows[name].dtype.kind == "O"][:1]
+    studies = split(rows, labels)
+    if studies.size < 2 or repeats(studies, split(rows, keys)):
+        return [f"Row {value_text(label)}" for label in rows.index]
+    numbered = studies.keys.select_dtypes("number").shape[1] > 0
+    return np.array(studies.names(titled=numbered))[studies.codes]
+
+
 def meta_table(meta: MetaAnalysis, conf_level: float) -> pd.DataFrame:
-    """Return the studies and then the pools, as one tidy table with Wald intervals."""
+    """Return the studies and then the pools, as one tidy table with intervals."""
     rows, pools = meta.augment(), meta.tidy(conf_int=True, conf_level=conf_level)
     if interval_ends(rows) is None:
         margin = critical_value(conf_level) * np.outer([-1, 1], rows["std_error"].astype(float))
         estimate = rows["estimate"].to_numpy(float)
         ends = estimate * np.exp(margin) if holds_ratios(pools) else estimate + margin
         rows = rows.assign(conf_low=ends[0], conf_high=ends[1])
-    labels = [
-        name for name in key_columns(rows, ["estimate", "std_error"]) if name not in meta.keys
-    ]
-    if not labels:  # such as a name that stands after the numbers
-        labels = [n for n in rows if n not in meta.keys and rows[n].dtype.kind == "O"][:1]
-    studies = split(rows, labels)
-    names = np.array(studies.names(titled=rows[labels].select_dtypes("number").shape[1] > 0))
-    again = (
-        pd.Series(studies.codes).groupby([studies.codes, split(rows, meta.keys).codes]).cumcount()
-    )
-    told_apart = studies.size > 1 and not again.any()
-    study = names[studies.codes] if told_apart else [f"Row {value_text(i)}" for i in rows.index]
-    spread = [f"I² = {share:.0%}" if share == share else "" for share in meta.glance()["i_squared"]]
+    studies, ratio_name = _study_names(rows, meta.keys), rows.attrs.get("ratio_name", "")
+    spread = [f"I² = {share:.0%}" if share >= 0 else "" for share in meta.glance()["i_squared"]]
     rows, pools = (own.rename(columns={STUDY: "model"}) for own in (rows, pools))
+    later = (*ESTIMANDS, "group") if "effect" in pools else ESTIMANDS
+    front = [STUDY, *(key for key in pools.columns[: len(meta.keys)] if key not in later)]
     pools = pools.assign(**{STUDY: "Pooled", POOLED: True, SPREAD: spread})
-    rows = rows.filter([*pools.columns, "effect", "reference_row", "fit_status", ".weight"])
-    table = pd.concat([rows.assign(**{STUDY: study, POOLED: False}), pools], ignore_index=True)
+    rows = rows.filter([*pools.columns, "reference_row", "fit_status", ".weight"])
+    table = pd.concat([rows.assign(**{STUDY: studies, POOLED: False}), pools], ignore_index=True)
     if not {"term", "contrast", "hypothesis"} & set(table.columns):
         table.insert(len(meta.keys), "term", "")
-    keys = ["model" if key == STUDY else key for key in meta.keys]
-    later = (*ESTIMANDS, "group") if "effect" in keys else ESTIMANDS
-    front = [STUDY, *(key for key in keys if key not in later)]
-    return table[[*front, *(name for name in table if name not in front)]]
+    table.attrs = {"ratio_name": ratio_name}
+    return table[[*front, *table.columns.drop(front)]]
 
 
 def meta_columns(table: pd.DataFrame) -> list[Beside]:

@@ -1,10 +1,8 @@
 """Read models into the columns of a regression table: one for each fit, or for each screen."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -23,20 +21,18 @@ from ..captions import (
     value_text,
     with_undetermined,
 )
-from ..display.names import Name
-from ..display.numbers import statistic
 from ..display.ratios import as_ratios, has_level, interval_ends
 from ..display.screens import screen_of
 from ..display.sources import Source
-from ..display.terms import Choice, Terms
+from ..display.terms import AUXILIARY, Choice, Terms
 from ..errors import ArgumentError
 from ..verbs.tidy import tidy
-from .facts import Coefficient, Column, describe_fits, describe_table
+from .facts import OWN_LEVEL, Coefficient, Column, describe_fits, describe_table
+from .merging import merged
 
 THRESHOLDS, RANDOM = "Thresholds", "Random effects"
-#: The statistics that the fits of a screen show together, as a range.
-_SIZES = ("nobs", "nevent", "n_imputations")
-_MOST_REASONS = 3
+#: The blocks that are never exponentiated.
+NO_RATIOS = (RANDOM, AUXILIARY)
 
 
 def _with_references(model: Any) -> dict[str, bool]:
@@ -109,7 +105,7 @@ class Reader:
         first = np.unique(fits.codes, return_index=True)[1]
         for column, row, formula in zip(columns, first, table["formula"].take(first), strict=True):
             members[families.codes[row]][str(formula)] = column
-        return self._headed(list(map(_merged, members)), source.name, families)
+        return self._headed(list(map(merged, members)), source.name, families)
 
     def _describe(
         self, columns: list[Column], source: Source, table: pd.DataFrame, fits: Split, screen: bool
@@ -119,7 +115,7 @@ class Reader:
             level, ratios = self.options.get("conf_level"), "exponentiate" in self.options
             if level is not None and not has_level(table, level, ratios):
                 for column in columns:
-                    column.remarks.append("The intervals are as given, at their own level.")
+                    column.remarks.append(OWN_LEVEL)
         elif len(source.models) == 1:
             describe_fits(columns, source.models[0], len(coefficient_keys(table)), screen)
         else:
@@ -158,6 +154,8 @@ def _add_coefficients(
         if random:
             label = name.label.replace(": sd__", ": SD of ").replace(": cor__", ": correlation of ")
             name, block = name._replace(label=label), RANDOM
+        elif terms.auxiliary[row]:
+            block = AUXILIARY
         elif isinstance(kind, str) and kind == "scale":
             label = name.label.replace("|", " / ") if name.label.count("|") == 1 else name.label
             name, block = name._replace(label=label), THRESHOLDS
@@ -179,46 +177,3 @@ def _add_hidden(columns: list[Column], terms: Terms, fit: Ints, hidden: Bools) -
     rows = np.flatnonzero(hidden & ~np.isin(pair, pair[terms.slopes & ~hidden]))
     for row in np.sort(rows[np.unique(pair[rows], return_index=True)[1]]):
         columns[fit[row]].hidden.append(terms.names[terms.codes[row]])
-
-
-def _span(values: Iterable[Any]) -> str:
-    """Write the one value of some counts, or their range."""
-    known = [float(value) for value in values if isinstance(value, Real) and value == value]
-    ends = [min(known), max(known)] if known else []
-    return " to ".join(dict.fromkeys(statistic("nobs", end, 1) for end in ends))
-
-
-def _distinct(lists: Iterable[Iterable[Any]]) -> list[Any]:
-    return list(dict.fromkeys(item for own in lists for item in own))
-
-
-def _troubles(rows: Sequence[tuple[str, dict[str, Any]]]) -> dict[str, str]:
-    """Count the fits of a screen that are not ok, and give the first reasons."""
-    bad = [(formula, row) for formula, row in rows if row.get("fit_status", "ok") != "ok"]
-    counts = Counter(row["fit_status"] for _, row in bad)
-    status = ", ".join(f"{name} in {count:,}" for name, count in counts.items())
-    reasons = (f"{formula}: {row.get('fit_message', '')}" for formula, row in bad[:_MOST_REASONS])
-    return {"fit_status": status or "ok", "fit_message": " ".join(reasons)}
-
-
-def _merged(members: Mapping[str, Column]) -> Column:
-    """Return the fits of a screen, given by their formulas, as one column."""
-    fits = list(members.values())
-    rows = [(formula, row) for formula, own in members.items() for row in own.summaries.values()]
-    column = Column("", coefficients=[row for own in fits for row in own.coefficients])
-    for name in _distinct(own.facts for own in fits):
-        column.facts[name] = "; ".join(_distinct([o.facts[name]] for o in fits if name in o.facts))
-    for key in _distinct(own.counts for own in fits):
-        column.counts[key] = _span(own.counts.get(key) for own in fits)
-    for level in _distinct(own.summaries for own in fits):
-        found = [own.summaries[level] for own in fits if level in own.summaries]
-        sizes = {name: _span(row.get(name) for row in found) for name in _SIZES}
-        column.summaries[level] = {name: text for name, text in sizes.items() if text}
-    column.summaries.setdefault("", {}).update(_troubles(rows))
-    hidden: dict[Any, Name] = {name.term: name for own in fits for name in own.hidden}
-    column.hidden = list(hidden.values())
-    column.absorbed = _distinct(own.absorbed for own in fits)
-    column.strata = _distinct(own.strata for own in fits)
-    alone = "Each variable has a model of its own."
-    column.remarks = _distinct([[alone], *(own.remarks for own in fits)])
-    return column

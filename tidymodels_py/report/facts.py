@@ -22,6 +22,7 @@ from ..fitting.fitted import BatchFits, FormulaFits
 from ..verbs.glance import glance
 
 CLUSTERS, GROUPS, IMPUTED = "Clusters", "Groups", "Imputed values"
+OWN_LEVEL = "The intervals are as given, at their own level."
 #: The columns of a tidy table that describe a fit and not one of its terms.
 _OF_A_FIT = ("nobs", "nevent", "n_imputations", "fit_status", "fit_message")
 

@@ -17,7 +17,7 @@ from ..display.numbers import (
     stars_for,
     statistic,
 )
-from .columns import RANDOM, THRESHOLDS
+from .columns import NO_RATIOS, THRESHOLDS
 from .facts import Coefficient, Column
 
 FIT = "Fit"
@@ -50,7 +50,6 @@ class Style:
         """Return the decimals of all the coefficients of a column."""
         if self.digits is not None:
             return self.digits
-        # A ratio far below 1, such as an intercept's, gets an exponent and not more decimals.
         return decimals_for(row.std_error for row in column.coefficients)
 
     def cells(self, row: Coefficient, decimals: int) -> tuple[str, str]:
@@ -59,7 +58,7 @@ class Style:
             return "ref.", ""
         if math.isnan(row.estimate):
             return "undetermined" if row.undetermined else "aliased", ""
-        how = decimals, row.std_error, self.exponentiate and row.block != RANDOM
+        how = decimals, row.std_error, self.exponentiate and row.block not in NO_RATIOS
         estimate, below = estimate_text(row.estimate, *how), ""
         if self.conf_int:
             if not (math.isnan(row.conf_low) and math.isnan(row.conf_high)):
@@ -92,7 +91,7 @@ def coefficient_rows(columns: Sequence[Column], style: Style) -> list[Row]:
             above, below = term[key]
             above.cells[i], below.cells[i] = style.cells(row, decimals)
             above.tests[i] = p_text(row.p_value)  # type: ignore[index]
-    ordered = sorted(blocks, key=lambda block: (block != "", block in (THRESHOLDS, RANDOM)))
+    ordered = sorted(blocks, key=lambda block: (block != "", block in (THRESHOLDS, *NO_RATIOS)))
     pairs = (
         pair
         for block in ordered
@@ -107,24 +106,27 @@ def _yes_or_no(label: str, having: Sequence[bool]) -> Row:
     return Row(FIT, label, "statistic", ["Yes" if own else "No" for own in having])
 
 
-def control_rows(columns: Sequence[Column], labels: Mapping[str, str]) -> list[Row]:
-    """Say which fits allow for each factor that has no rows, and for any other hidden terms."""
+def _factors(column: Column) -> set[str]:
+    """Return the factors that a fit has effects of: absorbed, hidden or shown."""
+    names = [*column.hidden, *(row.name for row in column.coefficients)]
+    return set(column.absorbed).union(*(name.term for name in names if name.is_level))
+
+
+def _effect_rows(columns: Sequence[Column], labels: Mapping[str, str]) -> list[Row]:
     titles: dict[str, str] = {}
     for column in columns:
         titles |= {name: labels.get(name, name) for name in column.absorbed}
         titles |= {min(name.term): name.title for name in column.hidden if name.is_level}
-    rows = []
-    if titles:
-        having = [
-            {*column.absorbed}.union(
-                *(name.term for name in column.hidden if name.is_level),
-                *(row.name.term for row in column.coefficients if row.name.is_level),
-            )
-            for column in columns
-        ]
-        rows += [
-            _yes_or_no(f"{t} effects", [n in own for own in having]) for n, t in titles.items()
-        ]
+    having = list(map(_factors, columns)) if titles else []
+    return [
+        _yes_or_no(f"{title} effects", [name in own for own in having])
+        for name, title in titles.items()
+    ]
+
+
+def control_rows(columns: Sequence[Column], labels: Mapping[str, str]) -> list[Row]:
+    """Say which fits allow for each factor that has no rows, and for any other hidden terms."""
+    rows = _effect_rows(columns, labels)
     for name in dict.fromkeys(name for column in columns for name in column.strata):
         label = f"Stratified by {labels.get(name, name)}"
         rows.append(_yes_or_no(label, [name in column.strata for column in columns]))

@@ -4,20 +4,22 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from .columns import RANDOM
-from .facts import IMPUTED, Column
+from .columns import NO_RATIOS
+from .facts import IMPUTED, OWN_LEVEL, Coefficient, Column
 from .layout import COVARIATES, FACTS, Style, fact_cells
 
 #: A note names this many covariates, and the notes give this many reasons why fits are not ok.
 _MOST_COVARIATES, _MOST_REASONS = 20, 5
 
 
-def key_note(what: str | None, style: Style, conf_level: float) -> str:
+def key_note(columns: Sequence[Column], what: str | None, style: Style, conf_level: float) -> str:
     """Say what the numbers are. Without `what`, the user's own heading does."""
     spread = "standard errors of their logarithms" if style.exponentiate else "standard errors"
     spread += " in parentheses"
     if style.conf_int:
-        spread = f"{100 * conf_level:g}% confidence intervals in brackets"
+        spread = "confidence intervals in brackets"
+        if not all(OWN_LEVEL in column.remarks for column in columns):
+            spread = f"{100 * conf_level:g}% {spread}"
     return f"Estimates, with {spread}." if what is None else f"{what}s, with {spread}."
 
 
@@ -41,11 +43,19 @@ def star_note(stars: Mapping[str, float], p_values: bool, has_bootstrap: bool) -
     return f"{key}." if key else ""
 
 
-def separation_notes(columns: Sequence[Column], style: Style) -> Iterator[str]:
+def cell_notes(columns: Sequence[Column], style: Style) -> Iterator[str]:
     """Explain the cells that hold no ordinary estimate."""
-    rows = [row for column in columns for row in column.coefficients if row.block != RANDOM]
+    every = [row for column in columns for row in column.coefficients]
+    rows = [row for row in every if row.block not in NO_RATIOS and not row.reference]
+    plain = sorted({row.block for row in every}.intersection(NO_RATIOS))
+    if style.exponentiate and plain:
+        yield f"{' and '.join(plain).capitalize()} are not exponentiated."
+    yield from _separation_notes(rows, style)
+
+
+def _separation_notes(rows: Sequence[Coefficient], style: Style) -> Iterator[str]:
     ends = (0, np.inf) if style.exponentiate else (-np.inf, np.inf)
-    if any(row.estimate in ends and np.isnan(row.std_error) and not row.reference for row in rows):
+    if any(row.estimate in ends and np.isnan(row.std_error) for row in rows):
         words = "0 or Inf" if style.exponentiate else "-Inf or Inf"
         yield f"{words}: under separation, the fit goes on improving towards this limit."
     if any(row.undetermined for row in rows):

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ..bootstrapping.result import Bootstrap
 from ..captions import check_known, checked_labels, interval_options
 from ..display.ratios import shows_ratios
 from ..display.sources import ratio_name, read_sources
@@ -25,7 +24,7 @@ from .layout import (
     description_rows,
     statistic_rows,
 )
-from .notes import column_notes, key_note, separation_notes, shared_facts, star_note
+from .notes import cell_notes, column_notes, key_note, shared_facts, star_note
 from .render import as_gt
 from .sheet import Sheet
 
@@ -142,7 +141,7 @@ def regression_table(
     check_choice("output", output, ["gt", "frame"])
     check_fraction("conf_level", conf_level)
     files, choice, labels = checked_files(file), Choice.read(terms, drop), checked_labels(labels)
-    sources = read_sources(models, "regression_table")
+    sources = read_sources(models, "regression_table", conf_level)
     ratios = shows_ratios(sources, exponentiate)
     conf_int = ratios if conf_int is None else bool(conf_int)
     style = Style(ratios, conf_int, _checked_digits(digits), _checked_stars(stars), bool(stacked))
@@ -153,24 +152,19 @@ def regression_table(
     reader = Reader(options, labels, choice, bool(intercept), screen)
     columns = [column for source in sources for column in reader.columns(source)]
     _check_names(reader, columns)
-    if output == "gt" and len(columns) > MOST_COLUMNS:
-        raise ArgumentError(
-            f"The table would have {len(columns):,} columns; the most is {MOST_COLUMNS}. "
-            "Pass some of the fits, or use output='frame' or plot_coefficients()."
-        )
+    if output == "gt":
+        _check_width(columns)
     what = ratio_name(sources) if ratios else "Estimate"
     headings = _headings(columns, heading, what)
     rows = coefficient_rows(columns, style)
     rows += control_rows(columns, labels) + description_rows(columns, labels)
     rows += statistic_rows(columns, _checked_statistics(statistics, columns), style, labels)
     sheet = Sheet(headings, rows + count_rows(columns, labels), bool(p_values))
-    if output == "frame" and not files:
-        return sheet.frame()
 
-    drawn = any(isinstance(model, Bootstrap) for source in sources for model in source.models)
-    below = [key_note(None if isinstance(heading, str) else what, style, conf_level)]
+    drawn = any(source.has_bootstrap for source in sources)
+    below = [key_note(columns, None if isinstance(heading, str) else what, style, conf_level)]
     below += [shared_facts(columns, labels), star_note(style.stars, bool(p_values), drawn)]
-    below += [*reader.formulas, *separation_notes(columns, style), *column_notes(columns, labels)]
+    below += [*reader.formulas, *cell_notes(columns, style), *column_notes(columns, labels)]
     sheet.notes = list(filter(None, below + _texts("notes", notes)))
     sheet.title = None if title is None else str(title)
     for path in files:
@@ -198,6 +192,14 @@ def _headings(columns: list[Column], heading: Any, what: str) -> list[str]:
     for i, column in enumerate(columns):
         column.heading = given[i] if given else column.heading or what
     return [column.heading for column in columns]
+
+
+def _check_width(columns: list[Column]) -> None:
+    if len(columns) > MOST_COLUMNS:
+        raise ArgumentError(
+            f"The table would have {len(columns):,} columns; the most is {MOST_COLUMNS}. "
+            "Pass some of the fits, or use output='frame' or plot_coefficients()."
+        )
 
 
 def _check_names(reader: Reader, columns: list[Column]) -> None:
