@@ -56,12 +56,13 @@ nav:
       - comparing.md
       - predictions.md
       - contrasts.md
+      - subgroups.md
   - Check:
       - diagnostics.md
       - binned-residuals.md
       - evaluation.md
       - cross-validation.md
-  - Resample and pool:
+  - Resample and impute:
       - bootstrap.md
       - matching.md
       - pooling.md
@@ -75,6 +76,10 @@ nav:
       - models.md
       - columns.md
       - rules-fitting.md
+      - rules-models.md
+      - rules-inference.md
+      - rules-resampling.md
+      - rules-libraries.md
   - Background:
       - differences.md
       - performance.md
