@@ -97,7 +97,8 @@ class Groups:
     def extremes(self, values: Floats) -> tuple[Floats, Floats]:
         """Return the least and the greatest value of each group, without the gaps."""
         ids = np.flatnonzero(self.sizes)
-        ordered, ends = values[self.order], np.full((2, self.count), np.nan)
+        ordered = values if self.count == 1 and self.complete else values[self.order]
+        ends = np.full((2, self.count), np.nan)
         for end, pick in zip(ends, (np.fmin, np.fmax), strict=True):
             end[ids] = pick.reduceat(ordered, self.starts[ids])
         return ends[0], ends[1]

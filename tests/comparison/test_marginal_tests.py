@@ -35,6 +35,7 @@ def test_the_coding_and_the_library_make_no_difference(kind):
     expected = pd.DataFrame(R["types"][str(kind)]["ols"])
     for model in (
         tm.fit(DATA, "y ~ C(a, Helmert) * relevel(b, 'w') + relevel(b, 'w') * x"),
+        tm.fit(DATA, "y ~ C(a, Helmert) * C(b, Sum) + C(b, Sum) * x"),
         smf.ols("y ~ a * b + b * x", DATA).fit(),
     ):
         ours = tm.anova(model, type=kind)

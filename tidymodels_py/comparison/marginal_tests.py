@@ -1,6 +1,5 @@
 """Tests of type 2 and type 3, as ``car::Anova`` gives them with sum contrasts."""
 
-import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats
-from ..design.design import Design
+from ..design.design import Design, Term
 from ..design.matrix import Column, column_of, gather
 from ..errors import ArgumentError
 from ..fitting.fitted import BatchFits, FormulaFits
@@ -104,34 +103,49 @@ def _centred(design: Design, positions: range) -> list[Column]:
     return list(map(column_of, values))
 
 
+#: The positions of each term's columns, by its variables.
+_Places = dict[frozenset[str], range]
+
+
+def _main_effects(term: Term, places: _Places) -> list[frozenset[str]]:
+    """Return an interaction's main effects, whose columns it must be the products of."""
+    mains = [frozenset([name]) for name in sorted(term.variables)]
+    widths = [len(places.get(main, ())) for main in mains]
+    if np.prod(widths) != term.width or any(term.variables - m not in places for m in mains):
+        raise ArgumentError(
+            f"Type 3 tests need an intercept and all the terms below {term.label}, as a * b "
+            "gives them. Use type=2."
+        )
+    return mains
+
+
+def _uncentred(design: Design) -> set[frozenset[str]]:
+    """Return the main effects of factors whose columns may not sum to zero."""
+    every_row = design.sample.weighted is design.sample.groups  # else a level may have none
+    labels = [label for label, f in design.encoder.factors.items() if not (f.centred and every_row)]
+    return {term.variables for term in design.terms if term.label in labels}
+
+
 def _sum_coded(design: Design) -> Design:
     """Return the same model, with interactions of factors whose columns sum to zero."""
+    if not design.encoder.factors:
+        return design
     starts = np.cumsum([0, *(term.width for term in design.terms)])
     places = {t.variables: range(starts[i], starts[i + 1]) for i, t in enumerate(design.terms)}
-    factors = {t.variables for t in design.terms if t.label in design.encoder.factors}
-
-    @functools.cache
-    def coded(main: frozenset[str]) -> list[Column]:
-        if main in factors:
-            return _centred(design, places[main])
-        return [design.columns[i] for i in places[main]]
+    crossed = {t.variables: _main_effects(t, places) for t in design.terms if len(t.variables) > 1}
+    factors = _uncentred(design).intersection(itertools.chain(*crossed.values()))
+    if not factors:
+        return design
 
     columns = list(design.columns)
+    coded = dict(enumerate(columns))
+    for main in factors:
+        coded.update(zip(places[main], _centred(design, places[main]), strict=True))
     slots = np.broadcast_to(design.slots, (design.sample.groups.count, len(columns))).copy()
-    interactions = [term for term in design.terms if len(term.variables) > 1]
-    if not interactions or not design.encoder.factors:
-        return design
-    for term in interactions:
-        mains = [frozenset([name]) for name in sorted(term.variables)]
-        widths = [len(places.get(main, ())) for main in mains]
-        if np.prod(widths) != term.width or any(term.variables - m not in places for m in mains):
-            raise ArgumentError(
-                f"Type 3 tests need an intercept and all the terms below {term.label}, as a * b "
-                "gives them. Use type=2."
-            )
-        products = itertools.product(*(zip(places[m], coded(m), strict=True) for m in mains))
-        for position, product in zip(places[term.variables], products, strict=True):
-            columns[position] = Column(tuple(p for _, own in product for p in own.pieces))
-            has = (slots[:, [i for i, _ in product]] >= 0).all(axis=1)
-            slots[:, position] = np.where(has, design.slots[:, places[term.variables]].max(), -1)
+    for variables, mains in crossed.items():
+        products = itertools.product(*(places[main] for main in mains))
+        for position, product in zip(places[variables], products, strict=True):
+            columns[position] = Column(tuple(piece for i in product for piece in coded[i].pieces))
+            has = (slots[:, product] >= 0).all(axis=1)
+            slots[:, position] = np.where(has, design.slots[:, places[variables]].max(), -1)
     return replace(design, columns=columns, slots=slots)

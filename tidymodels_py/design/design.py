@@ -86,11 +86,13 @@ class Factor(NamedTuple):
     """A categorical variable's levels, as coefficient names spell them.
 
     `baseline` is the (1 or G) position of each group's baseline, or -1. It is None unless the
-    variable has a main effect with treatment contrasts.
+    variable has a main effect with treatment contrasts. `centred` says that its columns are known
+    to sum to zero over the levels.
     """
 
     levels: list[str]
     baseline: Ints | None = None
+    centred: bool = False
 
 
 class Encoder(Protocol):

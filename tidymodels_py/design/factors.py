@@ -13,6 +13,9 @@ from ..formula.marks import Baseline
 from ..groups import Groups
 from .matrix import Multiplicand
 
+# A sum below this share of the sizes of its parts is rounding.
+_ROUNDING = 1e-12
+
 
 @dataclass(eq=False)
 class LocalLevels:
@@ -32,7 +35,7 @@ class LocalLevels:
         if coded.origin == "bool":  # as in R, a constant boolean keeps its column and is aliased
             return cls(coded.label, coded.levels, np.array([[0, 1]]))
         size = max(len(coded.levels), 1)
-        keys = groups.codes * size + coded.codes
+        keys = coded.codes if groups.count == 1 else groups.codes * size + coded.codes
         keys = keys if groups.complete else keys[groups.member]
         dense = groups.count * size <= len(keys)
         pairs = np.flatnonzero(np.bincount(keys)) if dense else np.sort(pd.unique(keys))
@@ -143,6 +146,14 @@ class Coding:
             suffixes = contrast.column_suffixes
             slots[position, :columns] = [names.setdefault(s, len(names)) for s in suffixes]
         self.suffixes, self.slots = list(names), slots[self.pattern]
+
+    @property
+    def centred(self) -> bool:
+        """Whether each column sums to zero over the levels, as those of sum contrasts do."""
+        if self.matrices is None:
+            return False
+        sums, sizes = self.matrices.sum(axis=1), np.abs(self.matrices).sum(axis=1)
+        return bool((np.abs(sums) <= _ROUNDING * sizes).all())
 
     def pieces(self, codes: Ints, groups: Groups) -> list[Multiplicand]:
         """Return the columns for rows with these local level codes."""

@@ -141,7 +141,7 @@ class FormulaEncoder:
                     plain = len(uses) == 1 and not coding.full and coding.contrast is None
                     levels = [f"{level}" for level in coding.local.levels]
                     baseline = coding.local.table[:, 0] if plain else None
-                    result[variable.label] = Factor(levels, baseline)
+                    result[variable.label] = Factor(levels, baseline, coding.centred)
         return result
 
     @property

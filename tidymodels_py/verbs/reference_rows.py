@@ -53,7 +53,7 @@ def with_reference_rows(model: BatchFits, section: TableRows) -> TableRows:
         names = [term.values[i] if i >= 0 else "" for i in distinct.tolist()]
         pairs = [[code(text) for text in described.get(name, (name, ""))] for name in names]
         own[:2] = np.array(pairs)[which].T
-        for label, (levels, baseline) in factors.items():
+        for label, (levels, baseline, _) in factors.items():
             if baseline is not None:
                 rows = np.flatnonzero(own[0] == code(label))
                 bases, which = np.unique(baseline, return_inverse=True)
