@@ -63,6 +63,8 @@ def row_products(a: Floats, b: Floats) -> Floats:
 def distinct_rows(table: Ints | Bools) -> tuple[Array, Ints]:
     """Return the distinct rows of an integer table, and which of them each row is."""
     which = np.zeros(len(table), dtype=np.intp)
+    if not len(table):
+        return table, which
     for column in table.T.astype(np.int64):
         which = pd.factorize(which * (int(np.ptp(column)) + 1) + (column - column.min()))[0]
     example = np.empty(which.max() + 1, dtype=np.intp)

@@ -167,3 +167,26 @@ def test_a_bootstrap_gives_percentile_intervals():
 def test_mistakes_are_named(call, message):
     with pytest.raises(tm.TidyModelsError, match=message):
         call(MODELS["ols"]())
+
+
+@pytest.mark.parametrize(
+    "right", ["a * b + x + treated", "a * I(x > 1)", "0 + a + x", "a / b", "a"]
+)
+def test_marginal_means_do_not_depend_on_who_fitted(right):
+    ours = tm.marginal_means(tm.fit(DATA, f"y ~ {right}"), "a")
+    assert_same_numbers(tm.marginal_means(smf.ols(f"y ~ {right}", DATA).fit(), "a"), ours)
+    assert_same_numbers(tm.marginal_means(tm.fit(DATA, f"y ~ {right}", model=smf.ols), "a"), ours)
+
+
+@pytest.mark.parametrize("verb", [tm.marginal_means, tm.contrasts])
+def test_a_batch_of_no_fits_gives_no_rows(verb):
+    none = verb(tm.fit(DATA.iloc[:0], "y ~ a + x", by="b"), "a")
+    assert none.empty
+    assert list(none) == list(verb(tm.fit(DATA, "y ~ a + x", by="b"), "a"))
+
+
+def test_setting_the_exposure_gives_rates():
+    model = tm.fit(DATA, "count ~ a + offset(log(years))", family="poisson")
+    totals = DATA.groupby("a")[["count", "years"]].sum()
+    rates = tm.marginal_means(model, "a", by={"years": 1000})
+    assert_allclose(rates.estimate, 1000 * totals["count"] / totals["years"], rtol=1e-6)

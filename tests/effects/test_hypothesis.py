@@ -154,3 +154,11 @@ def test_a_robust_fit_of_lifelines_does_not_lend_its_classical_covariance():
     assert_allclose(tm.hypothesis(plain, "x").p_value, plain.summary.p["x"])
     with pytest.raises(tm.UnsupportedModelError, match="no covariance"):
         tm.hypothesis(fitter().fit(data, "time", robust=True), "x")
+
+
+@pytest.mark.parametrize("square", ["I(wt^2)", "I(wt**2)", "I( wt ^ 2 )"])
+def test_a_term_may_be_spelled_as_in_the_formula(square):
+    model = tm.fit(tm.datasets.mtcars(), "mpg ~ wt + I(wt^2)")
+    _, slope, curvature = model.tidy().estimate
+    turning_point = tm.hypothesis(model, f"-wt / (2 * {square})").estimate.item()
+    assert turning_point == pytest.approx(-slope / (2 * curvature))

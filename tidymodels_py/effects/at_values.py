@@ -70,9 +70,12 @@ class Averaged(Quantity):
             )
 
     def _read_columns(
-        self, argument: str, columns: Any
+        self, argument: str, columns: Any, offsets: bool = False
     ) -> dict[str, tuple[Values, list[Any]] | None]:
-        """Read names, or a dict of them. Each has None, or its values as read and as given."""
+        """Read names, or a dict of them. Each has None, or its values as read and as given.
+
+        With `offsets`, values may also be given for a column that only the offset reads.
+        """
         if isinstance(columns, str) or not isinstance(columns, Iterable):
             columns = [columns]
         wanted = columns if isinstance(columns, Mapping) else dict.fromkeys(map(str, columns))
@@ -80,7 +83,7 @@ class Averaged(Quantity):
             raise ArgumentError(f"{argument} is empty; name at least one column.")
         chosen: dict[str, tuple[Values, list[Any]] | None] = {}
         for key, given in wanted.items():
-            self._check_used(argument, name := str(key))
+            self._check_used(argument, name := str(key), offsets and given is not None)
             chosen[name] = None
             if given is not None:
                 frame = combinations({name: given})

@@ -19,9 +19,14 @@ from .at_values import Averaged
 from .fitted_means import FittedMeans
 from .quantity import Points
 from .reference_grid import ReferenceGrid, chosen_axis
+from .scenarios import Scenarios
 
 #: Columns by name, or with the values to take them at.
 Variables: TypeAlias = Hashable | Iterable[Hashable] | Mapping[Hashable, Any]
+
+
+def _reads(scenarios: Scenarios, name: str, has_values: bool) -> bool:
+    return name in scenarios.predictors or (has_values and scenarios.moves_offset(name))
 
 
 class OnGrid(Averaged):
@@ -34,13 +39,13 @@ class OnGrid(Averaged):
 
     def __init__(self, model: BatchFits, variable: Variables, by: Variables = None) -> None:
         super().__init__(model, None)
-        self.by = {} if by is None else self._read_columns("by", by)
+        self.by = {} if by is None else self._read_columns("by", by, offsets=True)
         self.variables = self._read_columns("variable", variable)
         if both := self.by.keys() & self.variables.keys():
             raise ArgumentError(f"{both.pop()} is in both variable and by; leave it out of one.")
         chosen, self.grids = self.by | self.variables, list[ReferenceGrid | None]()
         for own in self.scenarios:
-            if chosen.keys() <= own.predictors.keys():
+            if all(_reads(own, name, given is not None) for name, given in chosen.items()):
                 axes = [chosen_axis(own, name, given) for name, given in chosen.items()]
                 self.grids.append(ReferenceGrid(own, axes))
             else:
@@ -142,6 +147,7 @@ def marginal_means(
         A bootstrap gives percentile intervals.
     variable, by : str, list or dict
         Columns of levels; or a dict of values to take columns at, such as ``{"age": [30, 50]}``.
+        `by` may set the offset's column: ``{"years": 1000}`` gives rates per 1,000 years.
     conf_level : float
         The intervals' level. They are symmetric on the scale of the link.
 

@@ -1,6 +1,7 @@
 """Read a hypothesis, such as ``a = 2 * b``. Names of coefficients are data, and never code."""
 
 import ast
+import re
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
@@ -14,7 +15,8 @@ MOST_TOKENS = 400
 
 # Each is analytic, so that a tiny imaginary step gives its derivative.
 _FUNCTIONS = {"exp": np.exp, "log": np.log, "sqrt": np.sqrt}
-_SYMBOLS = {**{symbol: symbol for symbol in ("+", "-", "*", "/", "**", "(", ")")}, "^": "**"}
+_SYMBOLS = {symbol: symbol for symbol in ("+", "-", "*", "/", "**", "(", ")", "=")}
+_SYMBOLS |= {"^": "**", "==": "="}
 
 
 class Hypothesis(NamedTuple):
@@ -31,17 +33,32 @@ class Hypothesis(NamedTuple):
         return eval(self.source, scope | _FUNCTIONS)
 
 
+def _squeezed(text: str) -> str:
+    return text.replace(" ", "").replace("^", "**")
+
+
+def _calls(names: Collection[str]) -> dict[str, str]:
+    """Index names like ``I(x ** 2)`` by their squeezed text, since users write ``I(x^2)``."""
+    found: dict[str, list[str]] = {}
+    for name in filter(re.compile(r"[\w.]+\(").match, names):
+        found.setdefault(_squeezed(name), []).append(name)
+    return {key: own[0] for key, own in found.items() if len(own) == 1}
+
+
 def _with_names(text: str, names: Collection[str]) -> Iterator[Token]:
     """Yield the tokens, with the longest run that spells a coefficient's name as one."""
     tokens, position = split(text), 0
     if len(tokens) > 10 * MOST_TOKENS:
         raise _too_long()
-    longest = max(map(len, names), default=0)
+    # Twice the longest name leaves room for spaces that it does not have.
+    longest, calls = 2 * max(map(len, names), default=0), _calls(names)
     while position < len(tokens):
         token = tokens[position]
         ends = [i for i in range(position, len(tokens)) if tokens[i].end - token.start <= longest]
         for last in reversed(ends):
             written = text[token.start : tokens[last].end]
+            if written not in names:
+                written = calls.get(_squeezed(written), written)
             # A lone number or symbol keeps its meaning; such a name needs backticks.
             if written in names and (last > position or token.kind == "name"):
                 token, position = Token("column", written, token.start, tokens[last].end), last
@@ -61,28 +78,33 @@ def read_hypothesis(text: str, names: Collection[str]) -> Hypothesis:
         raise _too_long()
     used: dict[str, int] = {}
     constants: list[float] = []
-    sides: list[list[str]] = [[]]
+    words = []
     for token, following in zip(tokens, [*(own.kind for own in tokens[1:]), ""], strict=False):
         if token.kind == "column" and token.text in names:
-            sides[-1].append(f"b[{used.setdefault(token.text, len(used))}]")
+            words.append(f"b[{used.setdefault(token.text, len(used))}]")
         elif token.kind == "number":
-            sides[-1].append(f"c[{len(constants)}]")
+            words.append(f"c[{len(constants)}]")
             constants.append(float(token.text))
-        elif token.kind in _SYMBOLS or (token.text in _FUNCTIONS and following == "("):
-            sides[-1].append(_SYMBOLS.get(token.kind, token.text))
-        elif token.kind in ("=", "==") and len(sides) == 1:
-            sides.append([])
-        elif token.kind in ("name", "column"):
-            raise NotFoundError(
-                f"The hypothesis {text[:200]!r} names {token.text[:200]!r}, which is no "
-                f"coefficient. {suggestion(text[token.start :].split(' ')[0], names)}"
-            )
         else:
-            raise _unreadable(text)
-    written = [" ".join(words) for words in sides]
-    if not used or not all(map(_is_arithmetic, written)):
+            words.append(_sign_or_function(token, following, text, names))
+    sides = [side.strip() for side in " ".join(words).split("=")]
+    if not used or len(sides) > 2 or not all(map(_is_arithmetic, sides)):
         raise _unreadable(text)
-    return Hypothesis(text, list(used), constants, " - ".join(f"({side})" for side in written))
+    return Hypothesis(text, list(used), constants, " - ".join(f"({side})" for side in sides))
+
+
+def _sign_or_function(token: Token, following: str, text: str, names: Collection[str]) -> str:
+    """Return Python's spelling of a token that is neither a coefficient nor a number."""
+    if token.kind in _SYMBOLS:
+        return _SYMBOLS[token.kind]
+    if token.text in _FUNCTIONS and following == "(":
+        return token.text
+    if token.kind in ("name", "column"):
+        raise NotFoundError(
+            f"The hypothesis {text[:200]!r} names {token.text[:200]!r}, which is no "
+            f"coefficient. {suggestion(text[token.start :].split(' ')[0], names)}"
+        )
+    raise _unreadable(text)
 
 
 def _is_arithmetic(source: str) -> bool:

@@ -227,14 +227,17 @@ class ResultEncoder:
 
     def of_columns(self, columns: list[int]) -> "ResultEncoder | None":
         """Return an encoder of some columns that spares patsy all other terms, if it is patsy's."""
-        if not columns or self.spec is None or not self.spec.is_patsy:
+        if self.spec is None or not self.spec.is_patsy:
             return None
-        source, wanted = self.spec.source, self.positions[np.array(columns) - self.intercept]
+        intercept = self.intercept and columns[:1] == [0]  # which has no place in `positions`
+        if not (others := columns[intercept:]):
+            return None
+        source, wanted = self.spec.source, self.positions[np.array(others) - self.intercept]
         own = {term: np.r_[where] for term, where in source.term_slices.items()}
         terms = [term for term in own if np.isin(own[term], wanted).any()]
         positions = np.searchsorted(np.concatenate([own[term] for term in terms]), wanted)
         return replace(
-            self, spec=Spec(source.subset(terms), None), positions=positions, intercept=False
+            self, spec=Spec(source.subset(terms), None), positions=positions, intercept=intercept
         )
 
     def outcome(self, table: Table, groups: Groups) -> Floats | None:
