@@ -182,6 +182,8 @@ def test_a_formula_of_fewer_terms_keeps_its_parts(data, formula, kept, expected)
         ("Surv(t, b) ~ x", "which status is the event"),
         ("Surv(t, e, type='left') ~ x", "are supported"),
         ("y ~ Surv(t, e)", "is an outcome"),
+        ("y ~ x + (1 | a %% 2)", "a computed one"),
+        ("y ~ x + (0 + x || a > 1)", "a computed one"),
     ],
 )
 def test_mistakes_are_named(data, formula, message):

@@ -121,7 +121,8 @@ class RightSideReader(TermReader):
         if not self.accept(")"):
             raise FormulaError(
                 "the groups of a random term are written (1 | a), (1 | a:b) or (1 | a/b); "
-                "crossed factors each have a term, as in (1 | a) + (1 | b)"
+                "crossed factors each have a term, as in (1 | a) + (1 | b), and a computed one "
+                "needs I() around it"
             )
         for factor in factors:
             for own in [effects] if bar == "|" else _uncorrelated(effects):

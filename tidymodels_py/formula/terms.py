@@ -302,7 +302,11 @@ class TermReader:
     def at_random_term(self) -> bool:
         if self.tokens[self.position].kind != "(":
             return False
-        return not self.operators_inside().isdisjoint(["|", "||"]) and not self.at_value()
+        # No "or" starts with an intercept, so (1 | id %% 3) must not pass for one.
+        start = [token.text for token in self.tokens[self.position + 1 : self.position + 3]]
+        starts_with_intercept = start[0] in ("0", "1") and start[-1] in ("|", "||", "+")
+        has_bar = not self.operators_inside().isdisjoint(["|", "||"])
+        return has_bar and (starts_with_intercept or not self.at_value())
 
     def at_strata(self) -> bool:
         named = self.tokens[self.position][:2] == ("name", "strata")
