@@ -70,9 +70,9 @@ def _is_one_model(table: pd.DataFrame, terms: Terms, screen: Screen) -> bool:
 
 
 def _found(table: pd.DataFrame, keys: list[Any], terms: Terms, lists: str) -> Screen | None:
-    fits = split(table, keys)
-    if "formula" not in keys or fits.size < 2:
+    if "formula" not in keys or table["formula"].nunique() < 2:
         return None
+    fits = split(table, keys)
     slots = {
         key: own
         for key in fits.keys

@@ -38,13 +38,14 @@ class Terms:
     ) -> "Terms":
         """Name the rows of a table that has ``term``, ``contrast`` or ``hypothesis``."""
         column = next(name for name in ("term", "contrast", "hypothesis") if name in table)
-        text, random = table[column].astype(object), random_rows(table)
+        text, random = table[column], random_rows(table)
         if random is None:
             random = np.zeros(len(table), dtype=bool)
         else:
-            text = text.mask(random, table["group"].astype(str) + ": " + text.astype(str))
+            named = table["group"].astype(str) + ": " + text.astype(str)
+            text = text.astype(object).mask(random, named)
         codes, distinct = pd.factorize(text)
-        texts, whole = list(map(str, distinct)), set(codes[random].tolist())
+        texts, whole = list(map(str, distinct.tolist())), set(codes[random].tolist())
         namer = Namer(designs, texts, labels)
         names = [
             namer.whole(own) if i in whole or column != "term" else namer(own)

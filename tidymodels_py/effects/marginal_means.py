@@ -80,7 +80,9 @@ class OnGrid(Averaged):
             results.append(distinct[:, 0])
             self.points.append(Points(group, start + row))
             start += len(distinct)
-        self.frame = pd.concat(frames, ignore_index=True)
+        # The blank row of a formula without the variable must not decide the columns' types.
+        filled = [frame.dropna(axis=1, how="all") for frame in frames]
+        self.frame = pd.concat(filled, ignore_index=True).reindex(columns=frames[0].columns)
         #: For each row of `frame`, its position among its fit's results, or -1.
         self.result = np.concatenate(results)
         self._arrange()

@@ -132,7 +132,8 @@ class _Reader:
         if has_components(table):  # each equation gets a panel, as each outcome level does
             equation = table["component"].astype(object).mask(terms.auxiliary, AUXILIARY)
             table = table.assign(y_level=table.get("y_level", equation))
-        added = {"term": terms.of_rows(self._texts(terms), None), _PLACE: places}
+        codes, texts = pd.factorize(np.array(self._texts(terms), dtype=object))
+        added = {"term": pd.Categorical.from_codes(terms.of_rows(codes, -1), texts), _PLACE: places}
         table = table.assign(**added, **{_CONSTANT: terms.constant})
         table = table.drop(columns="contrast", errors="ignore")
         if screen is None:

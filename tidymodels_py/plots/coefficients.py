@@ -116,7 +116,7 @@ def plot_coefficients(
     values = Estimates.read(table, all_fits.codes, read.ratios)
     rows, lacking = _with_estimates(table, values, read.chosen)
     table, values = table.iloc[rows], values.take(rows)
-    if repeats(split(table, [*keys, *others, "y_level", "term"])):
+    if repeats(Split(all_fits.codes[rows], all_fits.keys), split(table, ["y_level", "term"])):
         raise DataError(
             "The table has several rows for one term of one fit. Name the columns that tell "
             "them apart with color=."

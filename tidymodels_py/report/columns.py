@@ -139,9 +139,10 @@ def _add_coefficients(
 ) -> None:
     """Give each row that is shown its block: an outcome level, thresholds or variances."""
     rows = np.flatnonzero(places >= 0)
+    cells = dict(zip(table.columns, table.to_numpy(dtype=object)[rows].T, strict=True))
 
     def listed(name: str, blank: Any) -> list[Any]:
-        return table[name].take(rows).tolist() if name in table else [blank] * len(rows)
+        return cells[name].tolist() if name in cells else [blank] * len(rows)
 
     kinds = zip(listed("coef_type", None), terms.random[rows], strict=True)
     equations = listed("component" if has_components(table) else "", None)
