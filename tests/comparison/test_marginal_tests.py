@@ -64,3 +64,11 @@ def test_refusals():
         tm.anova(tm.fit(DATA, "y ~ a + a:b"), type=3)
     with pytest.raises(tm.ArgumentError, match="1, 2 or 3"):
         tm.anova(tm.fit(DATA, "y ~ a"), type="II")
+
+
+@pytest.mark.parametrize("right", ["b + b:x", "a + x:years"])
+def test_type_3_takes_interactions_that_need_no_contrasts(right):
+    model = tm.fit(DATA, f"y ~ {right}")
+    names = model.tidy().term
+    first = tm.hypothesis(model, list(names[names.str.fullmatch(r"[ab]\[T\.\w\]")]), joint=True)
+    assert tm.anova(model, type=3).p_value[0] == pytest.approx(first.p_value.item())

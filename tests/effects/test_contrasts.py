@@ -190,3 +190,13 @@ def test_setting_the_exposure_gives_rates():
     totals = DATA.groupby("a")[["count", "years"]].sum()
     rates = tm.marginal_means(model, "a", by={"years": 1000})
     assert_allclose(rates.estimate, 1000 * totals["count"] / totals["years"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("bands", ["cut(x, c(0, 1, 2, 99))", "factor(x > 1)"])
+def test_a_number_cut_into_bands_is_averaged_over_its_values_as_in_emmeans(bands):
+    data = DATA.assign(g=np.arange(len(DATA)) % 2)
+    means = tm.marginal_means(tm.fit(data, f"y ~ b * {bands}", by="g"), "b")
+    for g, rows in data.groupby("g"):
+        grid = rows[["x"]].drop_duplicates().merge(rows[["b"]].drop_duplicates(), how="cross")
+        predicted = tm.predictions(tm.fit(rows, f"y ~ b * {bands}"), grid)
+        assert_allclose(means.estimate[means.g == g], predicted.groupby("b").estimate.mean())

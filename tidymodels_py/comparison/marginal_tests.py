@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ..adapters.statsmodels.specs import clean_name
 from ..arrays import Bools, Floats
 from ..design.design import Design, Term
 from ..design.matrix import Column, column_of, gather
@@ -119,6 +120,20 @@ def _main_effects(term: Term, places: _Places) -> list[frozenset[str]]:
     return mains
 
 
+def _has_contrasts(term: Term, design: Design) -> bool:
+    """Return whether a term is an interaction whose columns may depend on a factor's coding.
+
+    Those of ``x:z`` do not, nor those of ``a:x`` with no other term of x: each level has a slope.
+    """
+    others = [own.variables for own in design.terms if own is not term]
+    factors = {label.replace("`", "") for label in design.encoder.factors}
+    return len(term.variables) > 1 and any(
+        clean_name(name).replace("`", "") in factors and term.variables - {name} <= other
+        for name in term.variables
+        for other in others
+    )
+
+
 def _uncentred(design: Design) -> set[frozenset[str]]:
     """Return the main effects of factors whose columns may not sum to zero."""
     every_row = design.sample.weighted is design.sample.groups  # else a level may have none
@@ -132,7 +147,9 @@ def _sum_coded(design: Design) -> Design:
         return design
     starts = np.cumsum([0, *(term.width for term in design.terms)])
     places = {t.variables: range(starts[i], starts[i + 1]) for i, t in enumerate(design.terms)}
-    crossed = {t.variables: _main_effects(t, places) for t in design.terms if len(t.variables) > 1}
+    crossed = {
+        t.variables: _main_effects(t, places) for t in design.terms if _has_contrasts(t, design)
+    }
     factors = _uncentred(design).intersection(itertools.chain(*crossed.values()))
     if not factors:
         return design

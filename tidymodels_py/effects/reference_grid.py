@@ -47,15 +47,22 @@ def chosen_axis(scenarios: Scenarios, name: str, given: tuple[Values, list[Any]]
         raise ArgumentError(
             f"{name} is a number, so give the values to take it at, as in {{{name!r}: [30, 50]}}."
         )
+    return _level_axis(scenarios, name)
+
+
+def _level_axis(scenarios: Scenarios, name: str) -> Axis:
     coded, local = scenarios.levels(name)
-    shown = np.broadcast_to(local.table, (count, local.table.shape[1]))
+    shown = np.broadcast_to(local.table, (scenarios.groups.count, local.table.shape[1]))
     return Axis(name, scenarios.at_levels(name, coded, shown.ravel()), shown, coded.levels)
 
 
 def _other_axis(scenarios: Scenarios, name: str) -> Axis:
-    """Return a factor's levels, or a number's mean. As in emmeans, two values count as levels."""
-    if scenarios.predictors.get(name):
-        return chosen_axis(scenarios, name, None)
+    """Return a factor's levels, or a number's mean.
+
+    As in emmeans, a number's values count as levels if it has two, or if it is cut into bands.
+    """
+    if scenarios.predictors.get(name) or scenarios.inputs.is_banded(name):
+        return _level_axis(scenarios, name)
     x, counts = scenarios.table.numbers(name).arrays[0], scenarios.design.sample.counts
     rows = scenarios.groups.keeping(~np.isnan(x))
     mean = rows.mean(x) if counts is None else rows.sum(x * counts) / rows.sum(counts)

@@ -64,6 +64,14 @@ class TermInputs:
         """Whether no function is applied to a column but one that marks it as levels."""
         return not self.transformed and all(_is_plain(t, name) for t in self.variables(name))
 
+    def is_banded(self, name: str) -> bool:
+        """Whether a factor is made of a column, as by ``cut``. ``I(x > 3)`` is only a condition."""
+        if self.transformed:
+            return False
+        factors = {label.replace("`", "") for label in self.design.encoder.factors}
+        texts = (text.replace("`", "") for text in self.variables(name))
+        return any(text in factors and not text.startswith(("I(", "(")) for text in texts)
+
     def multiplied(self, positions: Iterable[int], known: Iterable[str]) -> list[list[str]] | None:
         """Return the columns of the data whose product each of some columns of the design is.
 
