@@ -79,6 +79,7 @@ nav:
       - rules-models.md
       - rules-inference.md
       - rules-resampling.md
+      - rules-reports.md
       - rules-libraries.md
   - Background:
       - differences.md

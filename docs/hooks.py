@@ -121,6 +121,8 @@ def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
             markdown = markdown.replace(f"](../{source}", f"]({target}")
         markdown = markdown.replace("](../notebooks)", f"](../notebooks/{NOTEBOOKS[0].name})")
         markdown = re.sub(r"\]\(\.\./(notebooks/[^)]+)\.ipynb\)", r"](\1.md)", markdown)
+        # Stored pictures are for readers of the repository; here the examples draw their own.
+        markdown = re.sub(r"^!\[.*\]\(images/.*\)$", "", markdown, flags=re.MULTILINE)
         # The source is no part of the site.
         markdown = re.sub(
             r"\[([^\]]+)\]\(\.\./(tidymodels_py|tests|benchmarks)/[^)]*\)", r"`\1`", markdown

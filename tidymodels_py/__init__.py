@@ -67,7 +67,7 @@ if TYPE_CHECKING:
     from .survival.logrank import logrank_test
     from .survival.proportional_hazards import ph_test
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ArgumentError",
