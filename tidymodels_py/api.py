@@ -131,10 +131,11 @@ def fit(
         ``{"y": [...], "x": [...]}``. There is a fit for each combination, the first key changing
         slowest, and each has its own complete rows. The names are never evaluated.
     model : str, ModelType or callable, optional
-        By default ``"ols"``, or ``"glm"`` if there is a `family`. ``"firth"`` is penalised
-        logistic regression, ``"mnlogit"`` is multinomial,
-        ``"one_vs_rest"`` gives a batch of one binomial model a level, and ``"ordinal"``
-        proportional odds; docs/models.md lists them all. A callable
+        By default least squares, or a GLM if there is a `family`. The formula picks absorbed
+        effects (``y ~ x | firm``), instruments (``y ~ w | x ~ z``), a mixed model
+        (``y ~ x + (1 | g)``) or a Cox model (``Surv(time, event) ~ x``). ``"mnlogit"`` is
+        multinomial, ``"ordinal"`` proportional odds, ``"one_vs_rest"`` a batch of one binomial
+        model a level, and ``"firth"`` penalised logistic regression. A callable
         ``(formula, data)``, such as ``smf.quantreg``, returns a model to ``.fit()`` or a finished
         result. It takes none of the options from `family` to `preprocess`.
     family : str or statsmodels family, optional
@@ -163,10 +164,10 @@ def fit(
         such as ``"365D"``, or with ``"expanding"`` to all rows so far. `order` is the last key.
     min_rows : int, optional
         A window with fewer rows is left out. By default `window` if that is a number, and else 1.
-    impute : dict, optional
-        How to fill gaps, such as ``{"Age": "mean"}``. It is learned from the training rows and
-        applied to ``newdata`` too. For standard errors that allow for the gaps, use
-        `tidymodels_py.impute` and `pool` instead.
+    impute : dict or str, optional
+        How to fill gaps, such as ``{"Age": "mean"}``, or ``"median"`` for every predictor. It is
+        learned from the training rows and applied to ``newdata`` too. For standard errors that
+        allow for the gaps, use `tidymodels_py.impute` and `pool` instead.
     preprocess : scikit-learn transformer, optional
         Learned and applied in the same way.
     env : dict, optional
@@ -178,7 +179,8 @@ def fit(
     progress : bool, optional
         By default a bar shows after two seconds in a terminal or notebook.
     **model_options
-        Options that belong to one type of model. They apply to the formulas of that type.
+        ``reml=False`` fits a mixed model by maximum likelihood, and ``ties="breslow"`` gives a Cox
+        model Breslow's likelihood in place of Efron's. Each applies to the formulas of its type.
 
     Returns
     -------

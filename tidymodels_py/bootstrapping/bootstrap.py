@@ -147,15 +147,15 @@ def bootstrap(
         The same seed gives the same result for any ``n_jobs``.
     **options
         ``by``, ``model``, ``family``, ``link``, ``weights``, ``offset``, ``reference``,
-        ``impute``, ``preprocess``, ``env``, ``errors``, ``n_jobs`` and ``progress``, as in `fit`.
-        `model` may be a callable, such as ``smf.quantreg``.
+        ``impute``, ``preprocess``, ``env``, ``each``, ``reml``, ``ties``, ``errors``, ``n_jobs``
+        and ``progress``, as in `fit`. `model` may be a callable, such as ``smf.quantreg``.
 
     Returns
     -------
     Bootstrap
         `tidy` gives percentile or BCa intervals, `glance` counts the replicates by status, and
-        ``.replicates`` is their batch. `predictions`, `average_predictions` and `average_effects`
-        give percentile bands for the built-in models.
+        ``.replicates`` is their batch. For a built-in model, `predictions`, the averages,
+        `marginal_means`, `contrasts` and `hypothesis` give percentile intervals.
 
     Examples
     --------

@@ -67,8 +67,8 @@ def drop1(model: object) -> pd.DataFrame:
     Parameters
     ----------
     model : statsmodels result, Fit or Batch
-        A linear, generalised linear, multinomial or ordinal model, or a mixed one, which is
-        refitted by maximum likelihood.
+        Any built-in model but one with instruments, or its like from statsmodels. A mixed model is
+        refitted by maximum likelihood, and must be made by `fit`.
 
     Returns
     -------
@@ -205,10 +205,9 @@ def anova(*models: object, type: int = 1) -> pd.DataFrame:
     Parameters
     ----------
     *models : statsmodels results, Fits or Batches
-        Linear, generalised linear, multinomial or ordinal models, or one list of them. Several
-        must have the same outcome, rows, weights and family, and each must contain the one before
-        it or lie within it. Batches are compared fit by fit. Mixed models are refitted by maximum
-        likelihood, and may be compared with a linear one.
+        The models that `drop1` takes, or one list of them. Several must have the same outcome,
+        rows, weights and family, and each must contain the one before it or lie within it. Batches
+        are compared fit by fit. A mixed model may be compared with a linear one.
     type : {1, 2, 3}
         For one model, what a term is tested after: the terms before it; all others but the
         interactions that contain it; or all others. Types 2 and 3 are those of ``car::Anova``.

@@ -227,7 +227,8 @@ def cross_validate(
         The same seed gives the same result for any ``n_jobs``.
     **options
         ``by``, ``model``, ``family``, ``link``, ``weights``, ``offset``, ``reference``, ``env``,
-        ``errors``, ``n_jobs`` and ``progress``, as in `fit`. Weights count in the metrics too.
+        ``each``, ``reml``, ``ties``, ``errors``, ``n_jobs`` and ``progress``, as in `fit`. Weights
+        count in the metrics too.
 
     Returns
     -------

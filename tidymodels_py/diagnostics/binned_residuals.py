@@ -179,7 +179,8 @@ def binned_residuals(model: object, x: Hashable = None, bins: int | None = None)
     Parameters
     ----------
     model : statsmodels result, Fit or Batch
-        An outcome of classes gets bins for each level.
+        A linear, generalised linear, multinomial or ordinal model, without absorbed effects or
+        instruments. An outcome of classes gets bins for each level.
     x : str, optional
         Any column of the data; by default the fitted mean or probability. A text, categorical or
         boolean column, or one in ``factor()``, gets one bin a level.

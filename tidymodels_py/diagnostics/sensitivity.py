@@ -104,7 +104,8 @@ def sensitivity(model: object, rows: Any = None, cooksd: float = 0.5) -> pd.Data
     Parameters
     ----------
     model : statsmodels result, Fit or Batch
-        A linear, generalised linear, multinomial or ordinal model.
+        A linear, generalised linear, multinomial, ordinal or Cox model, without absorbed effects
+        or instruments. A mixed model from `fit` needs `rows`.
     rows : mask, positions or index labels, optional
         The rows of the model's data to leave out. A mask covers all rows, or those that the model
         used. Whole numbers that could be read both ways are refused; a ``pandas.Index`` always

@@ -50,7 +50,7 @@ def average_predictions(
     Parameters
     ----------
     model : statsmodels result, Fit, Batch or bootstrap
-        A batch averages within each group. A bootstrap gives percentile intervals.
+        As in `predictions`. A batch averages within each group.
     at : dict or DataFrame, optional
         Each column's values, which are crossed; or a table with one setting a row.
     conf_level : float
@@ -94,7 +94,7 @@ def average_effects(
     Parameters
     ----------
     model : statsmodels result, Fit, Batch or bootstrap
-        A batch averages within each group. A bootstrap gives percentile intervals.
+        As in `predictions`. A batch averages within each group.
     variables : str, list or dict, optional
         The columns; by default all predictors. A dict gives values to compare with the first of
         them, as in ``{"age": [20, 60], "treated": [0, 1]}``; None keeps a column's usual effect.

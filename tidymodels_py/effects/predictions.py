@@ -218,7 +218,8 @@ def predictions(
     Parameters
     ----------
     model : statsmodels result, Fit, Batch or bootstrap
-        A bootstrap gives percentile intervals.
+        Not a Cox model, or one with absorbed effects. A mixed model predicts from its fixed
+        effects alone. A bootstrap gives percentile intervals.
     newdata : DataFrame, optional
         The rows to predict, as from `grid`; by default the data of the fit. A batch sends each
         row to its group's model, or to every group's if `newdata` has none of the keys.

@@ -112,7 +112,8 @@ def augment(
 
     Parameters
     ----------
-    model : statsmodels result, Fit or Batch
+    model : Fit, Batch, another library's result, or a list, dict or Series of them
+        One that keeps no rows, such as scikit-learn's, needs `data` or `newdata`.
         ``@augment.register`` adds other types.
     data : DataFrame, optional
         The rows that the model was fitted to, in the same order, with any further columns.
@@ -131,7 +132,7 @@ def augment(
     conf_level : float
         The interval's level.
     **own_options
-        Those that only one type of object has; see docs/models.md.
+        Those that only one type of object has, such as ``variables`` for an lmfit curve.
 
     Returns
     -------

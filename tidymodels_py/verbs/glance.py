@@ -19,10 +19,10 @@ def glance(model: object, **options: Any) -> pd.DataFrame:
 
     Parameters
     ----------
-    model : statsmodels result, Fit or Batch
-        Or the result of a single test. ``@glance.register`` adds other types.
+    model : Fit, Batch, another library's result, or a list, dict or Series of them
+        The models that `tidy` takes, and single tests. ``@glance.register`` adds other types.
     **options
-        Those that only one type of object has; see docs/models.md.
+        Those that only one type of object has.
 
     Returns
     -------

@@ -239,8 +239,9 @@ def tidy(
 
     Parameters
     ----------
-    model : statsmodels result, Fit or Batch
-        Or the result of a test of statsmodels or scipy.stats. ``@tidy.register`` adds other types.
+    model : Fit, Batch, another library's result, or a list, dict or Series of them
+        A model or test of statsmodels, SciPy, scikit-learn, pyfixest, linearmodels, lifelines or
+        lmfit; or a bootstrap, cross-validation or meta-analysis. ``@tidy.register`` adds others.
     conf_int : bool
         Add ``conf_low`` and ``conf_high``.
     conf_level : float
@@ -263,7 +264,7 @@ def tidy(
         The parts of a mixed model to show; by default the first two. ``"absorbed"`` gives each
         level's effect in ``y ~ x | firm``.
     **options
-        Those that only one type of object has; see docs/models.md.
+        Those that only one type of object has, such as ``matrix="eigenvalues"`` for a PCA.
 
     Returns
     -------
