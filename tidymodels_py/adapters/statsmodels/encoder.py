@@ -201,6 +201,14 @@ class ResultEncoder:
             matrix[:, usable] = self.spec.build(frame)[:, self.positions].T
         return Rows(self._columns(matrix), groups.keeping(usable), self._offset(table), reasons)
 
+    def _bare_columns(self) -> list[str] | None:
+        """Return the table's columns if the design's are just those, so that none is built."""
+        if self.spec is None:
+            return list(self.predictors)
+        numbers = {name for name, as_levels in self.predictors.items() if not as_levels}
+        names = [self.spec.column_names[position] for position in self.positions]
+        return names if all(name in numbers and name.isidentifier() for name in names) else None
+
     def _columns(self, arrays: Iterable[Floats]) -> list[Column]:
         columns = [column_of(array) for array in arrays]
         return [INTERCEPT, *columns] if self.intercept else columns
@@ -215,8 +223,8 @@ class ResultEncoder:
         except NotFoundError as error:
             raise NotFoundError(f"The new data lack a column of the model. {error}") from None
         usable = groups.member if gaps is None else groups.member & ~gaps
-        if self.spec is None:
-            arrays = [table.numbers(name).arrays[0] for name in self.predictors]
+        if (names := self._bare_columns()) is not None:
+            arrays = [table.numbers(name).arrays[0] for name in names]
         else:
             frame, rows = self._plain(table, np.flatnonzero(usable), strict)
             matrix = np.full((len(self.positions), table.rows), np.nan)
