@@ -27,7 +27,7 @@ class Effort(NamedTuple):
     seconds_for_few: float
 
 
-FULL, BRIEF = Effort(2.0, 15, 5, 10.0), Effort(0.15, 7, 2, 2.0)
+FULL, BRIEF = Effort(2.0, 15, 5, 10.0), Effort(0.15, 5, 2, 2.0)
 
 
 @dataclass
@@ -79,7 +79,6 @@ def best_time(
 ) -> tuple[float, Any]:
     """Return the best of a few runs, and the answer."""
     times: list[float] = []
-    gc.collect()
     while len(times) < effort.most_runs:
         if sum(times) >= (
             effort.seconds_for_few if len(times) < effort.few_runs else effort.seconds
@@ -108,6 +107,7 @@ def duration(seconds: float) -> str:
 def report(name: str, effort: Effort) -> tuple[list[str], int]:
     """Run one workload; return its rows of the table, and how many targets it missed."""
     case = WORKLOADS[name]()
+    gc.collect()
     ours, answer = best_time(case.run, effort)
     note, rows = case.note(answer) if case.note else "", []
     if case.most_seconds is not None:
