@@ -152,12 +152,12 @@ class Binomial(Family):
 
     def deviance(self, y: Floats, mean: Mean) -> Floats:
         other = 1 - y
-        if self.edges() or (y * other).any():
+        if self.edges() or np.vdot(y, other):  # some outcome lies between 0 and 1
             return 2 * (_y_log_ratio(y, mean.value) + _y_log_ratio(other, mean.rest))
         return -2 * np.log(y * mean.value + other * mean.rest)  # 0 or 1 needs one logarithm
 
     def constant(self, y: Floats, weight: Floats, trials: Floats | None) -> Floats:
-        if not (y * (1 - y)).any():
+        if not np.vdot(y, 1 - y):
             return np.zeros_like(y)
         # Without a count of trials, the weights are the trials.
         size = weight if trials is None else trials

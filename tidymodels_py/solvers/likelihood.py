@@ -318,7 +318,7 @@ class LikelihoodSolver:
     def _separates(
         self, block: Block, problem: Problem, reweighting: Reweighting, fit: int
     ) -> bool:
-        """Settle whether one fit is separated. If so, correct the reach of the rows concerned.
+        """Return whether a fit with far rows is separated. If so, correct the rows' reach.
 
         Mixing the columns blurs the zeros that set a factor's level apart, so this search is made
         on the user's own.
@@ -349,7 +349,7 @@ class LikelihoodSolver:
         scale = scale._replace(lightest=lightest, information=np.ones_like(lightest))
         # A far row can pass for separation, so only a proof made without one stands.
         furthest = np.max([reach.max(axis=1, keepdims=True) for reach in reweighting.reach], axis=0)
-        far, suspected = furthest >= _FAR, separated
+        far, suspected = (furthest >= _FAR) & self.model_type.can_separate, separated
         separated, floor = separated & ~far, lightest.copy()
         for _ in range(_MOST_BASES):
             setup = self.setup(block, reweighting)
@@ -362,7 +362,7 @@ class LikelihoodSolver:
                 # A separating direction leaves next to no information, whatever the steps showed.
                 variance = np.square(inverse_root(solution.information)).sum(axis=(2, 3))
                 converged = converged & (variance < _MOST_VARIANCE)
-            for fit in np.flatnonzero(far & (suspected | separated)).tolist():
+            for fit in np.flatnonzero(far & (suspected | separated | ~converged)).tolist():
                 separated[fit] |= self._separates(block, problem, reweighting, fit)
                 far[fit] = False  # once is enough
             moving = reweighting.differs(reweighting.at(problem, solution.coef, floor), problem)
@@ -372,11 +372,7 @@ class LikelihoodSolver:
                 break
             for fit in np.flatnonzero(doubtful[:, 0] & ~moving).tolist():
                 one = problem.subset(np.array([fit]), np.zeros(1, dtype=np.intp))
-                # The mixed columns serve where the user's are nearly collinear.
-                separated[fit] = (
-                    self._separates(block, problem, reweighting, fit)
-                    or separating_direction(one, coef.shape[-1]) is not None
-                )
+                separated[fit] = separating_direction(one, coef.shape[-1]) is not None
                 floor[fit] *= separated[fit]  # else the best fit is finite, however flat
             reweighting = reweighting.at(problem, solution.coef, floor)
 
