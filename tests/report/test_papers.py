@@ -200,3 +200,27 @@ def test_a_dispersion_is_no_ratio():
         (cell,) = cells(source, True)["Other parameters", "alpha"]
         assert cell.startswith(f"{model.params['alpha']:.3f} ")
     assert "Other parameters are not exponentiated." in notes(model, True)
+
+
+def test_a_table_is_not_said_to_lack_what_it_does_not_list():
+    within = tm.fit(DATA, "u ~ x + z + positive | id")
+    models = {"Fit": within, "Tidy": within.tidy(), "Pairs": tm.contrasts(within, {"x": [0, 1]})}
+    table = cells(models | {"Plain": tm.fit(DATA, "u ~ x")}, drop=["z", "positive"])
+    assert table["Fit", "id effects"] == ["Yes", "", "", "No"]
+    assert table["Fit", "z effects"] == table["Fit", "Other covariates"] == ["Yes", "Yes", "", "No"]
+
+
+@pytest.mark.parametrize("show", ["regression_table", "plot_coefficients"])
+def test_a_risk_difference_is_never_exponentiated(show):
+    model = tm.fit(DATA, "I(u > 0) ~ z", **LOGIT)
+    difference, ratio = (tm.average_effects(model, comparison=c) for c in ("difference", "ratio"))
+    with pytest.raises(tm.ArgumentError, match="exponentials are no ratios"):
+        getattr(tm, show)(difference, exponentiate=True)
+    with pytest.raises(tm.ArgumentError, match="'RD' holds differences"):
+        getattr(tm, show)({"RD": difference, "RR": ratio})
+
+
+def test_strata_without_a_name_share_one_row():
+    theirs = smf.phreg("time ~ x", DATA, status="event", strata="z").fit()
+    ours = [tm.fit(DATA, f"Surv(time, event) ~ {right}") for right in ("x + strata(z)", "x")]
+    assert cells([theirs, *ours])["Fit", "Stratified"] == ["Yes", "Yes", "No"]

@@ -79,9 +79,20 @@ def has_level(table: pd.DataFrame, level: float, ratios: bool) -> bool:
     return bool(np.isfinite(share).any() and np.allclose(share[np.isfinite(share)], 1))
 
 
+def _holds_average_effects(source: Source) -> bool:
+    return source.is_table and {"term", "contrast"} <= set(source.models[0].columns)
+
+
 def shows_ratios(sources: Sequence[Source], exponentiate: bool) -> bool:
     """Return whether ratios were asked for, or are all that was given."""
     held = [source.is_table and holds_ratios(source.models[0]) for source in sources]
+    for source, ratios in zip(sources, held, strict=True):
+        if (exponentiate or any(held)) and not ratios and _holds_average_effects(source):
+            raise ArgumentError(
+                f"{repr(source.name) if source.name else 'The table'} holds differences on the "
+                "outcome's scale, whose exponentials are no ratios. Show it apart from any ratios, "
+                "or use average_effects(..., comparison='ratio')."
+            )
     if any(held) and not all(held) and not exponentiate:
         raise ArgumentError(
             f"{sources[held.index(True)].name!r} holds ratios, and "

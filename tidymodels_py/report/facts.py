@@ -59,6 +59,8 @@ class Column:
     #: The factors whose effects were absorbed, and those that have a baseline hazard each.
     absorbed: list[str] = field(default_factory=list)
     strata: list[str] = field(default_factory=list)
+    #: Whether all its terms are known. A table need not list what its model allowed for.
+    knows_terms: bool = True
     #: What a reader must know of this column alone.
     remarks: list[str] = field(default_factory=list)
 
@@ -189,6 +191,7 @@ def describe_table(columns: list[Column], table: pd.DataFrame, fit: Ints) -> Non
     order = np.lexsort((-gravity, fit))
     first = table.take(order[np.diff(fit[order], prepend=-1) > 0])
     for column, row in zip(columns, records(first), strict=False):
+        column.knows_terms = False
         column.summaries[""] = {name: row[name] for name in _OF_A_FIT if name in row}
         outcome, tilde, _ = str(row.get("formula", "")).partition("~")
         column.facts = {"Outcome": outcome.strip().strip("`")} if tilde else {}

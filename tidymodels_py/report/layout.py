@@ -102,8 +102,10 @@ def coefficient_rows(columns: Sequence[Column], style: Style) -> list[Row]:
     return [row for pair in pairs for row in pair if any(row.cells)]
 
 
-def _yes_or_no(label: str, having: Sequence[bool]) -> Row:
-    return Row(FIT, label, "statistic", ["Yes" if own else "No" for own in having])
+def _yes_or_no(label: str, columns: Sequence[Column], having: Sequence[bool]) -> Row:
+    otherwise = ["No" if column.knows_terms else "" for column in columns]
+    cells = ["Yes" if own else no for own, no in zip(having, otherwise, strict=True)]
+    return Row(FIT, label, "statistic", cells)
 
 
 def _factors(column: Column) -> set[str]:
@@ -119,19 +121,32 @@ def _effect_rows(columns: Sequence[Column], labels: Mapping[str, str]) -> list[R
         titles |= {min(name.term): name.title for name in column.hidden if name.is_level}
     having = list(map(_factors, columns)) if titles else []
     return [
-        _yes_or_no(f"{title} effects", [name in own for own in having])
+        _yes_or_no(f"{title} effects", columns, [name in own for own in having])
         for name, title in titles.items()
+    ]
+
+
+def _strata_rows(columns: Sequence[Column], labels: Mapping[str, str]) -> list[Row]:
+    names = dict.fromkeys(name for column in columns for name in column.strata)
+    if "" in names:  # statsmodels keeps the strata and not their name
+        return [_yes_or_no("Stratified", columns, [bool(own.strata) for own in columns])]
+    return [
+        _yes_or_no(
+            f"Stratified by {labels.get(name, name)}",
+            columns,
+            [name in own.strata for own in columns],
+        )
+        for name in names
     ]
 
 
 def control_rows(columns: Sequence[Column], labels: Mapping[str, str]) -> list[Row]:
     """Say which fits allow for each factor that has no rows, and for any other hidden terms."""
-    rows = _effect_rows(columns, labels)
-    for name in dict.fromkeys(name for column in columns for name in column.strata):
-        label = f"Stratified by {labels.get(name, name)}"
-        rows.append(_yes_or_no(label, [name in column.strata for column in columns]))
+    rows = _effect_rows(columns, labels) + _strata_rows(columns, labels)
     others = [any(not name.is_level for name in column.hidden) for column in columns]
-    return [*rows, _yes_or_no(labels.get(COVARIATES, COVARIATES), others)] if any(others) else rows
+    if any(others):
+        rows.append(_yes_or_no(labels.get(COVARIATES, COVARIATES), columns, others))
+    return rows
 
 
 def fact_cells(columns: Sequence[Column], name: str, labels: Mapping[str, str]) -> list[str]:

@@ -56,5 +56,6 @@ def merged(members: Mapping[str, Column]) -> Column:
     column.summaries.setdefault("", {}).update(_troubles(members))
     column.hidden = list({name.term: name for name in _distinct(fits, "hidden")}.values())
     column.absorbed, column.strata = _distinct(fits, "absorbed"), _distinct(fits, "strata")
+    column.knows_terms = all(own.knows_terms for own in fits)
     column.remarks = ["Each variable has a model of its own.", *_distinct(fits, "remarks")]
     return column
