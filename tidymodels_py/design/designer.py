@@ -176,7 +176,7 @@ class Designer:
             ),
         )
         right = formula.right
-        key = (sample, right, *(values[variable] for variable in right.variables))
+        key = (sample, right, *map(values.__getitem__, right.variables))
         layout = self._made.once(key, lambda: arranger.layout(right, values, sample))
         outcome = self._made.once((response, sample), lambda: self._outcome(response, sample))
         parts, part_terms = arranger.parts(right, values, sample) if right.parts else (NO_PARTS, [])

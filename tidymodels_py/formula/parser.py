@@ -54,8 +54,8 @@ class Parser:
         self._by_text: dict[str, Expression] = {}
         self._as_levels: dict[Expression, Expression] = {}
         self._right_sides: dict[str, RightSide] = {}
-        #: The variables that have been read from one name, by that name.
-        self._by_name: dict[str, Expression] = {}
+        #: The main effects that have been read from one name, by that name.
+        self._by_name: dict[str, Product] = {}
 
     def parse(self, text: str, parts: bool = False) -> Formula:
         """Parse one formula. Errors quote it. A `Part` is refused, unless `parts` are expected."""
@@ -97,7 +97,7 @@ class Parser:
             expression = translate(tokens, self.columns, self.env)
             self._by_tokens[key] = self._by_text.setdefault(expression.text, expression)
             if key == (("name", expression.text),) and expression.source is None:
-                self._by_name[expression.text] = self._by_tokens[key]
+                self._by_name[expression.text] = (self._by_tokens[key],)
         return self._by_tokens[key]
 
     def column(self, name: str) -> Expression:
@@ -138,8 +138,9 @@ class Parser:
         names = [left, *right.split(" + ")]
         if len(names) > MOST_TERMS or len(self._by_name.keys() & names) < len(names):
             return None
-        outcome, *variables = map(self._by_name.__getitem__, names)
-        return Formula(text, outcome, RightSide(tuple(zip(variables)), True, (), tuple(variables)))
+        (outcome,), *terms = map(self._by_name.__getitem__, names)
+        variables = tuple([variable for (variable,) in terms])
+        return Formula(text, outcome, RightSide(tuple(terms), True, (), variables))
 
     def _parse(self, text: str) -> Formula:
         tokens = tokenize(text, self.columns)
