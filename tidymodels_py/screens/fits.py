@@ -1,7 +1,7 @@
 """The fits of a large screen. Their estimates are kept, and a design is made when it is needed."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from ..fitting.fitted import (
     outcomes_on_different_rows,
     warn_of_different_rows,
 )
+from ..fitting.kept_estimates import KeptEstimates, SomeFits
 from ..fitting.result_index import ResultIndex
 from ..fitting.specifications import Specifications
 from ..parallel import thread_map
@@ -29,35 +30,6 @@ from ..verbs.tidy import finish_coefficients, reads_rows, tidy
 from .plan import Plan
 
 
-@dataclass(eq=False, repr=False)
-class Estimates(BatchFits):
-    """What `tidy` and `glance` read. `by_formula` has only an example of each template."""
-
-    #: Some formulas with their fits, by formula and then by group.
-    found: list[tuple[Ints, FitArrays]] = field(default_factory=list)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return ResultIndex.shape.fget(self)  # type: ignore[attr-defined]
-
-    def statuses(self) -> tuple[Ints, Objects]:
-        status, message = np.empty(self.shape, dtype=np.int8), np.empty(self.shape, dtype=object)
-        for formulas, fits in self.found:
-            status[formulas] = fits.status.reshape(len(formulas), -1)
-            message[formulas] = fits.message.reshape(len(formulas), -1)
-        return status, message
-
-    def stacks(self) -> Iterator[tuple[FitArrays, Ints, Ints]]:
-        alike: dict[Any, list[tuple[Ints, FitArrays]]] = {}
-        for formulas, fits in self.found:
-            alike.setdefault(fits.shape_key, []).append((formulas, fits))
-        count = self.data.groups.count
-        for same in alike.values():
-            formulas = np.concatenate([own for own, _ in same])
-            groups = np.tile(np.arange(count), len(formulas))
-            yield FitArrays.stack([fits for _, fits in same]), formulas.repeat(count), groups
-
-
 class ScreenFits(ResultIndex):
     """A batch in which most formulas were fitted together, without designs of their own.
 
@@ -66,7 +38,8 @@ class ScreenFits(ResultIndex):
     """
 
     labels: pd.DataFrame
-    estimates: Estimates
+    #: What `tidy` and `glance` read. Its `by_formula` has the first formula of each template.
+    estimates: KeptEstimates
 
     def __init__(
         self,
@@ -89,6 +62,12 @@ class ScreenFits(ResultIndex):
 
     def statuses(self) -> tuple[Ints, Objects]:
         return self.estimates.statuses()
+
+    def keep(self, formulas: Ints, fits: FitArrays) -> None:
+        """Add the estimates of some formulas, given by formula and then by group."""
+        count = self.data.groups.count
+        groups = np.tile(np.arange(count), len(formulas))
+        self.estimates.solved.append(SomeFits(fits, formulas.repeat(count), groups))
 
     def with_designs(self, formulas: Ints) -> BatchFits:
         """Return some formulas as an ordinary batch. Each is fitted that way only once."""

@@ -8,11 +8,12 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..data.grouping import Grouped
+from ..fitting.kept_estimates import KeptEstimates
 from ..fitting.specifications import Specifications
 from ..fitting.templates import Templates
 from ..progress import progress_bar
 from .columns import ScreenColumns
-from .fits import Estimates, ScreenFits
+from .fits import ScreenFits
 from .plan import Found, Plan, row_marks
 
 #: Fewer combinations than this are no slower as a list of formulas.
@@ -76,7 +77,7 @@ def fit_screen(
     plans = [Plan.of(pattern, estimator, data, columns) for pattern, estimator in pairs]
     fits = ScreenFits(data, labels, plans, estimators)
     examples = fits.with_designs(np.arange(0, len(labels), count))
-    fits.estimates = Estimates(
+    fits.estimates = KeptEstimates(
         examples.by_formula, data, labels, examples.n_jobs, examples.progress
     )
     rows = np.zeros((len(labels), groups))
@@ -84,12 +85,12 @@ def fit_screen(
         for template, plan in enumerate(plans):
             for found in () if plan is None else _quickly(plan, count, advance):
                 if len(formulas := template * count + found.combinations):
-                    fits.estimates.found.append((formulas, found.fits))
+                    fits.keep(formulas, found.fits)
                     fits.quick[formulas], rows[formulas] = True, found.rows.reshape(-1, groups)
     others: Ints = np.flatnonzero(~fits.quick)
     marks = row_marks(data.table.rows)
     for formula, fitted in zip(others, fits.with_designs(others).by_formula, strict=True):
-        fits.estimates.found.append((np.array([formula]), fitted.fits))
+        fits.keep(np.array([formula]), fitted.fits)
         rows[formula] = fitted.design.sample.weighted.sum(marks)
     fits.estimates.uneven = _outcomes_on_different_rows(fits, rows, templates)
     fits.report(errors)

@@ -1,16 +1,16 @@
 """The fits of a call with `window`. Their estimates are kept, and their windows' rows are not."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Ints, Objects
+from ..arrays import Ints
 from ..data.resampling_limits import check_memory
 from ..data.windows import Windows
 from ..fit_arrays import FitArrays
 from ..fitting.fitted import BatchFits, FormulaFits, outcomes_on_different_rows
+from ..fitting.kept_estimates import KeptEstimates, SomeFits
 from .refitting import Model, Refitter
 
 # What is kept for each stacked row besides its columns: its position, group, outcome and so on.
@@ -26,11 +26,11 @@ class SomeWindows(NamedTuple):
     from_sums: bool = False
 
 
-class WindowFits(BatchFits):
+class WindowFits(KeptEstimates):
     """A batch whose groups are windows. A row of `data` is in the window that ends at it.
 
-    `by_formula` has the designs of the whole data, and fits that show only what kind they are.
-    The estimates are in `found`. A function that needs more gets the windows `with_rows`.
+    `by_formula` has the designs of the whole data. A function that needs more than the estimates
+    gets the windows `with_rows`.
     """
 
     #: Whether these are some of a call's windows, so that other rows are of no interest.
@@ -48,22 +48,10 @@ class WindowFits(BatchFits):
         data = replace(windows.data, groups=windows.ending_at_rows(), keys=windows.keys)
         estimator = models[0].estimator
         super().__init__(by_formula, data, None, estimator.n_jobs, estimator.progress)
-
-    def statuses(self) -> tuple[Ints, Objects]:
-        status, message = np.empty(self.shape, dtype=np.int8), np.empty(self.shape, dtype=object)
-        for own in self.found:
-            status[own.formula, own.windows] = own.fits.status
-            message[own.formula, own.windows] = own.fits.message
-        return status, message
-
-    def stacks(self) -> Iterator[tuple[FitArrays, Ints, Ints]]:
-        alike: dict[Any, list[SomeWindows]] = {}
-        for own in sorted(self.found, key=lambda own: own.formula):
-            alike.setdefault(own.fits.shape_key, []).append(own)
-        for same in alike.values():
-            formula = np.repeat([own.formula for own in same], [len(own.fits) for own in same])
-            windows = np.concatenate([own.windows for own in same])
-            yield FitArrays.stack([own.fits for own in same]), formula, windows
+        self.solved = [
+            SomeFits(own.fits, np.full(len(own.fits), own.formula), own.windows)
+            for own in sorted(found, key=lambda own: own.formula)
+        ]
 
     def take(self, formulas: Ints, groups: Ints) -> "WindowFits":
         position, found = {formula: i for i, formula in enumerate(formulas.tolist())}, []
