@@ -11,7 +11,7 @@ import tidymodels_py as tm
 from tests.support.compare import assert_same_numbers
 from tests.support.files import r_answers
 from tidymodels_py.errors import ArgumentError, DataWarning, FitWarning, FormulaError
-from tidymodels_py.models import firth
+from tidymodels_py.models import firth_solver
 
 ANSWERS = r_answers("counts_and_firth")
 COUNTS, FIRTH = {"family": "negative_binomial"}, {"model": "firth"}
@@ -162,7 +162,7 @@ def test_aic_does_not_depend_on_the_predictors_units(data):
 
 def test_steps_without_the_exact_curvature_end_alike(data, monkeypatch):
     expected = tm.fit(data, "event ~ x * k", **FIRTH).tidy(conf_int=True)
-    monkeypatch.setattr(firth, "_MOST_WORK", 0)
+    monkeypatch.setattr(firth_solver, "_MOST_WORK", 0)
     table = tm.fit(data, "event ~ x * k", **FIRTH).tidy(conf_int=True)
     assert_same_numbers(table, expected, 1e-3)
 
