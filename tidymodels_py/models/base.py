@@ -1,11 +1,11 @@
-"""What every type of model says about itself. The defaults suit one mean and a numeric outcome.
+"""What every type of model computes. The defaults suit one mean and a numeric outcome.
 
 Arrays of rows are (fits, columns, rows). M is the number of linear predictors, `eta`, and L that of
 the predicted values of a row: 1 for a mean, or one for each level of the outcome.
 """
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,7 @@ from ..stats.coefficients import test_df
 from ..stats.fitted import NewRows, RowOptions, all_predictors, fitted_columns
 from ..stats.summaries import summaries
 from ..tables.columns import Labels
+from .capabilities import Capabilities
 from .links import IDENTITY, Link
 
 if TYPE_CHECKING:
@@ -42,98 +43,13 @@ class CoefficientNames(NamedTuple):
     level: Ints | None = None
 
 
-class ModelType:
-    """A kind of model. Code elsewhere asks what it can do, and never which kind it is.
+class ModelType(Capabilities):
+    """A kind of model. Code elsewhere asks for its `Capabilities`, and never which kind it is.
 
     Equal types are solved and tabulated together, so a subclass is a frozen dataclass.
     """
 
-    #: From the mean to the first linear predictor.
-    link: Link = IDENTITY
-    #: The names of constant parameters that follow the coefficients, such as a log scale.
-    auxiliary_terms: tuple[str, ...] = ()
-    #: The linear predictor that gives a level the probability 0, for a fit that lacks it.
-    absent = np.nan
-    #: The columns of `glance`, in order; see `stats.summaries`.
-    glance_columns = "log_lik aic bic deviance df_residual nobs"
-    #: What the exponential of a coefficient is called, if it has a name.
-    ratio_name = ""
-    #: The residuals that `autoplot` draws: "normal", "pearson" or "martingale".
-    plotted_residuals = "normal"
-
-    #: Whether it can be fitted again on other terms or rows, as `anova` and `drop1` need.
-    can_refit = True
-    #: Whether `FitArrays.root` is that of the model's own information, and not of least squares.
-    has_information = True
-    #: Whether the link gives the outcome's mean, as `predictions` needs.
-    predicts_mean = True
-    #: Whether the outcome is one of several levels, each with a probability.
-    predicts_levels = False
-    #: Whether predictions lie between 0 and 1.
-    predicts_probability = False
-    #: Whether a row has one residual, independent of the others and of mean zero.
-    has_independent_residuals = True
-    #: Whether the likelihood's score is a sum over rows, as a robust covariance needs.
-    has_scores = True
-    #: Whether each row's part of the likelihood depends on that row alone; see `row_terms`.
-    has_row_terms = False
-    #: Whether a row has a leverage, as HC2 and HC3 need.
-    has_leverage = False
-    has_prediction_interval = False
-    has_likelihood = True
-    #: Whether the outcome is a time to an event, whose hazard is a free baseline times a risk.
-    has_baseline_hazard = False
-    #: Whether something that has no column, such as a baseline hazard, stands for the intercept.
-    absorbs_intercept = False
-    #: Whether some effects are drawn from a distribution, whose parameters `tidy` then shows.
-    has_random_effects = False
-    #: What ``tidy(effects=...)`` can show besides the coefficients; see `effect_rows`.
-    other_effects: tuple[str, ...] = ()
-    #: Whether the odds of two levels do not depend on a third, as `iia_test` tests.
-    has_independent_alternatives = False
-
-    #: Whether the likelihood has a scale that is no coefficient, which AIC then counts.
-    has_scale = False
-    #: Whether a dispersion is estimated, so that tests use t and F; else it is `dispersion`.
-    estimates_scale = False
-    dispersion = 1.0
-    #: Whether the deviance is a quadratic, so that dropping a term needs no refit.
-    has_quadratic_deviance = False
-    #: Whether it is plain least squares, so that rolling windows need only running sums.
-    has_running_sums = False
-    #: Whether it is plain least squares or a canonical GLM, so that a screen can share work.
-    can_share_covariates = False
-    #: Whether formulas that are solved together share the work on their outcome, and no columns.
-    shares_only_the_outcome = False
-    #: Whether the likelihood is known to have one peak, so that all starts end alike.
-    is_concave = False
-    #: Whether the likelihood can keep rising as coefficients run to infinity.
-    can_separate = False
-    #: What the message about separation suggests.
-    separation_remedy = ""
-    #: Whether a test of terms holds them at 0 in the whole model, which keeps its theta or penalty.
-    tests_by_constraint = False
-    #: Whether a penalty is added, so that all tests, of single coefficients too, are by constraint.
-    is_penalised = False
-    #: Whether intervals come from the profile likelihood unless Wald's are asked for.
-    profiles_by_default = False
-    can_profile = True
-    #: What a weight is: a "frequency", the "trials" of a share, an "exposure" or a "precision".
-    weight_means = "frequency"
-    #: The sandwich that ``cluster=`` gives by default, as in R's ``vcovCL``.
-    clustered_type = "HC0"
-    #: Whether a clustered covariance is multiplied by G / (G - 1), for G clusters.
-    corrects_for_clusters = True
-    #: Whether a row without a cluster is incomplete, as in fixest and coxph; else it is an error.
-    drops_unclustered_rows = False
-    #: Whether ``cbind(a, b) ~ x`` means a model for each outcome.
-    takes_several_outcomes = False
-    #: Whether each level of the outcome gets a binary model of its own.
-    splits_levels = False
-    #: What its formulas may have besides an outcome, terms and offsets.
-    formula_parts = Part.NONE
-    #: The names of its fields that are options of `fit`, such as ``ties``.
-    options: ClassVar[tuple[str, ...]] = ()
+    # Choosing the type
 
     @classmethod
     def from_options(cls, name: str, family: Any, link: Any) -> Self:
@@ -214,6 +130,8 @@ class ModelType:
     def check_fits(self, fits: FitArrays, design: Design) -> None:
         """Warn if the model does not suit the data that it was fitted to."""
 
+    # Robust covariances and influence
+
     def needs_sandwich(self, design: Design) -> Bools:
         """Return the groups whose errors are robust even if that was not asked for."""
         return np.zeros(design.sample.groups.count, dtype=bool)
@@ -245,7 +163,7 @@ class ModelType:
         """Return each row's expected information at weight 1, if the model `has_leverage`."""
         raise NotImplementedError
 
-    # Summarising
+    # Comparing fits
 
     @property
     def likelihood_key(self) -> Hashable:
@@ -285,6 +203,8 @@ class ModelType:
     def anova_df(self, fits: FitArrays, outcome: Outcome) -> Floats:
         """Return the residual degrees of freedom as R's ``anova`` counts them."""
         return fits.df_residual
+
+    # Reporting
 
     def glance(self, fits: FitArrays) -> dict[str, Any]:
         """Return the columns of `glance`."""

@@ -35,7 +35,6 @@ class Mixed(ModelType):
 
     formula_parts = Part.RANDOM
     options = ("reml",)
-    has_random_effects = True
     other_effects = ("ran_pars", "ran_vals")
     can_profile = False
     has_independent_residuals = False

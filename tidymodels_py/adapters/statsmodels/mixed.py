@@ -44,7 +44,6 @@ def _labels(texts: tuple[str, ...]) -> Labels:
 class Mixed(ResultType):
     """MixedLM, as broom.mixed shows lme4's ``lmer``, with z tests."""
 
-    has_random_effects = True
     other_effects = mixed.Mixed.other_effects
     can_profile = False
 
