@@ -230,3 +230,9 @@ def test_threads_change_nothing(data, monkeypatch):
 def test_long_identifiers_keep_their_digits(data, template):
     columns = {f"id{size}": 2**60 + data.firm % size for size in (3, 4, 5)}
     assert_same(data.assign(**columns), template, {"e": list(columns)})
+
+
+@pytest.mark.parametrize("exposures", [["x0"], ["x0", "x1"]])
+def test_reml_criteria_are_warned_of_as_in_a_list(data, exposures):
+    each = {"e": exposures, "o": ["y", "time"]}
+    assert_same(data, "{o} ~ {e} + (1 | firm)", each, "glance")

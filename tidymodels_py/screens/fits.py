@@ -166,4 +166,10 @@ def _glance(model: ScreenFits, **options: Any) -> pd.DataFrame:
         return _by_stacking(model, lambda fits: glance(fits, **options))
     count = len(model.labels) // len(model.plans)
     examples = [fitted for fitted in estimates.by_formula for _ in range(count)]
+    if any(own.model_type.for_comparison != own.model_type for own in model.estimators):
+        # REML fits are warned of if their terms differ, so each slot shows a second column.
+        for key in model.labels.attrs["each"]:
+            second = np.flatnonzero(~model.labels[key].duplicated())[1:2]
+            for formula, fitted in zip(second, model._again(second).by_formula, strict=True):
+                examples[formula] = fitted
     return glance(replace(estimates, by_formula=examples), **options)
