@@ -224,3 +224,22 @@ def test_strata_without_a_name_share_one_row():
     theirs = smf.phreg("time ~ x", DATA, status="event", strata="z").fit()
     ours = [tm.fit(DATA, f"Surv(time, event) ~ {right}") for right in ("x + strata(z)", "x")]
     assert cells([theirs, *ours])["Fit", "Stratified"] == ["Yes", "Yes", "No"]
+
+
+@pytest.mark.parametrize("conf_int", [False, True])
+@pytest.mark.parametrize("exponentiate", [False, True])
+def test_a_firth_table_is_exponentiated_once_under_separation(exponentiate, conf_int):
+    data = DATA.head(40).assign(x=np.arange(40) < 8, y=(np.arange(40) < 14).astype(int))
+    model = tm.fit(data, "y ~ x", model="firth")
+    table = model.tidy(exponentiate=exponentiate, conf_int=conf_int).tail(1)
+    table.attrs = {}  # as after a trip through a file
+    shown = tm.regression_table(table, exponentiate=True, conf_int=False, output="frame")
+    assert float(shown.iloc[0, -1]) == pytest.approx(np.exp(model.tidy().estimate[1]), abs=1e-3)
+
+
+def test_the_ratios_of_a_bootstrap_are_known_as_such():
+    for seed in range(8):
+        draws = tm.bootstrap(DATA.head(30), "I(u / 20) ~ x", times=40, seed=seed)
+        table = draws.tidy(exponentiate=True).tail(1)
+        shown = tm.regression_table(table, exponentiate=True, output="frame")
+        assert float(shown.iloc[0, -1]) == pytest.approx(table.estimate.item(), abs=1e-3)

@@ -1,6 +1,6 @@
 """Find the scale on which a table's estimates are roughly normal, and so can be pooled.
 
-A table does not say whether it was exponentiated, but its tests and intervals show it.
+A table may have lost the mark that it was exponentiated, but its tests and intervals show it.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,8 @@ from .estimates import numbers
 # Two numbers that were computed alike agree to this share.
 _EXACT = 1e-7
 # Evidence from rounded numbers, or from tests that are not Wald's, may be off by this share.
-_ROUGH = 0.25
+# Under separation, Firth's test can be twice the estimate over its error.
+_ROUGH = 0.6
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,8 @@ def _by_tests(table: pd.DataFrame, estimate: Floats, error: Floats, known: Bools
     else:
         statistic = np.full(len(estimate), np.nan)
     z = -ndtri(numbers(table, "p_value")[known] / 2) if "p_value" in table else statistic
+    if "statistic" in table:  # a positive estimate with a negative statistic is a ratio below 1
+        plain = np.where((numbers(table, "statistic")[known] < 0) & (estimate > 0), -plain, plain)
     misfits = [
         np.median(np.minimum(_misfit(own, statistic), _misfit(own, z))) for own in (plain, logged)
     ]
@@ -124,6 +127,8 @@ def scale_of(table: pd.DataFrame) -> Scale:
     estimate, error = estimate[known], error[known]
     if (scale := _by_tests(table, estimate, error, known)) is not None:
         return scale
+    if table.attrs.get("exponentiated") and (estimate > 0).all():
+        return RATIOS
     if "conf_low" in table and "conf_high" in table:
         low, high = (numbers(table, name)[known] for name in ("conf_low", "conf_high"))
         return _by_intervals(estimate, error, low, high)

@@ -110,6 +110,7 @@ def finish_coefficients(
     """
     if exponentiate:
         _exponentiate(table, but=auxiliary_rows(table))
+        table.attrs["exponentiated"] = True  # which a bootstrap's numbers do not always show
     if p_adjust is None:
         if p_adjust_by is not None:
             raise ArgumentError("p_adjust_by needs a method, such as p_adjust='holm'.")
