@@ -1,1 +1,1 @@
-"""What tables and plots of coefficients share: their sources, labels, chosen terms and numbers."""
+"""What tables and plots share: their models, sources, labels, chosen terms and numbers."""

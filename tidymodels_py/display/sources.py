@@ -10,23 +10,15 @@ import pandas as pd
 from ..adapters import adapter_of
 from ..arrays import Floats
 from ..bootstrapping.result import Bootstrap
-from ..captions import (
-    ANY_RATIO,
-    coefficient_keys,
-    fits_of,
-    full_fit,
-    key_columns,
-    named_models,
-    read_once,
-    split,
-)
-from ..captions import ratio_name as ratio_name_of
+from ..captions import ANY_RATIO, coefficient_keys, key_columns, split
 from ..data.table import as_frame, is_frame
 from ..design.design import Design
 from ..errors import ArgumentError, DataError, NotFoundError, listing
 from ..fitting.result_index import unwrapped
 from ..pooling.meta_analysis import MetaAnalysis
 from ..screens.fits import ScreenFits
+from .models import fits_of, full_fit, named_models, read_once
+from .models import ratio_name as ratio_name_of
 
 #: The columns that may say what a row estimates.
 ESTIMANDS = ("term", "contrast", "hypothesis")

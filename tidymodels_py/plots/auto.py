@@ -4,9 +4,10 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 from ..bootstrapping.result import Bootstrap
-from ..captions import read_once, split, value_text
+from ..captions import split, value_text
 from ..cross_validation.result import CrossValidation
 from ..diagnostics.binned_residuals import binned_residuals
+from ..display.models import read_once
 from ..errors import check_count, public
 from .binned import binned_table, draw_binned
 from .canvas import COLORS, Canvas, canvas, describe, pyplot

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ..argument_types import Drawn, Where
-from ..captions import Split, full_fit, key_columns, read_once, split
+from ..captions import Split, key_columns, split
 from ..data.table import is_frame
 from ..diagnostics.binned_residuals import binned_residuals
+from ..display.models import full_fit, read_once
 from ..display.sources import numbers
 from ..errors import ArgumentError, public
 from .canvas import BLUE, COLORS, GREY, MARKERS, ORANGE, Canvas, canvas, rule, swatch

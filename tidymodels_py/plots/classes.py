@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..captions import full_fit, has_designs, read_once
 from ..cross_validation.outcomes import BinaryTarget, Target
 from ..cross_validation.result import CrossValidation
+from ..display.models import full_fit, has_designs, read_once
 from ..errors import DataError, UnsupportedModelError
 from ..evaluation import confusion_matrix, roc_curve
 from ..fitting.fitted import FormulaFits

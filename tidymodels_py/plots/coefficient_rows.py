@@ -8,15 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Ints
-from ..captions import (
+from ..captions import check_known, checked_labels, coefficient_keys, has_components, split
+from ..display.models import (
     UNDETERMINED,
-    check_known,
-    checked_labels,
-    coefficient_keys,
     full_fit,
-    has_components,
     has_designs,
-    split,
     versus,
     with_status,
     with_undetermined,

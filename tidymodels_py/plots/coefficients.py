@@ -8,16 +8,8 @@ import pandas as pd
 
 from ..argument_types import ColumnNames, Drawn, Where
 from ..arrays import Ints
-from ..captions import (
-    MODEL_KEYS,
-    UNDETERMINED,
-    Split,
-    checked_labels,
-    coefficient_keys,
-    interval_options,
-    split,
-    value_text,
-)
+from ..captions import MODEL_KEYS, Split, checked_labels, coefficient_keys, split, value_text
+from ..display.models import UNDETERMINED, interval_options
 from ..display.numbers import decimals_for, estimate_text
 from ..display.terms import Choice
 from ..errors import ArgumentError, DataError, check_fraction, listing, public

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..captions import fits_of, full_fit
+from ..display.models import fits_of, full_fit
 from ..effects.contrasts import contrasts
 from ..effects.marginal_means import marginal_means
 from ..effects.scenarios import Scenarios

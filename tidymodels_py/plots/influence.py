@@ -5,8 +5,8 @@ from collections.abc import Hashable
 import numpy as np
 
 from ..argument_types import Drawn, Where
-from ..captions import full_fit, read_once
 from ..data.table import is_frame
+from ..display.models import full_fit, read_once
 from ..errors import UnsupportedModelError, check_count, public
 from ..fitting.result_index import ResultIndex
 from ..verbs.augment import augment

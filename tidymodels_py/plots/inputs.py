@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Ints
-from ..captions import UNSETTLED, Split, key_columns, named_models, split
+from ..captions import UNSETTLED, Split, key_columns, split
 from ..data.table import as_frame
+from ..display.models import named_models
 from ..errors import ArgumentError, DataError, NotFoundError, listing, suggestion
 from ..fit_arrays import STATUS_NAMES
 from ..fitting.result_index import ResultIndex

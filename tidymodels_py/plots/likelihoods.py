@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..captions import each_fit
 from ..design.design import Design
+from ..display.models import each_fit
 from ..errors import DataError, listing
 from ..fitting.fitted import BatchFits
 from ..groups import Groups

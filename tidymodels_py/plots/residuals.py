@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..captions import each_fit, has_designs
+from ..display.models import each_fit, has_designs
 from ..fitting.fitted import FormulaFits
 from ..survival.proportional_hazards import scaled_schoenfeld_residuals
 from ..verbs.augment import augment

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats, Ints
-from ..captions import UNDETERMINED, UNSETTLED, value_text
+from ..captions import UNSETTLED, value_text
+from ..display.models import UNDETERMINED
 from ..display.ratios import interval_ends
 from ..display.sources import numbers
 from .marks import FEW_ROWS, columns_height, name_columns

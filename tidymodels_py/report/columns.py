@@ -10,17 +10,8 @@ import pandas as pd
 
 from ..arrays import Bools, Ints
 from ..bootstrapping.result import Bootstrap
-from ..captions import (
-    UNDETERMINED,
-    Split,
-    coefficient_keys,
-    fits_of,
-    full_fit,
-    has_components,
-    split,
-    value_text,
-    with_undetermined,
-)
+from ..captions import Split, coefficient_keys, has_components, split, value_text
+from ..display.models import UNDETERMINED, fits_of, full_fit, with_undetermined
 from ..display.ratios import as_ratios, has_level, interval_ends
 from ..display.screens import screen_of
 from ..display.sources import Source

@@ -12,9 +12,10 @@ import pandas as pd
 from ..adapters import Adapter
 from ..arrays import Array, Ints
 from ..bootstrapping.result import Bootstrap
-from ..captions import against_rest, each_result, full_fit, has_designs, split, value_text, versus
+from ..captions import split, value_text
 from ..covariance.sandwich import Sandwich
 from ..design.parts import Grouping
+from ..display.models import against_rest, each_result, full_fit, has_designs, versus
 from ..display.names import Name
 from ..errors import DataError, UnsupportedModelError, held_warnings
 from ..fit_arrays import STATUS_NAMES

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..captions import check_known, checked_labels, interval_options
+from ..captions import check_known, checked_labels
+from ..display.models import interval_options
 from ..display.ratios import shows_ratios
 from ..display.sources import ratio_name, read_sources
 from ..display.terms import Choice
