@@ -11,7 +11,7 @@ import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
 
 from ..arrays import Ints
-from ..errors import ArgumentError, ArgumentTypeError, DataError, MissingExtraError
+from ..errors import ArgumentError, ArgumentTypeError, DataError, MissingExtraError, listing
 from ..formula.expressions import missing_column
 from .values import Coded, Numbers, Values, factorized, read, unreadable
 
@@ -249,6 +249,13 @@ def named_column(table: Table, argument: str, name: Any) -> str:
     if str(name) not in table.names:
         raise missing_column(str(name), table.names)
     return str(name)
+
+
+def check_unique_columns(table: pd.DataFrame) -> None:
+    """Raise if two columns of a table of results have one name."""
+    if not table.columns.is_unique:
+        repeated = table.columns[table.columns.duplicated()]
+        raise DataError(f"The table has several columns named {listing(repeated)}; rename them.")
 
 
 def as_list(names: Any) -> list[Any]:

@@ -11,7 +11,7 @@ from ..adapters import adapter_of
 from ..arrays import Floats
 from ..bootstrapping.result import Bootstrap
 from ..captions import ANY_RATIO, coefficient_keys, key_columns, split
-from ..data.table import as_frame, is_frame
+from ..data.table import as_frame, check_unique_columns, is_frame
 from ..design.design import Design
 from ..errors import ArgumentError, DataError, NotFoundError, listing
 from ..fitting.result_index import unwrapped
@@ -103,9 +103,7 @@ def checked_table(given: Any) -> pd.DataFrame:
             f"The table has no column {lacking!r}; pass what tidy() returns. "
             f"Its columns are {listing(table.columns)}."
         )
-    if not table.columns.is_unique:
-        repeated = table.columns[table.columns.duplicated()]
-        raise DataError(f"The table has several columns named {listing(repeated)}; rename them.")
+    check_unique_columns(table)
     table = table.reset_index(drop=True)
     for name in table.columns.intersection(_NUMBERS):
         table[name] = numbers(table, name)

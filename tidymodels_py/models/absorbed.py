@@ -51,8 +51,6 @@ class Absorbing(Glm):
     absorbs_intercept = True
     # A row's linear predictor is more than its columns times the coefficients.
     has_row_terms = False
-    has_running_sums = False
-    can_share_covariates = False
     # These need the covariance of the effects, which is never formed.
     has_leverage = False
     predicts_mean = False

@@ -225,13 +225,8 @@ class ModelType(Capabilities):
         raise NotImplementedError
 
     def glance_with_rows(self, fits: FitArrays, formulas: "list[FormulaFits]") -> dict[str, Any]:
-        """Return all of `glance`, if some columns need the rows. `fits` stacks the `formulas`."""
-        return self.glance(fits)
-
-    @property
-    def glance_reads_rows(self) -> bool:
-        """Whether `glance` needs more than the estimates, as a Cox model's concordance does."""
-        return type(self).glance_with_rows is not ModelType.glance_with_rows
+        """Return all of `glance`, if `glance_reads_rows`. `fits` stacks the `formulas`."""
+        raise NotImplementedError
 
     def finish_tidy(self, table: pd.DataFrame, effects: Any, level: float) -> pd.DataFrame:
         """Return the table of `tidy`, given the usual one and the options that only some have."""

@@ -110,6 +110,8 @@ class Capabilities:
 
     #: The columns of `glance`, in order; see `stats.summaries`.
     glance_columns = "log_lik aic bic deviance df_residual nobs"
+    #: Whether `glance` needs more than the estimates, as a Cox model's concordance does.
+    glance_reads_rows = False
     #: What the exponential of a coefficient is called, if it has a name.
     ratio_name = ""
     #: The residuals that `autoplot` draws: "normal", "pearson" or "martingale".
@@ -117,8 +119,8 @@ class Capabilities:
 
     # Shortcuts, which change no answer
 
-    #: Whether it is plain least squares, so that rolling windows need only running sums.
-    has_running_sums = False
+    #: Whether it is plain least squares, which sums of squares and products are enough to fit.
+    is_least_squares = False
     #: Whether it is plain least squares or a canonical GLM, so that a screen can share work.
     can_share_covariates = False
     #: Whether formulas that are solved together share the work on their outcome, and no columns.

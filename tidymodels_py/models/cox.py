@@ -57,6 +57,7 @@ class Cox(ModelType):
     link = Log()
     ratio_name = "Hazard ratio"
     plotted_residuals = "martingale"
+    glance_reads_rows = True
     predicts_mean = False
     has_independent_residuals = False
     has_baseline_hazard = True

@@ -46,12 +46,12 @@ class Linear(Glm):
         return LeastSquaresSolver(bundle)
 
     @property
-    def has_running_sums(self) -> bool:  # type: ignore[override]
+    def is_least_squares(self) -> bool:  # type: ignore[override]
         return type(self) is Linear  # a subclass has mathematics of its own
 
     @property
     def can_share_covariates(self) -> bool:  # type: ignore[override]
-        return self.has_running_sums
+        return self.is_least_squares
 
     @property
     def has_own_scale(self) -> bool:

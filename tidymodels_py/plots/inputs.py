@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..arrays import Ints
 from ..captions import UNSETTLED, Split, key_columns, split
-from ..data.table import as_frame
+from ..data.table import as_frame, check_unique_columns
 from ..display.models import named_models
 from ..errors import ArgumentError, DataError, NotFoundError, listing, suggestion
 from ..fit_arrays import STATUS_NAMES
@@ -25,9 +25,7 @@ def checked(table: Any, columns: Sequence[str], maker: str) -> pd.DataFrame:
             f"The table has no column {listing(lacking)}; pass what {maker}() returns. "
             f"Its columns are {listing(table.columns)}."
         )
-    if not table.columns.is_unique:
-        repeated = table.columns[table.columns.duplicated()]
-        raise DataError(f"The table has several columns named {listing(repeated)}; rename them.")
+    check_unique_columns(table)
     # A fit that failed keeps a row of NaN.
     if not table[columns[-1]].notna().any():
         raise DataError(f"There is nothing to plot: no row of the table has a {columns[-1]!r}.")

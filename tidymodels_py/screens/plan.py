@@ -95,7 +95,7 @@ class Plan:
     def gains(self, combinations: Ints) -> Bools:
         """Return whether each combination is quicker here than in a list of formulas."""
         estimator, gains = self.estimator, self.columns.plain(combinations, self.mentioned)
-        plain = estimator.model_type.has_running_sums and estimator.covariance is None
+        plain = estimator.model_type.is_least_squares and estimator.covariance is None
         if plain and self.data.table.rows > _MANY_ROWS:
             for run in self.runs(np.flatnonzero(gains), _READ_CELLS):
                 totals = [own.sum(axis=1) for own in self.columns.values(combinations[run])]

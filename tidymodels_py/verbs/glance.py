@@ -49,8 +49,11 @@ def glance(model: object, **options: Any) -> pd.DataFrame:
         )
     sections = []
     for fits, formula, group in model.stacks():
-        formulas = [model.by_formula[position] for position in np.unique(formula)]
-        values = fits.model_type.glance_with_rows(fits, formulas)
+        if fits.model_type.glance_reads_rows:
+            formulas = [model.by_formula[position] for position in np.unique(formula)]
+            values = fits.model_type.glance_with_rows(fits, formulas)
+        else:
+            values = fits.model_type.glance(fits)
         columns = {name: np.atleast_1d(own) for name, own in values.items()}
         sections.append(TableRows(formula, group, columns))
     return model.table(sections, with_status=True)

@@ -34,7 +34,7 @@ def _has_running_sums(model: Model, windows: Windows) -> bool:
     """Return whether a model is least squares on columns that are the same in every window."""
     estimator, data = model.estimator, windows.data
     own_rows = estimator.covariance, estimator.impute, estimator.preprocess
-    if not estimator.model_type.has_running_sums or any(own is not None for own in own_rows):
+    if not estimator.model_type.is_least_squares or any(own is not None for own in own_rows):
         return False
     parser = Parser(data.table.names, data.not_in_dot, estimator.env)
     others = filter(None, [estimator.subset, *estimator.outcomes])
