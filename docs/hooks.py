@@ -40,7 +40,7 @@ def _image(png: str) -> str:
 def _text(text: str) -> str:
     lines = text.rstrip().splitlines()
     shown = lines if len(lines) <= MOST_LINES else [*lines[:MOST_LINES], "..."]
-    return f"<pre>{html.escape(chr(10).join(line[:200] for line in shown))}</pre>"
+    return f"<pre>{html.escape(chr(10).join(shown))}</pre>"
 
 
 def _output(body: str) -> str:
@@ -127,6 +127,8 @@ def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
         markdown = re.sub(
             r"\[([^\]]+)\]\(\.\./(tidymodels_py|tests|benchmarks)/[^)]*\)", r"`\1`", markdown
         )
+    # GitHub needs a bar in a table's code escaped, and MkDocs would show the backslash.
+    markdown = re.sub(r"^\|.*", lambda row: row[0].replace(r"\|", "|"), markdown, flags=re.M)
     scope: dict[str, Any] = {"__name__": "example"}
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         return BLOCK.sub(lambda block: _run(block[1], scope), markdown)
