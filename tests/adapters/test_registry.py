@@ -82,6 +82,7 @@ def test_components_are_blocks_of_a_table_and_panels_of_a_plot():
     table = tm.regression_table(result, stacked=False, output="frame").set_index(["block", "term"])
     assert table.loc[("zero", "a"), "Estimate"] == "-2.000 (1.000)"
     assert "10" in table["Estimate"].tolist()
+    pytest.importorskip("matplotlib")
     figure = tm.plot_coefficients(result, exponentiate=True)
     assert [axes.get_title("left") or axes.get_title() for axes in figure.axes] == ["count", "zero"]
 
@@ -89,6 +90,7 @@ def test_components_are_blocks_of_a_table_and_panels_of_a_plot():
 def test_estimates_alone_can_be_tabulated_and_drawn():
     table = tm.regression_table({"own": Result()}, output="frame")
     assert "-2.000" in table["own"].tolist()
+    pytest.importorskip("matplotlib")
     assert tm.plot_coefficients(Result(), exponentiate=True).get_xlabel().startswith("Rate ratio")
 
 

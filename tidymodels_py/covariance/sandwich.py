@@ -143,7 +143,7 @@ class Sandwich:
             raise ArgumentError(f"{kind} is not defined for several clusters; use HC0 or HC1.")
         if kind in _POWERS and not model_type.has_leverage:
             raise ArgumentError(
-                f"{kind} needs leverages, which a {model_type} lacks; use HC0 or HC1."
+                f"{kind} needs leverages, which the {model_type} lacks; use HC0 or HC1."
             )
         return kind
 
