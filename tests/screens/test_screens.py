@@ -236,3 +236,12 @@ def test_long_identifiers_keep_their_digits(data, template):
 def test_reml_criteria_are_warned_of_as_in_a_list(data, exposures):
     each = {"e": exposures, "o": ["y", "time"]}
     assert_same(data, "{o} ~ {e} + (1 | firm)", each, "glance")
+
+
+def test_with_many_rows_only_columns_with_gaps_leave_the_list(data, monkeypatch):
+    monkeypatch.setattr(plan, "_MANY_ROWS", ROWS - 1)
+    names = ["x0", "gappy", "x1", "late"]
+    screen = tm.fit(data, "y ~ a + {x}", each={"x": names})
+    assert unwrapped(screen).quick.tolist() == [False, True, False, True]
+    listed = tm.fit(data, [f"y ~ a + {name}" for name in names])
+    assert_frame_equal(screen.tidy().drop(columns="x"), listed.tidy())

@@ -140,3 +140,15 @@ def test_too_many_stacked_rows_are_refused(monkeypatch):
     monkeypatch.setattr(fitting, "MOST_SAMPLED_ROWS", 100)
     with pytest.raises(tm.TooLargeError, match="100 rows together"):
         tm.fit(DATA, "count ~ x", by="g", window=10, order="t", family="poisson")
+
+
+def test_data_brings_further_columns_if_it_holds_the_fitted_rows():
+    batch = tm.fit(DATA, "y ~ x", by="g", window=20, order="t")
+    table = batch.augment(DATA.assign(note="seen"))
+    assert (table.pop("note") == "seen").all()
+    assert_frame_equal(table, batch.augment())
+    for other in (DATA.iloc[1:], DATA.assign(x=DATA.x + 1)):
+        with pytest.raises(tm.TidyModelsError, match="newdata"):
+            batch.augment(other)
+    with pytest.raises(tm.ArgumentError, match="not both"):
+        batch.augment(DATA, newdata=DATA)
