@@ -1,4 +1,4 @@
-"""Skip the docstring examples whose extra is not installed, and keep tests' figures apart."""
+"""Make our warnings errors, skip examples whose extra is absent, and close tests' figures."""
 
 import sys
 from importlib.util import find_spec
@@ -7,6 +7,11 @@ import pytest
 
 NEEDS = {"tidymodels_py/plots": "matplotlib", "tidymodels_py/report": "great_tables"}
 collect_ignore = [path for path, module in NEEDS.items() if find_spec(module) is None]
+
+
+def pytest_configure(config):
+    # In pyproject.toml, this would import the package before coverage starts to measure.
+    config.addinivalue_line("filterwarnings", "error::tidymodels_py.TidyModelsWarning")
 
 
 @pytest.fixture(autouse=True)
