@@ -2,7 +2,7 @@
 
 import importlib.util
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,15 @@ import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
 
 from ..arrays import Ints
-from ..errors import ArgumentError, ArgumentTypeError, DataError, MissingExtraError, listing
+from ..errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    DataError,
+    MissingExtraError,
+    NotFoundError,
+    listing,
+    suggestion,
+)
 from ..formula.expressions import missing_column
 from .values import Coded, Numbers, Values, factorized, read, unreadable
 
@@ -249,6 +257,16 @@ def named_column(table: Table, argument: str, name: Any) -> str:
     if str(name) not in table.names:
         raise missing_column(str(name), table.names)
     return str(name)
+
+
+def check_columns(table: pd.DataFrame, argument: str, names: Sequence[Any]) -> None:
+    """Raise unless an argument names columns of the table."""
+    for name in names:
+        if not pd.api.types.is_hashable(name) or name not in table.columns:
+            raise NotFoundError(
+                f"{argument} names {name!r}, which is no column of the table. "
+                f"{suggestion(name, table.columns)}"
+            )
 
 
 def check_unique_columns(table: pd.DataFrame) -> None:

@@ -28,10 +28,6 @@ from .fitted import FormulaFits
 class Covariance(Protocol):
     """A covariance other than the likelihood's own."""
 
-    @property
-    def cluster(self) -> Any:
-        """The column of clusters, if any."""
-
     def apply(self, design: Design, fits: FitArrays, n_jobs: int | None) -> None:
         """Give the fits this covariance."""
 
@@ -87,11 +83,6 @@ class Estimator:
     def sandwich(self) -> Sandwich:
         """The sandwich that was asked for, or one without any options."""
         return self.covariance if isinstance(self.covariance, Sandwich) else Sandwich()
-
-    @property
-    def cluster(self) -> Any:
-        """The column of clusters, if any."""
-        return None if self.covariance is None else self.covariance.cluster
 
     @property
     def options(self) -> dict[str, Any]:

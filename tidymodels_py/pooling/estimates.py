@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats, Ints
-from ..errors import DataError, NotFoundError, suggestion
+from ..errors import DataError
 from ..fit_arrays import STATUS_NAMES
 from ..groups import Groups
 
@@ -29,16 +29,6 @@ def check_estimates(table: pd.DataFrame, function: str) -> None:
         raise DataError(f"The table has no rows, so {function}() has nothing to pool.")
     if (numbers(table, "std_error") < 0).any():
         raise DataError("std_error has negative values; it must hold standard errors.")
-
-
-def check_columns(table: pd.DataFrame, argument: str, names: Sequence[Any]) -> None:
-    """Raise unless an argument names columns of the table."""
-    for name in names:
-        if not pd.api.types.is_hashable(name) or name not in table.columns:
-            raise NotFoundError(
-                f"{argument} names {name!r}, which is no column of the table. "
-                f"{suggestion(name, table.columns)}"
-            )
 
 
 def numbers(table: pd.DataFrame, name: str) -> Floats:

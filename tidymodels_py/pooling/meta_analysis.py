@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..argument_types import ColumnNames
 from ..arrays import Bools
-from ..data.table import as_frame, as_list, is_frame
+from ..data.table import as_frame, as_list, check_columns, is_frame
 from ..errors import (
     ArgumentError,
     DataError,
@@ -30,7 +30,6 @@ from ..verbs.tidy import check_tidy_options, finish_coefficients, tidy
 from .estimates import (
     ESTIMANDS,
     alike,
-    check_columns,
     check_estimates,
     first_rows,
     label_columns,

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..data.table import as_frame, is_frame
+from ..data.table import as_frame, check_columns, is_frame
 from ..errors import (
     ArgumentError,
     ArgumentTypeError,
@@ -34,7 +34,6 @@ from . import completed_fits
 from .doubts import Doubts, doubts
 from .estimates import (
     alike,
-    check_columns,
     check_estimates,
     first_rows,
     label_columns,

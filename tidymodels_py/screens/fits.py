@@ -23,10 +23,9 @@ from ..fitting.result_index import ResultIndex
 from ..fitting.specifications import Specifications
 from ..parallel import thread_map
 from ..progress import progress_bar
-from ..stats.adjust import check_method
 from ..tables.columns import giving_way
 from ..verbs.glance import glance
-from ..verbs.tidy import finish_coefficients, reads_rows, tidy
+from ..verbs.tidy import reads_rows, tidy, tidy_in_parts
 from .plan import Plan
 
 
@@ -151,10 +150,7 @@ def _tidy(model: ScreenFits, **options: Any) -> pd.DataFrame:
         return tidy(model.for_function("tidy"), **options)
     if not reads_rows(model.estimates, options):
         return tidy(model.estimates, **options)
-    p_adjust, by = options.pop("p_adjust", None), options.pop("p_adjust_by", None)
-    check_method(p_adjust)
-    table = _by_stacking(model, lambda fits: tidy(fits, **options))
-    return finish_coefficients(table, False, p_adjust, by, model.fit_columns(table))
+    return tidy_in_parts(model, _by_stacking, options)
 
 
 @glance.register

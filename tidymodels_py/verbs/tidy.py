@@ -1,6 +1,6 @@
 """One row for each coefficient."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,18 +8,17 @@ import pandas as pd
 
 from ..adapters import Adapter, adapted
 from ..arrays import Bools, Floats, Ints
+from ..data.table import check_columns
 from ..errors import (
     ArgumentError,
     FitWarning,
-    NotFoundError,
     check_choice,
     check_fraction,
-    suggestion,
     warn,
 )
 from ..fit_arrays import FitArrays, Status
 from ..fitting.fitted import BatchFits, FormulaFits
-from ..fitting.result_index import TableRows
+from ..fitting.result_index import ResultIndex, TableRows
 from ..solvers.constrained import constrained_fits
 from ..solvers.profile import profile_limits
 from ..stats import adjust
@@ -122,12 +121,7 @@ def finish_coefficients(
     family = None
     if p_adjust_by is not None:
         keys = list(p_adjust_by) if isinstance(p_adjust_by, list | tuple) else [p_adjust_by]
-        for key in keys:
-            if not pd.api.types.is_hashable(key) or key not in table.columns:
-                raise NotFoundError(
-                    f"p_adjust_by names {key!r}, which is no column of the table. "
-                    f"{suggestion(key, table.columns)}"
-                )
+        check_columns(table, "p_adjust_by", keys)
         if keys:
             family = table.groupby(keys, dropna=False, observed=True).ngroup().to_numpy()
     else:
@@ -168,6 +162,19 @@ def reads_rows(model: BatchFits, options: Mapping[str, Any]) -> bool:
 
     asks_more = options.get("reference_rows") or options.get("effects") is not None
     return asks_more or any(reads(fitted.fits) for fitted in model.by_formula)
+
+
+def tidy_in_parts(
+    model: ResultIndex, joined: Callable[..., pd.DataFrame], options: dict[str, Any]
+) -> pd.DataFrame:
+    """Tidy a batch whose rows are made a part at a time, and adjust p-values over all the parts.
+
+    ``joined(model, verb)`` applies a verb to each part and joins the tables.
+    """
+    p_adjust, by = options.pop("p_adjust", None), options.pop("p_adjust_by", None)
+    adjust.check_method(p_adjust)
+    table = joined(model, lambda fits: tidy(fits, **options))
+    return finish_coefficients(table, False, p_adjust, by, model.fit_columns(table))
 
 
 def _profile(model: BatchFits, fitted: FormulaFits, conf_level: float) -> tuple[Floats, Floats]:

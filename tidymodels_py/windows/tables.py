@@ -13,7 +13,6 @@ from ..errors import ArgumentError, check_options, public
 from ..fitting.fitted import BatchFits
 from ..groups import Groups
 from ..progress import progress_bar
-from ..stats.adjust import check_method
 from ..stats.fitted import NewRows, RowOptions
 from ..tables.columns import concatenated, taken
 from ..verbs.alignment import check_same_rows
@@ -21,7 +20,7 @@ from ..verbs.augment import augment, row_table
 from ..verbs.dispatch import options_of
 from ..verbs.glance import glance
 from ..verbs.new_rows import Reasons, new_weights, predictable, warn_of_lost_rows
-from ..verbs.tidy import finish_coefficients, reads_rows, tidy
+from ..verbs.tidy import reads_rows, tidy, tidy_in_parts
 from .fits import WindowFits
 
 _NO_WINDOW = "No window with enough rows has ended by this row."
@@ -46,10 +45,7 @@ def _joined(model: WindowFits, verb: Callable[[BatchFits], pd.DataFrame]) -> pd.
 def _tidy(model: WindowFits, **options: Any) -> pd.DataFrame:
     if not reads_rows(model, options):
         return tidy.dispatch(object)(model, **options)
-    p_adjust, by = options.pop("p_adjust", None), options.pop("p_adjust_by", None)
-    check_method(p_adjust)
-    table = _joined(model, lambda fits: tidy(fits, **options))
-    return finish_coefficients(table, False, p_adjust, by, model.fit_columns(table))
+    return tidy_in_parts(model, _joined, options)
 
 
 @glance.register

@@ -77,7 +77,6 @@ class ResultCovariance:
     result: Any
     design: Design
     fits: FitArrays
-    cluster = None
 
     @property
     def sandwich(self) -> Sandwich | None:
@@ -106,8 +105,6 @@ class ResultCovariance:
 
 class DevianceScale:
     """statsmodels' ``scale="dev"``: the dispersion comes from the deviance."""
-
-    cluster = None
 
     def apply(self, design: Design, fits: FitArrays, n_jobs: int | None = None) -> None:
         """Give the fits that dispersion."""
