@@ -72,3 +72,26 @@ def test_type_3_takes_interactions_that_need_no_contrasts(right):
     names = model.tidy().term
     first = tm.hypothesis(model, list(names[names.str.fullmatch(r"[ab]\[T\.\w\]")]), joint=True)
     assert tm.anova(model, type=3).p_value[0] == pytest.approx(first.p_value.item())
+
+
+@flagged
+@pytest.mark.parametrize("kind", [2, 3])
+@pytest.mark.parametrize("options", [{}, {"cov_type": "HC1"}])
+@pytest.mark.parametrize("right", ["a * b + b * treated", "a * b | site"])
+def test_a_variable_that_is_its_own_instrument_changes_no_test(kind, options, right):
+    data = DATA.assign(g=np.arange(len(DATA)) % 2, same=DATA.x).query("g == 0 or a != 'q'")
+    data = data.query("g == 1 or a != 'r' or b != 'v'")
+    data = pd.concat([data, data.head(3).assign(g=2, y=np.nan)])
+    plain, instrumented = (
+        tm.anova(tm.fit(data, formula, by="g", **options), type=kind).sort_values(["g", "term"])
+        for formula in (f"y ~ x + {right}", f"y ~ {right} | x ~ same")
+    )
+    known = plain.p_value.notna().to_numpy()
+    assert instrumented.p_value.notna().tolist() == known.tolist()
+    assert_same_columns(instrumented[known], plain.loc[known, ["term", "df", "p_value"]])
+
+
+@pytest.mark.parametrize("kind", [2, 3])
+def test_a_result_that_cannot_be_fitted_again_gets_wald_tests(kind):
+    ours = tm.anova(smf.gls("y ~ a * b + b * x", DATA).fit(), type=kind)
+    assert_same_columns(ours, pd.DataFrame(R["types"][str(kind)]["ols"])[["df", "p_value"]])

@@ -82,6 +82,8 @@ def _checked(model: BatchFits, verb: str) -> BatchFits:
                     reason += "; survival_curves() gives survival, and augment() relative risks"
                 elif "absorbed" in model_type.other_effects and NEEDS[verb] != "can_refit":
                     reason = _WITHOUT_EFFECTS
+                if verb == "anova":
+                    reason += ". With type=2 or type=3, its terms get Wald tests"
                 if verb == "plot_predictions":
                     reason += ". Give x= and reference= for a curve against one value"
                 raise UnsupportedModelError(f"{verb}() does not support {model_type}: {reason}.")
@@ -89,29 +91,31 @@ def _checked(model: BatchFits, verb: str) -> BatchFits:
 
 
 @np.errstate(all="ignore")
-def adapted(value: Any, verb: str) -> BatchFits | Adapter:
+def adapted(value: Any, verb: str, any_type: bool = False) -> BatchFits | Adapter:
     """Return the fits of a model that has its rows, and else its adapter.
 
-    `verb` is the name of the public function that asks, which must have a meaning for the type.
+    `verb` is the name of the public function that asks, which must have a meaning for the type,
+    unless this use of it suits `any_type`.
     """
+    asking = "" if any_type else verb
     if isinstance(value := unwrapped(value), ResultIndex):
         value = value.for_function(verb)
     if isinstance(value, BatchFits):
-        return _checked(value, verb)
+        return _checked(value, asking)
     if (adapter := adapter_of(value)) is None:
         raise _unknown(value, verb)
     if not adapter.is_fitted:
         raise adapter.refusal(verb, "it is not fitted yet; call its .fit() first")
     if (fitted := adapter.fits()) is None:
         return adapter
-    model = _checked(BatchFits([fitted], Grouped.whole(fitted.design.table, borrowed=True)), verb)
+    model = _checked(BatchFits([fitted], Grouped.whole(fitted.design.table, borrowed=True)), asking)
     model.report()
     return model
 
 
-def as_model(value: Any, verb: str) -> BatchFits:
+def as_model(value: Any, verb: str, any_type: bool = False) -> BatchFits:
     """Return the fits of any model, for a function that needs their rows."""
-    model = adapted(value, verb)
+    model = adapted(value, verb, any_type)
     if isinstance(model, Adapter):
         raise model.refusal(verb, "it has no rows that this package can use; see docs/models.md")
     return model

@@ -1,5 +1,6 @@
 """`anova` and `drop1`: tests of whole terms, and of one model against another."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 
@@ -211,7 +212,8 @@ def anova(*models: object, type: int = 1) -> pd.DataFrame:
     type : {1, 2, 3}
         For one model, what a term is tested after: the terms before it; all others but the
         interactions that contain it; or all others. Types 2 and 3 are those of ``car::Anova``.
-        Type 3 uses sum contrasts, whatever the fit's were.
+        Type 3 uses sum contrasts, whatever the fit's were. Both take models that cannot be fitted
+        again too, such as those with instruments, and then give Wald tests.
 
     Returns
     -------
@@ -249,4 +251,4 @@ def anova(*models: object, type: int = 1) -> pd.DataFrame:
     def table(own: BatchFits) -> pd.DataFrame:
         return _term_table(own, lambda fitted: present(fitted.design), tests, _SEQUENTIAL)
 
-    return answered(given[0], "anova", table)
+    return answered(given[0], "anova", table, functools.partial(as_model, any_type=type != 1))

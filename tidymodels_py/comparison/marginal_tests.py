@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 
 from ..adapters.statsmodels.specs import clean_name
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, diagonal
 from ..design.design import Design, Term
 from ..design.matrix import Column, column_of, gather
-from ..errors import ArgumentError
+from ..errors import ArgumentError, UnsupportedModelError
 from ..fitting.fitted import BatchFits, FormulaFits
 from ..stats.coefficients import dispersion
 from ..stats.joint import all_zero
+from . import wald
+from .column_spans import coordinates
 from .quadratic import held_at_zero
 from .statuses import Statuses
 from .term_tests import Smaller, Tests, deviance_test, doubting_peaks, smaller_fits, wald_test
@@ -69,19 +71,64 @@ def _tests(model: BatchFits, fitted: FormulaFits, terms: Sequence[int], aside: B
     return Tests({"df": df, **test, **totals}, statuses)
 
 
+def _tests_of_one_fit(
+    model: BatchFits, fitted: FormulaFits, terms: Sequence[int], aside: Bools, coded: Design
+) -> Tests:
+    """Give Wald's tests for a model that cannot be fitted again. `coded` has the tested columns."""
+    fits, design = fitted.fits, fitted.design
+    if fits.layout.size > len(design.columns):  # further equations, or a dispersion
+        raise UnsupportedModelError(
+            f"anova() does not support {fits.model_type}; try hypothesis()."
+        )
+    estimated = ~np.isnan(fits.coef)
+    shares: Floats = np.eye(len(design.columns))
+    if coded is not design:
+        columns = list(gather(coded.columns, slice(None), design.sample.groups.codes.shape))
+        shares = coordinates(design, columns, model.n_jobs).shares
+        # Other columns may be aliased in this coding. Such a one has no share in itself.
+        estimated = diagonal(coordinates(coded, columns, model.n_jobs).shares) > 0.5
+    shares = shares * estimated[:, None]
+
+    def test(removed: Bools) -> Floats:
+        gone = removed[design.term_of_column]
+        df = 1.0 * estimated[:, gone].sum(axis=1)
+        statistic = wald.of_span(fits, shares * ~gone, None, df) if gone.any() else df
+        return np.array([df, statistic])
+
+    alone = np.eye(len(design.terms), dtype=bool)[terms]
+    each = [test(others | own) - test(others) for own, others in zip(alone, aside, strict=True)]
+    df, statistic = np.stack(each, axis=-1)
+    statuses = Statuses.side_by_side([Statuses.of(fits)] * len(terms))
+    found, statuses = wald_test(fits, statistic, df, statuses)
+    blank = dict.fromkeys(["deviance_change", "deviance"], np.full(df.shape, np.nan))
+    return Tests({"df": df, **found, **blank, "df_residual": fits.df_residual[:, None]}, statuses)
+
+
 def type_2(model: BatchFits, fitted: FormulaFits, terms: Sequence[int]) -> Tests:
     """Test each term after all others, apart from the interactions that contain it."""
-    return _tests(model, fitted, terms, margins(fitted.design)[terms])
+    aside = margins(fitted.design)[terms]
+    if not fitted.fits.model_type.can_refit:
+        return _tests_of_one_fit(model, fitted, terms, aside, fitted.design)
+    return _tests(model, fitted, terms, aside)
+
+
+def _refitted(fitted: FormulaFits, design: Design) -> FormulaFits:
+    if design is fitted.design:
+        return fitted
+    (fits,) = fitted.estimator.refit(fitted.fits, [design], [0 * fitted.fits.coef])
+    fitted.estimator.add_covariance(design, fits)
+    return replace(fitted, fits=fits, design=design)
 
 
 def type_3(model: BatchFits, fitted: FormulaFits, terms: Sequence[int]) -> Tests:
     """Test each term after all others, averaged equally over the levels of other factors."""
-    if (design := _sum_coded(fitted.design)) is not fitted.design:
-        (fits,) = fitted.estimator.refit(fitted.fits, [design], [0 * fitted.fits.coef])
-        fitted.estimator.add_covariance(design, fits)
-        fitted = replace(fitted, fits=fits, design=design)
+    design = _sum_coded(fitted.design)
     nothing = np.zeros((len(terms), len(design.terms)), dtype=bool)
-    columns, statuses = _tests(model, fitted, terms, nothing)
+    if fitted.fits.model_type.can_refit:
+        fitted = _refitted(fitted, design)
+        columns, statuses = _tests(model, fitted, terms, nothing)
+    else:
+        columns, statuses = _tests_of_one_fit(model, fitted, terms, nothing, design)
     # With an empty cell, there is no average over all levels to test.
     owner = design.term_of_column[:, None] == np.arange(len(design.terms))
     undefined = fitted.fits.aliased_columns @ owner @ margins(design)[terms].T
