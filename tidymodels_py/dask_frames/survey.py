@@ -134,6 +134,21 @@ def _firsts(codes: Any, among: Bools, most: int | None = None) -> Ints:
     return rows[~pd.Series(codes[rows]).duplicated().to_numpy()][:most]
 
 
+def _rows_showing(
+    values: Values, need: Needs, samples: list[Bools], known: _Variables
+) -> Iterator[Ints]:
+    """Yield rows that show a factor's levels, or what kind of outcome this is."""
+    if isinstance(values, Coded):
+        yield from (_firsts(values.codes, among) for among in samples)
+    elif need.outcome.calls("Surv"):  # a status of 1 is censoring if any row has a 2
+        yield _firsts(values.arrays[-1], ~np.isnan(values.arrays[-1]))
+    elif need.classes:
+        yield from (_firsts(values.arrays[0], among, MOST_CLASSES + 2) for among in samples)
+    else:  # a fraction tells proportions from a binary outcome
+        fractions = (values.arrays[0] > 0) & (values.arrays[0] < 1)
+        yield np.flatnonzero(fractions & known.within(need.subset))[:1]
+
+
 def _telling_rows(known: _Variables, needs: Sequence[Needs]) -> Iterator[Ints]:
     everything, sound = np.ones(known.table.rows, dtype=bool), ~known.spoiled(needs)
     seen: set[Any] = set()
@@ -153,15 +168,7 @@ def _telling_rows(known: _Variables, needs: Sequence[Needs]) -> Iterator[Ints]:
             samples.append(complete & (known.table.numbers(need.weights.columns[0]).arrays[0] > 0))
         yield np.flatnonzero(samples[-1])[:_PLAIN_ROWS]
         for values in new:
-            if isinstance(values, Coded):
-                yield from (_firsts(values.codes, among) for among in samples)
-            elif need.outcome.calls("Surv"):  # a status of 1 is censoring if any row has a 2
-                yield _firsts(values.arrays[-1], ~np.isnan(values.arrays[-1]))
-            elif need.classes:
-                yield from (_firsts(values.arrays[0], among, MOST_CLASSES + 2) for among in samples)
-            else:  # a fraction tells proportions from a binary outcome
-                fractions = (values.arrays[0] > 0) & (values.arrays[0] < 1)
-                yield np.flatnonzero(fractions & known.within(need.subset))[:1]
+            yield from _rows_showing(values, need, samples, known)
 
 
 def witnesses(frame: pd.DataFrame, needs: Sequence[Needs]) -> pd.DataFrame:

@@ -65,18 +65,22 @@ def _joined_slots(terms: list[TermColumns]) -> Ints:
     return slots
 
 
+def _baseline_notes(terms: list[TermColumns]) -> list[tuple[str, Bools]]:
+    codings = [use.coding for own in terms for use in own.uses]
+    contrasted = dict.fromkeys(c.local for c in codings if c is not None and not c.full)
+    return [note for local in contrasted for note in baseline_note(local)]
+
+
 def _joined(terms: list[TermColumns], intercept: bool, has_factors: bool) -> Layout:
     """Put the terms' columns side by side."""
     columns = [column for own in terms for column in own.columns]
-    codings = [use.coding for own in terms for use in own.uses] if has_factors else []
-    contrasted = dict.fromkeys(c.local for c in codings if c is not None and not c.full)
     return Layout(
         [own.term for own in terms],
         columns,
         [name for own in terms for name in own.names],
         _joined_slots(terms) if has_factors else np.arange(len(columns))[None],
         [own.uses for own in terms[intercept:]],
-        [note for local in contrasted for note in baseline_note(local)],
+        _baseline_notes(terms) if has_factors else [],
     )
 
 

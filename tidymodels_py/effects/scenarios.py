@@ -29,6 +29,15 @@ def _spread(values: Floats, ids: Ints, cells: Groups) -> Multiplicand:
     return Multiplicand(whole[cells.codes])
 
 
+def _crossed(groups: Groups, keys: list[Ints]) -> Groups:
+    """Divide each group by the codes of some factors."""
+    if not keys:
+        return groups
+    members, cell = groups.order, np.full(len(groups.codes), -1)
+    cell[members] = distinct_rows(np.array([groups.codes, *keys])[:, members].T)[1]
+    return Groups(cell, int(cell.max()) + 1)
+
+
 class Scenarios(Reencoder):
     """One formula's sample under settings, each of which has one value for each group."""
 
@@ -90,12 +99,7 @@ class Scenarios(Reencoder):
             name: table.numbers(name).arrays[0] for name in others if not self.predictors[name]
         }
         keys = [table.coded(name).codes for name in others - numbers.keys()]
-        if keys:
-            members, cell = groups.order, np.full(table.rows, -1)
-            cell[members] = distinct_rows(np.array([groups.codes, *keys])[:, members].T)[1]
-            cells = Groups(cell, int(cell.max()) + 1)
-        else:
-            cells = groups
+        cells = _crossed(groups, keys)
         ids = np.flatnonzero(cells.sizes)
         first = cells.order[cells.starts[ids]]
         ones: Setting = {name: Numbers(name, [np.ones(len(ids))]) for name in numbers}

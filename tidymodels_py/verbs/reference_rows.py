@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Ints
 from ..design.design import Design, Factor
 from ..fitting.fitted import BatchFits
 from ..fitting.result_index import TableRows
@@ -34,15 +35,15 @@ def _described(design: Design, factors: dict[str, Factor]) -> dict[str, tuple[st
     return found
 
 
-def with_reference_rows(model: BatchFits, section: TableRows) -> TableRows:
-    """Add ``variable`` and ``level``, and a row of estimate 0 before each factor's contrasts."""
-    term, formula = section.columns["term"], np.broadcast_to(section.formula, section.group.shape)
-    texts = {"": -1}
+def _variables_and_baselines(
+    model: BatchFits, section: TableRows, formula: Ints
+) -> tuple[Ints, list[str]]:
+    """Return each row's variable and level, and its baseline's term and level, as coded texts."""
+    term, texts = section.columns["term"], {"": -1}
 
     def code(text: str) -> int:
         return texts.setdefault(text, len(texts) - 1)
 
-    # For each row: its variable and level, and the name and level of its factor's baseline.
     facts = np.full((4, len(formula)), -1)
     starts = np.flatnonzero(np.diff(formula, prepend=-1)).tolist()
     for start, stop in zip(starts, [*starts[1:], len(formula)], strict=False):
@@ -62,14 +63,19 @@ def with_reference_rows(model: BatchFits, section: TableRows) -> TableRows:
                 ]
                 lookup = np.array([[-1, -1]] * (len(bases) - len(pairs)) + pairs)[which]
                 own[2:, rows] = lookup[group[start + rows] * (len(baseline) > 1)].T
+    return facts, list(texts)[1:]
 
+
+def with_reference_rows(model: BatchFits, section: TableRows) -> TableRows:
+    """Add ``variable`` and ``level``, and a row of estimate 0 before each factor's contrasts."""
+    term, formula = section.columns["term"], np.broadcast_to(section.formula, section.group.shape)
+    facts, known = _variables_and_baselines(model, section, formula)
     runs = [formula, section.group, facts[0]]
     runs += [section.columns["y_level"].codes] if "y_level" in section.columns else []
     first = (np.diff(runs, prepend=-2) != 0).any(axis=0) & (facts[2] >= 0)
     rows = np.repeat(np.arange(len(formula)), 1 + first)
     added = np.diff(rows, append=-1) == 0
     variable, level, base_name, base_level = (fact[rows] for fact in facts)
-    known = list(texts)[1:]
     columns: dict[str, Any] = {}
     for name, column in section.columns.items():
         columns[name] = column = taken(column, rows)
