@@ -158,6 +158,7 @@ def assert_as_without(make, flaw):
         *itertools.product(["rates", "probit", "classes"], ["unused baseline"]),
     ],
 )
+@pytest.mark.slow
 def test_a_redundant_column_changes_no_covariance(name, flaw, covariance):
     assert_as_without(lambda d, r: LIKELIHOODS[name](d, r, COVARIANCES[covariance]), flaw)
 

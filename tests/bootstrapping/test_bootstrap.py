@@ -129,6 +129,7 @@ def test_the_shortcut_for_many_rows_is_near_the_jackknife(data, monkeypatch, for
 
 @pytest.mark.parametrize("cluster", [None, "school"])
 @pytest.mark.filterwarnings("ignore:Some limits")
+@pytest.mark.slow
 def test_intervals_cover_about_95_percent(cluster):
     rng, studies, schools = np.random.default_rng(3), 300, 60
     school = np.arange(studies * schools).repeat(2)
@@ -298,6 +299,7 @@ def test_a_seed_fixes_the_result(data, monkeypatch):
     assert np.array_equal(run(**random), run(**random))
 
 
+@pytest.mark.slow
 def test_memory_is_flat():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(20_000, 2)), columns=["x", "y"])
 

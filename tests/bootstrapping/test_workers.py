@@ -20,6 +20,7 @@ def matched_bootstrap(folder, n_jobs):
     return boot.replicates.tidy(), {int(path.name) for path in folder.iterdir()}
 
 
+@pytest.mark.slow
 def test_processes(tmp_path, monkeypatch):
     for name in ("WORTH_WORKERS", "PIECE_SECONDS"):
         monkeypatch.setattr(schedule, name, 1e-9)
@@ -29,6 +30,7 @@ def test_processes(tmp_path, monkeypatch):
     assert workers - {os.getpid()}
 
 
+@pytest.mark.slow
 def test_the_dask_backend(tmp_path):
     distributed = pytest.importorskip("distributed")
     here, _ = matched_bootstrap(tmp_path, 1)

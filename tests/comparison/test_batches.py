@@ -82,6 +82,7 @@ def test_batches_are_compared_group_by_group(kind):
 @pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @each_model
 @pytest.mark.parametrize("rule", ["change", "aic"])
+@pytest.mark.slow
 def test_each_group_selects_as_it_does_alone(kind, rule):
     outcome, options = MODELS[kind]
     data = frame_for(kind)

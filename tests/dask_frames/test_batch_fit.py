@@ -117,6 +117,7 @@ def test_the_table_equals_the_pandas_one(data, name):
 
 
 @pytest.mark.parametrize("name", ["tidy", "rows", "missing keys"])
+@pytest.mark.slow
 def test_on_a_cluster(client, data, name):
     formulas, options = CALLS[name]
     table = check(dd.from_pandas(data, npartitions=4), formulas, **{"by": "g", **options})
@@ -176,6 +177,7 @@ def test_errors_raise_names_the_group(data):
         lazy.compute()
 
 
+@pytest.mark.slow
 def test_callable_models_run_on_the_cluster(client, data):
     def model(formula, rows):
         result = smf.ols(formula, rows).fit()
@@ -191,6 +193,7 @@ def test_callable_models_run_on_the_cluster(client, data):
     assert {fit.result.pid for _, fit in batch} & set(client.run(os.getpid).values())
 
 
+@pytest.mark.slow
 def test_a_worker_killed_in_mid_run_changes_nothing(client, data, tmp_path):
     import psutil
 

@@ -12,6 +12,7 @@ def script():
     return runpy.run_path(str(ROOT / "docs" / "make_models.py"))
 
 
+@pytest.mark.slow
 def test_the_table_is_current(script):
     text = script["PAGE"].read_text(encoding="utf-8")
     assert len(script["TABLE"].findall(text)) == 2

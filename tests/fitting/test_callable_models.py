@@ -366,6 +366,7 @@ def test_a_small_job_starts_no_process(cars, monkeypatch):
     assert len(tm.batch_fit(cars, "mpg ~ 1", by="cyl", model=Mean, output="tidy", n_jobs=2)) == 3
 
 
+@pytest.mark.slow
 class TestInWorkers:
     @pytest.fixture(autouse=True)
     def always_send(self, monkeypatch):

@@ -45,6 +45,7 @@ def added(table):
 @pytest.mark.filterwarnings("ignore::tidymodels_py.DataWarning")
 @pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @every_frame
+@pytest.mark.slow
 def test_each_fit_of_a_batch_equals_the_fit_alone(kind, seed):
     data, _, options = setting(kind, seed)
     formulas = [f"{KINDS[kind][0]} ~ {right}" for right in RIGHT_SIDES[seed // 10 % 2 :: 2]]

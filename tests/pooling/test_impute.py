@@ -112,6 +112,7 @@ def test_groups_keep_their_own_slopes_and_levels():
 
 @pytest.mark.parametrize("kind", ["number", "levels", "tied"])
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.slow
 def test_intervals_cover(kind, family):
     studies, rows, rng = 300, 150, np.random.default_rng(3)
     size = studies * rows

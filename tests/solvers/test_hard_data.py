@@ -12,7 +12,8 @@ from scipy.stats import chi2
 
 import tidymodels_py as tm
 from tidymodels_py.design import blocks
-from tidymodels_py.solvers import profile
+from tidymodels_py.fitting.result_index import unwrapped
+from tidymodels_py.solvers import profile, separation
 
 links = sm.families.links
 
@@ -76,6 +77,19 @@ def test_separation_is_flagged_exactly_when_it_exists(outcome, options):
     assert 10 < sum(truth) < 90
     assert (status == "separation").tolist() == truth
     assert "not_converged" not in set(status)
+
+
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
+def test_a_proof_of_separation_holds_for_the_rows_outside_its_sample(monkeypatch):
+    monkeypatch.setattr(separation, "_SOME_ROWS", 3)
+    found, truth = [], []
+    for _, rows in small_groups(2, 20, (15, 40)).groupby("g"):
+        (fitted,) = unwrapped(tm.fit(rows, "event ~ a + b + c", family="binomial")).by_formula
+        solver = fitted.fits.model_type.solver_of(fitted.design, fitted.fits)
+        problem = solver.setup(solver.blocks()[0]).problem
+        found.append(separation.separating_direction(problem, 4) is not None)
+        truth.append(is_separated(rows, "event"))
+    assert found == truth and 0 < sum(truth) < 20
 
 
 @pytest.mark.parametrize("overlap", [1.0, 1e-2, 1e-4])

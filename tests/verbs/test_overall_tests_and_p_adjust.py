@@ -8,6 +8,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 import tidymodels_py as tm
+from tests.models.examples import DATA
 
 
 def test_a_clustered_f_test_holds_its_level():
@@ -57,6 +58,16 @@ def test_a_screens_exposures_are_one_family(cars):
     table = tm.batch_fit(cars, formulas, output="tidy", p_adjust="holm")
     shared = table.term.str.contains("Intercept|wt|gear")
     for _, family in table.groupby(table.term.where(shared, "exposure")):
+        assert_allclose(family.p_adjusted, holm(family.p_value))
+
+
+def test_a_shared_term_is_a_family_for_each_level_of_the_outcome():
+    formulas = ["grade ~ x + u", "grade ~ x + w"]
+    table = tm.fit(DATA, formulas, model="mnlogit").tidy(p_adjust="holm")
+    shared = table.term.isin(["Intercept", "x"])
+    families = (table.term + table.y_level.astype(str)).where(shared, "exposure")
+    assert families.nunique() == 5
+    for _, family in table.groupby(families):
         assert_allclose(family.p_adjusted, holm(family.p_value))
 
 
