@@ -10,6 +10,7 @@ from statsmodels.discrete.discrete_model import GeneralizedPoisson
 import tidymodels_py as tm
 from tests.models.examples import DATA, NATIVE
 from tests.report.test_regression_table import cells, headings
+from tidymodels_py.display.ratios import as_logarithms, holds_ratios
 
 VARIABLES = ["x", "z", "u"]
 GAPS = DATA.assign(u=DATA.u.mask(DATA.id == 3))
@@ -243,3 +244,12 @@ def test_the_ratios_of_a_bootstrap_are_known_as_such():
         table = draws.tidy(exponentiate=True).tail(1)
         shown = tm.regression_table(table, exponentiate=True, output="frame")
         assert float(shown.iloc[0, -1]) == pytest.approx(table.estimate.item(), abs=1e-3)
+    strong = tm.bootstrap(DATA, "I(u + 5 * x) ~ x", times=40, seed=0).tidy(exponentiate=True)
+    assert not holds_ratios(as_logarithms(strong.tail(1)))
+
+
+@pytest.mark.parametrize("slope", [0.3, 0.9, 1.1, 5])
+def test_a_bootstraps_positive_estimates_are_not_taken_for_ratios(slope):
+    for seed in range(5):
+        draws = tm.bootstrap(DATA, f"I(u + {slope} * x) ~ x", times=100, seed=seed)
+        assert not holds_ratios(draws.tidy().tail(1))

@@ -54,7 +54,9 @@ def holds_ratios(table: pd.DataFrame) -> bool:
 
 def _rescaled(table: pd.DataFrame, function: np.ufunc) -> pd.DataFrame:
     own, names = _coefficient_rows(table), table.filter(["estimate", "conf_low", "conf_high"])
-    return table.assign(**{name: table[name].mask(own, function(table[name])) for name in names})
+    table = table.assign(**{name: table[name].mask(own, function(table[name])) for name in names})
+    table.attrs = {**table.attrs, "exponentiated": function is np.exp}
+    return table
 
 
 def as_ratios(table: pd.DataFrame) -> pd.DataFrame:

@@ -20,6 +20,9 @@ _EXACT = 1e-7
 # Evidence from rounded numbers, or from tests that are not Wald's, may be off by this share.
 # Under separation, Firth's test can be twice the estimate over its error.
 _ROUGH = 0.6
+# A table that was made without ratios may since have been exponentiated by hand. Its intervals must
+# then fit ratios better by this much, which is more than percentile limits differ by chance.
+_DOUBT = 0.25
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,9 @@ def _by_tests(table: pd.DataFrame, estimate: Floats, error: Floats, known: Bools
     return (PLAIN, RATIOS)[np.argmin(misfits)] if min(misfits) < _ROUGH else None
 
 
-def _by_intervals(estimate: Floats, error: Floats, low: Floats, high: Floats) -> Scale:
+def _by_intervals(
+    estimate: Floats, error: Floats, low: Floats, high: Floats, said_plain: bool
+) -> Scale:
     """Return the scale on which every interval reaches equally many errors to either side."""
     scores = {}
     for scale in dict.fromkeys([PLAIN, RATIOS, *map(Scale, LINKS.values())]):
@@ -114,7 +119,10 @@ def _by_intervals(estimate: Floats, error: Floats, low: Floats, high: Floats) ->
         symmetric = np.median(_misfit(reach[0], reach[1])) < _EXACT
         if symmetric or scale in (PLAIN, RATIOS):
             spread = np.minimum(_misfit(reach, usual), 1).mean()
-            scores[scale] = (not symmetric, round(spread, 6), abs(usual - 2))
+            oddity = np.nan_to_num(abs(np.log(usual / 2)), nan=np.inf)  # most reach about 2 errors
+            if not symmetric:  # then evenness is weak evidence, and the width tells more
+                spread += oddity + _DOUBT * (scale == RATIOS and said_plain)
+            scores[scale] = (not symmetric, round(spread, 6), oddity)
     return min(scores, key=lambda scale: scores[scale])
 
 
@@ -127,11 +135,11 @@ def scale_of(table: pd.DataFrame) -> Scale:
     estimate, error = estimate[known], error[known]
     if (scale := _by_tests(table, estimate, error, known)) is not None:
         return scale
-    if table.attrs.get("exponentiated") and (estimate > 0).all():
+    if (marked := table.attrs.get("exponentiated")) and (estimate > 0).all():
         return RATIOS
     if "conf_low" in table and "conf_high" in table:
         low, high = (numbers(table, name)[known] for name in ("conf_low", "conf_high"))
-        return _by_intervals(estimate, error, low, high)
+        return _by_intervals(estimate, error, low, high, marked is False)
     labels = table["contrast"].dropna().unique() if "contrast" in table else []
     named_ratios = len(labels) and all(" / " in str(n) and " - " not in str(n) for n in labels)
     return RATIOS if named_ratios and (estimate > 0).all() else PLAIN

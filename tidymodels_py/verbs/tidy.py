@@ -109,7 +109,8 @@ def finish_coefficients(
     """
     if exponentiate:
         _exponentiate(table, but=auxiliary_rows(table))
-        table.attrs["exponentiated"] = True  # which a bootstrap's numbers do not always show
+    if exponentiate or "statistic" not in table:  # without tests, the numbers may not show it
+        table.attrs["exponentiated"] = exponentiate or table.attrs.get("exponentiated", False)
     if p_adjust is None:
         if p_adjust_by is not None:
             raise ArgumentError("p_adjust_by needs a method, such as p_adjust='holm'.")
