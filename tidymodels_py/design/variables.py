@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Ints
-from ..data.table import Table
+from ..data.table import Table, TakenTable
 from ..data.values import Coded, Numbers, Values, factorized, plain_levels, read
 from ..errors import DataError, FormulaError, TidyModelsError, listing
 from ..formula.expressions import Expression
 from ..formula.marks import Marked
 from ..formula.operators import as_text
 from ..formula.scope import Scope
+from ..formula.survival import coded_from_one, status_source
 from ..groups import Groups
 
 
@@ -194,6 +195,21 @@ def _rows_to_compute(expression: Expression, table: Table, groups: Groups | None
     return None if unwanted is None else np.flatnonzero(~unwanted)
 
 
+def _with_status_coding(outcome: Expression, table: Table) -> Expression:
+    """Settle on the whole data whether a status is coded 1/2, since some rows may have no 2."""
+    if not outcome.calls("Surv"):
+        return outcome
+    source = str(outcome.source)
+    status = replace(outcome, source=status_source(source))
+    if status.source is None or status.learns:
+        return outcome
+    while isinstance(table, TakenTable):
+        table = table.source
+    codes = _run(status, [_argument(table, name) for name in status.columns])
+    has_two = pd.Series(np.ravel(codes)).isin([2, "2"]).any()
+    return replace(outcome, source=coded_from_one(source)) if has_two else outcome
+
+
 def evaluate(
     expression: Expression,
     table: Table,
@@ -211,6 +227,7 @@ def evaluate(
     """
     if expression.source is None:
         return table.values(expression.columns[0])
+    expression = _with_status_coding(expression, table)
     program = expression.program
     if program.marks_column:
         return _marked_column(expression, table, trained or table, strict)

@@ -1,5 +1,6 @@
 """R's ``Surv``, for follow-up that may end before the event and may start late."""
 
+import ast
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,11 @@ def _numbers(values: Any, remedy: str) -> Floats:
         raise FormulaError(remedy) from None
 
 
-def _events(status: Any) -> Floats:
+def _events(status: Any, from_one: bool) -> Floats:
     """Return 1 for an event and 0 for censoring, from either of R's codes or from booleans."""
     remedy = "Say which status is the event, as in Surv(time, status == 'dead')"
     codes = _numbers(status, f"the status must be 0/1, 1/2 or boolean. {remedy}")
-    censored = 1 if (codes == 2).any() else 0
+    censored = 1 if from_one or (codes == 2).any() else 0
     if not ((codes == censored) | (codes == censored + 1) | np.isnan(codes)).all():
         found = np.unique(codes[~np.isnan(codes)])
         shown = listing([f"{code:g}" for code in found[:7]]).replace("'", "")
@@ -31,7 +32,14 @@ def _events(status: Any) -> Floats:
     return codes - censored
 
 
-def surv(time: Any, time2: Any = None, event: Any = None, type: str | None = None) -> Floats:
+def surv(
+    time: Any,
+    time2: Any = None,
+    event: Any = None,
+    type: str | None = None,
+    *,
+    _from_one: bool = False,
+) -> Floats:
     """Return the columns (stop, event), or (start, stop, event).
 
     As in R, a row that does not stop after it starts is missing.
@@ -52,4 +60,25 @@ def surv(time: Any, time2: Any = None, event: Any = None, type: str | None = Non
     times = [_numbers(own, remedy) for own in (time, time2) if own is not None]
     if time2 is not None:
         times[0] = np.where(times[0] < times[1], times[0], np.nan)
-    return np.column_stack(np.broadcast_arrays(*times, 1.0 if event is None else _events(event)))
+    return np.column_stack(
+        np.broadcast_arrays(*times, 1.0 if event is None else _events(event, _from_one))
+    )
+
+
+def status_source(source: str) -> str | None:
+    """Return the code of the status in the code of a call of ``Surv``, if it has one."""
+    call = ast.parse(source, mode="eval").body
+    if not isinstance(call, ast.Call):
+        return None
+    given = dict(zip(("time", "time2", "event"), call.args, strict=False))
+    given |= {str(keyword.arg): keyword.value for keyword in call.keywords}
+    status = given.get("event", given.get("time2"))
+    return None if status is None else ast.unparse(status)
+
+
+def coded_from_one(source: str) -> str:
+    """Return the code of a call of ``Surv`` in which 1 is censoring even if no row has a 2."""
+    call = ast.parse(source, mode="eval").body
+    assert isinstance(call, ast.Call)
+    call.keywords.append(ast.keyword("_from_one", ast.Constant(True)))
+    return ast.unparse(call)
