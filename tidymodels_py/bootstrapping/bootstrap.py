@@ -137,7 +137,8 @@ def bootstrap(
         Draw within these columns' combinations, so that each keeps its size.
     cluster : str or list of str, optional
         Draw whole clusters instead of rows. For a mixed model, the default is its outermost
-        grouping factor, and a cluster that is drawn twice counts as two. With several
+        grouping factor, and for a Cox model its strata if they outnumber their average size, as
+        matched sets do. A cluster that is drawn twice counts as two. With several
         columns, a cluster is one of their combinations; these are not the multiway ones of `fit`.
     prepare : callable, optional
         A step from a DataFrame to a DataFrame, such as matching. It runs on the full data and on

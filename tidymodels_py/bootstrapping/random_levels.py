@@ -22,8 +22,34 @@ def _lies_within(grouping: Grouping, design: Design, units: Ints) -> bool:
     return bool((example[codes] == own).all())
 
 
+def _matched_sets(design: Design) -> list[Grouping]:
+    """Return the strata if they outnumber their average size, as matched sets do.
+
+    Drawing rows would break such sets up, and overstate the errors.
+    """
+    strata, rows = design.parts.strata, design.sample.weighted
+    if strata is None:
+        return []
+    count = design.strata.count
+    if count**2 <= rows.sizes.sum() * np.count_nonzero(rows.sizes):
+        return []
+    if not all(
+        name in design.table.names and _lies_within(strata, design, design.table.coded(name).codes)
+        for name in strata.columns
+    ):
+        raise ArgumentError(
+            f"The many small strata of {strata.label} must be drawn whole. Make them a column, "
+            "and name it in cluster=."
+        )
+    return [strata]
+
+
 def _groupings(by_formula: Sequence[FormulaFits]) -> list[tuple[Grouping, Design]]:
-    return [(t.grouping, own.design) for own in by_formula for t in own.design.parts.random]
+    return [
+        (grouping, design)
+        for design in (fitted.design for fitted in by_formula)
+        for grouping in [term.grouping for term in design.parts.random] + _matched_sets(design)
+    ]
 
 
 def outermost_clusters(by_formula: Sequence[FormulaFits]) -> list[str] | None:
