@@ -17,7 +17,7 @@ from ..display.numbers import (
     stars_for,
     statistic,
 )
-from .columns import NO_RATIOS, THRESHOLDS
+from .columns import NO_RATIOS, RANDOM, THRESHOLDS
 from .facts import Coefficient, Column
 
 FIT = "Fit"
@@ -91,6 +91,9 @@ def coefficient_rows(columns: Sequence[Column], style: Style) -> list[Row]:
             above, below = term[key]
             above.cells[i], below.cells[i] = style.cells(row, decimals)
             above.tests[i] = p_text(row.p_value)  # type: ignore[index]
+    random = blocks.get(RANDOM, {})
+    for residual in [own for own in random if "Residual: sd__Observation" in own[1]]:
+        random[residual] = random.pop(residual)  # after the factors that later models add
     ordered = sorted(blocks, key=lambda block: (block != "", block in (THRESHOLDS, *NO_RATIOS)))
     pairs = (
         pair
