@@ -22,6 +22,8 @@ from .scenarios import Scenarios
 
 #: For each comparison, the scale on which it is a difference.
 _SCALES = {"difference": IDENTITY, "ratio": Log(), "odds_ratio": Logit()}
+# A log mean or log odds that `FitArrays.drift` moves by less than this has settled.
+_DRIFTING = 1e-3
 
 
 class _Effect(NamedTuple):
@@ -66,6 +68,7 @@ class AverageEffects(Averaged):
     why_missing = (
         "the fit cannot estimate those effects. The variable is constant or aliased, or a "
         "combination of levels has no rows, or it has no slope, as with cut(x), or sqrt(x) at 0. "
+        "Under separation, a ratio may be 0 / 0. "
         "For the difference between two values, pass variables={'x': [a, b]}."
     )
 
@@ -195,6 +198,17 @@ def _on_scale(averages: Floats, scale: Link) -> Floats:
     return np.concatenate([moved, averages[..., 1:] / scale.inverse(moved).slope], axis=-1)
 
 
+def _at_limits(averages: Floats, response: FittedMeans, scale: Link) -> Floats:
+    """Make infinite the logarithms, among `_on_scale` averages, that run away under separation."""
+    fits = response.fits
+    if scale == IDENTITY or not response.uncertain or not fits.drift.any():
+        return averages
+    moved = averages[..., 1:] @ fits.layout.in_runs(np.nan_to_num(fits.drift)[..., None])
+    limits = np.full_like(averages, np.nan)
+    limits[..., :1] = np.copysign(np.inf, moved)
+    return np.where(np.abs(moved) > _DRIFTING, limits, averages)
+
+
 def _averages(
     response: FittedMeans,
     scenarios: Scenarios,
@@ -216,7 +230,8 @@ def _averages(
         values = [alike[0].baseline, *(effect.other for effect in alike)]
         settings = [{**setting, name: value.take(own)} for value in values]
         baseline, *others = (
-            _on_scale(response.mean(rows), scale) for rows in scenarios.rows(settings)
+            _at_limits(_on_scale(response.mean(rows), scale), response, scale)
+            for rows in scenarios.rows(settings)
         )
         found.update((i, other - baseline) for i, other in zip(places, others, strict=True))
     return [found[i] for i in range(len(effects))]
