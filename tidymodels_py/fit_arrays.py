@@ -29,6 +29,8 @@ class Status(IntEnum):
 
 
 STATUS_NAMES = [status.name.lower() for status in Status]
+#: In `FitArrays.extra`, 1 for a fit that needs no sandwich although others of its record do.
+KEEPS_CLASSICAL = "keeps_classical"
 
 
 @dataclass(eq=False)
@@ -127,6 +129,16 @@ class FitArrays:
     def is_robust(self) -> bool:
         """Whether the covariance is one that a test of deviances would ignore."""
         return self.cov_type != "classical"
+
+    @property
+    def keeps_classical(self) -> Bools:
+        """Whether each fit of a robust record has the classical covariance, as it would alone."""
+        return self.extra.get(KEEPS_CLASSICAL, np.zeros(len(self))) == 1
+
+    def as_classical(self) -> "FitArrays":
+        """Return the fits with the likelihood's own covariance."""
+        extra = {name: own for name, own in self.extra.items() if name != KEEPS_CLASSICAL}
+        return replace(self, cov_root=None, cov_type="classical", df_test=None, extra=extra)
 
     def fitted(self, groups: Groups) -> Groups:
         """Return the groups with those whose fit failed emptied."""

@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,23 @@ _DROP1 = ("df", "deviance", "aic", "statistic", "p_value", "test")
 _SEQUENTIAL = ("df", "statistic", "p_value", "deviance_change", "deviance", "df_residual", "test")
 
 
+def _classical(fitted: FormulaFits) -> FormulaFits:
+    """Return the fits without the robust errors that only some groups' weights called for."""
+    return replace(fitted, fits=fitted.fits.as_classical())
+
+
+def _either(where: Bools, chosen: Tests, other: Tests) -> Tests:
+    """Take some groups' tests from `chosen`, and the rest from `other`."""
+    rows, columns = where[:, None], {}
+    for name, own in chosen.columns.items():
+        if isinstance(own, Labels):  # each has one name for all its tests
+            columns[name] = Labels(1 * rows, [*other.columns[name].values, *own.values])
+        else:
+            columns[name] = np.where(rows, own, other.columns[name])
+    both = zip(chosen.statuses, other.statuses, strict=True)
+    return Tests(columns, Statuses(*(np.where(rows, *pair) for pair in both)))
+
+
 def _term_table(
     model: BatchFits,
     wanted: Callable[[FormulaFits], Bools],
@@ -49,7 +67,10 @@ def _term_table(
         listed = wanted(fitted)
         terms = np.flatnonzero(listed.any(axis=0))
         if len(terms):
-            found, statuses = tests(model, fitted, terms.tolist())
+            made = tests(model, fitted, terms.tolist())
+            if (plain := fitted.fits.keeps_classical).any():
+                made = _either(plain, tests(model, _classical(fitted), terms.tolist()), made)
+            found, statuses = made
         else:
             found = {**dict.fromkeys(names, np.empty(0)), "test": Labels(terms, [])}
             statuses = Statuses(terms, np.empty(0, dtype=object))
@@ -145,7 +166,12 @@ def _pair_test(
         columns, statuses = _robust_test(pair, shares, df, statuses, model.n_jobs)
     else:
         columns = deviance_test(largest, gain, df, dispersion(largest))
-    return Tests({"df": df, **columns}, statuses)
+    made = Tests({"df": df, **columns}, statuses)
+    if (plain := large.keeps_classical & (small.keeps_classical | (not small.is_robust))).any():
+        return _either(
+            plain, _pair_test(model, _classical(before), _classical(fitted), largest), made
+        )
+    return made
 
 
 def _chain(model: BatchFits, by_formula: Sequence[FormulaFits]) -> list[Tests]:

@@ -116,7 +116,8 @@ def _refitted(fitted: FormulaFits, design: Design) -> FormulaFits:
     if design is fitted.design:
         return fitted
     (fits,) = fitted.estimator.refit(fitted.fits, [design], [0 * fitted.fits.coef])
-    fitted.estimator.add_covariance(design, fits)
+    if fitted.fits.is_robust:
+        fitted.estimator.add_covariance(design, fits)
     return replace(fitted, fits=fits, design=design)
 
 

@@ -173,7 +173,8 @@ def _select(
             trial = fitted.estimator.refit(
                 fits, [smaller], [held_at_zero(fits, slots, fits.coef)[0]]
             )[0]
-        fitted.estimator.add_covariance(smaller, trial)
+        # With all groups' rows, so that the kind of covariance stays that of `fits`.
+        fitted.estimator.add_covariance(replace(smaller, sample=design.sample), trial)
         move = _largest_move(full, fits, trial, leaving)
         drop, p_value = rule.judge(fits, trial, p_value, move["change"])
         columns = {

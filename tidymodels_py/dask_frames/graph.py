@@ -12,7 +12,7 @@ from ..data.table import decoded, index_levels, named_column
 from ..data.used_columns import used_columns
 from ..data.values import Coded, Values
 from ..errors import ArgumentError, ArgumentTypeError, DataError, DataWarning, held_warnings, warn
-from ..fitting.fitted import BatchFits, warn_of_different_rows
+from ..fitting.fitted import BatchFits, warn_of_different_rows, warn_of_unlike_restrictions
 from ..fitting.specifications import Specifications
 from ..formula.parser import Parser
 from ..stats.adjust import check_method
@@ -187,6 +187,8 @@ def lazy_table(
         trial = plan.model(witnesses.iloc[:0])
         _check_levels_are_known(trial)
         meta = plan.table(trial).iloc[:0]
+    if verb == "glance":
+        warn_of_unlike_restrictions(trial.by_formula)
     # A count is missing where a fit fails, and only a float can hold both.
     counts = [
         n

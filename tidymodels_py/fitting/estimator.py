@@ -15,7 +15,7 @@ from ..design.designer import Designer
 from ..design.preparation import prepared_designs
 from ..design.subsets import usable_rows
 from ..errors import ArgumentError
-from ..fit_arrays import FitArrays, Status
+from ..fit_arrays import KEEPS_CLASSICAL, FitArrays, Status
 from ..formula.parser import Parser
 from ..formula.parts import Part
 from ..models import TYPE_OPTIONS, read_model_type, type_for_formula, with_options
@@ -165,6 +165,7 @@ class Estimator:
         elif (where := self.model_type.needs_sandwich(design)).any():
             Sandwich("HC0").apply(design, fits, self.n_jobs)
             fits.cov_root = np.where(where[:, None, None], covariance_root(fits), fits.root)
+            fits.extra = {**fits.extra, KEEPS_CLASSICAL: (~where).astype(float)}
 
     def _solve(self, designs: Sequence[Design], start: Sequence[Floats] | None) -> list[FitArrays]:
         if not designs:

@@ -79,7 +79,10 @@ class BatchFits(ResultIndex):
         data, chosen = self.data.of_groups(groups), []
         for fitted in (self.by_formula[formula] for formula in formulas):
             design = some_groups(fitted.design, groups, data)
-            chosen.append(replace(fitted, fits=fitted.fits.take(groups), design=design))
+            fits = fitted.fits.take(groups)
+            if len(fits) and fits.keeps_classical.all():
+                fits = fits.as_classical()
+            chosen.append(replace(fitted, fits=fits, design=design))
         uneven = outcomes_on_different_rows(chosen) if self.uneven else ()
         labels = self._taken_labels(formulas)
         return replace(self, by_formula=chosen, data=data, labels=labels, uneven=uneven)
@@ -126,6 +129,16 @@ def has_unlike_restrictions(by_formula: Sequence[FormulaFits]) -> bool:
         len(own) > 1 and any(kind.for_comparison != kind for kind, _ in own)
         for own in kinds.values()
     )
+
+
+def warn_of_unlike_restrictions(by_formula: Sequence[FormulaFits]) -> None:
+    """Say so if the criteria of some REML fits do not compare."""
+    if has_unlike_restrictions(by_formula):
+        warn(
+            DataWarning,
+            "The AIC, BIC and log-likelihood of a REML fit compare only with those of REML fits "
+            "with the same fixed terms. compare_models() fits them all by maximum likelihood.",
+        )
 
 
 def warn_of_different_rows(outcomes: Sequence[str]) -> None:

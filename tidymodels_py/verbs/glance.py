@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..adapters import Adapter, adapted
-from ..errors import DataWarning, warn
-from ..fitting.fitted import has_unlike_restrictions, warn_of_different_rows
+from ..fitting.fitted import warn_of_different_rows, warn_of_unlike_restrictions
 from ..fitting.result_index import TableRows
 from .dispatch import generic
 from .own_tables import own_table
@@ -41,12 +40,7 @@ def glance(model: object, **options: Any) -> pd.DataFrame:
     if isinstance(model, Adapter):
         return own_table(model, "glance", options=options)
     warn_of_different_rows(model.uneven)
-    if has_unlike_restrictions(model.by_formula):
-        warn(
-            DataWarning,
-            "The AIC, BIC and log-likelihood of a REML fit compare only with those of REML fits "
-            "with the same fixed terms. compare_models() fits them all by maximum likelihood.",
-        )
+    warn_of_unlike_restrictions(model.by_formula)
     sections = []
     for fits, formula, group in model.stacks():
         if fits.model_type.glance_reads_rows:
