@@ -13,6 +13,7 @@ DATA = pd.DataFrame({"a": np.arange(120) % 10, "b": np.arange(120) // 15}).assig
 
 
 def test_the_residual_follows_all_random_rows():
+    pytest.importorskip("great_tables")
     models = [tm.fit(DATA, f"y ~ x + (1 | {factor})") for factor in "ab"]
     text = str(tm.regression_table(models))
     assert text.index("a: SD") < text.index("b: SD") < text.index("Residual: SD")

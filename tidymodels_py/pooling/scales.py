@@ -118,6 +118,8 @@ def _by_intervals(
         # A rare link must fit exactly. Profile intervals and rounded ones fit no scale so well.
         symmetric = np.median(_misfit(reach[0], reach[1])) < _EXACT
         if symmetric or scale in (PLAIN, RATIOS):
+            if not symmetric and scale == RATIOS and said_plain and len(estimate) == 1:
+                continue  # one uneven interval is no evidence against what the table says
             spread = np.minimum(_misfit(reach, usual), 1).mean()
             oddity = np.nan_to_num(abs(np.log(usual / 2)), nan=np.inf)  # most reach about 2 errors
             if not symmetric:  # then evenness is weak evidence, and the width tells more
@@ -126,6 +128,7 @@ def _by_intervals(
     return min(scores, key=lambda scale: scores[scale])
 
 
+@np.errstate(all="ignore")  # a link is tried on values outside its range
 def scale_of(table: pd.DataFrame) -> Scale:
     """Return a table's scale. Without a test or an interval, it is taken as it stands."""
     estimate, error = numbers(table, "estimate"), numbers(table, "std_error")
