@@ -251,6 +251,6 @@ def test_the_ratios_of_a_bootstrap_are_known_as_such():
 @pytest.mark.parametrize("slope", [0.3, 0.9, 1.1, 5])
 def test_a_bootstraps_positive_estimates_are_not_taken_for_ratios(slope):
     for seed in range(5):
-        draws = tm.bootstrap(DATA, f"I(u + {slope} * x) ~ x", times=100, seed=seed)
+        draws = tm.bootstrap(DATA, f"I(u + {slope} * x) ~ x", times=400, seed=seed)
         for level in (0.95, 0.99):
             assert not holds_ratios(draws.tidy(conf_level=level).tail(1))
