@@ -84,8 +84,11 @@ class Fitted(HoldsFits, Displayed):
         table = self.augment(newdata=newdata, type_predict="response")
         if ".fitted" in table:
             table[".pred"] = table[".fitted"]
-        rows = as_model(self, "augment") if self._fits.has_arrays else self._fits
-        given = (rows.data.table.frame if newdata is None else newdata).shape[1]
+        if newdata is None:  # only then are the fitted rows needed, which may have to be made
+            fits = as_model(self, "augment") if self._fits.has_arrays else self._fits
+            given = fits.data.table.frame.shape[1]
+        else:
+            given = newdata.shape[1]
         added = [name for name in table.columns[given:] if str(name).startswith(".pred")]
         if not self._fits.is_batch:
             return table[added]
