@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
 
-from ..arrays import Ints
+from ..arrays import Floats, Ints
 from ..errors import (
     ArgumentError,
     ArgumentTypeError,
@@ -267,6 +267,16 @@ def check_columns(table: pd.DataFrame, argument: str, names: Sequence[Any]) -> N
                 f"{argument} names {name!r}, which is no column of the table. "
                 f"{suggestion(name, table.columns)}"
             )
+
+
+def numbers(table: pd.DataFrame, column: Any) -> Floats:
+    """Return a column of a table of results as floats."""
+    try:
+        return table[column].to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            f"The column {column!r} must hold numbers: {error}. Convert it with pd.to_numeric."
+        ) from error
 
 
 def check_unique_columns(table: pd.DataFrame) -> None:

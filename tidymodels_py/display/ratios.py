@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats
+from ..data.table import numbers
 from ..errors import ArgumentError
 from ..pooling.scales import scale_of
 from ..stats.distributions import critical_value
 from ..verbs.tidy import auxiliary_rows
-from .sources import Source, numbers
+from .sources import Source
 
 
 def interval_ends(table: pd.DataFrame) -> Floats | None:

@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ..adapters import adapter_of
-from ..arrays import Floats
 from ..bootstrapping.result import Bootstrap
 from ..captions import ANY_RATIO, coefficient_keys, key_columns, split
-from ..data.table import as_frame, check_unique_columns, is_frame
+from ..data.table import as_frame, check_unique_columns, is_frame, numbers
 from ..design.design import Design
-from ..errors import ArgumentError, DataError, NotFoundError, listing
+from ..errors import ArgumentError, NotFoundError, listing
 from ..fitting.result_index import unwrapped
 from ..pooling.meta_analysis import MetaAnalysis
 from ..screens.fits import ScreenFits
@@ -108,14 +107,6 @@ def checked_table(given: Any) -> pd.DataFrame:
     for name in table.columns.intersection(_NUMBERS):
         table[name] = numbers(table, name)
     return table
-
-
-def numbers(table: pd.DataFrame, column: Any) -> Floats:
-    """Return a column as floats."""
-    try:
-        return table[column].to_numpy(dtype=float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise DataError(f"The column {column!r} must hold numbers: {error}.") from error
 
 
 def _read(model: Any, function: str, conf_level: float) -> Any:

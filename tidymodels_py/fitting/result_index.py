@@ -12,7 +12,7 @@ from ..data.grouping import Grouped
 from ..errors import FitError, FitWarning, UnsupportedModelError, warn
 from ..fit_arrays import STATUS_NAMES, Status
 from ..groups import Groups
-from ..tables.columns import Labels, joined_columns, make_table, taken, typed
+from ..tables.columns import Labels, free_name, joined_columns, make_table, taken, typed
 
 #: The functions that can take a selection whose groups have different formulas.
 _FOR_ANY_SELECTION = {"tidy", "glance", "augment", "vcov", "drop1", "vif"}
@@ -109,10 +109,9 @@ class ResultIndex:
     def front(self, formula: Ints, group: Ints) -> pd.DataFrame:
         """Return the keys and labels of some fits; a key named like a label gets ``_group``."""
         assert self.labels is not None
-        columns = {}
+        columns: dict[Any, Any] = {}
         for name, key in self.data.keys.items():
-            while name in self.labels.columns or name in columns:
-                name = f"{name}_group"
+            name = free_name(name, "_group", [*self.labels.columns, *columns])
             columns[name] = key.array.take(group, allow_fill=True)
         for name, label in self.labels.items():
             columns[name] = label.array.take(formula)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..argument_types import Drawn, Frame, Where
 from ..captions import key_columns, split
-from ..display.sources import numbers
+from ..data.table import numbers
 from ..errors import public
 from .canvas import BLUE, COLORS, ORANGE, canvas, rule, swatch, text_inches
 from .inputs import check_threshold, checked, shares

@@ -8,10 +8,9 @@ import pandas as pd
 
 from ..argument_types import Drawn, Where
 from ..captions import Split, key_columns, split
-from ..data.table import is_frame
+from ..data.table import is_frame, numbers
 from ..diagnostics.binned_residuals import binned_residuals
 from ..display.models import full_fit, read_once
-from ..display.sources import numbers
 from ..errors import ArgumentError, public
 from .canvas import BLUE, COLORS, GREY, MARKERS, ORANGE, Canvas, canvas, rule, swatch
 from .classes import has_classes, is_binomial

@@ -9,9 +9,8 @@ import pandas as pd
 from ..argument_types import Drawn, Where
 from ..arrays import Floats, Ints
 from ..captions import MODEL_KEYS, Split, key_columns, split, statistic_name
-from ..data.table import as_frame, is_frame
+from ..data.table import as_frame, is_frame, numbers
 from ..display.models import named_models, read_once
-from ..display.sources import numbers
 from ..errors import DataError, NotFoundError, check_count, listing, public
 from ..fitting.result_index import ResultIndex
 from ..verbs.glance import glance

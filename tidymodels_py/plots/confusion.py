@@ -8,8 +8,7 @@ import pandas as pd
 
 from ..argument_types import Drawn, Where
 from ..captions import MODEL_KEYS, Split, key_columns, split, value_text
-from ..data.table import is_frame
-from ..display.sources import numbers
+from ..data.table import is_frame, numbers
 from ..errors import ArgumentError, check_fraction, public
 from .canvas import AS_TYPED, canvas, describe, text_inches, wrapped
 from .classes import Classified

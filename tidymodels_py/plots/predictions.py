@@ -9,10 +9,10 @@ import pandas as pd
 from ..argument_types import ColumnNames, Drawn, MaybeFrame, Where
 from ..arrays import Floats, Ints
 from ..captions import ANY_RATIO, Split, key_columns, split, value_text
-from ..data.table import as_frame, as_list, is_frame
+from ..data.table import as_frame, as_list, is_frame, numbers
 from ..display.models import fits_of, full_fit, has_designs, read_once
 from ..display.ratios import as_logarithms, holds_ratios, interval_ends
-from ..display.sources import Source, numbers
+from ..display.sources import Source
 from ..effects.predictions import predictions
 from ..errors import ArgumentError, DataError, check_fraction, public
 from .canvas import COLORS, DASHES, MARKERS, MOST_LINES, Canvas, canvas, rule, swatch

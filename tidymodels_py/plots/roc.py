@@ -9,9 +9,8 @@ import pandas as pd
 from ..argument_types import Drawn, Where
 from ..arrays import Bools, Floats, Ints
 from ..captions import MODEL_KEYS, Split, key_columns, split
-from ..data.table import is_frame
+from ..data.table import is_frame, numbers
 from ..display.models import full_fit, read_once
-from ..display.sources import numbers
 from ..errors import ArgumentError, DataError, public
 from ..evaluation import choose_threshold
 from .callouts import call_out

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..captions import Split, split, value_text
-from ..display.sources import numbers
+from ..data.table import numbers
 from ..fitting.result_index import ResultIndex
 from .canvas import COLORS, Canvas
 from .inputs import batch_fits, named

@@ -8,9 +8,9 @@ import pandas as pd
 
 from ..arrays import Bools, Floats, Ints
 from ..captions import UNSETTLED, value_text
+from ..data.table import numbers
 from ..display.models import UNDETERMINED
 from ..display.ratios import interval_ends
-from ..display.sources import numbers
 from .marks import FEW_ROWS, columns_height, name_columns
 
 #: No interval on the scale of log odds is this wide unless its estimate is running away.

@@ -8,9 +8,8 @@ import pandas as pd
 from ..argument_types import Drawn, Where
 from ..arrays import Floats, Ints
 from ..captions import Split, key_columns, split
-from ..data.table import is_frame
+from ..data.table import is_frame, numbers
 from ..display.ratios import interval_ends
-from ..display.sources import numbers
 from ..errors import ArgumentError, public
 from ..survival.curves import survival_curves
 from .canvas import AS_TYPED, COLORS, DASHES, MOST_LINES, Canvas, canvas, describe, pyplot, swatch

@@ -9,7 +9,7 @@ import pandas as pd
 from ..argument_types import Drawn, Where
 from ..arrays import Bools, Floats, Ints
 from ..captions import Split, coefficient_keys, split
-from ..display.sources import numbers
+from ..data.table import numbers
 from ..display.terms import Choice
 from ..errors import DataError, check_count, check_fraction, public
 from ..stats import adjust

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
+from ..data.table import numbers
 from ..errors import UnsupportedModelError, held_warnings
 from ..fitting.fitted import BatchFits
 from ..stats.coefficients import coefficient_df, standard_errors
 from ..verbs.glance import glance
 from ..verbs.reference_rows import with_reference_rows
 from ..verbs.tidy import coefficient_rows, tidy
-from .estimates import alike, label_columns, numbers
+from .estimates import alike, label_columns
 
 #: The counts that a pooled table keeps, as averages.
 COUNTS = ("nobs", "nevent")

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Bools, Ints
+from ..data.table import numbers
 from ..errors import DataError
 from ..fit_arrays import STATUS_NAMES
 from ..groups import Groups
@@ -29,14 +30,6 @@ def check_estimates(table: pd.DataFrame, function: str) -> None:
         raise DataError(f"The table has no rows, so {function}() has nothing to pool.")
     if (numbers(table, "std_error") < 0).any():
         raise DataError("std_error has negative values; it must hold standard errors.")
-
-
-def numbers(table: pd.DataFrame, name: str) -> Floats:
-    """Return a column as floats."""
-    try:
-        return table[name].to_numpy(dtype=float, na_value=np.nan)
-    except (TypeError, ValueError):
-        raise DataError(f"{name} must hold numbers; convert it with pd.to_numeric.") from None
 
 
 def label_columns(table: pd.DataFrame) -> list[Any]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..argument_types import ColumnNames
 from ..arrays import Bools
-from ..data.table import as_frame, as_list, check_columns, is_frame
+from ..data.table import as_frame, as_list, check_columns, is_frame, numbers
 from ..errors import (
     ArgumentError,
     DataError,
@@ -33,7 +33,6 @@ from .estimates import (
     check_estimates,
     first_rows,
     label_columns,
-    numbers,
     statuses,
     without_errors,
 )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..data.table import as_frame, check_columns, is_frame
+from ..data.table import as_frame, check_columns, is_frame, numbers
 from ..errors import (
     ArgumentError,
     ArgumentTypeError,
@@ -37,7 +37,6 @@ from .estimates import (
     check_estimates,
     first_rows,
     label_columns,
-    numbers,
     statuses,
     without_errors,
 )

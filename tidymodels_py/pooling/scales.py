@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats
+from ..data.table import numbers
 from ..errors import DataError
 from ..models.family_names import LINKS
 from ..models.links import IDENTITY, Link
 from ..verbs.tidy import auxiliary_rows
-from .estimates import numbers
 
 # Two numbers that were computed alike agree to this share.
 _EXACT = 1e-7

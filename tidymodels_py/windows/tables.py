@@ -14,7 +14,7 @@ from ..fitting.fitted import BatchFits
 from ..groups import Groups
 from ..progress import progress_bar
 from ..stats.fitted import NewRows, RowOptions
-from ..tables.columns import concatenated, taken
+from ..tables.columns import joined_columns, taken
 from ..verbs.alignment import check_same_rows
 from ..verbs.augment import augment, row_table
 from ..verbs.dispatch import options_of
@@ -115,11 +115,8 @@ def _spread(added: list[_Added], count: int) -> dict[str, Any]:
     rows = np.concatenate([own.rows for own in added])
     place = np.full(count + 1, len(rows) - 1)
     place[rows] = np.arange(len(rows))
-    columns = {}
-    for name in dict.fromkeys(name for own in added for name in own.columns):
-        pieces = [own.columns.get(name, np.full(len(own.rows), np.nan)) for own in added]
-        columns[name] = taken(concatenated(pieces), place[:-1])
-    return columns
+    columns = joined_columns([own.columns for own in added], [len(own.rows) for own in added])
+    return {name: taken(column, place[:-1]) for name, column in columns.items()}
 
 
 def _fitted_frame(model: WindowFits, data: Any) -> pd.DataFrame:
