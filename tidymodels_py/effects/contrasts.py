@@ -10,7 +10,7 @@ from ..arrays import Bools, Floats, Ints, distinct_rows, transposed
 from ..callables.each_result import answered
 from ..data.resampling_limits import check_memory
 from ..errors import ArgumentError, check_choice
-from ..fit_arrays import FitArrays, Status
+from ..fit_arrays import Status
 from ..fitting.fitted import BatchFits, FormulaFits
 from ..stats import adjust
 from ..stats.coefficients import wald
@@ -18,15 +18,10 @@ from ..stats.combinations import delta_method
 from ..stats.distributions import critical_value
 from ..tables.columns import Labels
 from ..verbs.dispatch import generic
-from .fitted_means import FittedMeans
+from .fitted_means import FittedMeans, has_equations
 from .marginal_means import OnGrid, Variables
 from .quantity import Points
 from .reference_grid import ReferenceGrid
-
-
-def has_equations(fits: FitArrays) -> bool:
-    """Return whether each outcome level has coefficients of its own."""
-    return fits.level is not None and fits.level.shape == fits.term.shape
 
 
 class LinkScale(FittedMeans):
@@ -136,6 +131,7 @@ class Contrasts(OnGrid):
             shift[fits.status == Status.BASELINE_CHANGED] = np.nan
         jacobian = response.jacobian(np.nan_to_num(change))
         estimate = (jacobian @ np.nan_to_num(fits.coef)[..., None])[..., 0]
+        estimate += fits.model_type.combination_limits(fits, response.fitted.design, jacobian)
         found = delta_method(fits, estimate + shift.repeat(response.width, axis=1), jacobian)
         return {name: own.reshape(*shift.shape, -1) for name, own in found.items()}
 

@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, dot, transposed
 from ..design.blocks import Span, scan, totals
 from ..design.matrix import Column, Multiplicand, Rows
+from ..fit_arrays import FitArrays
 from ..fitting.fitted import FormulaFits
 from ..stats.coefficients import covariance_root, test_df
 from ..stats.distributions import critical_value
@@ -17,6 +18,11 @@ from ..verbs.estimability import Dependencies, Positions
 
 #: A column of zeros, which an average skips. Under one level, most of a factor's columns are this.
 ZERO = Column((Multiplicand(np.broadcast_to(0.0, 2**48)),))
+
+
+def has_equations(fits: FitArrays) -> bool:
+    """Return whether each outcome level has coefficients of its own."""
+    return fits.level is not None and fits.level.shape == fits.term.shape
 
 
 class Derivative(NamedTuple):
@@ -100,10 +106,11 @@ class FittedMeans:
         """Return about how many numbers are held for each row."""
         return 2 * columns + 4 * extra * self.width * self.fits.layout.equations
 
-    def each(self, rows: Rows) -> dict[str, Floats]:
+    def each(self, rows: Rows, shifts: Floats | None = None) -> dict[str, Floats]:
         """Return each row's (rows, L) ``estimate`` and ``std_error``.
 
-        ``eta`` and ``eta_error`` are the same on the scale of the link, or of a level's logit.
+        ``eta`` and ``eta_error`` are the same on the scale of the link, or of a level's logit. The
+        (M, rows) `shifts` are added to the linear predictors.
         """
         names = ["estimate", "std_error", "eta", "eta_error"] if self.uncertain else ["estimate"]
         if self.has_own_df:
@@ -114,6 +121,8 @@ class FittedMeans:
 
         def visit(ids: Ints, span: Span) -> None:
             x, eta = self._read(rows, ids, span)
+            if shifts is not None:
+                eta += np.stack([span.take(own) for own in shifts], axis=1)
             found = [self.model_type.mean(eta)]
             if factor is not None:
                 own = factor[ids].reshape(len(ids), equations, size, factor.shape[-1])

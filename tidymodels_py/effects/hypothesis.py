@@ -20,8 +20,8 @@ from ..stats.distributions import chi_squared_p, f_p
 from ..stats.joint import chi_squared, estimated_root
 from ..tables.columns import Labels, make_table
 from ..verbs.dispatch import generic
-from .contrasts import LinkScale, has_equations
-from .fitted_means import FittedMeans
+from .contrasts import LinkScale
+from .fitted_means import FittedMeans, has_equations
 from .quantity import Points, Quantity, crossed
 
 # The imaginary part of f(b + i h) is h f'(b), to rounding, for any h this small.
@@ -118,8 +118,10 @@ class Hypotheses(Quantity):
         """Return the (..., G, m) values at (..., G, K) coefficients; for (G, K), their slopes."""
         return _values(self.hypotheses, *_names(fits), coef)
 
-    def _found(self, fits: FitArrays) -> tuple[dict[str, Floats], Floats]:
+    def _found(self, fitted: FormulaFits) -> tuple[dict[str, Floats], Floats]:
+        fits = fitted.fits
         values, slopes = self.values(fits, fits.coef)
+        values += fits.model_type.combination_limits(fits, fitted.design, slopes)
         found = delta_method(fits, values, slopes)
         # Where the search of a separated fit stopped says nothing of a ratio's limit.
         found["estimate"][~np.isfinite(found["estimate"])] = np.nan
@@ -128,7 +130,7 @@ class Hypotheses(Quantity):
     def _measure(
         self, index: int, response: FittedMeans, points: Points, origin: Ints | None
     ) -> dict[str, Floats]:
-        found, fits = self._found(response.fits)[0], response.fits
+        found, fits = self._found(response.fitted)[0], response.fits
         self._report(int(np.isnan(found["estimate"][~fits.failed]).sum()), response.fitted)
         return {name: values.reshape(-1, 1) for name, values in found.items()}
 
@@ -142,7 +144,7 @@ class Hypotheses(Quantity):
         sections = []
         for index, fitted in enumerate(self.model.by_formula):
             fits = fitted.fits
-            found, slopes = self._found(fits)
+            found, slopes = self._found(fitted)
             df, consistent = _independent(slopes @ fits.root, found["estimate"])
             factors = slopes @ estimated_root(fits)
             statistic = np.where(consistent, chi_squared(found["estimate"], factors, df), np.nan)

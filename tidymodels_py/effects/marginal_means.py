@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints, distinct_rows
+from ..arrays import Bools, Floats, Ints, distinct_rows
 from ..callables.each_result import answered
 from ..design.matrix import Rows, column_of
 from ..errors import ArgumentError
@@ -16,13 +16,17 @@ from ..stats.coefficients import test_df
 from ..tables.columns import Labels
 from ..verbs.dispatch import generic
 from .at_values import Averaged
-from .fitted_means import FittedMeans
+from .fitted_means import FittedMeans, has_equations
 from .quantity import Points
 from .reference_grid import ReferenceGrid, chosen_axis
 from .scenarios import Scenarios
 
 #: Columns by name, or with the values to take them at.
 Variables: TypeAlias = Hashable | Iterable[Hashable] | Mapping[Hashable, Any]
+# Log odds this much greater leave nothing to the other levels.
+_OVERWHELMING = 1000.0
+# With log odds beyond this, a probability is 0 or 1 but for rounding.
+_AT_AN_END = 30.0
 
 
 def _reads(scenarios: Scenarios, name: str, has_values: bool) -> bool:
@@ -33,8 +37,8 @@ class OnGrid(Averaged):
     """A quantity of the reference grid of `by` and `variable`. A formula without them has none."""
 
     why_missing = (
-        "the fit cannot estimate them. A combination of levels has no rows, a term is aliased, or "
-        "a value is a level that its group lacks."
+        "the fit cannot estimate them. A combination of levels has no rows, a term is aliased, a "
+        "value is a level that its group lacks, or separation leaves them undetermined."
     )
 
     def __init__(self, model: BatchFits, variable: Variables, by: Variables = None) -> None:
@@ -113,6 +117,40 @@ class OnGrid(Averaged):
         return found
 
 
+def _runaways(response: FittedMeans, x: Floats) -> tuple[Floats, Bools]:
+    """Say where separation takes the predictions at (G, cells, columns) points.
+
+    Return what to add to the (G, cells, M) linear predictors, and which of the (G, cells, L)
+    predictions are left undetermined.
+    """
+    fits, shape = response.fits, x.shape[:2]
+    runs = fits.layout.in_runs(np.eye(fits.layout.size)).reshape(*response.coef.shape[1:], -1)
+
+    def limits(maps: Floats) -> Floats:
+        slopes = np.einsum("gic,mck->gimk", x, maps).reshape(len(x), -1, fits.layout.size)
+        found = fits.model_type.combination_limits(fits, response.fitted.design, slopes)
+        return found.reshape(*shape, -1)
+
+    if not has_equations(fits):
+        return limits(runs), np.zeros((*shape, response.width), dtype=bool)
+    # A level loses all its probability if another outruns it. The rest share the whole.
+    runs = np.pad(runs, ((1, 0), (0, 0), (0, 0)))
+    leads = limits(np.concatenate(runs[:, None] - runs)).reshape(*shape, len(runs), len(runs))
+    present = (response.own >= 0)[:, None]
+    beaten = ((leads == np.inf) & present[..., None]).any(axis=2) | ~present
+    undetermined = (np.isnan(leads) & ~beaten[..., None]).any(axis=2) & ~beaten
+    return np.where(beaten[..., 1:], -np.inf, _OVERWHELMING * beaten[..., :1]), undetermined
+
+
+def _at_limits(response: FittedMeans, rows: Rows, shifts: Floats) -> dict[str, Floats]:
+    """Predict with (rows, M) `shifts`. What they take to an end of its range has no error."""
+    found = response.each(rows, shifts.T)
+    ended = shifts.any(axis=1, keepdims=True) & ~(np.abs(found["eta"]) < _AT_AN_END)
+    found["estimate"][ended] = np.abs(found["estimate"][ended].round())
+    found["std_error"][ended] = found["eta_error"][ended] = np.nan
+    return found
+
+
 class MarginalMeans(OnGrid):
     """The prediction in each cell of the grid."""
 
@@ -122,7 +160,14 @@ class MarginalMeans(OnGrid):
         known = ~np.isnan(x).any(axis=2) & ~np.isnan(offset)
         groups = Groups(np.where(known, np.arange(count)[:, None], -1).ravel(), count)
         columns = [column_of(values) for values in np.nan_to_num(x).reshape(-1, width).T.copy()]
-        found = response.each(Rows(columns, groups, np.nan_to_num(offset).ravel()))
+        rows = Rows(columns, groups, np.nan_to_num(offset).ravel())
+        # An average with a cell that runs away does so too, however little the cell weighs.
+        if response.uncertain and np.nan_to_num(response.fits.drift).any():
+            shifts, undetermined = _runaways(response, np.nan_to_num(x))
+            found = _at_limits(response, rows, shifts.reshape(count * cells, -1))
+            found["estimate"][undetermined.reshape(count * cells, -1)] = np.nan
+        else:
+            found = response.each(rows)
         df = np.broadcast_to(test_df(response.fits)[:, None, None], (count, cells, response.width))
         return {"df": df} | {name: own.reshape(count, cells, -1) for name, own in found.items()}
 

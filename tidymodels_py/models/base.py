@@ -25,6 +25,7 @@ from ..formula.parts import Part
 from ..groups import Groups
 from ..solvers.bundles import Bundle
 from ..stats.coefficients import test_df
+from ..stats.combinations import summed_limits
 from ..stats.fitted import NewRows, RowOptions, all_predictors, fitted_columns
 from ..stats.summaries import summaries
 from ..tables.columns import Labels
@@ -217,6 +218,10 @@ class ModelType(Capabilities):
         `factors` is L times the covariance's factor, as (G, m, K).
         """
         return np.broadcast_to(test_df(fits)[:, None], factors.shape[:2])
+
+    def combination_limits(self, fits: FitArrays, design: Design, slopes: Floats) -> Floats:
+        """Return 0 for each (G, m, K) combination with a finite limit; else inf, -inf or NaN."""
+        return summed_limits(fits, slopes)
 
     def effect_rows(
         self, effect: str, fits: FitArrays, design: Design, level: float | None, n_jobs: int | None

@@ -30,7 +30,7 @@ from ..solvers.partial_likelihood import (
 )
 from ..stats.concordance import concordance
 from ..stats.distributions import chi_squared_p
-from ..stats.fitted import NewRows, RowOptions, fitted_columns, linear_predictors
+from ..stats.fitted import NewRows, RowOptions, at_limits, drift_of_rows, fitted_columns
 from ..stats.joint import all_zero
 from ..stats.risk_sets import FollowUp
 from ..stats.summaries import likelihood
@@ -43,8 +43,6 @@ if TYPE_CHECKING:
     from ..fitting.fitted import FormulaFits
 
 _LOGIT = Glm(FAMILIES["binomial"])
-# A log risk that `FitArrays.drift` moves by less than this has settled.
-_DRIFTING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -276,8 +274,10 @@ class Cox(ModelType):
         plain = design if self.reads_new_strata else replace(design, parts=NO_PARTS)
         centred = centred_rows(plain, rows, None if new is None else new.table)
         columns = fitted_columns(fits, design, centred, options, new)[1]
-        if options.type_predict == "response" and np.nan_to_num(fits.drift).any():
-            columns = _at_limits(columns, fits, centred, options.n_jobs)
+        if np.nan_to_num(fits.drift).any():
+            moved = drift_of_rows(centred, fits, options.n_jobs)
+            least = 0 if options.type_predict == "response" else -np.inf
+            columns = at_limits(columns, moved != 0, np.where(moved > 0, np.inf, least))
         if new is None:
             columns[".resid"] = self._residuals(fits, design, options)
         return columns
@@ -291,17 +291,6 @@ class Cox(ModelType):
             return residuals
         logs = np.log(np.where(design.outcome.values == 1, 1 - residuals, 1))
         return np.sign(residuals) * np.sqrt(np.maximum(-2 * (residuals + logs), 0))
-
-
-def _at_limits(
-    columns: dict[str, Any], fits: FitArrays, centred: Rows, n_jobs: int | None
-) -> dict[str, Any]:
-    """Show a relative risk that runs away under separation as 0 or infinite, with no error."""
-    rows = Rows(centred.columns, centred.groups, None)
-    moved = linear_predictors(rows, replace(fits, coef=fits.drift), n_jobs=n_jobs)[0][:, 0]
-    running = (np.abs(moved) > _DRIFTING) & ~np.isnan(columns[".fitted"])
-    limits = {".fitted": np.where(moved > 0, np.inf, 0)}
-    return {name: np.where(running, limits.get(name, np.nan), own) for name, own in columns.items()}
 
 
 def _tests(statistics: dict[str, Floats], df: Floats) -> dict[str, Floats]:

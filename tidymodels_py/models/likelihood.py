@@ -3,9 +3,12 @@
 import numpy as np
 
 from ..arrays import Floats
+from ..design.design import Design
+from ..fit_arrays import FitArrays
 from ..solvers.bundles import Bundle
 from ..solvers.likelihood import Beginning, LikelihoodSolver, Setup
 from ..solvers.problems import Problem
+from ..solvers.runaway import combination_limits
 from .base import ModelType
 
 
@@ -57,6 +60,12 @@ class LikelihoodModel(ModelType):
 
     def solver(self, bundle: Bundle, start: Floats | None) -> LikelihoodSolver:
         return LikelihoodSolver(bundle, start)
+
+    def combination_limits(self, fits: FitArrays, design: Design, slopes: Floats) -> Floats:
+        moving = np.asarray(np.nan_to_num(fits.drift).any(axis=1))
+        if not moving.any():
+            return super().combination_limits(fits, design, slopes)
+        return combination_limits(self.solver_of(design.in_groups(moving), fits), fits, slopes)
 
     def scores(self, y: Floats, eta: Floats) -> Floats:
         return self.row_terms(self.coded(y[None, None, None], len(eta)), eta[None, None])[1][0, 0]

@@ -12,12 +12,8 @@ _CANCELLED = 1e-3
 
 
 def delta_method(fits: FitArrays, estimate: Floats, jacobian: Floats) -> dict[str, Floats]:
-    """Return the ``estimate``, ``std_error`` and ``df`` of (G, m) values with (G, m, K) slopes.
-
-    Under separation, a value that follows the coefficients to infinity is infinite or NaN.
-    """
+    """Return the ``estimate``, ``std_error`` and ``df`` of (G, m) values with (G, m, K) slopes."""
     factors = jacobian @ estimated_root(fits)
-    estimate = estimate + _limits(fits, jacobian)
     std_error = np.where(np.isfinite(estimate), np.sqrt(dot(factors, factors)), np.nan)
     df = fits.model_type.combination_df(fits, factors)
     return {"estimate": estimate, "std_error": std_error, "df": df}
@@ -38,8 +34,8 @@ def joint_df(fits: FitArrays, factors: Floats, rank: Floats) -> Floats:
     return np.where(least > 2, 2 * mean / (mean - rank), least)
 
 
-def _limits(fits: FitArrays, jacobian: Floats) -> Floats:
-    """Return 0 for a value that has a finite limit, and else inf, -inf or NaN."""
+def summed_limits(fits: FitArrays, jacobian: Floats) -> Floats:
+    """Return the limits of combinations as far as those of the coefficients settle them."""
     endless = (fits.limit != 0) & ~np.isnan(fits.coef)
     if not endless.any():
         return np.zeros(jacobian.shape[:2])

@@ -1,11 +1,11 @@
 """Apply each group's coefficients to its rows: linear predictors, fitted values and errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints, transposed
+from ..arrays import Bools, Floats, Ints, transposed
 from ..data.table import Table
 from ..design.blocks import Span, scan
 from ..design.design import Design, Outcome
@@ -17,6 +17,8 @@ from .distributions import critical_value
 
 GLM_RESIDUALS = ("deviance", "pearson", "response", "working")
 RESIDUAL_TYPES = (*GLM_RESIDUALS, "martingale")
+# `FitArrays.drift` moves a perfectly predicted row by 20 or more, and the other rows by rounding.
+_PERFECT, _STILL = 19.9, 1e-3
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,22 @@ def class_probabilities(
     return result[:, :-1]
 
 
+def drift_of_rows(rows: Rows, fits: FitArrays, n_jobs: int | None) -> Floats:
+    """Return how far `FitArrays.drift` moves each row's first linear predictor; 0 for rounding."""
+    plain, drifting = Rows(rows.columns, rows.groups, None), replace(fits, coef=fits.drift)
+    moved = linear_predictors(plain, drifting, n_jobs=n_jobs)[0][:, 0]
+    return np.where(np.abs(moved) > _STILL, moved, 0)
+
+
+def at_limits(columns: dict[str, Any], running: Bools, limits: Floats) -> dict[str, Any]:
+    """Show the fitted values that run away under separation at their limits, with no error."""
+    running = running & ~np.isnan(columns[".fitted"])
+    return {
+        name: np.where(running, limits if name == ".fitted" else np.nan, own)
+        for name, own in columns.items()
+    }
+
+
 def fitted_columns(
     fits: FitArrays,
     design: Design,
@@ -156,4 +174,10 @@ def fitted_columns(
         columns[".lower"], columns[".upper"] = link.interval(*ends) if as_mean else ends
     if options.se_fit:
         columns[".se_fit"] = np.sqrt(variance) * (np.abs(link.inverse(eta).slope) if as_mean else 1)
+    # Without an intercept of its own, a model has no boundary that rows are measured from.
+    if not as_mean and not fits.model_type.absorbs_intercept and np.nan_to_num(fits.drift).any():
+        moved = drift_of_rows(rows, fits, options.n_jobs)
+        # A new row between the separated ones could lie on either side of the boundary.
+        limits = np.where(np.abs(moved) < _PERFECT, np.nan, moved * np.inf)
+        columns = at_limits(columns, moved != 0, limits)
     return eta, columns
