@@ -15,6 +15,7 @@ from ..fitting.fitted import BatchFits, FormulaFits
 from ..fitting.result_index import TableRows
 from ..groups import Groups
 from ..stats.fitted import class_probabilities, linear_predictors
+from ..stats.ranks import rising
 from ..tables.columns import Labels
 from ..verbs.alignment import check_same_rows
 
@@ -59,26 +60,23 @@ def _binned(
     x: Array, groups: Groups, counts: Floats | None, bins: int | None, by_value: bool, noise: float
 ) -> _Bins:
     """Cut each group into bins of equal count, or one a value. Equal values share a bin."""
-    rows = groups.order
-    rows = rows[np.argsort(x[rows])]
-    if groups.count > 1:
-        rows = rows[Groups(groups.codes[rows], groups.count).order]
-    values, group = x[rows], groups.codes[rows]
-    new = np.ones(len(rows), dtype=bool)
-    new[1:] = (np.diff(values) > noise * np.abs(values[1:])) | (group[1:] != group[:-1])
-    starts = np.flatnonzero(new)
-    group = group[starts]
+    rows, values = rising(groups, x)
+    new = np.ones(len(rows) + 1, dtype=bool)
+    new[1:-1] = np.diff(values) > noise * np.abs(values[1:])
+    new[groups.starts] = True
+    edges = np.flatnonzero(new)  # of the runs of equal values
     if not by_value and len(rows):
         size = groups.sizes if counts is None else groups.sum(counts)
-        ends = np.append(starts[1:], len(rows))
-        rank = ends if counts is None else np.cumsum(counts[rows])[ends - 1]
-        rank = rank - (np.cumsum(size) - size)[group]
-        wanted = _default_bins(size) if bins is None else np.minimum(min(bins, 2**53), size)
+        runs = np.diff(np.searchsorted(edges, groups.starts), append=len(edges) - 1)
         # A run of equal values goes where its last row would.
-        place = np.ceil(rank * np.maximum(wanted, 1)[group] / size[group])
-        first = np.append(True, (place[1:] != place[:-1]) | (group[1:] != group[:-1]))
-        starts, group = starts[first], group[first]
-    return _Bins(rows, starts, group)
+        rank = edges[1:] if counts is None else np.cumsum(counts[rows])[edges[1:] - 1]
+        rank = rank - (np.cumsum(size) - size).repeat(runs)
+        wanted = _default_bins(size) if bins is None else np.minimum(min(bins, 2**53), size)
+        place = np.ceil(rank * np.maximum(wanted, 1).repeat(runs) / size.repeat(runs))
+        edges = np.union1d(
+            edges[1:-1][place[1:] != place[:-1]], np.append(groups.starts, len(rows))
+        )
+    return _Bins(rows, edges[:-1], groups.codes[rows[edges[:-1]]])
 
 
 def _summary(

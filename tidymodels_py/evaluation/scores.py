@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..groups import Groups
+from ..stats.ranks import rising
 
 Metrics = dict[str, Floats]
 _EPSILON = np.finfo(float).eps
@@ -16,19 +17,12 @@ class Ranking:
     """The distinct scores of each group, from the lowest up. The rows that tie at one are a run."""
 
     def __init__(self, groups: Groups, score: Floats) -> None:
-        if groups.complete:
-            order = np.argsort(score)
-        else:
-            order = np.flatnonzero(groups.member)
-            order = order[np.argsort(score[order])]
-        if groups.count > 1:
-            order = order[Groups(groups.codes[order], groups.count).order]
-        ranked = score[order]
+        order, ranked = rising(groups, score)
         new = np.ones(len(order), dtype=bool)
         new[1:] = ranked[1:] != ranked[:-1]
         new[groups.starts[groups.sizes > 0]] = True
         self._rows, self._order, self._starts = len(score), order, np.flatnonzero(new)
-        self.score = ranked[self._starts]
+        self.score = ranked if new.all() else ranked[self._starts]
         runs = np.diff(np.searchsorted(self._starts, np.append(groups.starts, len(order))))
         self.groups = Groups.of_sizes(np.repeat(np.arange(groups.count), runs), runs)
 

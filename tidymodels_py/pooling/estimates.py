@@ -57,13 +57,16 @@ def alike(table: pd.DataFrame, columns: Sequence[Any]) -> Groups:
     """Group the rows that agree in some columns, in order of first appearance."""
     codes, count = np.zeros(len(table), dtype=np.intp), 1
     for name in columns:
-        own, distinct = pd.factorize(table[name])
-        if len(distinct) > 1 or own.min() < 0:
-            codes, distinct = pd.factorize(codes * (len(distinct) + 1) + own + 1)
-            count = len(distinct)
-    return Groups(codes, count)
+        own, distinct = pd.factorize(table[name], use_na_sentinel=False)
+        if count > 1 and len(distinct) > 1:
+            own, distinct = pd.factorize(codes * len(distinct) + own)
+        if len(distinct) > 1:
+            codes, count = own, len(distinct)
+    return Groups(codes, count) if count > 1 else Groups.single(len(table))
 
 
 def first_rows(groups: Groups) -> Ints:
     """Return the first row of each group that `alike` made."""
-    return np.flatnonzero(np.diff(np.maximum.accumulate(groups.codes), prepend=-1))
+    if groups.count == 1:
+        return np.zeros(1, dtype=np.intp)
+    return np.searchsorted(np.maximum.accumulate(groups.codes), np.arange(groups.count))

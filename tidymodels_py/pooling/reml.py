@@ -3,11 +3,13 @@
 Study i has the estimate y and the sampling variance v, and weighs w = 1 / (v + tau squared).
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, dot
+from ..design.blocks import Span, plan
 from ..groups import Groups
 
 # The likelihood can have two peaks, so the search starts from the best value on a grid. Its
@@ -16,6 +18,8 @@ _GRID_FACTOR, _LONGEST_GRID = 3, 60
 _MOST_STEPS = 100
 # A step of this share of a study's total variance changes no digit that is shown.
 _TOLERANCE = 1e-11
+# Newton's step leaves the square of its own size, so it may be this large.
+_LAST_STEP = 1e-6
 
 
 class RandomEffects(NamedTuple):
@@ -29,54 +33,70 @@ class RandomEffects(NamedTuple):
 
 
 class _Studies:
-    """The studies of the pools that have any, pool after pool."""
+    """The studies of some pools of similar size, as (pools, studies). Padding has no weight."""
 
-    def __init__(self, pools: Groups, y: Floats, v: Floats) -> None:
-        self.sizes, self.starts = pools.sizes[pools.sizes > 0], pools.starts[pools.sizes > 0]
-        y, v = y[pools.order], v[pools.order]
+    def __init__(self, span: Span, y: Floats, v: Floats) -> None:
+        # Sums run fastest if the longer axis is the one that is contiguous.
+        layout = np.asfortranarray if span.shape[0] > span.shape[1] else np.asarray
+        y, v = layout(span.take(y)), layout(span.take(v))
+        self.real = None if span.real is None else layout(span.real)
+        self.sizes = np.full(len(y), y.shape[1]) if self.real is None else self.real.sum(axis=1)
         # In units of each pool's least variance, no power of a weight overflows.
-        self.unit = np.minimum.reduceat(v, self.starts)
-        self.v = v / self.each(self.unit)
-        self.centre = self.sum(y / self.v) / self.sum(1 / self.v)
-        self.y = (y - self.each(self.centre)) / self.each(np.sqrt(self.unit))
+        self.unit = v.min(axis=1)
+        self.v = v / self.unit[:, None]
+        # Fresh memory for each step would cost as much as the arithmetic.
+        self.w, self.work = np.empty_like(self.v), np.empty_like(self.v)
+        self.centre = self.weighted(0 * self.unit, y)[2]
+        self.y = y - self.centre[:, None]
+        self.y /= np.sqrt(self.unit)[:, None]
 
     def sum(self, values: Floats) -> Floats:
-        return np.add.reduceat(values, self.starts)
+        return values.sum(axis=1) if self.real is None else dot(values, self.real)
 
-    def each(self, values: Floats) -> Floats:
-        return values if len(values) == 1 else np.repeat(values, self.sizes)
+    def weighted(self, tau_squared: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the weights, which the next call overwrites, their totals, and the means."""
+        w = np.add(self.v, tau_squared[:, None], out=self.w)
+        np.divide(1 if self.real is None else self.real, w, out=w)
+        total = w.sum(axis=1)
+        return w, total, dot(w, y) / total
 
-    def weighted(self, tau_squared: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """Return the weights, their totals, the means, and the distances from them."""
-        w = 1 / (self.v + self.each(tau_squared))
-        total = self.sum(w)
-        mean = self.sum(w * self.y) / total
-        return w, total, mean, self.y - self.each(mean)
-
-    def criterion(self, tau_squared: Floats) -> Floats:
-        """Return -2 times the restricted log-likelihood, but for a constant."""
-        w = 1 / (self.v + self.each(tau_squared))
-        total, pull = self.sum(w), w * self.y
-        return self.sum(pull * self.y - np.log(w)) - self.sum(pull) ** 2 / total + np.log(total)
+    def criterion(self, tau_squared: Floats) -> tuple[Floats, Floats]:
+        """Return the rising and the falling part of -2 times the restricted log-likelihood."""
+        w, total, mean = self.weighted(tau_squared, self.y)
+        squares = dot(np.multiply(w, self.y, out=self.work), self.y) - total * mean**2
+        if self.real is not None:
+            w += 1 - self.real
+        return np.log(total) - np.log(w, out=w).sum(axis=1), squares
 
     def slopes(self, tau_squared: Floats) -> tuple[Floats, Floats]:
         """Return the first and second derivatives of the `criterion`."""
-        w, total, _, residual = self.weighted(tau_squared)
-        pull, w2 = w * residual, w * w
-        mean_w = self.sum(w2) / total
-        trace_of_square = mean_w * total - 2 * self.sum(w2 * w) / total + mean_w**2
-        form = self.sum(w * pull**2) - self.sum(w * pull) ** 2 / total
-        return total - mean_w - self.sum(pull**2), 2 * form - trace_of_square
+        w, total, mean = self.weighted(tau_squared, self.y)
+        mean_w, cubes = dot(w, w) / total, dot(np.square(w, out=self.work), w)
+        trace_of_square = mean_w * total - 2 * cubes / total + mean_w**2
+        pull = np.subtract(self.y, mean[:, None], out=self.work)
+        pull *= w
+        w *= pull
+        form = dot(w, pull) - w.sum(axis=1) ** 2 / total
+        return total - mean_w - dot(pull, pull), 2 * form - trace_of_square
 
 
 def _bracket(studies: _Studies) -> tuple[Floats, Floats, Floats]:
     """Return the best value on a grid, between its two neighbours."""
-    # Beyond the estimates' sum of squares, the likelihood only falls.
-    most, least = studies.sum(studies.y**2) + 1, 0.02
+    # The likelihood can rise only where tau^4 is below spread * (tau^2 + the mean variance).
+    spread = studies.sum(np.square(studies.y, out=studies.work)) / np.maximum(studies.sizes - 1, 1)
+    usual = studies.sum(studies.v) / studies.sizes
+    most, least = spread + np.sqrt(spread) * np.sqrt(usual) + 1, 0.02
     count = int(min(np.log(most.max() / least) / np.log(_GRID_FACTOR) + 2, _LONGEST_GRID))
-    grid = least * (most / least) ** np.linspace(0, 1, count)[:, None]
-    grid = np.vstack([0 * most, grid])
-    best = np.argmin([studies.criterion(values) for values in grid], axis=0)
+    grid = np.vstack([0 * most, least * (most / least) ** np.linspace(0, 1, count)[:, None]])
+    found = np.full(grid.shape, np.inf)
+    lowest, squares = studies.criterion(grid[0])
+    found[0] = lowest + squares
+    for i in range(count, 0, -1):
+        rising, squares = studies.criterion(grid[i])
+        found[i] = rising + squares
+        if (lowest + squares > found.min(axis=0)).all():  # no smaller value can be the best
+            break
+    best = found.argmin(axis=0)
     low, start, high = (grid[np.clip(best + i, 0, count), np.arange(len(most))] for i in (-1, 0, 1))
     return low, start, high
 
@@ -93,27 +113,32 @@ def _tau_squared(studies: _Studies) -> Floats:
         inside = (curvature > 0) & (newton >= low) & (newton <= high)
         step = np.where(inside, newton, (low + high) / 2) - value
         value = np.where(settled, value, value + step)
-        settled |= np.abs(step) <= _TOLERANCE * (value + 1)
+        settled |= np.abs(step) <= np.where(inside, _LAST_STEP, _TOLERANCE) * (value + 1)
         if settled.all():
             break
     return value
 
 
+def _fitted(studies: _Studies) -> RandomEffects:
+    tau_squared, y = _tau_squared(studies), studies.y
+    _, total, mean = studies.weighted(tau_squared, y)
+    w, fixed_total, fixed_mean = studies.weighted(0 * tau_squared, y)
+    # Higgins and Thompson's typical sampling variance.
+    typical = (studies.sizes - 1) / (fixed_total - dot(w, w) / fixed_total)
+    residual = np.subtract(y, fixed_mean[:, None], out=studies.work)
+    return RandomEffects(
+        mean=studies.centre + mean * np.sqrt(studies.unit),
+        variance=studies.unit / total,
+        tau_squared=studies.unit * tau_squared,
+        i_squared=np.where(tau_squared > 0, tau_squared / (tau_squared + typical), 0),
+        cochran_q=dot(w, np.square(residual, out=residual)),
+    )
+
+
 def random_effects(pools: Groups, y: Floats, v: Floats) -> RandomEffects:
     """Fit each pool's rows. One study alone has no heterogeneity."""
     found = np.full((5, pools.count), np.nan)
-    if pools.sizes.any():
-        studies = _Studies(pools, y, v)
-        tau_squared = _tau_squared(studies)
-        _, total, mean, _ = studies.weighted(tau_squared)
-        w, fixed_total, _, residual = studies.weighted(0 * tau_squared)
-        # Higgins and Thompson's typical sampling variance.
-        typical = (studies.sizes - 1) / (fixed_total - studies.sum(w * w) / fixed_total)
-        found[:, pools.sizes > 0] = RandomEffects(
-            mean=studies.centre + mean * np.sqrt(studies.unit),
-            variance=studies.unit / total,
-            tau_squared=studies.unit * tau_squared,
-            i_squared=np.where(tau_squared > 0, tau_squared / (tau_squared + typical), 0),
-            cochran_q=studies.sum(w * residual**2),
-        )
+    for block in plan(pools, row_cells=12):
+        (span,) = replace(block, span_rows=len(y)).spans()
+        found[:, block.ids] = _fitted(_Studies(span, y, v))
     return RandomEffects(*found)

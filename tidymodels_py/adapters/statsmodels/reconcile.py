@@ -17,6 +17,7 @@ from ...fit_arrays import FitArrays, Status
 from ...fitting.estimator import Estimator
 from ...fitting.fitted import FormulaFits
 from ...models.base import ModelType
+from ...solvers.confirm import confirmed
 from ...solvers.solve import solve
 from ...stats.coefficients import dispersion
 from ...tables.columns import Labels
@@ -70,7 +71,9 @@ def solved(
 ) -> tuple[Design, FitArrays]:
     """Fit a result's design, and return it as R would have coded it."""
     if start is not None and not model_type.has_quadratic_deviance and np.isfinite(start).all():
-        fits = solve([design], model_type, start=[start[None]], progress=False)[0]
+        fits = confirmed(design, model_type, start)
+        if fits is None:
+            fits = solve([design], model_type, start=[start[None]], progress=False)[0]
         if fits.status[0] == Status.OK:
             return design, fits
     fits = solve([design], model_type, progress=False)[0]
