@@ -1,9 +1,10 @@
 """The record of G fits that solvers and adapters fill and the statistics read."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -213,13 +214,41 @@ class FitArrays:
             return first
         joined = {field.name: getattr(first, field.name) for field in fields(first)}
         for name, value in joined.items():
-            if isinstance(value, np.ndarray):
+            if isinstance(value, np.ndarray) and name != "term":
                 joined[name] = np.concatenate([getattr(record, name) for record in records])
         joined["extra"] = {k: np.concatenate([r.extra[k] for r in records]) for k in first.extra}
-        position: dict[str, int] = {}
-        lookup = [position.setdefault(n, len(position)) for r in records for n in r.names]
-        counts = np.array([len(record.names) for record in records])
-        shift = np.repeat(np.cumsum(counts) - counts, [len(record) for record in records])
-        slots = np.where(joined["term"] < 0, -1, joined["term"] + shift[:, None])
-        joined.update(names=list(position), term=np.array([*lookup, -1])[slots])
+        joined["names"], joined["term"] = joined_terms(
+            [record.names for record in records], [record.term for record in records]
+        )
         return type(first)(**joined)
+
+
+def joined_terms(
+    names: Sequence[Sequence[str]], terms: Sequence[Ints], least: int = 1
+) -> tuple[list[str], Ints]:
+    """Stack tables of positions among their own names. One of a single row gets `least` rows."""
+    listed = list(itertools.chain.from_iterable(names))
+    position = {name: i for i, name in enumerate(dict.fromkeys(listed))}
+    lookup = np.array([*map(position.__getitem__, listed), -1])
+    counts, rows = (np.array(list(map(len, each))) for each in (names, terms))
+    term = np.concatenate(terms)
+    term = lookup[np.where(term < 0, -1, term + (counts.cumsum() - counts).repeat(rows)[:, None])]
+    return list(position), term.repeat(np.where(rows == 1, least, 1).repeat(rows), axis=0)
+
+
+class Share(NamedTuple):
+    """One formula's fits as a run of those in a larger record, from `start` on."""
+
+    whole: FitArrays
+    start: int
+
+
+def gathered(shares: Sequence[Share], count: int) -> FitArrays:
+    """Join runs of `count` fits from records with the same `shape_key`."""
+    records = list(dict.fromkeys(share.whole for share in shares))
+    first = dict(zip(records, itertools.accumulate(map(len, records), initial=0), strict=False))
+    fits = FitArrays.stack(records)
+    if len(fits) == len(records) * count == len(shares) * count:
+        return fits
+    starts = np.array([first[whole] + start for whole, start in shares])
+    return fits.take((starts[:, None] + np.arange(count)).ravel())

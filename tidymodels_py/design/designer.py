@@ -1,6 +1,6 @@
 """Build the designs of many formulas on one table, sharing all that they have in common."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,12 +18,19 @@ from .factors import LocalLevels
 from .fitted_rows import choose_sample
 from .outcomes import Response
 from .parts import NO_PARTS
-from .right_side import Arranger, Cache, baseline_note
+from .right_side import Arranger, Cache, Layout, baseline_note
 from .term_columns import FormulaEncoder
 from .variables import Memory, any_gaps, evaluate, sources
 
 if TYPE_CHECKING:
     from ..models.base import ModelType
+
+_PLAIN = NO_PARTS, ()
+
+
+def _flawed(read: Iterable[Values]) -> frozenset[Values]:
+    """Return those that have gaps or infinite values."""
+    return frozenset([v for v in read if v.gaps is not None or v.infinite is not None])
 
 
 class Designer:
@@ -47,13 +54,14 @@ class Designer:
         self.model_type, self.reference = model_type, reference
         self.parser = Parser(self.table.names, data.not_in_dot, env)
         self.usable = usable
-        self._subset = (
-            [] if usable is None else [Numbers("the subset", [np.where(usable, 0, np.nan)])]
-        )
         self._made = Cache()
+        self._values: dict[Expression, Values] = {}
+        self._needed: dict[Expression, frozenset[Values]] = {}
         self.weights = None
         if weights is not None:
             self.weights = self.table.numbers(named_column(self.table, "weights", weights))
+        subset = None if usable is None else Numbers("the subset", [np.where(usable, 0, np.nan)])
+        self._always_needed = _flawed(own for own in (self.weights, subset) if own is not None)
         self.offsets = (
             ()
             if offset is None
@@ -87,21 +95,26 @@ class Designer:
 
     def _by_row(self, variable: Expression) -> Values:
         """Evaluate a variable that does not learn, and report rows where it is undefined."""
-        if variable not in self._made:
-            values = self._made[variable] = evaluate(variable, self.table)
+        if variable not in self._values:
+            values = self._values[variable] = evaluate(variable, self.table)
             if variable.source is not None and values.gaps is not None:
                 known = any_gaps(self.table.values(name) for name in variable.columns)
                 added = values.gaps if known is None else values.gaps & ~known
                 self._report_undefined(variable, added)
-        return self._made[variable]
+        return self._values[variable]
 
     def _needs(self, variables: list[Expression]) -> frozenset[Values]:
         """Return what a formula reads that has gaps or infinite values."""
-        read: list[Values] = [] if self.weights is None else [self.weights]
-        read += self._subset
+        needs = self._always_needed
         for variable in variables:
-            read += sources(variable, self.table) if variable.learns else [self._by_row(variable)]
-        return frozenset(v for v in read if v.gaps is not None or v.infinite is not None)
+            if (own := self._needed.get(variable)) is None:
+                read = (
+                    sources(variable, self.table) if variable.learns else [self._by_row(variable)]
+                )
+                own = self._needed[variable] = _flawed(read)
+            if own:
+                needs |= own
+        return needs
 
     def _complete(self, needs: frozenset[Values]) -> Groups:
         def make() -> Groups:
@@ -130,8 +143,7 @@ class Designer:
 
     def _own_gaps(self, variables: list[Expression], needs: frozenset[Values]) -> frozenset[Values]:
         """Return the learned variables, such as lags, that leave out further rows."""
-        learned = (self._learned(v, needs)[0] for v in variables if v.learns)
-        return frozenset(v for v in learned if v.gaps is not None or v.infinite is not None)
+        return _flawed([self._learned(v, needs)[0] for v in variables if v.learns])
 
     @staticmethod
     def _sharing_gaps(needs: list[frozenset[Values]]) -> list[frozenset[Values]]:
@@ -156,30 +168,19 @@ class Designer:
             if variable.learns:
                 values[variable], memories[variable] = self._learned(variable, needs)
             else:
-                values[variable] = self._by_row(variable)
+                values[variable] = self._values[variable]
         needs |= own_gaps
-        left = values[formula.outcome]
-        self.model_type.check_formula(formula, bool(formula.right.offsets or self.offsets))
-        response = self._made.once(("left", left), lambda: self._response(left))
-        offsets = (*formula.right.offsets, *self.offsets)
-        added = [values[offset] for offset in offsets]
-        own_rows = response.trials is not None or response.invalid is not None
-        sample = self._made.once(
-            ("sample", needs, *added, response if own_rows else None),
-            lambda: choose_sample(
-                self._complete(needs),
-                response,
-                self.weights,
-                added,
-                sorted(needs, key=lambda v: v.label),
-                memories.values(),
-            ),
-        )
-        right = formula.right
-        key = (sample, right, *map(values.__getitem__, right.variables))
-        layout = self._made.once(key, lambda: arranger.layout(right, values, sample))
-        outcome = self._made.once((response, sample), lambda: self._outcome(response, sample))
-        parts, part_terms = arranger.parts(right, values, sample) if right.parts else (NO_PARTS, [])
+        right, left = formula.right, values[formula.outcome]
+        offsets = right.offsets + self.offsets
+        self.model_type.check_formula(formula, bool(offsets))
+        added = tuple([values[offset] for offset in offsets])
+        if (rows := self._made.get((left, needs, added))) is None:
+            rows = self._made[left, needs, added] = self._rows(left, needs, added, memories)
+        sample, outcome = rows
+        layout: Layout | None = self._made.get((sample, right))
+        if layout is None:
+            layout = self._made[sample, right] = arranger.layout(right, values, sample)
+        parts, part_terms = arranger.parts(right, values, sample) if right.has_parts else _PLAIN
         encoder = FormulaEncoder(
             formula.outcome, right, layout.uses, offsets, memories, self.table, part_terms
         )
@@ -187,6 +188,28 @@ class Designer:
         return Design(
             formula.text, self.table, sample, outcome, *layout[:4], encoder, changed, parts=parts
         )
+
+    def _rows(
+        self,
+        left: Values,
+        needs: frozenset[Values],
+        offsets: tuple[Values, ...],
+        memories: dict[Expression, Memory],
+    ) -> tuple[Sample, Outcome]:
+        response = self._made.once(("left", left), lambda: self._response(left))
+        own_rows = response.trials is not None or response.invalid is not None
+        sample = self._made.once(
+            ("sample", needs, offsets, response if own_rows else None),
+            lambda: choose_sample(
+                self._complete(needs),
+                response,
+                self.weights,
+                list(offsets),
+                sorted(needs, key=lambda v: v.label),
+                memories.values(),
+            ),
+        )
+        return sample, self._outcome(response, sample)
 
     def _response(self, left: Values) -> Response:
         if self.usable is not None:  # two of three classes make a binary outcome

@@ -1,5 +1,6 @@
 """Arrange a formula's right side as named columns, making each coding and term once."""
 
+import functools
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
@@ -17,12 +18,14 @@ from .design import INTERCEPT_TERM, Sample, Term
 from .factors import Coding, LocalLevels, with_reference
 from .matrix import INTERCEPT, Column, Multiplicand
 from .parts import Columns, Grouping, Parts, RandomEffects
-from .term_columns import TermColumns, Use, check_width, coded_in_full, term_columns
+from .term_columns import MOST_COLUMNS, TermColumns, Use, check_width, coded_in_full, term_columns
 from .variables import as_coded
 
 T = TypeVar("T")
 
-_INTERCEPT = TermColumns(INTERCEPT_TERM, (), [INTERCEPT], ["Intercept"], np.zeros((1, 1), np.intp))
+_INTERCEPT = TermColumns(
+    INTERCEPT_TERM, (), [INTERCEPT], ["Intercept"], np.zeros((1, 1), np.intp), True
+)
 
 
 class Cache(dict[Hashable, Any]):
@@ -54,6 +57,12 @@ def baseline_note(local: LocalLevels) -> list[tuple[str, Bools]]:
     return [(message, local.baseline_changed)]
 
 
+@functools.lru_cache(maxsize=256)
+def _in_order(width: int) -> Ints:
+    """Return the slots of columns that have a name each, and that every group has."""
+    return np.broadcast_to(np.arange(width), (1, width))
+
+
 def _joined_slots(terms: list[TermColumns]) -> Ints:
     """Return each column's position among the names of all terms, or -1 where a group lacks it."""
     width = sum(own.term.width for own in terms)
@@ -71,17 +80,30 @@ def _baseline_notes(terms: list[TermColumns]) -> list[tuple[str, Bools]]:
     return [note for local in contrasted for note in baseline_note(local)]
 
 
-def _joined(terms: list[TermColumns], intercept: bool, has_factors: bool) -> Layout:
+def _joined(made: list[TermColumns], intercept: bool) -> Layout:
     """Put the terms' columns side by side."""
-    columns = [column for own in terms for column in own.columns]
-    return Layout(
-        [own.term for own in terms],
-        columns,
-        [name for own in terms for name in own.names],
-        _joined_slots(terms) if has_factors else np.arange(len(columns))[None],
-        [own.uses for own in terms[intercept:]],
-        _baseline_notes(terms) if has_factors else [],
-    )
+    terms, uses, regular = [], [], True
+    columns: list[Column] = []
+    names: list[str] = []
+    for own in made:
+        terms.append(own.term)
+        uses.append(own.uses)
+        columns += own.columns
+        names += own.names
+        regular &= own.regular
+    slots = _in_order(len(columns)) if regular else _joined_slots(made)
+    changed = [] if regular else _baseline_notes(made)
+    return Layout(terms, columns, names, slots, uses[intercept:], changed)
+
+
+def _codings(
+    right: RightSide, values: dict[Expression, Values]
+) -> Callable[[Product], tuple[tuple[Expression, bool], ...]]:
+    """Return what lists a term's variables in R's order, each with whether it is coded in full."""
+    factors = {variable for variable in right.variables if isinstance(values[variable], Coded)}
+    place = {variable: i for i, variable in enumerate(right.variables)}
+    full = coded_in_full(right, factors)
+    return lambda term: tuple([(v, (term, v) in full) for v in sorted(term, key=place.__getitem__)])
 
 
 class Arranger:
@@ -126,19 +148,22 @@ class Arranger:
 
     def layout(self, right: RightSide, values: dict[Expression, Values], sample: Sample) -> Layout:
         """Return the columns of a right side, given the values of its variables."""
-        factors = {variable for variable in right.variables if isinstance(values[variable], Coded)}
-        place = {variable: i for i, variable in enumerate(right.variables)}
-        in_full = coded_in_full(right, factors) if factors else [frozenset()] * len(right.terms)
+        # A sample decides its variables' values. Beside an intercept, a main effect has one coding.
+        known: dict[Hashable, TermColumns] = self._made.once(sample, dict)
         made, width = [_INTERCEPT] if right.intercept else [], int(right.intercept)
-        for term, full in zip(right.terms, in_full, strict=True):
-            ordered = sorted(term, key=place.__getitem__) if len(term) > 1 else term
-            parts = tuple([(v, values[v], v in full) for v in ordered])
-            if (own := self._made.get((term, parts, sample))) is None:
-                own = self._made[term, parts, sample] = self._term(term, parts, sample)
+        codings = None
+        for term in right.terms:
+            if not right.intercept or (own := known.get(term)) is None:
+                codings = codings or _codings(right, values)
+                if (own := known.get((term, coding := codings(term)))) is None:
+                    parts = tuple([(variable, values[variable], full) for variable, full in coding])
+                    own = known[term, coding] = self._term(term, parts, sample)
+                if right.intercept and len(term) == 1:
+                    known[term] = own
             made.append(own)
-            width += own.term.width
-            check_width(width, "the formula")
-        return _joined(made, right.intercept, bool(factors))
+            if (width := width + own.term.width) > MOST_COLUMNS:
+                check_width(width, "the formula")
+        return _joined(made, right.intercept)
 
     def _grouping(
         self, variables: Product, values: dict[Expression, Values], joint: str, separator: str

@@ -41,30 +41,32 @@ class TermColumns(NamedTuple):
     columns: list[Column]
     names: list[str]
     slots: Ints
+    #: Whether every group has the same columns, a name each, and the same baselines.
+    regular: bool
 
 
-def coded_in_full(right: RightSide, factors: set[Expression]) -> list[frozenset[Expression]]:
-    """Return, for each term, the factors that get a column for every level.
+def coded_in_full(right: RightSide, factors: set[Expression]) -> set[tuple[Product, Expression]]:
+    """Return the pairs of a term and a factor that gets a column for every level in it.
 
     A factor has contrasts if the rest of its term lies within an earlier term. Without an
     intercept, the first factor is coded in full (Chambers and Hastie, 1992, section 2.4.1).
     """
-    result: dict[Product, frozenset[Expression]] = {}
+    full: set[tuple[Product, Expression]] = set()
     earlier: dict[Expression, list[frozenset[Expression]]] = {}
     needs_intercept = not right.intercept
-    for term in sorted(right.terms, key=len):  # an endogenous interaction stands out of order
-        own, full = frozenset(term), set()
+    # An endogenous interaction stands out of order.
+    for term in sorted(right.terms, key=len) if factors else ():
+        own = frozenset(term)
         for factor in own & factors if len(term) > 1 else ():
             rest = own - {factor}
             if not any(rest <= other for other in earlier.get(next(iter(rest)), ())):
-                full.add(factor)
+                full.add((term, factor))
         if needs_intercept and own & factors:
-            full.add(min(own & factors, key=right.variables.index))
+            full.add((term, min(own & factors, key=right.variables.index)))
             needs_intercept = False
-        result[term] = frozenset(full)
         for variable in term:
             earlier.setdefault(variable, []).append(own)
-    return [result[term] for term in right.terms]
+    return full
 
 
 def check_width(width: int, what: str) -> None:
@@ -109,7 +111,9 @@ def term_columns(
     slots = np.where(combined < 0, -1, np.searchsorted(distinct, combined))
     texts = [variable.text for variable in written]
     term = Term(label, ":".join(texts), frozenset(texts), width)
-    return TermColumns(term, uses, _products(pieces), names, slots)
+    moved = any(use.coding and use.coding.local.baseline_changed.any() for use in uses)
+    regular = np.array_equal(slots, np.arange(width)[None]) and not moved
+    return TermColumns(term, uses, _products(pieces), names, slots, regular)
 
 
 def total_offset(offsets: list[Values]) -> Floats | None:

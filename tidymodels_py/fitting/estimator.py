@@ -20,7 +20,7 @@ from ..formula.parser import Parser
 from ..formula.parts import Part
 from ..models import TYPE_OPTIONS, read_model_type, type_for_formula, with_options
 from ..models.base import ModelType
-from ..solvers.solve import solve
+from ..solvers.solve import solve, solve_in_shares
 from ..stats.coefficients import covariance_root
 from .fitted import FormulaFits
 
@@ -126,13 +126,17 @@ class Estimator:
         self, designs: Sequence[tuple[int, Design]], start: Sequence[Floats] | None = None
     ) -> list[FormulaFits]:
         """Fit what `designs` made. Nothing is raised or warned of for a single group."""
-        by_formula, records = [], self._solve([design for _, design in designs], start)
+        own, model_type = [design for _, design in designs], self.model_type
+        if model_type.is_least_squares and self.covariance is None:
+            records: list[Any] = solve_in_shares(own, model_type, self.n_jobs, self.progress)
+        else:
+            records = self._solve(own, start)
+            for design, solved in zip(own, records, strict=True):
+                self.add_covariance(design, solved)
+        by_formula = []
         for fits, (position, design) in zip(records, designs, strict=True):
-            self.add_covariance(design, fits)
-            level = design.outcome.levels[1] if self.model_type.splits_levels else None
-            by_formula.append(
-                FormulaFits(fits, design, self, y_level=level, formula_index=position)
-            )
+            level = design.outcome.levels[1] if model_type.splits_levels else None
+            by_formula.append(FormulaFits(fits, design, self, None, level, position))
         return by_formula
 
     def refit(

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,11 +13,12 @@ from ..data.grouping import Grouped
 from ..design.design import Design, Sample
 from ..design.some_groups import some_groups
 from ..errors import DataWarning, listing, warn
-from ..fit_arrays import FitArrays
+from ..fit_arrays import FitArrays, Share, gathered
 from ..groups import Groups
 from .result_index import ResultIndex
 
 if TYPE_CHECKING:
+    from ..models.base import ModelType
     from .estimator import Estimator
 
 
@@ -36,6 +37,33 @@ class FormulaFits:
     y_level: Any = None
     #: The position of its formula among those given; one-vs-rest has a fit for each level.
     formula_index: int = 0
+    #: What `fits` was set to. A `Share` becomes a record of its own when `fits` is first read.
+    held: FitArrays | Share = field(init=False, repr=False)
+
+    @property
+    def share(self) -> Share:
+        """The record that holds its fits, which may hold other formulas' too, and where."""
+        return self.held if isinstance(self.held, Share) else Share(self.held, 0)
+
+    @property
+    def model_type(self) -> "ModelType":
+        """The type of its fits."""
+        return self.share.whole.model_type
+
+    def _own_record(self) -> FitArrays:
+        if isinstance(held := self.held, Share):
+            design = self.design
+            held = held.whole.take(held.start + np.arange(design.sample.groups.count))
+            held.names, held.term = design.names, np.broadcast_to(design.slots, held.term.shape)
+            self.held = held
+        return held
+
+    def _hold(self, fits: FitArrays | Share) -> None:
+        self.held = fits
+
+
+# In the class's body, the property would pass for the field's default.
+FormulaFits.fits = property(FormulaFits._own_record, FormulaFits._hold)  # type: ignore[assignment]
 
 
 @dataclass(eq=False, repr=False)
@@ -56,12 +84,12 @@ class BatchFits(ResultIndex):
 
     @property
     def kind(self) -> str:
-        return "; ".join(dict.fromkeys(str(fitted.fits.model_type) for fitted in self.by_formula))
+        return "; ".join(dict.fromkeys(map(str, model_types(self.by_formula))))
 
     @property
     def ratio_name(self) -> str:
         """What the exponential of a coefficient is called, if all the formulas agree."""
-        names = {fitted.fits.model_type.ratio_name for fitted in self.by_formula}
+        names = {model_type.ratio_name for model_type in model_types(self.by_formula)}
         return names.pop() if len(names) == 1 else ""
 
     @property
@@ -72,8 +100,11 @@ class BatchFits(ResultIndex):
         return self.by_formula[formula].design.formula
 
     def statuses(self) -> tuple[Ints, Objects]:
-        fits = [fitted.fits for fitted in self.by_formula]
-        return np.array([f.status for f in fits]), np.array([f.message for f in fits])
+        status, message = np.zeros(self.shape, np.int8), np.full(self.shape, "", object)
+        for position, fitted in enumerate(self.by_formula):
+            if not isinstance(fits := fitted.held, Share):  # shared fits are all ok
+                status[position], message[position] = fits.status, fits.message
+        return status, message
 
     def take(self, formulas: Ints, groups: Ints) -> "BatchFits":
         data, chosen = self.data.of_groups(groups), []
@@ -89,20 +120,29 @@ class BatchFits(ResultIndex):
 
     def stacks(self) -> Iterator[tuple[FitArrays, Ints, Ints]]:
         """Yield the fits, joined where they are alike, with each fit's formula and group."""
+        shares, count = [fitted.share for fitted in self.by_formula], self.data.groups.count
         alike: dict[Any, list[int]] = {}
-        for position, fitted in enumerate(self.by_formula):
-            alike.setdefault(fitted.fits.shape_key, []).append(position)
-        count = self.data.groups.count
+        positions_of = {
+            record: alike.setdefault(record.shape_key, [])
+            for record in dict.fromkeys(share.whole for share in shares)
+        }
+        for position, share in enumerate(shares):
+            positions_of[share.whole].append(position)
         for positions in alike.values():
-            fits = FitArrays.stack([self.by_formula[position].fits for position in positions])
+            fits = gathered([shares[position] for position in positions], count)
             yield fits, np.repeat(positions, count), np.tile(np.arange(count), len(positions))
+
+
+def model_types(by_formula: Sequence[FormulaFits]) -> list["ModelType"]:
+    """Return the types of some fits, each object once. Hashing thousands of them would be slow."""
+    return list({id(own := fitted.model_type): own for fitted in by_formula}.values())
 
 
 def outcomes_on_different_rows(by_formula: Sequence[FormulaFits]) -> list[str]:
     """Return the outcomes for which, in some group, formulas of one subset use different rows."""
     rivals: dict[tuple[str, Any], dict[Sample, None]] = {}
     for fitted in by_formula:
-        if fitted.fits.model_type.has_likelihood:
+        if fitted.model_type.has_likelihood:
             key = fitted.design.outcome.label, fitted.estimator.subset
             rivals.setdefault(key, {})[fitted.design.sample] = None
     return [outcome for (outcome, _), own in rivals.items() if len(own) > 1 and _differ(own)]
@@ -118,12 +158,11 @@ def _differ(samples: Iterable[Sample]) -> bool:
 
 def has_unlike_restrictions(by_formula: Sequence[FormulaFits]) -> bool:
     """Return whether one outcome has a REML likelihood beside another that it cannot rank with."""
-    types = {fitted.fits.model_type for fitted in by_formula}
-    if all(own.for_comparison == own for own in types):
+    if all(own.for_comparison == own for own in model_types(by_formula)):
         return False
     kinds: dict[str, set[tuple[Any, frozenset[str]]]] = {}
     for fitted in by_formula:
-        kind = fitted.fits.model_type, frozenset(fitted.design.names)
+        kind = fitted.model_type, frozenset(fitted.design.names)
         kinds.setdefault(fitted.design.outcome.label, set()).add(kind)
     return any(
         len(own) > 1 and any(kind.for_comparison != kind for kind, _ in own)

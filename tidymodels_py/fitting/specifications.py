@@ -1,8 +1,10 @@
 """Work out which model each formula stands for: its options, its outcomes and its own names."""
 
 import difflib
+import gc
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -28,6 +30,8 @@ from .fitted import FormulaFits
 
 #: The options of `fit` that a frame of formulas may give row by row.
 OPTION_COLUMNS = ("model", "family", "link", "weights", "offset", "cov_type", "cluster", "subset")
+# Fewer do not make enough objects to set off a full collection.
+_MANY_FORMULAS = 500
 
 
 def read_formulas(formulas: Any) -> pd.DataFrame:
@@ -168,6 +172,22 @@ def _check_all_used(options: dict[str, Any], estimators: list[Estimator]) -> Non
             raise ArgumentError(f"{option} is an option of {owner} models, not of a {types[0]}.")
 
 
+@contextmanager
+def collector_paused(formulas: int) -> Iterator[None]:
+    """Keep the garbage collector from searching many formulas' objects, which form no cycles.
+
+    It would search them again and again as they grow in number, for a third of a call's time.
+    """
+    if formulas < _MANY_FORMULAS or not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
 @dataclass
 class Specifications:
     """The models of a call: for each, a row of `labels`, a formula and its options."""
@@ -219,7 +239,8 @@ class Specifications:
         designs = {}
         for estimator, own in alike.items():
             texts = [self.formulas[position] for position in own]
-            made = estimator.designs(data, texts, common_rows, usable=usable)
+            with collector_paused(len(texts)):
+                made = estimator.designs(data, texts, common_rows, usable=usable)
             designs[estimator] = [(own[index], design) for index, design in made]
         return designs
 
@@ -232,7 +253,8 @@ class Specifications:
             designs = self._designs(data, True, complete_for_all(every, data.groups).member)
         by_formula = [fitted for estimator, own in designs.items() for fitted in estimator.fit(own)]
         for fitted in by_formula:
-            fitted.fits.model_type.check_fits(fitted.fits, fitted.design)
+            if not fitted.model_type.is_least_squares:  # which suits any numbers
+                fitted.model_type.check_fits(fitted.fits, fitted.design)
         return sorted(by_formula, key=lambda fitted: fitted.formula_index)
 
     def result_labels(self, by_formula: list[FormulaFits]) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import keyword
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ class Expression:
         """The compiled code. It is looked up and not stored, because code does not pickle."""
         return compiled(self.source or "_0")
 
-    @property
+    @cached_property
     def learns(self) -> bool:
         """Whether a row's value depends on other rows."""
         return self.source is not None and self.program.learns

@@ -1,5 +1,6 @@
 """Read a formula into an outcome and a right side."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
@@ -8,10 +9,15 @@ from ..errors import FormulaError, FormulaWarning, NotFoundError, held_warnings,
 from .expressions import Expression, translate
 from .parts import Part
 from .right_side import RightSideReader, check_roles
-from .terms import MOST_TERMS, Product, RightSide
+from .terms import MOST_TERMS, Product, RightSide, Summand
 from .tokens import CLOSERS, OPENERS, OPERANDS, Token, quote, tokenize
 
 T = TypeVar("T")
+
+# A plus sign that is not evidently in brackets. A wrong cut only gives pieces that are not known.
+_PLUS = re.compile(r"\+(?![^()]{0,50}\))")
+# A longer text is always read in full, which checks its limits.
+_MOST_RECALLED = 10_000
 
 
 class Formula(NamedTuple):
@@ -31,6 +37,8 @@ class Formula(NamedTuple):
     def variables(self) -> list[Expression]:
         """Every variable that it reads, the outcome first."""
         right = self.right
+        if not right.has_parts:
+            return [self.outcome, *right.variables, *right.offsets]
         return [self.outcome, *right.predictors, *right.offsets, *right.groupings]
 
 
@@ -54,8 +62,9 @@ class Parser:
         self._by_text: dict[str, Expression] = {}
         self._as_levels: dict[Expression, Expression] = {}
         self._right_sides: dict[str, RightSide] = {}
-        #: The main effects that have been read from one name, by that name.
-        self._by_name: dict[str, Product] = {}
+        #: The outcomes, and the plain terms between two plus signs, that were read from each text.
+        self._outcomes: dict[str, Expression] = {}
+        self.summands: dict[str, Summand] = {}
 
     def parse(self, text: str, parts: bool = False) -> Formula:
         """Parse one formula. Errors quote it. A `Part` is refused, unless `parts` are expected."""
@@ -96,8 +105,6 @@ class Parser:
         if key not in self._by_tokens:
             expression = translate(tokens, self.columns, self.env)
             self._by_tokens[key] = self._by_text.setdefault(expression.text, expression)
-            if key == (("name", expression.text),) and expression.source is None:
-                self._by_name[expression.text] = (self._by_tokens[key],)
         return self._by_tokens[key]
 
     def column(self, name: str) -> Expression:
@@ -133,14 +140,23 @@ class Parser:
         return right
 
     def _recalled(self, text: str) -> Formula | None:
-        """Return a plain sum of different names that were all read before, as a search has many."""
-        left, _, right = text.partition(" ~ ")
-        names = [left, *right.split(" + ")]
-        if len(names) > MOST_TERMS or len(self._by_name.keys() & names) < len(names):
+        """Return a sum whose pieces were all read before, as those of a search are."""
+        left, _, right = text.partition("~")
+        if (outcome := self._outcomes.get(left)) is None or len(text) > _MOST_RECALLED:
             return None
-        (outcome,), *terms = map(self._by_name.__getitem__, names)
-        variables = tuple([variable for (variable,) in terms])
-        return Formula(text, outcome, RightSide(tuple(terms), True, (), variables))
+        pieces = _PLUS.split(right) if "(" in right else right.split("+")
+        terms: dict[frozenset[Expression], Product] = {}
+        variables: dict[Expression, None] = {}
+        for piece in pieces:
+            if (summand := self.summands.get(piece.strip())) is None:
+                return None
+            for key, term in summand.terms:
+                terms.setdefault(key, term)
+            variables |= summand.variables
+        if outcome in variables or len(terms) > MOST_TERMS:
+            return None
+        in_order = tuple(sorted(terms.values(), key=len))
+        return Formula(text, outcome, RightSide(in_order, True, (), tuple(variables)))
 
     def _parse(self, text: str) -> Formula:
         tokens = tokenize(text, self.columns)
@@ -149,7 +165,7 @@ class Parser:
         tilde = next((i for i in after_value if tokens[i].kind == "~"), 0)
         if not tilde:
             raise FormulaError("it needs an outcome, a ~ and the predictors, as in 'y ~ x'")
-        outcome = self.variable(tokens[:tilde])
+        outcome = self._outcomes[text[: tokens[tilde].start]] = self.variable(tokens[:tilde])
         right = self._right_side(text, tokens[tilde:], outcome)
         if right.absorbed or outcome.calls("Surv"):
             # The effects or the baseline hazard hold the intercept, so factors keep contrasts.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import FormulaError
 from .expressions import Expression
-from .terms import Product, RandomTerm, RightSide, TermReader
+from .terms import Product, RandomTerm, RightSide, Sum, Summand, TermReader
 from .tokens import CLOSERS, OPENERS, OPERANDS, Token
 
 if TYPE_CHECKING:
@@ -82,6 +82,21 @@ class RightSideReader(TermReader):
 
     def text_since(self, start: int) -> str:
         return self.text[self.tokens[start].start : self.tokens[self.position - 1].end]
+
+    def summand(self) -> Sum:
+        """Read one piece of the outermost sum, and keep it if it means the same anywhere."""
+        start, outer, self.mentioned = self.position, self.mentioned, {}
+        part, mentioned = self.crossing(), self.mentioned
+        self.mentioned = outer
+        outer.update(mentioned)
+        whole = not start or self.tokens[start - 1].kind == "+"
+        whole = whole and self.tokens[self.position].kind in ("+", "end")
+        plain = part.intercept is None and not self.used_dot
+        if whole and plain and (text := self.text_since(start)) not in self.parser.summands:
+            used = frozenset[Expression]().union(*part.terms)
+            if len(used) == len(mentioned) and not any(v.calls("offset") for v in used):
+                self.parser.summands[text] = Summand(list(part.terms.items()), mentioned)
+        return part
 
     def special_term(self, sign: str) -> bool:
         """Read a random term or ``strata()`` if one starts here, and return whether one did."""

@@ -49,8 +49,15 @@ class RightSide(NamedTuple):
     absorbed_text: str = ""
 
     @property
+    def has_parts(self) -> bool:
+        """Whether it has anything besides terms and offsets."""
+        return bool(self.absorbed or self.strata or self.random or self.endogenous)
+
+    @property
     def parts(self) -> Part:
         """What it has besides terms and offsets."""
+        if not self.has_parts:
+            return Part.NONE
         parts = Part.NONE
         for part, own in (
             (Part.ABSORBED, self.absorbed),
@@ -91,26 +98,33 @@ class RightSide(NamedTuple):
         return " | ".join(pieces)
 
 
+class Summand(NamedTuple):
+    """What stands between two plus signs: its terms by their variables, and those in order."""
+
+    terms: list[tuple[frozenset[Expression], Product]]
+    variables: dict[Expression, None]
+
+
 def text_of(term: Product) -> str:
     """Write a term so that it can be pasted into a formula."""
     return ":".join(variable.text for variable in term)
 
 
 @dataclass
-class _Sum:
+class Sum:
     """An ordered set of terms. `intercept` is None until the text mentions 0 or 1."""
 
     terms: dict[frozenset[Expression], Product] = field(default_factory=dict)
     intercept: bool | None = None
 
-    def add(self, products: Iterable[Product]) -> "_Sum":
+    def add(self, products: Iterable[Product]) -> "Sum":
         for product in products:
             self.terms.setdefault(frozenset(product), product)
             if len(self.terms) > MOST_TERMS:
                 raise TooLargeError(f"A formula may have {MOST_TERMS:,} terms; this has more.")
         return self
 
-    def join(self, sign: str, part: "_Sum") -> None:
+    def join(self, sign: str, part: "Sum") -> None:
         """Add or subtract another sum."""
         if part.intercept is not None:
             self.intercept = part.intercept == (sign == "+")
@@ -122,9 +136,9 @@ class _Sum:
                 raise FormulaError("an offset is subtracted as + offset(-x)")
             self.terms.pop(key, None)
 
-    def merged(self) -> "_Sum":
+    def merged(self) -> "Sum":
         """Return the one interaction of all the variables here."""
-        return _Sum().add([tuple(dict.fromkeys(v for t in self.terms.values() for v in t))])
+        return Sum().add([tuple(dict.fromkeys(v for t in self.terms.values() for v in t))])
 
 
 class TermReader:
@@ -189,16 +203,20 @@ class TermReader:
             "x + x:C(s) + strata(s)"
         )
 
-    def sum(self, special_term: Callable[[str], bool] | None = None) -> _Sum:
-        total = _Sum()
+    def sum(self, special_term: Callable[[str], bool] | None = None) -> Sum:
+        total = Sum()
         sign: str | None = self.accept("+", "-") or "+"
         while sign:
             if sign == "+":
                 sign = self.accept("+", "-") or sign
             if special_term is None or not special_term(sign):
-                total.join(sign, self.crossing())
+                total.join(sign, self.crossing() if special_term is None else self.summand())
             sign = self.accept("+", "-")
         return total
+
+    def summand(self) -> Sum:
+        """Read one piece of the outermost sum."""
+        return self.crossing()
 
     def spend(self, products: int) -> None:
         """Count work, so that a short formula cannot run long even if few terms come of it."""
@@ -206,14 +224,14 @@ class TermReader:
         if self.products > _MOST_PRODUCTS:
             raise TooLargeError(f"A formula may have {MOST_TERMS:,} terms; this expands too far.")
 
-    def interact(self, left: _Sum, right: _Sum) -> Iterable[Product]:
+    def interact(self, left: Sum, right: Sum) -> Iterable[Product]:
         if not left.terms or not right.terms:
             raise FormulaError("0 and 1 cannot be part of an interaction; for arithmetic use I()")
         self.spend(len(right.terms) * sum(map(len, left.terms)))
         pairs = itertools.product(left.terms.values(), right.terms.values())
         return (tuple(dict.fromkeys(a + b)) for a, b in pairs)
 
-    def crossing(self) -> _Sum:
+    def crossing(self) -> Sum:
         left = self.nesting()
         while operator := self.accept("*", "/"):
             right = self.nesting()
@@ -225,20 +243,20 @@ class TermReader:
                 left.add(self.interact(left.merged() if left.terms else left, right))
         return left
 
-    def nesting(self) -> _Sum:
+    def nesting(self) -> Sum:
         left = self.interaction()
         while self.accept("%in%"):
             right = self.interaction()
-            left = _Sum().add(self.interact(left, right.merged() if right.terms else right))
+            left = Sum().add(self.interact(left, right.merged() if right.terms else right))
         return left
 
-    def interaction(self) -> _Sum:
+    def interaction(self) -> Sum:
         left = self.power()
         while self.accept(":"):
-            left = _Sum().add(self.interact(left, self.power()))
+            left = Sum().add(self.interact(left, self.power()))
         return left
 
-    def power(self) -> _Sum:
+    def power(self) -> Sum:
         base = self.atom()
         if not self.accept("^", "**"):
             return base
@@ -254,10 +272,10 @@ class TermReader:
             )
         result = base
         for _ in range(min(int(exponent), len(base.terms)) - 1):
-            result = _Sum(intercept=base.intercept).add(self.interact(base, result))
+            result = Sum(intercept=base.intercept).add(self.interact(base, result))
         return result
 
-    def atom(self) -> _Sum:
+    def atom(self) -> Sum:
         token = self.tokens[self.position]
         if self.at_random_term() or self.at_strata():
             raise self.not_added(self.at_random_term())
@@ -268,7 +286,7 @@ class TermReader:
             return inner
         if token.kind == "number" and token.text in ("0", "1"):
             self.position += 1
-            return _Sum(intercept=token.text == "1")
+            return Sum(intercept=token.text == "1")
         if self.accept("."):
             self.used_dot = True
             self.spend(len(self.parser.columns))
@@ -281,7 +299,7 @@ class TermReader:
         if variables and variables[0].calls("Surv"):
             raise FormulaError("Surv() is an outcome, so it stands before the ~")
         self.mentioned.update(dict.fromkeys(variables))
-        return _Sum().add([(variable,) for variable in variables])
+        return Sum().add([(variable,) for variable in variables])
 
     def operators_inside(self) -> set[str]:
         """Return the kinds of token that stand directly in a bracket that opens here."""

@@ -61,6 +61,8 @@ def column_prefix(name: str, columns: Container[str], called: bool) -> str | Non
 
 def names_in(text: str) -> list[tuple[str, bool]]:
     """Return the names of values and functions, and whether each is called. It makes no tokens."""
+    if not any(mark in text for mark in "`'\""):  # many formulas repeat a few pieces
+        text = "+".join(dict.fromkeys(text.split("+")))
     found = dict.fromkeys(_NAME_IN_USE.findall(text))
     return [(name, after == "(") for name, after in found if name and after != "="]
 

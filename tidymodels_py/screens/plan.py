@@ -22,7 +22,7 @@ from ..formula.tokens import split
 from ..groups import Groups
 from ..parallel import thread_map
 from ..solvers.bundles import Bundle
-from ..solvers.measures import Measures, records
+from ..solvers.measures import Measures, record
 from ..solvers.shared_covariates import SharedCovariates
 from .columns import STAND_IN, ScreenColumns
 
@@ -253,5 +253,5 @@ class _Shared:
         runs = plan.runs(np.arange(count), max(_READ_CELLS, size * plan.data.table.rows))
         for done in thread_map(solve, runs, plan.estimator.n_jobs):
             advance(done)
-        fits = plan.columns.renamed(next(records(bundle, measures)), combinations)
+        fits = plan.columns.renamed(record(bundle, measures), combinations)
         return Found(combinations, fits, sums)

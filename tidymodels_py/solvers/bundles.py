@@ -89,8 +89,10 @@ class Bundle:
     @cached_property
     def picks(self) -> Ints:
         """(tasks, width) positions of each task's columns, padded with -1."""
-        rows = [[self.column_index[c] for c in design.columns] for design in self.designs]
-        return np.array([row + [-1] * (self.width - len(row)) for row in rows])
+        used = np.arange(self.width) < np.array([[len(design.columns)] for design in self.designs])
+        picks = np.full(used.shape, -1)
+        picks[used] = [self.column_index[c] for design in self.designs for c in design.columns]
+        return picks
 
     @cached_property
     def outcome_of(self) -> Ints:
@@ -115,7 +117,9 @@ class Bundle:
 
     @cached_property
     def _with_absent_columns(self) -> list[int]:
-        return [i for i, design in enumerate(self.designs) if design.slots.min(initial=0) < 0]
+        tables = {id(design.slots): design.slots for design in self.designs}  # many are shared
+        lacking = {key for key, slots in tables.items() if slots.min(initial=0) < 0}
+        return [i for i, design in enumerate(self.designs) if id(design.slots) in lacking]
 
     @cached_property
     def layout(self) -> CoefficientLayout:
@@ -147,10 +151,12 @@ def bundles(designs: Sequence[Design], model_type: "ModelType") -> list[Bundle]:
     made: list[Bundle] = []
     latest: dict[Hashable, Bundle] = {}
     for position, design in enumerate(designs):
-        keys = ((design.sample, design.parts, id(design.columns)), (design.sample, design.parts))
-        candidates = (latest[key] for key in keys if key in latest)
-        bundle = next((b for b in candidates if b.has_room_for(design)), None)
-        if bundle is None:
+        rows = design.sample, design.parts
+        columns = rows, id(design.columns)
+        for bundle in latest.get(columns), latest.get(rows):
+            if bundle is not None and bundle.has_room_for(design):
+                break
+        else:
             made.append(bundle := Bundle(model_type, design.sample))
-        latest.update(dict.fromkeys(keys, bundle.add(design, position)))
+        latest[columns] = latest[rows] = bundle.add(design, position)
     return made

@@ -1,15 +1,15 @@
 """What a solver measures for a block, and how a bundle's measures become records of fits."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, Objects, distinct_rows
+from ..arrays import Array, Bools, Floats, Ints, Objects, distinct_rows
 from ..design.blocks import Span
 from ..design.design import Design
 from ..errors import listing
-from ..fit_arrays import FitArrays, Status
+from ..fit_arrays import FitArrays, Share, Status, joined_terms
 from .bundles import Bundle
 
 # Residuals with less than this share of the outcome's variance are rounding.
@@ -137,47 +137,87 @@ def _each_group(table: Ints, count: int) -> Ints:
     return table if len(table) == count else np.broadcast_to(table, (count, *table.shape[1:]))
 
 
-def records(bundle: Bundle, measures: Measures) -> Iterator[FitArrays]:
-    """Yield each task's fits, with their statuses and messages."""
-    sample, model_type = bundle.sample, bundle.model_type
-    count, blank = sample.groups.count, measures.nobs * 0  # NaN for a failed fit
-    widths = np.array([len(design.columns) for design in bundle.designs])
-    has_slot = bundle.layout.column < widths[:, None]
-    rank = (~np.isnan(measures.coef) & has_slot).sum(axis=-1) + blank
-    unweighted = (sample.groups.sizes - sample.weighted.sizes)[:, None] + blank
-    for task, design in enumerate(bundle.designs):
-        layout = model_type.layout(len(design.columns), bundle.predictors)
-        leading = has_slot[task, : layout.size].all()  # then its arrays need not be copied
-        own = slice(layout.size) if leading else np.flatnonzero(has_slot[task])
+def _record(bundle: Bundle, measures: Measures, tasks: list[int]) -> FitArrays:
+    """Return the fits of some tasks of one width, task after task, without their messages."""
+    sample, model_type, design = bundle.sample, bundle.model_type, bundle.designs[tasks[0]]
+    layout, count = model_type.layout(len(design.columns), bundle.predictors), sample.groups.count
+    slots: Any = bundle.slots_of(tasks[0])
+    if not len(slots) or slots[-1] < layout.size:  # then its arrays need not be copied
+        slots = slice(layout.size)
+
+    def own(values: Array) -> Array:
+        if len(tasks) == 1:
+            return values[:, tasks[0]]
+        return values.swapaxes(0, 1)[tasks].reshape(count * len(tasks), *values.shape[2:])
+
+    if len(tasks) == 1:
         names, term, level = model_type.coefficient_names(design, layout)
-        constants = (term[:, ~layout.slopes(design.intercept)] >= 0).sum(axis=1)
-        fits = FitArrays(
-            model_type=model_type,
-            layout=layout,
-            names=names,
-            term=_each_group(term, count),
-            coef=measures.coef[:, task, own],
-            root=measures.root[:, task, own][..., own],
-            rank=rank[:, task],
-            null_rank=constants + blank[:, task],
-            nobs=measures.nobs[:, task],
-            unweighted=unweighted[:, task],
-            deviance=measures.deviance[:, task],
-            null_deviance=measures.null_deviance[:, task],
-            pearson=measures.pearson[:, task],
-            constant=measures.constant[:, task],
-            weight=measures.weight[:, task],
-            status=measures.status[:, task].copy(),
-            message=measures.message[:, task].copy(),
-            levels=design.outcome.levels if model_type.predicts_levels else (),
-            level=None if level is None else _each_group(level, count),
-            limit=measures.limit[:, task, own],
-            drift=measures.drift[:, task, own],
-            extra={name: values[:, task] for name, values in measures.extra.items()},
-        )
-        model_type.finish(fits, design)
-        _explain(fits, design)
-        yield fits
+        unweighted = sample.groups.sizes - sample.weighted.sizes
+    else:
+        designs = [bundle.designs[task] for task in tasks]
+        names, term = joined_terms([d.names for d in designs], [d.slots for d in designs], count)
+        level, unweighted = None, np.tile(sample.groups.sizes - sample.weighted.sizes, len(tasks))
+    coef, nobs = own(measures.coef)[:, slots], own(measures.nobs)
+    blank = nobs * 0  # NaN for a failed fit
+    return FitArrays(
+        model_type=model_type,
+        layout=layout,
+        names=names,
+        term=_each_group(term, len(nobs)),
+        coef=coef,
+        root=own(measures.root)[:, slots][..., slots],
+        rank=(~np.isnan(coef)).sum(axis=1) + blank,
+        null_rank=(term[:, ~layout.slopes(design.intercept)] >= 0).sum(axis=1) + blank,
+        nobs=nobs,
+        unweighted=unweighted + blank,
+        deviance=own(measures.deviance),
+        null_deviance=own(measures.null_deviance),
+        pearson=own(measures.pearson),
+        constant=own(measures.constant),
+        weight=own(measures.weight),
+        status=own(measures.status).copy(),
+        message=own(measures.message).copy(),
+        levels=design.outcome.levels if model_type.predicts_levels else (),
+        level=None if level is None else _each_group(level, count),
+        limit=own(measures.limit)[:, slots],
+        drift=own(measures.drift)[:, slots],
+        extra={name: own(values) for name, values in measures.extra.items()},
+    )
+
+
+def record(bundle: Bundle, measures: Measures, task: int = 0) -> FitArrays:
+    """Return one task's fits, with their statuses and messages."""
+    fits = _record(bundle, measures, [task])
+    bundle.model_type.finish(fits, bundle.designs[task])
+    _explain(fits, bundle.designs[task])
+    return fits
+
+
+def shares(bundle: Bundle, measures: Measures) -> dict[int, Share]:
+    """Return, by task, the least-squares fits that are ``ok`` in every group, in shared records."""
+    alike: dict[tuple[int, bool], list[int]] = {}
+    for task, design in enumerate(bundle.designs):
+        if not design.changed:
+            alike.setdefault((len(design.columns), design.intercept), []).append(task)
+    found, count = {}, bundle.sample.groups.count
+    for tasks in (tasks for tasks in alike.values() if len(tasks) > 1):
+        whole = _record(bundle, measures, tasks)
+        _flag_saturated(whole)
+        troubled = (whole.status != Status.OK) | whole.aliased.any(axis=1)
+        for i in np.flatnonzero(~troubled.reshape(len(tasks), count).any(axis=1)).tolist():
+            found[tasks[i]] = Share(whole, i * count)
+    return found
+
+
+def _flag_saturated(fits: FitArrays) -> None:
+    df = fits.df_residual
+    if not fits.model_type.predicts_levels:
+        fits.flag(df == 0, Status.SATURATED, "No residual degrees of freedom.")
+    if fits.model_type.estimates_scale:
+        constant = (fits.null_deviance == 0) & (df > 0)
+        fits.flag(constant, Status.SATURATED, "The outcome is constant, so there is no inference.")
+        exact = (fits.pearson < _EXACT * fits.null_deviance) & (df > 0)
+        fits.flag(exact, Status.SATURATED, "The fit is exact, so its tests are rounding noise.")
 
 
 def _explain(fits: FitArrays, design: Design) -> None:
@@ -193,14 +233,7 @@ def _explain(fits: FitArrays, design: Design) -> None:
             fits.message[alone] = f"The outcome {design.outcome.label} has only one level."
         if (failure := design.sample.failure) is not None:
             fits.message[failure != ""] = failure[failure != ""]
-    df = fits.df_residual
-    if not fits.model_type.predicts_levels:
-        fits.flag(df == 0, Status.SATURATED, "No residual degrees of freedom.")
-    if fits.model_type.estimates_scale:
-        constant = (fits.null_deviance == 0) & (df > 0)
-        fits.flag(constant, Status.SATURATED, "The outcome is constant, so there is no inference.")
-        exact = (fits.pearson < _EXACT * fits.null_deviance) & (df > 0)
-        fits.flag(exact, Status.SATURATED, "The fit is exact, so its tests are rounding noise.")
+    _flag_saturated(fits)
     for message, changed in design.changed:
         fits.flag(np.broadcast_to(changed, len(fits)), Status.BASELINE_CHANGED, message)
     if np.isnan(fits.coef).any() and (aliased := fits.aliased).any():

@@ -8,11 +8,11 @@ from ..arrays import Floats
 from ..data.resampling_limits import check_memory
 from ..design import blocks
 from ..design.design import Design
-from ..fit_arrays import FitArrays
+from ..fit_arrays import FitArrays, Share
 from ..parallel import worker_count
 from ..progress import progress_bar
-from .bundles import bundles
-from .measures import Measures, records
+from .bundles import Bundle, bundles
+from .measures import Measures, record, shares
 
 if TYPE_CHECKING:
     from ..models.base import ModelType
@@ -41,18 +41,14 @@ def _solve_block(
     return len(block.ids) * measures.status.shape[1]
 
 
-def solve(
+def measured(
     designs: Sequence[Design],
     model_type: "ModelType",
-    *,
-    start: Sequence[Floats] | None = None,
-    n_jobs: int | None = -1,
-    progress: bool | None = None,
-) -> list[FitArrays]:
-    """Fit every design in every group. Designs on the same sample share their work.
-
-    `start` gives each design's starting coefficients, shaped like its `FitArrays.coef`.
-    """
+    start: Sequence[Floats] | None,
+    n_jobs: int | None,
+    progress: bool | None,
+) -> list[tuple[Bundle, Measures]]:
+    """Pack the designs, and solve each bundle."""
     worker_count(n_jobs)
     packed = bundles(designs, model_type)
     solvers = [model_type.solver(b, None if start is None else b.padded(start)) for b in packed]
@@ -65,7 +61,36 @@ def solve(
     with progress_bar(sum(d.sample.groups.count for d in designs), progress) as advance:
         for count in blocks.run(jobs, n_jobs):
             advance(count)
-    found: dict[int, FitArrays] = {}
-    for bundle, measures in zip(packed, results, strict=True):
-        found.update(zip(bundle.positions, records(bundle, measures), strict=True))
+    return list(zip(packed, results, strict=True))
+
+
+def solve(
+    designs: Sequence[Design],
+    model_type: "ModelType",
+    *,
+    start: Sequence[Floats] | None = None,
+    n_jobs: int | None = -1,
+    progress: bool | None = None,
+) -> list[FitArrays]:
+    """Fit every design in every group. Designs on the same sample share their work.
+
+    `start` gives each design's starting coefficients, shaped like its `FitArrays.coef`.
+    """
+    found = {
+        position: record(bundle, measures, task)
+        for bundle, measures in measured(designs, model_type, start, n_jobs, progress)
+        for task, position in enumerate(bundle.positions)
+    }
+    return [found[position] for position in range(len(designs))]
+
+
+def solve_in_shares(
+    designs: Sequence[Design], model_type: "ModelType", n_jobs: int | None, progress: bool | None
+) -> list[FitArrays | Share]:
+    """Fit least squares, which takes less time than making a record for each design would."""
+    found: dict[int, FitArrays | Share] = {}
+    for bundle, measures in measured(designs, model_type, None, n_jobs, progress):
+        shared = shares(bundle, measures)
+        for task, position in enumerate(bundle.positions):
+            found[position] = shared.get(task) or record(bundle, measures, task)
     return [found[position] for position in range(len(designs))]

@@ -17,7 +17,7 @@ from ..errors import (
     warn,
 )
 from ..fit_arrays import FitArrays, Status
-from ..fitting.fitted import BatchFits, FormulaFits
+from ..fitting.fitted import BatchFits, FormulaFits, model_types
 from ..fitting.result_index import ResultIndex, TableRows
 from ..solvers.constrained import constrained_fits
 from ..solvers.profile import profile_limits
@@ -212,7 +212,7 @@ def _coefficient_sections(
 ) -> list[TableRows]:
     """Return the coefficients' rows, with intervals if a level is given."""
     sections = []
-    shows_df = any(fitted.fits.df_coef is not None for fitted in model.by_formula)
+    shows_df = any(fitted.share.whole.df_coef is not None for fitted in model.by_formula)
     for fits, formula, group in model.stacks():
         df = coefficient_df(fits)
         values = wald(fits.estimates, standard_errors(fits), df, level, model.n_jobs)
@@ -305,7 +305,7 @@ def tidy(
         sections = [with_reference_rows(model, section) for section in sections]
     for section in sections if exponentiate else ():
         _exponentiate(section.columns)
-    types = {fitted.fits.model_type for fitted in model.by_formula}
+    types = model_types(model.by_formula)
     if any(own.has_random_effects if effects is None else own.other_effects for own in types):
         sections = with_random_effects(model, sections, effects, level, exponentiate)
         effects = None

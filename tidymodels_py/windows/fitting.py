@@ -21,7 +21,7 @@ from ..groups import Groups
 from ..parallel import thread_map
 from ..progress import progress_bar
 from ..solvers.bundles import Bundle
-from ..solvers.measures import records
+from ..solvers.measures import record
 from ..solvers.rolling import RollingSolver
 from .fits import SomeWindows, WindowFits
 from .refitting import Model, Refitter
@@ -58,7 +58,7 @@ def _from_running_sums(position: int, model: Model, windows: Windows) -> SomeWin
     )
     bundle = Bundle(model_type, design.sample).add(design)
     measures = RollingSolver(bundle, whole.sample, windows).solve(model.estimator.n_jobs)
-    fits = next(records(bundle, measures))
+    fits = record(bundle, measures)
     solved = np.flatnonzero(fits.status != Status.FAILED)
     fits = fits if len(solved) == count else fits.take(solved)
     return SomeWindows(position, solved, fits, from_sums=True)
