@@ -38,6 +38,21 @@ def by_term(fitted):
     return fitted.tidy().sort_values("term", ignore_index=True)
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
+@pytest.mark.parametrize("right", ["k:factor(g)", "k / a", "a:k + a:factor(g)", "0 + a + a:k"])
+def test_an_interaction_without_its_margins_is_the_same_model(data, right):
+    called, own = (tm.fit(data, f"y ~ {right}", model=m) for m in (smf.ols, None))
+    np.testing.assert_allclose(called.glance().deviance, own.glance().deviance)
+
+
+@pytest.mark.parametrize(("right", "margin"), [("a:b + a:k", "a"), ("k:a + k:factor(g)", "k")])
+def test_an_interaction_that_patsy_would_widen_is_refused(data, right, margin):
+    with pytest.raises(FitError, match=f"Add {margin} to"):
+        tm.fit(data, f"y ~ {right}", model=smf.ols)
+    called, own = (tm.fit(data, f"y ~ {right} + {margin}", model=m) for m in (smf.ols, None))
+    assert_frame_equal(by_term(called), by_term(own))
+
+
 RIGHT_SIDES = [
     "I((a > 0.3) + (b > 0))",
     "I(big^9 / 1e21)",

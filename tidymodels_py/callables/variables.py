@@ -15,10 +15,12 @@ from ..arrays import Bools
 from ..data.table import Table, as_numbers
 from ..data.values import Coded, Numbers, Values
 from ..design.factors import with_reference
+from ..design.term_columns import coded_in_full
 from ..design.variables import Memory, any_gaps, evaluate, sources
 from ..errors import DataError, FormulaError, listing
 from ..formula.expressions import Expression
 from ..formula.parser import Formula
+from ..formula.terms import RightSide
 from ..groups import Groups
 
 
@@ -38,6 +40,25 @@ def complete_rows(formula: Formula, table: Table) -> Bools:
 
 def _table(data: Any) -> Table:
     return Table(data if isinstance(data, pd.DataFrame) else pd.DataFrame(data))
+
+
+def _check_margins(right: RightSide, factors: set[Expression]) -> None:
+    """Refuse an interaction to which patsy would give more columns than R does.
+
+    R takes ``x`` to be in the model once ``x:z`` is, and so gives ``a`` in ``x:a`` contrasts.
+    """
+    for place, (term, full) in enumerate(
+        zip(right.terms, coded_in_full(right, factors), strict=True)
+    ):
+        for factor in (v for v in term if v in factors - full and len(term) > 1):
+            margin = set(term) - {factor}
+            beyond = [set(other) - margin for other in right.terms[:place] if margin <= set(other)]
+            if beyond and not any(own <= factors for own in beyond):
+                lacking = ":".join(v.label for v in term if v in margin)
+                raise FormulaError(
+                    f"Without the term {lacking}, patsy would fit another model than R does for "
+                    f"{':'.join(v.label for v in term)}. Add {lacking} to the formula."
+                )
 
 
 @dataclass(eq=False)
@@ -80,6 +101,7 @@ class Reading:
             seen = everyone if variable.program.in_order else everyone.keeping(complete)
             memory = self.memories[variable] = Memory()
             values[variable] = evaluate(variable, table, seen, memory, learning=True)
+        _check_margins(self.formula.right, {v for v in values if isinstance(values[v], Coded)})
         if (gaps := any_gaps(values.values())) is not None:
             complete &= ~gaps
         if not complete.any():
