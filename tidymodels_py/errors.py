@@ -2,11 +2,12 @@
 
 import difflib
 import functools
+import inspect
 import itertools
 import sys
 import traceback
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral, Real
@@ -125,6 +126,22 @@ def held_warnings() -> Iterator[Notes]:
         _notes.reset(token)
 
 
+def _check_call(function: Callable[..., Any], args: Any, kwargs: Mapping[str, Any]) -> None:
+    """Raise if the arguments do not fit the function, and say which it takes."""
+    signature = inspect.signature(function)
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as error:
+        name, arguments = function.__name__, signature.parameters.values()
+        named = [a for a in arguments if a.name != "self" and a.kind is not a.VAR_KEYWORD]
+        if not any(a.kind is a.VAR_KEYWORD for a in arguments):
+            check_options(name, kwargs, [a.name for a in named if a.kind is not a.VAR_POSITIONAL])
+        in_order = ", ".join(a.name for a in named if a.kind is not a.KEYWORD_ONLY)
+        raise ArgumentTypeError(
+            f"{name}(): {error}. Call it as {name}({in_order}), with any other option by name."
+        ) from None
+
+
 def public(function: Callable[P, R]) -> Callable[P, R]:
     """Make a function give at most one warning of each kind, at its caller's line.
 
@@ -136,7 +153,12 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
         if _notes.get() is not None:
             return function(*args, **kwargs)
         with held_warnings() as notes:
-            result = function(*args, **kwargs)
+            try:
+                result = function(*args, **kwargs)
+            except TypeError as error:
+                if not isinstance(error, TidyModelsError):
+                    _check_call(function, args, kwargs)
+                raise
         for kind, messages in notes.items():
             distinct = list(dict.fromkeys(messages))
             if len(distinct) > 5:
@@ -189,4 +211,4 @@ def check_options(function: str, given: Iterable[str], known: Iterable[str]) -> 
         if name not in allowed:
             raise ArgumentTypeError(
                 f"{function}() has no option {name!r}. {suggestion(name, allowed, MISSPELT)}"
-            )
+            ) from None

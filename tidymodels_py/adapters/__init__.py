@@ -67,6 +67,11 @@ register_adapter = adapter_of.register
 
 def _unknown(value: Any, verb: str) -> UnsupportedModelError:
     name = type(value).__name__
+    if name == "DataFrame":
+        return UnsupportedModelError(
+            f"{verb}() does not support DataFrame: it takes a model, such as fit(data, formula). "
+            "The tables of pool(), contrasts() and the like are tidy already."
+        )
     message = f"{verb}() does not support {name}. docs/models.md lists the types that it does."
     if verb in ("tidy", "glance", "augment"):
         message += f" To add one:\n\n    @{verb}.register\n    def _(model: {name}, **options): ..."

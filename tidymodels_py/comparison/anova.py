@@ -266,6 +266,7 @@ def anova(*models: object, type: int = 1) -> pd.DataFrame:
     given = models[0] if len(models) == 1 and isinstance(models[0], list | tuple) else models
     if not given:
         raise ArgumentError("anova() needs a model, or several nested ones.")
+    type = {"I": 1, "II": 2, "III": 3}.get(str(type), type)  # as car::Anova spells them
     if type not in (1, 2, 3):
         raise ArgumentError(f"type must be 1, 2 or 3; got {type!r}.")
     if len(given) > 1:

@@ -1,6 +1,7 @@
 """A frame whose columns are read once, by position, into arrays."""
 
 import importlib.util
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property
@@ -254,9 +255,17 @@ def named_column(table: Table, argument: str, name: Any) -> str:
             f"{argument} must be a column's name; got {type(name).__name__}. "
             "Add the values to the frame, so that they stay with their rows."
         )
-    if str(name) not in table.names:
-        raise missing_column(str(name), table.names)
-    return str(name)
+    name = str(name)
+    if name in table.names:
+        return name
+    # R computes weights = 1 / se^2. The nearest column, se, would be a harmful hint.
+    words = re.split(r"[-+*/^:()]", name)
+    if len(words) > 1 and any(word.strip() in table.names for word in words):
+        raise NotFoundError(
+            f"{argument} must be a column's name, and {name!r} is none. It is not computed, so "
+            "add its values to the frame first, with assign()."
+        )
+    raise missing_column(name, table.names)
 
 
 def check_columns(table: pd.DataFrame, argument: str, names: Sequence[Any]) -> None:

@@ -60,6 +60,8 @@ class Coded:
     #: for measurements that Stata's or SPSS's reader made categorical to hold a value label.
     origin: str = "category"
     contrast: Any = None
+    #: The user gave the levels this order, so it is no accident of their spelling.
+    ordered: bool = False
     infinite = None
 
     @cached_property
@@ -113,7 +115,8 @@ def factorized(series: pd.Series, label: str, origin: str = "category") -> Coded
     """Code any column by its categories, or else by its sorted distinct values."""
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes = series.array.codes.astype(np.intp)
-        return Coded(label, codes, plain_levels(series.dtype.categories))
+        levels = plain_levels(series.dtype.categories)
+        return Coded(label, codes, levels, ordered=bool(series.dtype.ordered))
     if series.dtype.kind == "f" and not isinstance(series.dtype, np.dtype):
         # Nullable and Arrow floats can hold NaN apart from their gaps.
         series = series.mask(np.isnan(as_number(series)))
@@ -200,6 +203,8 @@ _DATE = re.compile(
 )
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*([^\W\d]{1,3})")
 _MISSING_MARKS = frozenset(["", ".", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null"])
+# What a gap in text becomes in a Stata file, and in ``astype(str)`` before pandas 3.
+_WRITTEN_GAPS = ("", " ", "nan", "<NA>")
 # Up to this many values that look like numbers or dates may well be meant as levels.
 _FEW_LEVELS = 12
 # The levels that are checked, spread over all.
@@ -272,3 +277,9 @@ def check_not_measurements(values: Coded) -> None:
             f"it with {reader}, or say that levels are meant with C() or a category dtype."
         )
     warn_of_twins(values.label, words, "levels")
+    if gaps := [word for word in _WRITTEN_GAPS if word in values.levels]:
+        warn(
+            DataWarning,
+            f"{values.label} has {gaps[0]!r}, which counts as a level. If it stands for a gap, use "
+            f"replace({gaps[0]!r}, None); if not, say so with C() or a category dtype.",
+        )

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Bools, Ints
+from ..errors import DataWarning, warn
 from ..groups import Groups
 from .design import Design
 
@@ -73,6 +74,13 @@ def without_uninformative_rows(design: Design, bounds: tuple[float, float]) -> D
         return design
 
     counts = np.array([groups.sum(alone), groups.sum(dropped & ~alone)])
+    if 2 * counts[0].sum() > groups.sizes.sum():
+        warn(
+            DataWarning,
+            f"Most rows of {design.formula!r} are alone in a level of the absorbed effects, and "
+            "are left out. What follows '|' counts as factors; an instrument is written as in "
+            "'y ~ w | x ~ z'.",
+        )
     emptied = (groups.sizes > 0) & (counts.sum(axis=0) == groups.sizes)
     kept, failure = design.sample.groups.keeping(~dropped), design.sample.failure
     if emptied.any():

@@ -153,7 +153,7 @@ def _with_options(coded: Coded, mark: Marked, label: str, strict: bool) -> Coded
     coded = replace(coded, label=label, origin="category", contrast=mark.contrast)
     gaps = coded.codes < 0  # before an unlisted level becomes one
     if mark.levels is not None:
-        coded = _on_listed_levels(coded, mark.levels, strict)
+        coded = replace(_on_listed_levels(coded, mark.levels, strict), ordered=True)
     if mark.labels is not None:
         labels = _listed(mark.labels, f"labels of {label}")
         # Without levels, a label would follow whichever values the rows at hand happen to have.

@@ -64,8 +64,10 @@ def picked(table: Table, used: Bools, rows: Any) -> Bools:
     indicator = not labelled and _is_indicator(given, (table.rows, int(used.sum())))
     if given.inferred_type == "boolean" or indicator:
         return _by_mask(table, used, rows, given.to_numpy(dtype=float, na_value=0) > 0)
-    by_label = np.asarray(index.isin(given)) if len(given) else np.zeros(table.rows, dtype=bool)
-    unknown = given[~given.isin(index[by_label])] if given.nlevels == index.nlevels else given
+    by_label, unknown = np.zeros(table.rows, dtype=bool), given
+    if len(given) and given.nlevels == index.nlevels:
+        by_label = np.asarray(index.isin(given))
+        unknown = given[~given.isin(index[by_label])]
     whole = given.inferred_type == "integer" and not (labelled or given.hasnans)
     if whole and given.min() >= -table.rows and given.max() < table.rows:
         by_position = np.zeros(table.rows, dtype=bool)

@@ -9,6 +9,8 @@ import pandas as pd
 
 from ..argument_types import ColumnNames, Data
 from ..arrays import Bools, Floats
+from ..data.table import Table, named_column
+from ..data.values import Coded, Numbers
 from ..errors import ArgumentError, DataWarning, TooLargeError, check_fraction, public, warn
 from ..groups import Groups
 from ..stats.coefficients import wald
@@ -64,6 +66,14 @@ def _columns(
     return {"term": term} | {name: values.ravel() for name, values in columns.items()}
 
 
+def _read_score(table: Table, name: Any) -> Numbers:
+    """Read numbers, or the grades of an ordered categorical: only ranks matter to the area."""
+    values = table.values(named_column(table, "score", name))
+    if isinstance(values, Coded) and values.ordered:
+        return Numbers(values.label, [np.where(values.codes < 0, np.nan, values.codes)])
+    return inputs.read_numbers(table, "score", name)
+
+
 @public
 def roc_auc(
     data: Data,
@@ -85,7 +95,8 @@ def roc_auc(
     truth : str
         The column of actual classes.
     score : str or list of str
-        Columns that are high for the event. Each of a list is compared with those before it.
+        Numbers or ordered categories that are high for the event. Each of a list is compared with
+        those before it.
     event : optional
         The class to detect, against all others; by default the last of two.
     by : str or list of str, optional
@@ -125,7 +136,7 @@ def roc_auc(
     events = {event_of_score(grouped.table, name, actual, levels, event) for name in names}
     if len(events) > 1:
         raise ArgumentError("These scores are about different classes; take one class at a time.")
-    scores = {name: inputs.read_numbers(grouped.table, "score", name) for name in names}
+    scores = {name: _read_score(grouped.table, name) for name in names}
     groups, _ = inputs.complete(grouped, [actual, *scores.values()], None)
     positive = actual.on_levels(levels).codes == events.pop()
     arrays = {name: values.arrays[0] for name, values in scores.items()}

@@ -10,7 +10,7 @@ import pandas as pd
 from ..argument_types import ColumnNames, Data, Frame
 from ..arrays import Array, Bools, Floats, Ints
 from ..data.grouping import Grouped, group
-from ..data.table import Table
+from ..data.table import Table, named_column
 from ..data.values import Coded
 from ..errors import ArgumentError, DataError, DataWarning, listing, public, warn
 from ..groups import Groups
@@ -105,7 +105,7 @@ def roc_curve(
 
 def event_of_score(table: Table, score: Any, truth: Coded, levels: list[Any], event: Any) -> int:
     """Return the event's position: as given, else the score's own class, else the last."""
-    inputs.read_numbers(table, "score", score)
+    named_column(table, "score", score)
     position = inputs.event_position(levels, event, truth.label)
     about = augmented.scored_class(table, score, levels)
     if len(levels) > 2 and event is None:

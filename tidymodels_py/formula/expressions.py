@@ -240,8 +240,21 @@ def _own_name(
     return code
 
 
-#: What to do without some terms of R's survival package.
-_SURVIVAL_TERMS = {
+#: What to write in place of the functions that R's packages have in formulas.
+_IN_PLACE_OF = {
+    **dict.fromkeys(
+        ["lag", "lead", "l", "L"], "Write x.shift(1), or in a sorted panel x.groupby(id).shift(1)"
+    ),
+    **dict.fromkeys(["diff", "d"], "Write x.diff(), or in a sorted panel x.groupby(id).diff()"),
+    **dict.fromkeys(["sw", "csw"], "List the formulas, or use each= or nested_formulas()"),
+    **dict.fromkeys(["s", "rcs"], "For a smooth curve, write ns(x, 4)"),
+    "i": "For i(year, ref=5) write C(year, Treatment(5)), and for i(year, x, ref=5) write "
+    "x * C(year, Treatment(5))",
+    "Error": "Write a random term instead, as in (1 | block) or (1 | block/plot)",
+    "ave": "Write x.groupby(g).transform('mean')",
+    "case_when": "Nest calls of ifelse",
+    "grepl": "Write x.str.contains('text')",
+    "unclass": "For the positions of ordered levels, write as.numeric(x)",
     "cluster": "Pass cluster= to fit instead",
     "frailty": "Frailties are not supported; pass cluster= to fit, or use strata()",
     "pspline": "Penalised splines are not supported; use ns(x, 4)",
@@ -250,8 +263,8 @@ _SURVIVAL_TERMS = {
 
 
 def _function_hint(word: str) -> str:
-    if word in _SURVIVAL_TERMS:
-        return _SURVIVAL_TERMS[word]
+    if word in _IN_PLACE_OF:
+        return _IN_PLACE_OF[word]
     if callable(vars(np).get(word)):
         return f"Did you mean 'np.{word}'?"
     hint = suggestion(word, FUNCTION_NAMES, MISSPELT)

@@ -10,7 +10,7 @@ from ..arrays import Floats
 from ..errors import FormulaError, listing
 from .operators import as_number
 
-_DATES = ("date", "datetime", "datetime64", "period")
+DATES = ("date", "datetime", "datetime64", "period")
 
 
 def _numbers(values: Any, remedy: str) -> Floats:
@@ -51,7 +51,7 @@ def surv(
             "only Surv(time, event) and Surv(start, stop, event) are supported, "
             f"not type={type!r} with these arguments"
         )
-    if time2 is None and isinstance(time, pd.Series) and pd.api.types.infer_dtype(time) in _DATES:
+    if time2 is None and isinstance(time, pd.Series) and pd.api.types.infer_dtype(time) in DATES:
         raise FormulaError(
             "a date does not say when follow-up began. Write Surv(end - start, event), or "
             "Surv(start, end, event) to compare rows in calendar time"

@@ -10,7 +10,7 @@ from ..coefficient_layout import CoefficientLayout
 from ..data.values import Coded, Values
 from ..design.design import Design, Outcome
 from ..design.outcomes import Response
-from ..errors import ArgumentError, DataError, FormulaError, listing
+from ..errors import ArgumentError, DataError, DataWarning, FormulaError, listing, warn
 from ..fit_arrays import FitArrays
 from ..formula.parser import Formula
 from ..solvers.likelihood import Beginning, Setup
@@ -31,6 +31,11 @@ def _between(below: Mean) -> Floats:
     low, high = below.value, below.rest
     middle = np.where(low[..., :-1, :] < 0.5, np.diff(low, axis=-2), -np.diff(high, axis=-2))
     return np.concatenate([low[..., :1, :], middle, high[..., -1:, :]], axis=-2)
+
+
+def _is_alphabetical(levels: list[Any]) -> bool:
+    """Return whether levels may owe their order to ``astype("category")`` or ``factor(x)``."""
+    return len(levels) > 2 and all(isinstance(v, str) for v in levels) and levels == sorted(levels)
 
 
 @dataclass(frozen=True)
@@ -76,6 +81,13 @@ class Ordinal(Classes):
             )
         if reference is not None:
             raise ArgumentError("An ordinal model has no reference: its levels have an order.")
+        if isinstance(values, Coded) and not values.ordered and _is_alphabetical(values.levels):
+            warn(
+                DataWarning,
+                f"The levels of {values.label} are in alphabetical order, {listing(values.levels)}"
+                ", and are taken as lowest to highest. Give their order with pd.Categorical(..., "
+                "categories, ordered=True), or a Polars Enum.",
+            )
         return super().read_outcome(values, reference, fixed)
 
     # The coefficients: slopes, which all predictors share, and then thresholds

@@ -15,6 +15,7 @@ from ..effects.marginal_means import marginal_means
 from ..effects.scenarios import Scenarios
 from ..errors import ArgumentError, DataError, NotFoundError, UnsupportedModelError, suggestion
 from ..fitting.fitted import FormulaFits
+from ..formula.survival import DATES
 from ..tables.columns import free_name
 from .canvas import MOST_LINES
 
@@ -51,6 +52,11 @@ class Predictors:
             return None
         found = [own.table.numbers(str(name)).arrays[0][own.groups.member] for own in users]
         return (values := np.concatenate(found))[np.isfinite(values)]
+
+    def is_date(self, name: Any) -> bool:
+        """Return whether a column holds dates, timestamps or periods."""
+        column = self._users("x", name)[0].table.series(str(name))
+        return column.dtype.kind == "M" or pd.api.types.infer_dtype(column) in DATES
 
     def along(self, name: Any) -> list[float] | None:
         """Return even steps over a number's range."""
@@ -99,6 +105,8 @@ def curve(
     if reference is None:
         table = marginal_means(model, {x: values}, by or None, conf_level=conf_level)
         table = table[table[str(x)].notna()].infer_objects()  # a formula may lack it
+        if values is not None and predictors.is_date(x):  # which count as days since 1970
+            table[str(x)] = pd.to_datetime(table[str(x)], unit="D")
     else:
         chosen = {x: _from_reference(x, values, reference)}
         table = contrasts(model, chosen, by or None, "baseline", conf_level=conf_level)
