@@ -13,7 +13,7 @@ from tests.support.files import r_answers
 from tidymodels_py.stats.tukey import tukey_critical, tukey_p
 
 R = r_answers("contrasts")
-DATA = pd.DataFrame(R["data"]).astype({"grade": "category"})
+DATA = pd.DataFrame(R["data"]).astype({"grade": pd.CategoricalDtype(ordered=True)})
 OLS = "y ~ a * b + ns(x, 2) + treated"
 MODELS = {
     "ols": lambda: tm.fit(DATA, OLS),

@@ -21,7 +21,7 @@ def cells(*fixed):
     rows["y"], rows["k"] = rows["copy"] % 2, np.array(list("ABC"))[rows["copy"] % 3]
     for a, b, value in fixed:
         rows.loc[(rows.a == a) & (rows.b == b), "k" if isinstance(value, str) else "y"] = value
-    return rows.astype({"k": "category"})
+    return rows.astype({"k": pd.CategoricalDtype(ordered=True)})
 
 
 ROWS = cells(("p", "u", 0), ("q", "v", 1), ("s", "v", 1), ("s", "w", 0))

@@ -223,7 +223,7 @@ def test_hints_for_options(options, said):
 @pytest.mark.parametrize(
     ("term", "ending"),
     [
-        ("lag(wt)", "env=."),
+        ("smooth(wt)", "env=."),
         ("logit(wt)", "env=."),
         ("cosh(wt)", "'np.cosh'?"),
         ("`a b` +", "early."),

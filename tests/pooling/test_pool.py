@@ -11,7 +11,7 @@ from tests.models.examples import DATA, NATIVE
 from tests.support.compare import assert_same_columns, assert_same_numbers
 from tests.support.files import dataset, r_answers
 
-COPIES = dataset("imputed").astype({"grade": "category"})
+COPIES = dataset("imputed").astype({"grade": pd.CategoricalDtype(ordered=True)})
 NUMBERS = ["estimate", "std_error", "df", "conf_low", "conf_high", "fmi"]
 
 
