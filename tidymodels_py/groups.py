@@ -55,14 +55,16 @@ class Groups:
         """The positions of the member rows, by group and then by position."""
         if self.count == 1:
             return np.flatnonzero(self.member)
+        rows, members = len(self.codes), int(self.sizes.sum())
+        if self.count < 2**15:  # NumPy sorts such short integers by counting them
+            return np.argsort(self.codes.astype(np.int16), kind="stable")[rows - members :]
         # One sort of (code, position) packed in an integer is several times faster than argsort.
-        rows = len(self.codes)
         shift = rows.bit_length()
         packed = np.left_shift(self.codes, shift, dtype=np.int64)
         packed |= np.arange(rows)
         packed.sort()
         packed &= (1 << shift) - 1
-        return packed[rows - int(self.sizes.sum()) :]
+        return packed[rows - members :]
 
     def rows(self, group: int) -> Ints:
         """Return the positions of one group's rows."""

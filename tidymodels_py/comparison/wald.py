@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Floats, Ints, transposed
 from ..fit_arrays import FitArrays
 from ..fitting.fitted import FormulaFits
-from ..solvers.triangles import upper_inverse
+from ..solvers.small_matrices import upper_inverse
 from ..stats.coefficients import coefficient_df, standard_errors, wald
 from ..stats.joint import chi_squared, estimated_root
 from .terms import term_of_slot

@@ -106,12 +106,18 @@ class Block:
         return list(thread_map(function, items, self.n_jobs))
 
 
-def plan(groups: Groups, row_cells: int, fit_cells: int = 0, least_rows: int = 256) -> list[Block]:
+def plan(
+    groups: Groups,
+    row_cells: int,
+    fit_cells: int = 0,
+    least_rows: int = 256,
+    reads_rows: bool = True,
+) -> list[Block]:
     """Cut the non-empty groups into blocks, given the numbers held per row and per fit."""
     span_rows = max(BLOCK_CELLS // row_cells, least_rows)
     ids = np.argsort(groups.sizes, kind="stable")
     sizes = groups.sizes[ids]
-    if groups.count > 1 or not groups.complete:
+    if reads_rows and (groups.count > 1 or not groups.complete):
         _ = groups.order, groups.starts  # computed here once, not by several threads
     blocks, start = [], int(np.searchsorted(sizes, 1))
     while start < len(ids):

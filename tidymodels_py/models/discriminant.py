@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..arrays import Floats, transposed
+from ..solvers.small_matrices import solve_symmetric
 
 # Nearly separate classes would otherwise start the fit far out, where it is flat.
 _DAMPING = 0.9
@@ -25,7 +26,7 @@ def discriminant(sums: Floats) -> Floats:
     between = means * np.sqrt(_DAMPING * shares)
     inner = np.eye(sums.shape[-2]) - between @ transposed(between)
     gaps = means[..., 1:, :] - means[..., :1, :]
-    slopes = gaps + gaps @ transposed(between) @ np.linalg.solve(inner, between)
+    slopes = gaps + gaps @ transposed(between) @ solve_symmetric(inner, between)
     middle = (means[..., 1:, :] + means[..., :1, :]) / 2
     log_odds = np.log(shares[..., 1:, :] / shares[..., :1, :])
     level = log_odds - (slopes * middle).sum(axis=-1, keepdims=True)

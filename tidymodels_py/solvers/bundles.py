@@ -33,6 +33,8 @@ class Bundle:
 
     model_type: "ModelType"
     sample: Sample
+    #: For work that a solver does before its blocks.
+    n_jobs: int | None = 1
     designs: list[Design] = field(default_factory=list)
     #: Where each design stands among those that the caller passed.
     positions: list[int] = field(default_factory=list)
@@ -146,7 +148,9 @@ class Bundle:
         return active
 
 
-def bundles(designs: Sequence[Design], model_type: "ModelType") -> list[Bundle]:
+def bundles(
+    designs: Sequence[Design], model_type: "ModelType", n_jobs: int | None = 1
+) -> list[Bundle]:
     """Pack the designs. Each joins the last bundle with its columns, or the last on its rows."""
     made: list[Bundle] = []
     latest: dict[Hashable, Bundle] = {}
@@ -157,6 +161,6 @@ def bundles(designs: Sequence[Design], model_type: "ModelType") -> list[Bundle]:
             if bundle is not None and bundle.has_room_for(design):
                 break
         else:
-            made.append(bundle := Bundle(model_type, design.sample))
+            made.append(bundle := Bundle(model_type, design.sample, n_jobs))
         latest[columns] = latest[rows] = bundle.add(design, position)
     return made

@@ -15,8 +15,9 @@ from ..design.blocks import Span, plan
 from ..design.design import Design
 from ..fit_arrays import FitArrays
 from .bundles import Bundle
-from .measures import Measures, records, row_totals
-from .triangles import MOST_INFLATION, cholesky, upper_inverse
+from .measures import Measures, record, row_totals
+from .small_matrices import cholesky, upper_inverse
+from .triangles import MOST_INFLATION
 
 if TYPE_CHECKING:
     from ..models.base import ModelType
@@ -71,4 +72,4 @@ def confirmed(design: Design, model_type: "ModelType", coef: Floats) -> FitArray
     deviance, null_deviance, *totals = totals[:, None, None]
     found = coef[None, None], root[None, None], deviance, null_deviance, np.nan * deviance, *totals
     measures.fill(block.ids, Measures(*found, status=np.zeros((1, 1), dtype=np.int8)))
-    return next(records(bundle, measures))
+    return record(bundle, measures, 0)

@@ -81,7 +81,8 @@ class Measures:
         for name, values in vars(block).items():
             if name not in ("extra", "message"):
                 getattr(self, name)[ids] = values
-                getattr(self, name)[ids[fit], task] = _FAILED.get(name, np.nan)
+                if len(fit):
+                    getattr(self, name)[ids[fit], task] = _FAILED.get(name, np.nan)
         self.message[ids] = block.message
         for name, values in block.extra.items():
             if name not in self.extra:  # setdefault, because another thread may be here too

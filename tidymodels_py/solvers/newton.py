@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import TINY, Array, Bools, Floats, Ints, diagonal, dot, transposed
 from .problems import Problem, State
 from .separation import runs_away
-from .triangles import cholesky, upper_inverse
+from .small_matrices import LARGER_RIDGE, cholesky, solve_symmetric, upper_inverse
 
 MOST_EVALUATIONS = 250
 #: Where a link has edges, a longer search has most likely jammed on one; see `edges`.
@@ -32,8 +32,8 @@ _STEADY = 1e-7
 _ROUNDING = 1e-13
 # Toward infinity a plain step gains only a factor of e, so it is made this much longer.
 _HURRY = 3
-# Shares of the diagonal: a ridge of rounding size, and one for a matrix that is still singular.
-_RIDGE, _LARGER_RIDGE = 1e-14, 1e-9
+# A ridge of rounding size, as a share of the diagonal.
+_RIDGE = 1e-14
 
 
 class Scale(NamedTuple):
@@ -75,12 +75,7 @@ def solve(information: Floats, right: Floats, ridge: Floats | None = None) -> Ar
     matrix = invertible(information)
     if ridge is not None:
         diagonal(matrix)[...] += np.nan_to_num(ridge)[..., None]
-    try:
-        return np.linalg.solve(matrix, right)
-    except np.linalg.LinAlgError:  # one exactly singular fit must not stop the others
-        diagonal(matrix)[...] *= 1 + _LARGER_RIDGE
-        sound = np.isfinite(matrix).all(axis=(-1, -2), keepdims=True)
-        return np.linalg.solve(np.where(sound, matrix, np.eye(matrix.shape[-1])), right)
+    return solve_symmetric(matrix, right)
 
 
 def inverse_root(information: Floats) -> Floats:
@@ -154,7 +149,7 @@ def _uphill_step(information: Floats, score: Floats) -> Floats:
     size = np.sqrt(np.abs(diagonal(information)))
     size = np.where(size > 0, size, 1)
     curvature, axes = np.linalg.eigh(information / size[:, None] / size[:, :, None])
-    along = (score / size)[:, None] @ axes / np.maximum(np.abs(curvature), _LARGER_RIDGE)[:, None]
+    along = (score / size)[:, None] @ axes / np.maximum(np.abs(curvature), LARGER_RIDGE)[:, None]
     return (along @ transposed(axes))[:, 0] / size
 
 

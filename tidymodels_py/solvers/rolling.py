@@ -19,7 +19,8 @@ from ..parallel import thread_map
 from .bundles import Bundle
 from .least_squares import TOLERANCE
 from .measures import Measures
-from .triangles import MOST_INFLATION, upper_inverse
+from .small_matrices import upper_inverse
+from .triangles import MOST_INFLATION
 
 # The cross-products of the windows that are solved together; so many stay in the cache.
 _BLOCK_CELLS = 300_000

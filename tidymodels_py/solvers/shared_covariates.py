@@ -14,7 +14,8 @@ from ..design.design import Sample
 from ..fit_arrays import Status
 from .measures import Measures
 from .problems import pairs
-from .triangles import MOST_INFLATION, cholesky, upper_inverse
+from .small_matrices import cholesky, upper_inverse
+from .triangles import MOST_INFLATION
 
 if TYPE_CHECKING:
     from ..models.likelihood import LikelihoodModel

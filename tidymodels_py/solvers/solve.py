@@ -50,7 +50,7 @@ def measured(
 ) -> list[tuple[Bundle, Measures]]:
     """Pack the designs, and solve each bundle."""
     worker_count(n_jobs)
-    packed = bundles(designs, model_type)
+    packed = bundles(designs, model_type, n_jobs)
     solvers = [model_type.solver(b, None if start is None else b.padded(start)) for b in packed]
     _check_memory(solvers)
     jobs, results = [], []

@@ -5,16 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import TINY, Array, Bools, Floats, Ints, diagonal, dot, row_products, transposed
+from ..arrays import TINY, Bools, Floats, Ints, diagonal, dot, row_products, transposed
 from ..design.blocks import Block, Span
 from ..design.matrix import Column
+from .small_matrices import cholesky, upper_inverse
 
 # Cross-products lose about log10 of this many digits. Past it, Householder's QR takes over.
 MOST_INFLATION = 1e4
 # Columns that Gram-Schmidt takes at a time, so that most of its work is in matrix products.
 _PANEL = 64
-# For each column, the eigenvalues of a correlation matrix are known to about this much.
-_ROUNDING = 1e-14
 
 
 class Shifted(NamedTuple):
@@ -58,35 +57,6 @@ class Triangle(NamedTuple):
     regular: Bools
 
 
-def cholesky(gram: Floats) -> tuple[Array, Bools]:
-    """Return lower factors, and which are exact. A singular matrix gets a small ridge."""
-    try:
-        return np.linalg.cholesky(gram), np.ones(gram.shape[:-2], dtype=bool)
-    except np.linalg.LinAlgError:
-        pass
-    finite = np.asarray(np.isfinite(gram).all(axis=(-1, -2)) & (diagonal(gram) > TINY).all(-1))
-    gram = np.where(finite[..., None, None], gram, np.eye(gram.shape[-1]))
-    scale = diagonal(gram) ** -0.5
-    least = np.linalg.eigvalsh(gram * scale[..., None] * scale[..., None, :])[..., 0]
-    ridge = np.maximum(_ROUNDING * gram.shape[-1] - least, 0) * 2
-    diagonal(gram)[...] *= 1 + ridge[..., None]
-    return np.linalg.cholesky(gram), finite & (ridge == 0)
-
-
-def upper_inverse(r: Floats) -> Array:
-    """Invert upper triangular matrices with non-zero diagonals."""
-    size = r.shape[-1]
-    if r.size < 8 * size**3:
-        return np.linalg.inv(r)
-    # For many small matrices, substitution along the batch beats a LAPACK call for each.
-    a = np.ascontiguousarray(np.moveaxis(r.reshape(-1, size, size), 0, -1))
-    x = np.zeros_like(a)
-    for i in reversed(range(size)):
-        x[i, i] = 1 / a[i, i]
-        x[i, i + 1 :] = np.einsum("kb,kjb->jb", a[i, i + 1 :], x[i + 1 :, i + 1 :]) * -x[i, i]
-    return np.ascontiguousarray(np.moveaxis(x, -1, 0)).reshape(r.shape)
-
-
 def _cross_products(data: Shifted, width: int) -> tuple[Floats, Floats]:
     values = data.values
     left = values * data.weights if data.weighted and data.weights is not None else values
@@ -108,18 +78,14 @@ def _householder(a: Floats, width: int) -> tuple[Floats, Floats]:
     return np.concatenate([r, qty], axis=2), ((a[..., width:] - q @ qty) ** 2).sum(axis=1)
 
 
-def compress(
-    block: Block, spans: list[Span], load: Callable[[Span], Shifted], shift: Floats, width: int
-) -> Triangle:
-    """Factorise the first `width` columns of each fit; the rest are outcomes."""
-    only = load(spans[0]) if len(spans) == 1 else None  # many spans are read again, not held
-    parts = block.map(lambda span: _cross_products(only or load(span), width), spans)
-    cross, squares = (np.add.reduce(x) if len(x) > 1 else x[0] for x in zip(*parts, strict=True))
+def _factorised(cross: Floats, squares: Floats, sizes: Ints) -> Triangle:
+    """Return Cholesky's triangle. It is `regular` only where that keeps enough digits."""
+    width = cross.shape[1]
     gram = cross[..., :width]
     constant = diagonal(gram) == 0
     diagonal(gram)[constant] = 1
     # Known to be singular, and one such matrix would send the whole block the slow way round.
-    short = block.groups.sizes[block.ids] < width
+    short = sizes < width
     gram[short] = np.eye(width)
     lower, safe = cholesky(gram)
     safe &= ~short
@@ -130,7 +96,34 @@ def compress(
     safe &= (dot(inverse, inverse) * diagonal(gram) < MOST_INFLATION).all(axis=1)
     safe &= (rss * MOST_INFLATION >= squares).all(axis=1)
     diagonal(r)[constant] = 0
+    return Triangle(r, qty, rss, inverse, safe)
 
+
+def _unshifted(triangle: Triangle, shift: Floats) -> Triangle:
+    """Undo the shift, in place: it only ever moved multiples of the column of ones."""
+    r, qty, _, inverse, _ = triangle
+    width, root_weight = r.shape[-1], r[:, 0, :1].copy()
+    r[:, 0] += root_weight * shift[:, :width]
+    qty[:, 0] += root_weight * shift[:, width:]
+    inverse[:, 0] -= (shift[:, None, :width] @ inverse)[:, 0]
+    return triangle
+
+
+def from_cross_products(block: Block, cross: Floats, squares: Floats, shift: Floats) -> Triangle:
+    """Factorise without the rows. A fit that is not `regular` needs `compress`."""
+    return _unshifted(_factorised(cross, squares, block.groups.sizes[block.ids]), shift)
+
+
+def compress(
+    block: Block, spans: list[Span], load: Callable[[Span], Shifted], shift: Floats, width: int
+) -> Triangle:
+    """Factorise the first `width` columns of each fit; the rest are outcomes."""
+    only = load(spans[0]) if len(spans) == 1 else None  # many spans are read again, not held
+    parts = block.map(lambda span: _cross_products(only or load(span), width), spans)
+    cross, squares = (np.add.reduce(x) if len(x) > 1 else x[0] for x in zip(*parts, strict=True))
+    r, qty, rss, inverse, safe = triangle = _factorised(
+        cross, squares, block.groups.sizes[block.ids]
+    )
     if not safe.all():
         hard = np.flatnonzero(~safe)
 
@@ -148,13 +141,7 @@ def compress(
         r[hard], qty[hard], rss[hard] = top[..., :width], top[..., width:], left
         safe[hard] = (diagonal(r[hard]) ** 2 > TINY).all(axis=1) & np.isfinite(top).all(axis=(1, 2))
         inverse[hard] = upper_inverse(np.where(safe[hard, None, None], r[hard], np.eye(width)))
-
-    # Undo the shift: it only ever moved multiples of the column of ones.
-    root_weight = r[:, 0, :1].copy()
-    r[:, 0] += root_weight * shift[:, :width]
-    qty[:, 0] += root_weight * shift[:, width:]
-    inverse[:, 0] -= (shift[:, None, :width] @ inverse)[:, 0]
-    return Triangle(r, qty, rss, inverse, safe)
+    return _unshifted(triangle, shift)
 
 
 class Basis(NamedTuple):
@@ -204,7 +191,7 @@ def basis(
     r = triangle.r
     if not everything:
         return orthonormalise(r, picks, active, tolerance)
-    clear = diagonal(r) ** 2 > tolerance**2 * (r * r).sum(axis=1)
+    clear = diagonal(r) ** 2 > tolerance**2 * dot(transposed(r), transposed(r))
     easy = triangle.regular & clear.all(axis=1) & active.all(axis=(1, 2))
     shape = (*active.shape, r.shape[-1])
     q = np.broadcast_to(np.eye(shape[-1]), shape)

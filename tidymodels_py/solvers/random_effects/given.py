@@ -6,7 +6,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...design.design import Design
-from ..triangles import upper_inverse
+from ..small_matrices import upper_inverse
 from .likelihood import Likelihood
 from .products import products
 from .rows import RandomRows

@@ -16,7 +16,7 @@ import numpy as np
 
 from ...arrays import Bools, Floats, Ints, diagonal, row_products, transposed
 from ...parallel import thread_map
-from ..triangles import cholesky, upper_inverse
+from ..small_matrices import cholesky, upper_inverse
 from .crossings import Crossing
 from .products import Products
 

@@ -16,7 +16,7 @@ from ...parallel import MANY_VALUES, one_blas_thread, thread_map
 from ..bundles import Bundle
 from ..least_squares import TOLERANCE, LeastSquaresSolver
 from ..measures import Measures
-from ..triangles import upper_inverse
+from ..small_matrices import upper_inverse
 from .crossings import Factor
 from .likelihood import Likelihood
 from .products import orthonormalise, products
