@@ -133,20 +133,26 @@ class Split(NamedTuple):
 
     def name(self, group: int, titled: bool = False) -> str:
         """Name a group by its values; `titled` writes ``cyl = 4`` for ``4``."""
-        words, unset = [], []
-        for column, values in self.keys.items():
-            text = value_text(values.iloc[group])
-            if column in OPTION_COLUMNS and (not text or pd.isna(values.iloc[group]) is True):
-                unset.append(column)  # the call's own option holds
-            elif titled and column not in (*MODEL_KEYS, "y_level", "term"):
-                words.append(f"{column} = {text}")
-            else:
-                words.append(text)
-        return f"{', '.join(unset)} not given" if unset and not words else ", ".join(words)
+        return _name({column: own.iloc[group] for column, own in self.keys.items()}, titled)
 
     def names(self, titled: bool = False) -> list[str]:
         """Name every group."""
-        return [self.name(group, titled) for group in range(self.size)]
+        columns = {column: list(own.array) for column, own in self.keys.items()}
+        groups = range(self.size)
+        return [_name({name: own[i] for name, own in columns.items()}, titled) for i in groups]
+
+
+def _name(values: Mapping[Any, Any], titled: bool) -> str:
+    words, unset = [], []
+    for column, value in values.items():
+        text = value_text(value)
+        if column in OPTION_COLUMNS and (not text or pd.isna(value) is True):
+            unset.append(column)  # the call's own option holds
+        elif titled and column not in (*MODEL_KEYS, "y_level", "term"):
+            words.append(f"{column} = {text}")
+        else:
+            words.append(text)
+    return f"{', '.join(unset)} not given" if unset and not words else ", ".join(words)
 
 
 def split(table: pd.DataFrame, columns: Sequence[Any]) -> Split:

@@ -67,7 +67,9 @@ def _other_axis(scenarios: Scenarios, name: str) -> Axis:
     rows = scenarios.groups.keeping(~np.isnan(x))
     mean = rows.mean(x) if counts is None else rows.sum(x * counts) / rows.sum(counts)
     low, high = rows.extremes(x)
-    two = (low < high) & (rows.sum((x != low[rows.codes]) & (x != high[rows.codes])) == 0)
+    own = rows.codes if rows.count > 1 else 0
+    between = (x > low[own]) & (x < high[own]) & rows.member
+    two = (low < high) & ~(rows.any(between) if rows.count > 1 else between.any())
     values = np.column_stack([np.where(two, low, mean), np.where(two, high, np.nan)])
     values = values if two.any() else values[:, :1]
     return Axis(name, Numbers(name, [values.ravel()]), np.where(np.isnan(values), -1, 0), [])

@@ -3,9 +3,11 @@
 Rows in no group are ignored. A metric that a group does not define is NaN.
 """
 
+from functools import cached_property
+
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Array, Bools, Floats, Ints
 from ..groups import Groups
 from ..stats.ranks import rising
 
@@ -21,30 +23,46 @@ class Ranking:
         new = np.ones(len(order), dtype=bool)
         new[1:] = ranked[1:] != ranked[:-1]
         new[groups.starts[groups.sizes > 0]] = True
-        self._rows, self._order, self._starts = len(score), order, np.flatnonzero(new)
-        self.score = ranked if new.all() else ranked[self._starts]
-        runs = np.diff(np.searchsorted(self._starts, np.append(groups.starts, len(order))))
-        self.groups = Groups.of_sizes(np.repeat(np.arange(groups.count), runs), runs)
+        self._rows, self.order = len(score), order
+        #: Where each run starts in `order`; None if no rows tie.
+        self.starts = None if new.all() else np.flatnonzero(new)
+        self.score, self._runs = ranked, groups.sizes
+        if self.starts is not None:
+            self.score = ranked[self.starts]
+            self._runs = np.diff(np.searchsorted(self.starts, np.append(groups.starts, len(order))))
 
-    def totals(self, values: Floats) -> Floats:
+    @cached_property
+    def groups(self) -> Groups:
+        """The runs of each group."""
+        return Groups.of_sizes(np.repeat(np.arange(len(self._runs)), self._runs), self._runs)
+
+    def totals(self, values: Array) -> Floats:
         """Add up a value of each row within runs."""
-        ranked = values[self._order].astype(float, copy=False)
-        return ranked if len(self._starts) == len(ranked) else np.add.reduceat(ranked, self._starts)
+        ranked = values.take(self.order).astype(float, copy=False)
+        return ranked if self.starts is None else np.add.reduceat(ranked, self.starts)
 
     def below(self, totals: Floats) -> tuple[Floats, Floats]:
         """Return each run's sum over its group's lower runs, and each group's whole sum."""
         running = np.zeros(len(totals) + 1)
         np.cumsum(totals, out=running[1:])
         edges = running[np.append(self.groups.starts, len(totals))]
-        return running[:-1] - np.repeat(edges[:-1], self.groups.sizes), np.diff(edges)
+        if self.groups.count > 1:
+            running[:-1] -= np.repeat(edges[:-1], self._runs)
+        return running[:-1], np.diff(edges)
 
     def above(self, totals: Floats) -> Floats:
         """Return, for each row, its group's sum over the higher runs and half of its own."""
         lower, whole = self.below(totals)
         higher = np.repeat(whole, self.groups.sizes) - lower - totals / 2
         result = np.zeros(self._rows)
-        result[self._order] = np.repeat(higher, np.diff(self._starts, append=len(self._order)))
+        result[self.order] = self.of_rows(higher)
         return result
+
+    def of_rows(self, values: Array) -> Array:
+        """Give each row of `order` its run's value."""
+        if self.starts is None:
+            return values
+        return np.repeat(values, np.diff(self.starts, append=len(self.order)))
 
     def auc(self, positive: Floats, negative: Floats) -> Floats:
         """Return the chance that a positive outranks a negative, from `totals`; a tie is half."""

@@ -280,7 +280,8 @@ class ModelType(Capabilities):
 
         `factor` is the (fits, M, columns, K) factor of the covariance of the coefficients.
         """
-        return eta[:, :1], np.linalg.norm(transposed(factor[:, 0]) @ x, axis=1, keepdims=True)
+        scaled = transposed(factor[:, 0]) @ x
+        return eta[:, :1], np.sqrt(np.einsum("fkr,fkr->fr", scaled, scaled))[:, None]
 
     def with_level_effects(
         self, fits: FitArrays, design: Design, rows: Rows, table: Table, n_jobs: int | None

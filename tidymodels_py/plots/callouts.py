@@ -74,6 +74,7 @@ def call_out(ax: Any, x: Floats, y: Floats, names: Sequence[str]) -> None:
         taken = np.vstack([taken, places[i].boxes])
     for i, (_, lines, side, _) in sorted(places.items()):
         leader = {"arrowstyle": "-", "linewidth": 0.5, "shrinkA": 0, "relpos": (side < 0, 0.5)}
+        leader["patchA"] = None  # it starts at the name's edge, so it needs no slow clipping
         ax.annotate(
             names[i],
             (x[i], y[i]),

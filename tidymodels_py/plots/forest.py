@@ -127,6 +127,8 @@ class Forest:
             span, whole = own.trimmed().span(), own.span()
             cut |= bool(span[0] > whole[0] or span[1] < whole[1])
             _scale(panel, own, span)
+            if made.own:  # nothing lies above ranks, so the title's place need not be searched for
+                panel.set_title("", loc="left", y=1)
             _draw_ranked(panel, own, fits.codes[rows], fits, span)
             if len(pooled.value) and pooled.ends is not None:
                 look = {"color": COLORS[1], "zorder": 2.5, "gid": "pooled"}

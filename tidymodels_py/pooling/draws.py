@@ -21,6 +21,7 @@ from ..models import read_model_type
 from ..models.linear import LINEAR
 from ..models.multinomial import Multinomial
 from ..solvers.solve import solve
+from ..stats.ranks import rising
 
 #: A number is taken from one of this many rows, whose predictions lie around its own.
 DONORS = 10
@@ -52,8 +53,8 @@ def least_squares(
 
 def _predictions(x: Floats, coef: Floats, group: Ints) -> Floats:
     """Multiply (columns, rows) values by (G, ..., columns) coefficients. Equal rows tie exactly."""
-    coef = np.nan_to_num(coef).T
-    return sum((own[..., group] * values for own, values in zip(coef, x, strict=True)), 0 * x[0])
+    coef, which = np.nan_to_num(coef).T, group if len(coef) > 1 else [0]
+    return sum((own[..., which] * values for own, values in zip(coef, x, strict=True)), 0 * x[0])
 
 
 def _apart(values: Floats, group: Ints) -> Floats:
@@ -63,9 +64,7 @@ def _apart(values: Floats, group: Ints) -> Floats:
 
 def _sorted_by_group(values: Floats, group: Ints) -> tuple[Floats, Ints]:
     """Return values on that axis from the lowest up, and their order."""
-    axis = _apart(values, group)
-    order = np.argsort(axis)
-    return axis[order], order
+    return rising(Groups.single(len(values)), _apart(values, group))[::-1]
 
 
 def _near(
@@ -78,11 +77,13 @@ def _near(
         found = np.searchsorted(running, rng.uniform(running[first], running[end])) - 1
         return found.clip(first, end - 1)
 
-    middle = (np.searchsorted(axis, targets) + np.searchsorted(axis, targets, "right")) // 2
+    middle = np.searchsorted(axis, targets)
+    tied = np.flatnonzero(axis.take(middle, mode="clip") == targets)
+    middle[tied] = (middle[tied] + np.searchsorted(axis, targets[tied], "right")) // 2
     first = np.maximum(np.minimum(middle - DONORS // 2, high - DONORS), low)
     chosen = drawn(first, np.minimum(first + DONORS, high))
     # Points that tie, as the rows of one cell of a table do, are all equally near.
-    new = np.diff(axis, prepend=-np.inf) > 0
+    new = np.append(True, axis[1:] > axis[:-1])
     if new.all():
         return chosen
     edges, run = np.append(np.flatnonzero(new), len(axis)), (np.cumsum(new) - 1)[chosen]

@@ -49,8 +49,14 @@ def statuses(table: pd.DataFrame) -> Ints:
 
 def without_errors(table: pd.DataFrame) -> Bools:
     """Return the rows that are not meant to have an error: baselines and variance components."""
-    marks = table.filter(["reference_row", "effect"]).isin([True, "ran_pars"])
-    return marks.any(axis=1).to_numpy()
+    return marked(table, "reference_row", True) | marked(table, "effect", "ran_pars")
+
+
+def marked(table: pd.DataFrame, column: str, value: Any) -> Bools:
+    """Return the rows that have a value in a column, which the table may lack."""
+    if column not in table:
+        return np.zeros(len(table), dtype=bool)
+    return table[column].isin([value]).to_numpy()
 
 
 def alike(table: pd.DataFrame, columns: Sequence[Any]) -> Groups:

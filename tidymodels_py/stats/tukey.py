@@ -36,8 +36,8 @@ def _log_tail_of_range(means: int) -> Callable[[Floats], Floats]:
     return CubicSpline(width[:, 0], logsumexp(density + np.log(escapes + 1e-320), axis=1))
 
 
-def _log_tail(q: Floats, means: int, df: Floats, nodes: int) -> Floats:
-    from scipy.special import gammaln, logsumexp
+def _tail(q: Floats, means: int, df: Floats, nodes: int) -> Floats:
+    from scipy.special import gammaln
 
     q, df = q[:, None], df[:, None]
     # Most of the integral lies where a small S and a large W meet halfway.
@@ -47,7 +47,7 @@ def _log_tail(q: Floats, means: int, df: Floats, nodes: int) -> Floats:
     constant = np.log(2) + df / 2 * (np.log(df / 2) - 1) - gammaln(df / 2)
     density = constant + df * (log_s - np.expm1(2 * log_s) / 2)
     tail = _log_tail_of_range(means)(np.minimum(q * np.exp(log_s), _WIDEST))
-    return logsumexp(density + tail, axis=1) + np.log((high - low)[:, 0] / (nodes - 1))
+    return np.exp(density + tail).sum(axis=1) * (high - low)[:, 0] / (nodes - 1)
 
 
 @np.errstate(all="ignore")
@@ -62,7 +62,7 @@ def tukey_p(statistic: Floats, means: Floats, df: Floats) -> Floats:
         for some, nodes in ((df < _FEW_DF, 800), (df >= _FEW_DF, 100)):
             rows = np.flatnonzero(own & ~normal & some)
             for block in np.split(rows, range(_BLOCK, len(rows), _BLOCK)):
-                p.flat[block] = np.exp(_log_tail(q.flat[block], count, df.flat[block], nodes))
+                p.flat[block] = _tail(q.flat[block], count, df.flat[block], nodes)
     return np.minimum(p, 1)
 
 
