@@ -14,7 +14,7 @@ from ..fit_arrays import FitArrays
 from ..fitting.fitted import BatchFits
 from ..fitting.result_index import ResultIndex
 from ..groups import Groups
-from ..verbs.tidy import searches_likelihood, tidy
+from ..verbs.tidy import reads_rows, tidy
 from .replication import Replication
 from .rerunning import alike
 
@@ -84,6 +84,5 @@ class Replicates(ResultIndex):
 
 @tidy.register
 def _(model: Replicates, **options: Any) -> pd.DataFrame:
-    searches = any(searches_likelihood(fits, options) for fits in model.fits)
-    needs_rows = searches or options.get("reference_rows") or options.get("effects")
+    needs_rows = reads_rows(model.estimates, options)
     return tidy(model.with_rows if needs_rows else model.estimates, **options)

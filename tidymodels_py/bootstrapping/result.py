@@ -22,6 +22,7 @@ from ..fitting.result_index import ResultIndex, count_statuses, message_labels
 from ..results import Displayed, wrapped
 from ..tables.columns import Labels, make_table
 from ..verbs.glance import glance
+from ..verbs.ratios import recorded
 from ..verbs.tidy import tidy
 
 
@@ -96,7 +97,8 @@ class Bootstrap(Displayed):
         check_fraction("conf_level", conf_level)
         check_choice("conf_method", conf_method, [None, "percentile", "bca"])
         table = self._coefficients(conf_level, conf_method == "bca" and conf_int, exponentiate)
-        return table if conf_int else table.drop(columns=["conf_low", "conf_high"])
+        table = table if conf_int else table.drop(columns=["conf_low", "conf_high"])
+        return recorded(table, exponentiate)
 
     @public
     def glance(self) -> pd.DataFrame:

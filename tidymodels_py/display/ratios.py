@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..arrays import Bools, Floats
+from ..arrays import Floats
 from ..data.table import numbers
 from ..errors import ArgumentError
 from ..pooling.scales import scale_of
 from ..stats.distributions import critical_value
-from ..verbs.tidy import auxiliary_rows
+from ..verbs.ratios import never_ratios
 from .sources import Source
 
 
@@ -21,40 +21,13 @@ def interval_ends(table: pd.DataFrame) -> Floats | None:
     return np.array([numbers(table, "conf_low"), numbers(table, "conf_high")])
 
 
-def _centred_as_ratios(value: Floats, ends: Floats | None) -> bool:
-    """Return whether estimates lie in the middle of their intervals on the log scale."""
-    if ends is None or (ends < 0).any():
-        return False
-    rows = np.vstack([value, ends])
-    logged, raw = (
-        np.abs(own[1:].mean(axis=0) - own[0]) / np.ptp(own[1:], axis=0)
-        for own in (np.log(rows), rows)
-    )
-    return bool((2 * logged < raw - 1e-9).sum() > (raw <= logged).sum())
-
-
-def _coefficient_rows(table: pd.DataFrame) -> Bools:
-    """Return the rows that `tidy` exponentiates, which a variance or a dispersion is not."""
-    random = table.filter(["effect"]).isin(["ran_pars", "ran_vals"]).any(axis=1)
-    return ~random.to_numpy() & ~auxiliary_rows(table)
-
-
 def holds_ratios(table: pd.DataFrame) -> bool:
     """Return whether a table holds ratios: `tidy` leaves ``std_error`` on the log scale."""
-    table = table[_coefficient_rows(table)]
-    if "std_error" in table and (numbers(table, "std_error") > 0).any():
-        return scale_of(table).ratios
-    if ((value := numbers(table, "estimate")) < 0).any():
-        return False
-    if "std_error" not in table:
-        return _centred_as_ratios(value, interval_ends(table))
-    # Under separation, a 0 is the exponential of -inf.
-    table = table[~table.filter(["reference_row"]).isin([True]).any(axis=1)]
-    return bool(table.filter(["estimate", "conf_low"]).isin([0]).any(axis=None))
+    return scale_of(table).ratios
 
 
 def _rescaled(table: pd.DataFrame, function: np.ufunc) -> pd.DataFrame:
-    own, names = _coefficient_rows(table), table.filter(["estimate", "conf_low", "conf_high"])
+    own, names = ~never_ratios(table), table.filter(["estimate", "conf_low", "conf_high"])
     table = table.assign(**{name: table[name].mask(own, function(table[name])) for name in names})
     table.attrs = {**table.attrs, "exponentiated": function is np.exp}
     return table

@@ -11,7 +11,7 @@ from ..arrays import Bools, Ints
 from ..captions import check_known, random_rows
 from ..design.design import Design
 from ..errors import ArgumentError, ArgumentTypeError
-from ..verbs.tidy import auxiliary_rows
+from ..verbs.ratios import auxiliary_rows
 from .names import INTERCEPT, Name, Namer
 
 AUXILIARY = "Other parameters"

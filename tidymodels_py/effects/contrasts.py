@@ -18,7 +18,7 @@ from ..stats.combinations import delta_method
 from ..stats.distributions import critical_value
 from ..tables.columns import Labels
 from ..verbs.dispatch import generic
-from .fitted_means import FittedMeans, has_equations
+from .fitted_means import FittedMeans
 from .marginal_means import OnGrid, Variables
 from .quantity import Points
 from .reference_grid import ReferenceGrid
@@ -36,7 +36,7 @@ class LinkScale(FittedMeans):
 
     @staticmethod
     def levels_of(fitted: FormulaFits) -> Sequence[Any] | None:
-        return fitted.fits.levels[1:] if has_equations(fitted.fits) else None
+        return fitted.fits.levels[1:] if fitted.fits.level is not None else None
 
     def jacobian(self, x: Floats) -> Floats:
         """Turn (fits, m, columns) differences of rows into (fits, m * width, K) slopes."""
@@ -127,7 +127,7 @@ class Contrasts(OnGrid):
         change[np.abs(change) <= 1e-13 * np.abs(x[:, later])] = 0  # rounding of the averages
         shift = offset[:, later] - offset[:, earlier]
         shift[response.not_estimable(np.nan_to_num(change)) | np.isnan(change).any(axis=2)] = np.nan
-        if origin is not None and has_equations(fits):  # against another baseline
+        if origin is not None and fits.level is not None:  # against another baseline
             shift[fits.status == Status.BASELINE_CHANGED] = np.nan
         jacobian = response.jacobian(np.nan_to_num(change))
         estimate = (jacobian @ np.nan_to_num(fits.coef)[..., None])[..., 0]

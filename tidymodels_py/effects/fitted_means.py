@@ -9,7 +9,6 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, dot, transposed
 from ..design.blocks import Span, scan, totals
 from ..design.matrix import Column, Multiplicand, Rows
-from ..fit_arrays import FitArrays
 from ..fitting.fitted import FormulaFits
 from ..stats.coefficients import covariance_root, test_df
 from ..stats.distributions import critical_value
@@ -18,11 +17,6 @@ from ..verbs.estimability import Dependencies, Positions
 
 #: A column of zeros, which an average skips. Under one level, most of a factor's columns are this.
 ZERO = Column((Multiplicand(np.broadcast_to(0.0, 2**48)),))
-
-
-def has_equations(fits: FitArrays) -> bool:
-    """Return whether each outcome level has coefficients of its own."""
-    return fits.level is not None and fits.level.shape == fits.term.shape
 
 
 class Derivative(NamedTuple):

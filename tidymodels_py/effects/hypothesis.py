@@ -21,7 +21,7 @@ from ..stats.joint import chi_squared, estimated_root
 from ..tables.columns import Labels, make_table
 from ..verbs.dispatch import generic
 from .contrasts import LinkScale
-from .fitted_means import FittedMeans, has_equations
+from .fitted_means import FittedMeans
 from .quantity import Points, Quantity, crossed
 
 # The imaginary part of f(b + i h) is h f'(b), to rounding, for any h this small.
@@ -40,7 +40,7 @@ class _Coefficients(LinkScale):
 
 def _names(fits: FitArrays) -> tuple[list[str], Ints]:
     """Return the coefficients' names, ``level:term`` in a multinomial, and each slot's or -1."""
-    if fits.level is None or not has_equations(fits):
+    if fits.level is None:
         return list(fits.names), fits.term
     names = [f"{level}:{name}" for level in fits.levels for name in fits.names]
     return names, np.where(fits.term < 0, -1, fits.level * len(fits.names) + fits.term)

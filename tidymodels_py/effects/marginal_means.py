@@ -16,7 +16,7 @@ from ..stats.coefficients import test_df
 from ..tables.columns import Labels
 from ..verbs.dispatch import generic
 from .at_values import Averaged
-from .fitted_means import FittedMeans, has_equations
+from .fitted_means import FittedMeans
 from .quantity import Points
 from .reference_grid import ReferenceGrid, chosen_axis
 from .scenarios import Scenarios
@@ -131,7 +131,7 @@ def _runaways(response: FittedMeans, x: Floats) -> tuple[Floats, Bools]:
         found = fits.model_type.combination_limits(fits, response.fitted.design, slopes)
         return found.reshape(*shape, -1)
 
-    if not has_equations(fits):
+    if fits.level is None:
         return limits(runs), np.zeros((*shape, response.width), dtype=bool)
     # A level loses all its probability if another outruns it. The rest share the whole.
     runs = np.pad(runs, ((1, 0), (0, 0), (0, 0)))

@@ -13,6 +13,7 @@ from ..fitting.fitted import BatchFits, FormulaFits
 from ..fitting.result_index import TableRows
 from ..tables.columns import Labels, free_name
 from ..verbs.new_rows import Reasons, row_statuses
+from ..verbs.ratios import recorded
 from ..verbs.tidy import finish_coefficients
 from .fitted_means import FittedMeans
 
@@ -141,7 +142,7 @@ class Quantity:
 
     def shown(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return a finished table on the scale that was asked for."""
-        return finish_coefficients(table, self.exponentiate)
+        return recorded(finish_coefficients(table, self.exponentiate), self.exponentiate)
 
     @public
     def table(self, conf_level: float) -> pd.DataFrame:

@@ -26,6 +26,7 @@ from ..stats.distributions import chi_squared_p
 from ..tables.columns import giving_way, make_table
 from ..verbs.augment import augment
 from ..verbs.glance import glance
+from ..verbs.ratios import never_ratios
 from ..verbs.tidy import check_tidy_options, finish_coefficients, tidy
 from .estimates import (
     ESTIMANDS,
@@ -37,7 +38,7 @@ from .estimates import (
     without_errors,
 )
 from .reml import random_effects
-from .scales import never_ratios, scale_of
+from .scales import scale_of
 
 _FORMULA_LABELS = ("name", "formula", "response")
 

@@ -29,6 +29,7 @@ from ..stats import adjust
 from ..stats.coefficients import wald
 from ..tables.columns import Labels, make_table
 from ..verbs.collections import is_collection
+from ..verbs.ratios import never_ratios
 from ..verbs.tidy import finish_coefficients
 from . import completed_fits
 from .doubts import Doubts, doubts
@@ -40,7 +41,7 @@ from .estimates import (
     statuses,
     without_errors,
 )
-from .scales import PLAIN, RATIOS, Scale, never_ratios, scale_of
+from .scales import PLAIN, RATIOS, Scale, scale_of
 
 # Equal estimates differ from their average by rounding, which is a smaller share of the variance.
 _ROUNDING = 1e-20

@@ -1,6 +1,7 @@
 """Find the scale on which a table's estimates are roughly normal, and so can be pooled.
 
-A table may have lost the mark that it was exponentiated, but its tests and intervals show it.
+This is the one rule by which pooling, tables and plots know ratios. Proof comes first: a Wald test,
+the table's record, or a negative number. Other evidence counts only if it is clear.
 """
 
 from dataclasses import dataclass
@@ -13,16 +14,17 @@ from ..data.table import numbers
 from ..errors import DataError
 from ..models.family_names import LINKS
 from ..models.links import IDENTITY, Link
-from ..verbs.tidy import auxiliary_rows
+from ..verbs.ratios import never_ratios, ratios_by_record
 
 # Two numbers that were computed alike agree to this share.
 _EXACT = 1e-7
-# Evidence from rounded numbers, or from tests that are not Wald's, may be off by this share.
-# Under separation, Firth's test can be twice the estimate over its error.
+# A test that is rounded, or is not Wald's, may be off by this share. Under separation, Firth's can
+# be twice the estimate over its error.
 _ROUGH = 0.6
-# A table that was made without ratios may since have been exponentiated by hand. Its intervals must
-# then fit ratios better by this much, which is more than percentile limits differ by chance.
-_DOUBT = 0.25
+# Intervals of 90% to 99% reach this many errors to either side.
+_REACH = 1.64, 2.58
+# By this much a wrong scale may fit better: a rounded test, and one interval of a short bootstrap.
+_ROUNDING, _CHANCE = 0.03, 0.3
 
 
 @dataclass(frozen=True)
@@ -68,81 +70,120 @@ class Scale:
 PLAIN, RATIOS = Scale(), Scale(LINKS["log"], ratios=True)
 
 
-def never_ratios(table: pd.DataFrame) -> Bools:
-    """Return the rows that ``exponentiate`` leaves alone, such as a variance."""
-    return (
-        auxiliary_rows(table) | table.filter(["effect"]).isin(["ran_pars"]).any(axis=1).to_numpy()
-    )
-
-
 def _misfit(found: Floats, expected: Floats | float) -> Floats:
     """Return the relative difference of two statistics; inf where one is missing."""
     return np.nan_to_num(np.abs(found - expected) / (np.abs(expected) + 0.1), nan=np.inf)
 
 
-def _by_tests(table: pd.DataFrame, estimate: Floats, error: Floats, known: Bools) -> Scale | None:
-    """Return the scale on which an estimate over its error gives its test."""
+def _clearly_best(misfits: dict[Scale, float], chance: float) -> Scale | None:
+    """Return the scale that fits best, unless another fits nearly as well."""
+    best, *others = sorted(misfits, key=lambda scale: misfits[scale])
+    return best if all(misfits[own] > 2 * misfits[best] + chance for own in others) else None
+
+
+def _by_wald_tests(estimate: Floats, error: Floats, statistic: Floats) -> Scale | None:
+    """Return the scale on which an estimate over its error is exactly its statistic."""
+    plain, logged = _misfit(np.array([estimate, np.log(estimate)]) / error, statistic) < _EXACT
+    if (plain & ~logged).any() and (logged & ~plain).any():
+        raise DataError("Only some rows of the table are exponentiated; tidy them all alike.")
+    return None if plain.any() == logged.any() else PLAIN if plain.any() else RATIOS
+
+
+def _by_other_tests(estimate: Floats, error: Floats, statistic: Floats, p: Floats) -> Scale | None:
+    """Return the scale on which an estimate over its error is roughly its test."""
     from scipy.special import ndtri
 
-    plain, logged = np.abs([estimate, np.log(estimate)] / error)
-    if "statistic" in table:
-        statistic = np.abs(numbers(table, "statistic")[known])
-        is_plain, is_logged = (_misfit(own, statistic) < _EXACT for own in (plain, logged))
-        if (is_plain & ~is_logged).any() and (is_logged & ~is_plain).any():
-            raise DataError("Only some rows of the table are exponentiated; tidy them all alike.")
-        if is_plain.any() != is_logged.any():
-            return PLAIN if is_plain.any() else RATIOS
-    elif "p_value" not in table:
+    z, misfits = -ndtri(p / 2), {}
+    for scale in (PLAIN, RATIOS):
+        own = scale.link(estimate) / error
+        size = np.where(own * statistic < 0, -1, 1) * np.abs(own)  # negative if the signs differ
+        both = np.minimum(_misfit(size, np.abs(statistic)), _misfit(size, z))
+        misfits[scale] = float(np.median(both))
+    return _clearly_best(misfits, _ROUNDING) if min(misfits.values()) < _ROUGH else None
+
+
+def _interval_misfit(scale: Scale, estimate: Floats, error: Floats, ends: Floats) -> float:
+    """Return how far intervals are from all reaching one usual number of errors to either side."""
+    value, own_error = scale.linked(estimate, error)
+    reach = np.abs(scale.link(ends) - value)
+    reach /= own_error if np.isfinite(error).all() else reach.mean(axis=0) / 2
+    off = np.abs(np.log(reach / np.median(reach).clip(*_REACH)))
+    return float(np.nan_to_num(off, nan=np.inf).clip(max=3).mean())
+
+
+def _is_symmetric(link: Link, estimate: Floats, ends: Floats) -> bool:
+    """Return whether estimates are exactly in the middle of their intervals, under a link."""
+    low, high = link(ends) - link(estimate)
+    skew = np.nan_to_num(np.abs((high + low) / (high - low)), nan=np.inf)
+    return np.median(skew) < _EXACT and np.allclose(link.inverse(link(estimate)).value, estimate)
+
+
+def _by_intervals(estimate: Floats, error: Floats, ends: Floats, no_ratios: bool) -> Scale | None:
+    """Return the scale on which the intervals are even. A rare link must fit exactly."""
+    known = np.isfinite([estimate, *ends]).all(axis=0) & (ends[0] < ends[1])
+    scales, links = [PLAIN] if no_ratios else [PLAIN, RATIOS], []
+    if np.isfinite(error[known]).any():
+        known &= np.isfinite(error)
+        links = [Scale(link) for link in LINKS.values() if link != IDENTITY]
+    if not known.any():
         return None
-    else:
-        statistic = np.full(len(estimate), np.nan)
-    z = -ndtri(numbers(table, "p_value")[known] / 2) if "p_value" in table else statistic
-    if "statistic" in table:  # a positive estimate with a negative statistic is a ratio below 1
-        plain = np.where((numbers(table, "statistic")[known] < 0) & (estimate > 0), -plain, plain)
-    misfits = [
-        np.median(np.minimum(_misfit(own, statistic), _misfit(own, z))) for own in (plain, logged)
+    symmetric = [
+        s for s in scales + links if _is_symmetric(s.link, estimate[known], ends[:, known])
     ]
-    return (PLAIN, RATIOS)[np.argmin(misfits)] if min(misfits) < _ROUGH else None
+    if not symmetric:
+        known &= ends[0] > 0  # a 0 may be the exponential of -inf, or a rounded ratio
+    if not known.any():
+        return None
+    own = estimate[known], error[known], ends[:, known]
+    misfits = {scale: _interval_misfit(scale, *own) for scale in symmetric or scales}
+    return _clearly_best(misfits, _EXACT if symmetric else _CHANCE / known.sum() ** 0.5)
 
 
-def _by_intervals(
-    estimate: Floats, error: Floats, low: Floats, high: Floats, said_plain: bool
-) -> Scale:
-    """Return the scale on which every interval reaches equally many errors to either side."""
-    scores = {}
-    for scale in dict.fromkeys([PLAIN, RATIOS, *map(Scale, LINKS.values())]):
-        value, own_error = scale.linked(estimate, error)
-        reach = np.abs([scale.link(low), scale.link(high)] - value) / own_error
-        reach = np.where(np.isfinite(reach), reach, np.nan)
-        usual = np.nanmedian(reach) if not np.isnan(reach).all() else np.nan
-        # A rare link must fit exactly. Profile intervals and rounded ones fit no scale so well.
-        symmetric = np.median(_misfit(reach[0], reach[1])) < _EXACT
-        if symmetric or scale in (PLAIN, RATIOS):
-            if not symmetric and scale == RATIOS and said_plain and len(estimate) == 1:
-                continue  # one uneven interval is no evidence against what the table says
-            spread = np.minimum(_misfit(reach, usual), 1).mean()
-            oddity = np.nan_to_num(abs(np.log(usual / 2)), nan=np.inf)  # most reach about 2 errors
-            if not symmetric:  # then evenness is weak evidence, and the width tells more
-                spread += oddity + _DOUBT * (scale == RATIOS and said_plain)
-            scores[scale] = (not symmetric, round(spread, 6), oddity)
-    return min(scores, key=lambda scale: scores[scale])
+def _is_said_to_hold_ratios(table: pd.DataFrame, estimate: Floats, low: Floats) -> bool | None:
+    """Return what the table's record, its signs or its user say; None if they say nothing."""
+    if (found := ratios_by_record(table, estimate)) is not None:
+        return found
+    if (estimate < 0).any() or (low < 0).any():
+        return False
+    return table.attrs.get("exponentiated")
 
 
 @np.errstate(all="ignore")  # a link is tried on values outside its range
 def scale_of(table: pd.DataFrame) -> Scale:
     """Return a table's scale. Without a test or an interval, it is taken as it stands."""
-    estimate, error = numbers(table, "estimate"), numbers(table, "std_error")
-    known = np.isfinite(estimate) & (error > 0) & np.isfinite(error) & ~never_ratios(table)
-    if not known.any():
-        return PLAIN
-    estimate, error = estimate[known], error[known]
-    if (scale := _by_tests(table, estimate, error, known)) is not None:
+    rows = ~never_ratios(table)
+    estimate, error, statistic, p, low, high = (
+        numbers(table, name)[rows] if name in table else np.full(rows.sum(), np.nan)
+        for name in ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
+    )
+    error, ends = np.where(error > 0, error, np.nan), np.array([low, high])
+    if scale := _by_wald_tests(estimate, error, statistic):
         return scale
-    if (marked := table.attrs.get("exponentiated")) and (estimate > 0).all():
+    if (said := _is_said_to_hold_ratios(table, estimate, low)) is not None:
+        return RATIOS if said else _by_intervals(estimate, error, ends, no_ratios=True) or PLAIN
+    tested = np.isfinite(error) & (np.isfinite(statistic) | (p > 0))
+    if tested.any() and (
+        scale := _by_other_tests(*np.array([estimate, error, statistic, p])[:, tested])
+    ):
+        return scale
+    if scale := _by_intervals(estimate, error, ends, no_ratios=False):
+        return scale
+    if _looks_like_ratios(table):
         return RATIOS
-    if "conf_low" in table and "conf_high" in table:
-        low, high = (numbers(table, name)[known] for name in ("conf_low", "conf_high"))
-        return _by_intervals(estimate, error, low, high, marked is False)
+    if (low < high).any() or (np.isfinite(error) & np.isfinite([statistic, p])).any():
+        raise DataError(
+            "The table does not show whether its estimates are ratios. Say which with "
+            "table.attrs['exponentiated'] = True or False."
+        )
+    return PLAIN
+
+
+def _looks_like_ratios(table: pd.DataFrame) -> bool:
+    """Return whether contrasts are named ``b / a``, or a 0 stands for a separated term's -inf."""
     labels = table["contrast"].dropna().unique() if "contrast" in table else []
-    named_ratios = len(labels) and all(" / " in str(n) and " - " not in str(n) for n in labels)
-    return RATIOS if named_ratios and (estimate > 0).all() else PLAIN
+    if len(labels):
+        return all(" / " in str(name) and " - " not in str(name) for name in labels)
+    if "std_error" not in table or (numbers(table, "std_error") > 0).any():
+        return False
+    table = table[~table.filter(["reference_row"]).isin([True]).any(axis=1)]
+    return bool(table.filter(["estimate", "conf_low"]).isin([0]).any(axis=None))

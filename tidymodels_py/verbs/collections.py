@@ -14,6 +14,7 @@ from ..stats.adjust import check_method
 from ..tables.columns import free_name, giving_way
 from .augment import augment
 from .glance import glance
+from .ratios import RECORD
 from .tidy import finish_coefficients, tidy
 
 
@@ -82,7 +83,10 @@ def _table(verb: Any, models: Any, options: dict[str, Any]) -> pd.DataFrame:
     keys, listed = members(models)
     tables = _each(keys, lambda i: verb(listed[i], **options))
     keys = giving_way(keys, merged_columns(tables), "_group")
-    return _stacked(keys, tables).reset_index(drop=True)
+    table = _stacked(keys, tables).reset_index(drop=True)
+    if record := "".join(own.attrs.get(RECORD, "") for own in tables):
+        table.attrs[RECORD] = record
+    return table
 
 
 def _tidy(

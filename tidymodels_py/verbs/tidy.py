@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..adapters import Adapter, adapted
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Floats, Ints
 from ..data.table import check_columns
 from ..errors import (
     ArgumentError,
@@ -28,6 +28,7 @@ from ..tables.columns import Labels
 from .dispatch import generic
 from .own_tables import own_table
 from .random_effects import with_random_effects
+from .ratios import exponentiate_columns, never_ratios, recorded
 from .reference_rows import with_reference_rows
 
 _LEVEL = r"\[T\..*?\](?=:|$)"
@@ -38,10 +39,10 @@ def coefficient_rows(
 ) -> TableRows:
     """Lay (G, K) values out as one row a coefficient. A failed fit keeps one row of NaN."""
     term = np.where(fits.failed[:, None], -1, fits.term)
-    listed = term >= 0
+    listed, level = term >= 0, fits.level
     if not term.shape[1]:
         term, listed = np.full((len(fits), 1), -1), np.zeros((len(fits), 1), dtype=bool)
-        values = dict.fromkeys(values, term * np.nan)
+        values, level = dict.fromkeys(values, term * np.nan), None if level is None else term
     if model.is_batch:
         listed[:, 0] |= ~listed.any(axis=1)
     first = model.by_formula[0]  # only a single fit has an order or a level to show
@@ -55,8 +56,8 @@ def coefficient_rows(
         return np.broadcast_to(array, term.shape).ravel()[cells]
 
     columns: dict[str, Any] = {}
-    if fits.level is not None and fits.level.shape == term.shape:
-        columns["y_level"] = Labels(laid_out(np.where(term < 0, -1, fits.level)), fits.levels)
+    if level is not None:
+        columns["y_level"] = Labels(laid_out(np.where(term < 0, -1, level)), fits.levels)
     elif first.y_level is not None and not model.is_batch:
         columns["y_level"] = Labels(laid_out(0), [first.y_level])
     columns["term"] = Labels(term.ravel()[cells], fits.names)
@@ -83,19 +84,6 @@ def _families(table: pd.DataFrame, fit_columns: Sequence[Any]) -> Ints | None:
     return np.where(shared, term + 1, 0)
 
 
-def auxiliary_rows(table: pd.DataFrame) -> Bools:
-    """Mark the parameters, such as a variance, whose exponential would be no ratio."""
-    if "coef_type" not in table:
-        return np.zeros(len(table), dtype=bool)
-    return table["coef_type"].isin(["auxiliary"]).to_numpy()
-
-
-def _exponentiate(columns: Any, but: Bools | bool = False) -> None:
-    for name in ("null_value", "estimate", "conf_low", "conf_high"):
-        if name in columns:
-            columns[name] = np.where(but, columns[name], np.exp(columns[name]))
-
-
 def finish_coefficients(
     table: pd.DataFrame,
     exponentiate: bool,
@@ -108,9 +96,7 @@ def finish_coefficients(
     `fit_columns` are the keys and labels that tell a batch's fits apart.
     """
     if exponentiate:
-        _exponentiate(table, but=auxiliary_rows(table))
-    if exponentiate or "statistic" not in table:  # without tests, the numbers may not show it
-        table.attrs["exponentiated"] = exponentiate or table.attrs.get("exponentiated", False)
+        exponentiate_columns(table, but=never_ratios(table))
     if p_adjust is None:
         if p_adjust_by is not None:
             raise ArgumentError("p_adjust_by needs a method, such as p_adjust='holm'.")
@@ -149,17 +135,13 @@ def uses_profile(fits: FitArrays, conf_method: str | None) -> bool:
     return conf_method == "profile" and not fits.model_type.has_quadratic_deviance
 
 
-def searches_likelihood(fits: FitArrays, options: Mapping[str, Any]) -> bool:
-    """Return whether `tidy` with these options makes tests or limits by fitting again."""
-    refits = options.get("conf_int") or fits.model_type.is_penalised
-    return bool(refits) and uses_profile(fits, options.get("conf_method"))
-
-
 def reads_rows(model: BatchFits, options: Mapping[str, Any]) -> bool:
     """Return whether `tidy` with these options needs more of the fits than their estimates."""
 
     def reads(fits: FitArrays) -> bool:
-        return searches_likelihood(fits, options) or fits.model_type.has_random_effects
+        refits = options.get("conf_int") or fits.model_type.is_penalised
+        searches = refits and uses_profile(fits, options.get("conf_method"))
+        return searches or fits.model_type.has_random_effects
 
     asks_more = options.get("reference_rows") or options.get("effects") is not None
     return asks_more or any(reads(fitted.fits) for fitted in model.by_formula)
@@ -175,7 +157,8 @@ def tidy_in_parts(
     p_adjust, by = options.pop("p_adjust", None), options.pop("p_adjust_by", None)
     adjust.check_method(p_adjust)
     table = joined(model, lambda fits: tidy(fits, **options))
-    return finish_coefficients(table, False, p_adjust, by, model.fit_columns(table))
+    table = finish_coefficients(table, False, p_adjust, by, model.fit_columns(table))
+    return recorded(table, options.get("exponentiate", False))
 
 
 def _profile(model: BatchFits, fitted: FormulaFits, conf_level: float) -> tuple[Floats, Floats]:
@@ -304,7 +287,7 @@ def tidy(
     if reference_rows:
         sections = [with_reference_rows(model, section) for section in sections]
     for section in sections if exponentiate else ():
-        _exponentiate(section.columns)
+        exponentiate_columns(section.columns)
     types = model_types(model.by_formula)
     if any(own.has_random_effects if effects is None else own.other_effects for own in types):
         sections = with_random_effects(model, sections, effects, level, exponentiate)
@@ -312,7 +295,8 @@ def tidy(
     table = model.table(sections)
     if "p_value" in table:
         table = finish_coefficients(table, False, p_adjust, p_adjust_by, model.fit_columns(table))
-    return model.by_formula[0].fits.model_type.finish_tidy(table, effects, conf_level)
+    table = model.by_formula[0].fits.model_type.finish_tidy(table, effects, conf_level)
+    return recorded(table, exponentiate) if exponentiate or conf_int else table
 
 
 def _finish_own_table(
@@ -327,7 +311,8 @@ def _finish_own_table(
             why = "p-values that are adjusted already" if "p_adjusted" in table else "no p-values"
             raise ArgumentError(f"This {adapter} has {why}; leave p_adjust out.")
         table = table.drop(columns="p_adjusted", errors="ignore")
-    return finish_coefficients(table, exponentiate, p_adjust, by)
+    table = finish_coefficients(table, exponentiate, p_adjust, by)
+    return recorded(table, exponentiate or adapter.reports_ratios)
 
 
 def check_tidy_options(conf_level: float, conf_method: str | None, p_adjust: str | None) -> None:
