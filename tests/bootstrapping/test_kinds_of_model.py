@@ -235,3 +235,14 @@ def test_firms_and_years_are_not_drawn_as_single_rows():
     panel = tm.datasets.mtcars().assign(firm=np.arange(32) // 4, year=np.arange(32) % 4)
     with pytest.raises(tm.DataError, match="nothing would be clustered"):
         tm.bootstrap(panel, "mpg ~ wt | firm", cluster=["firm", "year"], times=20)
+
+
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
+def test_a_mixed_models_replicates_name_the_slopes_that_they_have():
+    rng = np.random.default_rng(2)
+    frame = pd.DataFrame({"g": np.arange(96) // 8, "f": np.tile(["a", "c"], 48)})
+    frame.loc[[0, 2], "f"] = "b"
+    frame["y"] = rng.normal(size=12)[frame.g] + rng.normal(size=96)
+    draws = tm.bootstrap(frame, "y ~ f + (f | g)", cluster="g", times=6, seed=0)
+    has = draws.replicates.tidy().groupby("replicate").term.agg(set)
+    assert {("f[T.b]" in own, "sd__f[T.b]" in own) for own in has} == {(True, True), (False, False)}
