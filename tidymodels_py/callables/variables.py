@@ -47,10 +47,9 @@ def _check_margins(right: RightSide, factors: set[Expression]) -> None:
 
     R takes ``x`` to be in the model once ``x:z`` is, and so gives ``a`` in ``x:a`` contrasts.
     """
-    for place, (term, full) in enumerate(
-        zip(right.terms, coded_in_full(right, factors), strict=True)
-    ):
-        for factor in (v for v in term if v in factors - full and len(term) > 1):
+    full = coded_in_full(right, factors)
+    for place, term in enumerate(right.terms):
+        for factor in (v for v in term if v in factors and len(term) > 1 and (term, v) not in full):
             margin = set(term) - {factor}
             beyond = [set(other) - margin for other in right.terms[:place] if margin <= set(other)]
             if beyond and not any(own <= factors for own in beyond):
