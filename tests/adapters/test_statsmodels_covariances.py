@@ -269,7 +269,8 @@ def test_perfectly_predicted_rows_do_not_look_certain(name):
     rest = tm.augment(SEPARATED[name](D[D.k != "c"]), newdata=new[:1], se_fit=True)
     pd.testing.assert_frame_equal(table[:1], rest, rtol=1e-3)
     assert table[".pred"][1] < 1e-6
-    assert table[".se_fit"][1] > abs(table[".fitted"][1])
+    assert table[".fitted"][1] == -np.inf
+    assert np.isnan(table[".se_fit"][1])
 
 
 @pytest.mark.filterwarnings("ignore:::statsmodels")
