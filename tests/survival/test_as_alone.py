@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 
 import tidymodels_py as tm
 
+WINDOW, SCREEN = {"window": 15, "order": "i"}, {"y": ["s", "e"], "v": ["x", "z"]}
+
 
 def trial(rows=80):
     rng = np.random.default_rng(0)
@@ -27,6 +29,10 @@ def trial(rows=80):
         lambda d: tm.glance(tm.fit(d, "Surv(t, event=s) ~ x", window=15, order="i")[[16, 17]]),
         lambda d: tm.glance(tm.fit(d.assign(t=d.t.where(d.e == 0)), "Surv(t, s) ~ x", by="g")),
         lambda d: tm.glance(tm.fit(d, "Surv(0 * t, t / t.quantile(0.5), s) ~ x", by="g")),
+        lambda d: tm.glance(
+            tm.fit(d.assign(x=d.x.where(d.i != 3)), "Surv(t, s) ~ x", impute="mean", **WINDOW)[16]
+        ),
+        lambda d: tm.glance(tm.fit(d, "Surv(t, {y}) ~ {v}", by="g", each=SCREEN)),
     ],
 )
 def test_a_status_is_coded_on_the_whole_data(table):
@@ -35,6 +41,14 @@ def test_a_status_is_coded_on_the_whole_data(table):
     found = table(data.assign(s=data.e + 1))
     assert found["fit_status"][0] == "failed"
     pd.testing.assert_frame_equal(found, table(data.assign(s=data.e)))
+
+
+@pytest.mark.filterwarnings("ignore::tidymodels_py.TidyModelsWarning")
+def test_prepared_replicates_without_events_fail():
+    data = trial().assign(e=lambda d: 1 * (d.i == 5))
+    options = {"prepare": lambda rows: rows[rows.i > 0], "times": 2, "seed": 7}
+    with pytest.raises(tm.FitError, match="There are no events"):
+        tm.bootstrap(data.assign(s=data.e + 1), "Surv(t, s) ~ x", **options)
 
 
 @pytest.mark.filterwarnings("ignore:Some limits lie beyond")

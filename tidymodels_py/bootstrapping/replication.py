@@ -57,6 +57,7 @@ class Replication:
         if sampler.step is not None:
             made = sampler.prepared(numbers, jackknife)
             data = made.grouped(sampler.data, repeated_keys(sampler.data, len(numbers)))
+            data.table.source = self.full.data.table  # which settles what a status of 1 means
         else:
             units = sampler.units
             counts = units.counts(numbers, jackknife)

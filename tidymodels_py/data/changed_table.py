@@ -13,6 +13,8 @@ from .values import Coded, Values, factorized
 class ChangedTable(Table):
     """Another table's rows, with `changed` in place of, or after, its columns."""
 
+    source: Table
+
     def __init__(self, source: Table, changed: Mapping[str, Values]) -> None:
         self.source, self.changed = source, changed
         self.fixed, self.rows = source.fixed, source.rows

@@ -151,6 +151,9 @@ class Table:
     With `fixed`, the table is a share of a larger one: a level counts even if no row here has it.
     """
 
+    #: The table that its rows come from, if they are a sample of another or a changed copy.
+    source: "Table | None" = None
+
     def __init__(self, frame: pd.DataFrame, fixed: bool = False) -> None:
         self._frame = frame
         self.fixed = fixed
@@ -208,6 +211,8 @@ class Table:
 
 class TakenTable(Table):
     """Rows of another table, gathered one column at a time from what that has already read."""
+
+    source: Table
 
     def __init__(self, source: Table, rows: Ints) -> None:
         self.source, self.positions = source, rows

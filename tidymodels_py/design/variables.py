@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Ints
-from ..data.table import Table, TakenTable
+from ..data.table import Table
 from ..data.values import Coded, Numbers, Values, factorized, plain_levels, read
 from ..errors import DataError, FormulaError, TidyModelsError, listing
 from ..formula.expressions import Expression
@@ -203,7 +203,7 @@ def _with_status_coding(outcome: Expression, table: Table) -> Expression:
     status = replace(outcome, source=status_source(source))
     if status.source is None or status.learns:
         return outcome
-    while isinstance(table, TakenTable):
+    while table.source is not None and all(name in table.source.names for name in status.columns):
         table = table.source
     codes = _run(status, [_argument(table, name) for name in status.columns])
     has_two = pd.Series(np.ravel(codes)).isin([2, "2"]).any()

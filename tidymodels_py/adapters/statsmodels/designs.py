@@ -197,12 +197,12 @@ class _ModelTable(Table):
     """A model's data, looked at only if something needs more than its arrays."""
 
     def __init__(self, rows: ModelRows) -> None:
-        self.source, self.rows, self.fixed = rows, rows.count, False
+        self._model_rows, self.rows, self.fixed = rows, rows.count, False
         self._read = {}
 
     @cached_property
     def _frame(self) -> pd.DataFrame:
-        return self.source.frame()
+        return self._model_rows.frame()
 
     @cached_property
     def names(self) -> dict[str, Any]:  # type: ignore[override]
