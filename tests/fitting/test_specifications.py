@@ -189,6 +189,23 @@ def test_a_subset_learns_in_each_group_and_a_lag_sees_all_rows():
     assert_holds(found, tm.batch_fit(kept, "y ~ x", by="g"))
 
 
+@pytest.mark.filterwarnings("ignore:Some limits lie beyond")
+@pytest.mark.parametrize("function, count", [(tm.bootstrap, "times"), (tm.cross_validate, "folds")])
+@pytest.mark.parametrize("options", [{}, {"by": "g"}, {"model": smf.ols}])
+def test_a_resampled_subset_equals_the_filtered_frame(function, count, options):
+    limit, options = -1, {count: 4, "seed": 1, **options}
+    found = function(D, "y ~ x + k", subset="k != 'a' & z > limit", **options)
+    expected = function(D[(D.k != "a") & (limit < D.z)], "y ~ x + k", **options)
+    pd.testing.assert_frame_equal(found.tidy(), expected.tidy())
+    with pytest.raises(tm.DataError, match="No row meets"):
+        function(D, "y ~ x", subset="x > 99", **options)
+
+
+def test_positions_of_folds_take_no_subset():
+    with pytest.raises(ArgumentError, match="would move"):
+        tm.cross_validate(D, "y ~ x", folds=[(range(20), range(20, 40))], subset="x > 0")
+
+
 def test_an_empty_subset_fails_only_its_own_fits():
     specs = pd.DataFrame({"formula": "y ~ x", "subset": ["g == 'p'", "x > 99"]})
     with pytest.warns(tm.FitWarning, match="3 of 4 fits"):
@@ -314,10 +331,10 @@ def test_cross_validation_takes_options_that_all_formulas_share():
     [
         (tm.bootstrap, {"cov_type": [None, "HC3"]}, "cov_type would change nothing"),
         (tm.bootstrap, {"cluster": [None, "firm"]}, "give cluster= in the call"),
-        (tm.bootstrap, {"subset": [None, "x > 0"]}, "takes no subset"),
+        (tm.bootstrap, {"subset": [None, "x > 0"]}, "subset= in the call"),
         (tm.cross_validate, {"weights": [None, "w"]}, "needs the same options"),
         (tm.cross_validate, {"cluster": ["firm"]}, "use groups="),
-        (tm.cross_validate, {"subset": ["x > 0"]}, "takes no subset"),
+        (tm.cross_validate, {"subset": ["x > 0"]}, "subset= in the call"),
     ],
 )
 def test_resampling_refuses_the_options_that_it_cannot_honour(call, column, said):

@@ -12,6 +12,7 @@ from ..callables.results import CallableFits
 from ..data.grouping import Grouped, group
 from ..data.resampling_limits import check_memory, check_samples
 from ..data.table import as_list
+from ..design.subsets import filtered
 from ..errors import ArgumentError, ArgumentTypeError, FitError, check_count, check_options, public
 from ..fit_arrays import Status
 from ..fitting.fitted import BatchFits
@@ -44,10 +45,9 @@ def _check_estimator(options: dict[str, Any]) -> None:
             "A bootstrap's standard errors come from its replicates, so cov_type would change "
             "nothing; leave it out."
         )
-    if options.get("cluster") is not None:
-        raise ArgumentError("All formulas share the replicates, so give cluster= in the call.")
-    if options.get("subset") is not None:
-        raise ArgumentError("A bootstrap takes no subset; filter the data first.")
+    for name in ("cluster", "subset"):
+        if options.get(name) is not None:
+            raise ArgumentError(f"All formulas share the replicates, so give {name}= in the call.")
 
 
 def _fit_prepared(sampler: Sampler, formula: Any, options: dict[str, Any]) -> ResultIndex:
@@ -150,6 +150,7 @@ def bootstrap(
         ``by``, ``model``, ``family``, ``link``, ``weights``, ``offset``, ``reference``,
         ``impute``, ``preprocess``, ``env``, ``each``, ``reml``, ``ties``, ``errors``, ``n_jobs``
         and ``progress``, as in `fit`. `model` may be a callable, such as ``smf.quantreg``.
+        ``subset`` filters the data before anything is drawn or prepared.
 
     Returns
     -------
@@ -168,13 +169,14 @@ def bootstrap(
     1         wt      -5.0      -7.0       -4.0
     """
     formula = filled_in(formula, options, data)
+    subset = options.pop("subset", None)
     _check(prepare, options)
     check_count("times", times, 2)
     if seed is not None and not isinstance(seed, np.random.Generator):
         check_count("seed", seed, 0)
     draws = strata, cluster, int(np.random.default_rng(seed).integers(2**63))
     grouped = group(data, options.pop("by", None), copy=True)
-    times = int(times)
+    grouped, times = filtered(grouped, subset, options.get("env")), int(times)
     check_samples("times", times, int(grouped.groups.sizes.sum()))
     full, sampler, cluster = _full_fit(grouped, formula, draws, prepare, options)
     remedy = "Lower times, or take fewer groups or formulas at once."

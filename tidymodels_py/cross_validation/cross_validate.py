@@ -17,6 +17,7 @@ from ..data.resampling_limits import check_memory, check_samples
 from ..data.samples import chunks
 from ..data.table import named_column
 from ..design.preparation import complete_for_all
+from ..design.subsets import filtered
 from ..errors import (
     ArgumentError,
     DataError,
@@ -49,7 +50,7 @@ _THREAD_CELLS = 10_000_000
 def _check_estimator(options: dict[str, Any]) -> None:
     """Refuse the options of `fit`, from the call or a frame of formulas, that have no use here."""
     if options.get("subset") is not None:
-        raise ArgumentError("cross_validate takes no subset; filter the data first.")
+        raise ArgumentError("All formulas share the folds, so give subset= in the call.")
     for name in ("cluster", "cov_type"):
         if options.get(name) is not None:
             raise ArgumentError(
@@ -228,7 +229,7 @@ def cross_validate(
     **options
         ``by``, ``model``, ``family``, ``link``, ``weights``, ``offset``, ``reference``, ``env``,
         ``each``, ``reml``, ``ties``, ``errors``, ``n_jobs`` and ``progress``, as in `fit`. Weights
-        count in the metrics too.
+        count in the metrics too. ``subset`` filters the data before the folds are dealt.
 
     Returns
     -------
@@ -247,14 +248,20 @@ def cross_validate(
     1  mpg ~ wt + hp  2.88            0.18        4
     """
     formulas = filled_in(formulas, options, data)
+    subset = options.pop("subset", None)
     _check_options(options)
     _check_folds(folds, repeats, strata, groups)
+    if subset is not None and isinstance(folds, list | tuple | Iterator):
+        raise ArgumentError(
+            "folds gives positions, which a subset would move. Filter the data first."
+        )
     if seed is not None and not isinstance(seed, np.random.Generator):
         check_count("seed", seed, 0)
     random = np.random.default_rng(seed)
     by, errors = options.pop("by", None), options.pop("errors", "record")
     options |= {"impute": impute, "preprocess": preprocess}
-    labels, grouped = read_formulas(formulas), _read_data(data, by, folds, groups)
+    labels = read_formulas(formulas)
+    grouped = filtered(_read_data(data, by, folds, groups), subset, options.get("env"))
     called, texts = None, labels["formula"].tolist()
     if callable(options.get("model")):
         refuse_option_columns(labels, grouped)

@@ -13,7 +13,7 @@ from ..data.table import named_column
 from ..design.design import Design
 from ..design.designer import Designer
 from ..design.preparation import prepared_designs
-from ..design.subsets import usable_rows
+from ..design.subsets import check_subset, usable_rows
 from ..errors import ArgumentError
 from ..fit_arrays import KEEPS_CLASSICAL, FitArrays, Status
 from ..formula.parser import Parser
@@ -73,10 +73,7 @@ class Estimator:
         covariance = Sandwich.from_options(cov_type, cluster, lags, order)
         if covariance is not None and not model_type.has_scores:
             raise ArgumentError(f"A {model_type} takes no cov_type or cluster; leave them out.")
-        if not isinstance(subset := options.get("subset"), str | None):
-            raise ArgumentError(
-                f"subset must be text, such as 'age >= 18'; got {type(subset).__name__}."
-            )
+        check_subset(options.get("subset"))
         return cls(model_type, covariance, **options)
 
     @property
