@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Array, Bools, Floats, Ints
 from ..errors import DataError, DataWarning, listing, warn
 from ..formula.operators import as_number
 
@@ -111,6 +111,22 @@ def plain_levels(levels: Any) -> list[Any]:
     return values
 
 
+def _close_integers(numbers: Array) -> tuple[Ints, list[int]] | None:
+    """Code whole numbers by a table of all possible ones, if that is faster than hashing."""
+    if not len(numbers):
+        return None
+    low, high = numbers.min().item(), numbers.max().item()
+    if not (high - low < len(numbers) and abs(low) < 1e15):
+        return None
+    codes = numbers.astype(np.intp)
+    if numbers.dtype.kind == "f" and (codes != numbers).any():
+        return None
+    codes -= (low := int(low))
+    occurs = np.bincount(codes) > 0 if high - low > 1 else np.ones(int(high) - low + 1, dtype=bool)
+    codes = codes if occurs.all() else (np.cumsum(occurs) - 1).take(codes)
+    return codes, (np.flatnonzero(occurs) + low).tolist()
+
+
 def factorized(series: pd.Series, label: str, origin: str = "category") -> Coded:
     """Code any column by its categories, or else by its sorted distinct values."""
     if isinstance(series.dtype, pd.CategoricalDtype):
@@ -120,13 +136,8 @@ def factorized(series: pd.Series, label: str, origin: str = "category") -> Coded
     if series.dtype.kind == "f" and not isinstance(series.dtype, np.dtype):
         # Nullable and Arrow floats can hold NaN apart from their gaps.
         series = series.mask(np.isnan(as_number(series)))
-    if series.dtype == np.int64 and len(series):
-        numbers = series.to_numpy()
-        low, high = int(numbers.min()), int(numbers.max())
-        if high - low < len(numbers):  # a table of all possible ids is faster than hashing
-            occurs = np.bincount(numbers := numbers - low) > 0
-            codes = numbers if occurs.all() else (np.cumsum(occurs) - 1).take(numbers)
-            return Coded(label, codes, (np.flatnonzero(occurs) + low).tolist(), origin)
+    if series.dtype in (np.int64, np.float64) and (found := _close_integers(series.to_numpy())):
+        return Coded(label, *found, origin)
     if series.dtype.kind in "iuf":  # an id may have many levels, which pandas sorts faster
         codes, distinct = pd.factorize(series, sort=True)
         return Coded(label, codes, plain_levels(distinct), origin)

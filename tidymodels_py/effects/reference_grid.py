@@ -67,7 +67,7 @@ def _other_axis(scenarios: Scenarios, name: str) -> Axis:
     rows = scenarios.groups.keeping(~np.isnan(x))
     mean = rows.mean(x) if counts is None else rows.sum(x * counts) / rows.sum(counts)
     low, high = rows.extremes(x)
-    own = rows.codes if rows.count > 1 else 0
+    own = [0] if rows.count == 1 else rows.codes
     between = (x > low[own]) & (x < high[own]) & rows.member
     two = (low < high) & ~(rows.any(between) if rows.count > 1 else between.any())
     values = np.column_stack([np.where(two, low, mean), np.where(two, high, np.nan)])

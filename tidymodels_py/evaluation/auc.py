@@ -2,13 +2,13 @@
 
 import itertools
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..argument_types import ColumnNames, Data
-from ..arrays import Bools, Floats
+from ..arrays import Array, Bools, Floats, Ints
 from ..data.table import Table, named_column
 from ..data.values import Coded, Numbers
 from ..errors import ArgumentError, DataWarning, TooLargeError, check_fraction, public, warn
@@ -23,35 +23,71 @@ from .scores import Ranking
 MOST_SCORES = 100
 
 
-def _placements(groups: Groups, positive: Bools, score: Floats) -> Floats:
-    """Count, for each row, the rows of the other class that it is rightly ranked against."""
-    ranking = Ranking(groups, score)
-    others = groups.spread(groups.sum(~positive))
-    events_above = ranking.above(ranking.totals(np.where(positive, 1.0, 0.0)))
-    others_above = ranking.above(ranking.totals(np.where(positive, 0.0, 1.0)))
-    return np.where(positive, others - others_above, events_above)
+class _Class(NamedTuple):
+    """The events or the other rows, group after group, and how many of them each group has.
+
+    A row's `placement` counts the rows of the other class that lie below it, a tie as half. The
+    count runs on from group to group, which changes no variance.
+    """
+
+    rows: Ints
+    sizes: Ints
+    placement: Array
+
+    def moments(self) -> tuple[Floats, Floats]:
+        """Return each group's mean placement, and the variance of that mean."""
+        sizes, (total, squares) = self.sizes, np.zeros((2, len(self.sizes)))
+        starts = (np.cumsum(sizes) - sizes)[sizes > 0]
+        total[sizes > 0] = np.add.reduceat(self.placement, starts)
+        gaps = np.repeat(total / sizes, sizes)
+        gaps -= self.placement
+        squares[sizes > 0] = np.add.reduceat(np.square(gaps, out=gaps), starts)
+        return total / sizes, squares / (sizes - 1) / sizes
+
+    def less(self, other: "_Class") -> "_Class":
+        """Return the differences from the same rows' placements by another score."""
+        by_row = np.empty(other.rows.max(initial=0) + 1)
+        by_row[other.rows] = other.placement
+        return self._replace(placement=self.placement - by_row[self.rows])
 
 
-def _delong(classes: Groups, placements: Floats) -> tuple[Floats, Floats]:
-    """Return each group's area and its error. `classes` has two cells a group."""
-    sizes, means = classes.sizes.reshape(-1, 2), classes.mean(placements)
-    squares = classes.sum((placements - classes.spread(means)) ** 2).reshape(-1, 2)
-    variances = squares / (sizes - 1) / sizes / sizes[:, ::-1] ** 2
-    return means[1::2] / sizes[:, 0], np.sqrt(variances.sum(axis=1))
+def _classes(groups: Groups, positive: Bools, score: Floats) -> list[_Class]:
+    """Place the other rows, and then the events."""
+    ranking, found = Ranking(groups, score), []
+    events = positive.take(ranking.order)
+    for own in (~events, events):
+        at = np.flatnonzero(own)
+        if ranking.starts is None:
+            placement = at - np.arange(len(at))
+        else:
+            tied = np.add.reduceat(~own, ranking.starts, dtype=np.intp)
+            placement = ranking.of_rows(np.cumsum(tied) - tied / 2)[at]
+        sizes = np.diff(np.searchsorted(at, groups.starts), append=len(at))
+        found.append(_Class(ranking.order.take(at), sizes, placement))
+    return found
+
+
+def _delong(others: _Class, events: _Class, earlier: Ints | int) -> tuple[Floats, Floats]:
+    """Return each group's area and its error. The groups before it have `earlier` other rows."""
+    mean, variance = events.moments()
+    variance = variance / others.sizes**2 + others.moments()[1] / events.sizes**2
+    return (mean - earlier) / others.sizes, np.sqrt(variance)
 
 
 def _columns(
     groups: Groups, positive: Bools, scores: dict[Any, Floats], level: float
 ) -> dict[str, Any]:
     """Return each group's areas, and then their differences."""
-    classes = Groups(np.where(groups.member, 2 * groups.codes + positive, -1), 2 * groups.count)
-    if few := np.count_nonzero(classes.sizes.reshape(-1, 2).min(axis=1) < 2):
+    placed = {name: _classes(groups, positive, score) for name, score in scores.items()}
+    others, events = (own.sizes for own in next(iter(placed.values())))
+    if few := np.count_nonzero(np.minimum(others, events) < 2):
         where = f"{few:,} of {groups.count:,} groups have" if groups.count > 1 else "There are"
         warn(DataWarning, f"{where} under two events or two other rows, so the error is NaN.")
-    placed = {name: _placements(groups, positive, score) for name, score in scores.items()}
     pairs = list(itertools.combinations(scores, 2))
-    found = [_delong(classes, own) for own in placed.values()]
-    found += [_delong(classes, placed[later] - placed[earlier]) for earlier, later in pairs]
+    found = [_delong(own[0], own[1], np.cumsum(others) - others) for own in placed.values()]
+    for earlier, later in pairs:
+        changes = list(map(_Class.less, placed[later], placed[earlier]))
+        found.append(_delong(changes[0], changes[1], 0))
     estimate, error = np.stack(found, axis=-1)
     columns: dict[str, Any] = wald(estimate, error, np.array(np.inf), level)
     is_area = np.arange(len(found)) < len(scores)

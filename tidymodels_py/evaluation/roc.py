@@ -21,21 +21,26 @@ from .scores import Ranking
 _CURVE = ["threshold", "sensitivity", "specificity"]
 
 
-def _curve(groups: Groups, positive: Bools, score: Floats, weight: Floats) -> list[Array]:
+def _curve(groups: Groups, positive: Bools, score: Floats, weight: Floats | None) -> list[Array]:
     """Return each point's group, threshold, sensitivity and specificity."""
     ranking = Ranking(groups, score)
-    missed, events = ranking.below(ranking.totals(weight * positive))
-    passed, others = ranking.below(ranking.totals(weight * ~positive))
+    (missed, events), (passed, others) = (
+        ranking.below(ranking.totals(own if weight is None else own * weight))
+        for own in (positive, ~positive)
+    )
     if lacking := np.count_nonzero((events == 0) | (others == 0)):
         where = f"{lacking:,} of {groups.count:,} groups have" if groups.count > 1 else "There are"
         warn(DataWarning, f"{where} no events or no other rows, so one rate is NaN.")
-    sizes = ranking.groups.sizes
-    own = np.repeat(events, sizes)
-    points = (ranking.groups.codes, ranking.score, (own - missed) / own)
-    last: tuple[Any, ...] = (np.arange(groups.count), np.inf, 0 / events, others / others)
-    ends = np.cumsum(sizes)
-    columns = zip((*points, passed / np.repeat(others, sizes)), last, strict=True)
-    return [np.insert(values, ends, end) for values, end in columns]
+    sizes = ranking.runs
+    own, rest = (total.repeat(sizes) if groups.count > 1 else total for total in (events, others))
+    found = np.subtract(own, missed, out=missed)
+    found /= own
+    passed /= rest
+    last: tuple[Any, ...] = (np.inf, 0 / events, others / others)
+    columns = zip((ranking.score, found, passed), last, strict=True)
+    ends = sizes[0] if groups.count == 1 else np.cumsum(sizes)  # one place is quicker than a list
+    which = np.repeat(np.arange(groups.count), sizes + 1)
+    return [which, *(np.insert(values, ends, end) for values, end in columns)]
 
 
 @public
@@ -99,7 +104,8 @@ def roc_curve(
     groups, weight = inputs.complete(grouped, [actual, *scores.values()], weights)
     groups = groups if weights is None else groups.keeping(weight > 0)
     codes = actual.on_levels(levels).codes
-    curves = [_curve(groups, codes == i, values.arrays[0], weight) for i, values in scores.items()]
+    given = None if weights is None else weight
+    curves = [_curve(groups, codes == i, values.arrays[0], given) for i, values in scores.items()]
     return _curve_table(grouped, curves, levels)
 
 

@@ -26,15 +26,15 @@ class Ranking:
         self._rows, self.order = len(score), order
         #: Where each run starts in `order`; None if no rows tie.
         self.starts = None if new.all() else np.flatnonzero(new)
-        self.score, self._runs = ranked, groups.sizes
+        self.score, self.runs = ranked, groups.sizes
         if self.starts is not None:
             self.score = ranked[self.starts]
-            self._runs = np.diff(np.searchsorted(self.starts, np.append(groups.starts, len(order))))
+            self.runs = np.diff(np.searchsorted(self.starts, np.append(groups.starts, len(order))))
 
     @cached_property
     def groups(self) -> Groups:
         """The runs of each group."""
-        return Groups.of_sizes(np.repeat(np.arange(len(self._runs)), self._runs), self._runs)
+        return Groups.of_sizes(np.repeat(np.arange(len(self.runs)), self.runs), self.runs)
 
     def totals(self, values: Array) -> Floats:
         """Add up a value of each row within runs."""
@@ -45,9 +45,9 @@ class Ranking:
         """Return each run's sum over its group's lower runs, and each group's whole sum."""
         running = np.zeros(len(totals) + 1)
         np.cumsum(totals, out=running[1:])
-        edges = running[np.append(self.groups.starts, len(totals))]
-        if self.groups.count > 1:
-            running[:-1] -= np.repeat(edges[:-1], self._runs)
+        edges = running[np.append(0, np.cumsum(self.runs))]
+        if len(self.runs) > 1:
+            running[:-1] -= np.repeat(edges[:-1], self.runs)
         return running[:-1], np.diff(edges)
 
     def above(self, totals: Floats) -> Floats:

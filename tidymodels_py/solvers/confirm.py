@@ -47,13 +47,12 @@ def confirmed(design: Design, model_type: "ModelType", coef: Floats) -> FitArray
     def measure(span: Span) -> tuple[Floats, ...]:
         x, y = span.gather(design.columns)[:, 0], span.take(outcome)[0]
         deviance, score, working = glm.row_terms(y, coef @ x)
-        terms = [deviance, glm.family.deviance(y, null), score, working]
-        if sample.weights is not None:
-            terms = terms * span.take(sample.weights)
-        score, totals = x @ terms[2], row_totals(bundle, span, y[None, None])
-        x *= np.sqrt(terms[3])
-        sums = np.append([terms[0].sum(), terms[1].sum()], totals)
-        return np.dot(x, x.T), score, sums, terms[3].min(), terms[3].max()
+        weight = np.ones(len(y)) if sample.weights is None else span.take(sample.weights)[0]
+        deviances = [dot(own, weight) for own in (deviance, glm.family.deviance(y, null))]
+        totals = np.append(deviances, row_totals(bundle, span, y[None, None]))
+        score, working = x @ (score * weight), working * weight
+        x *= np.sqrt(working)
+        return np.dot(x, x.T), score, totals, working.min(), working.max()
 
     block = plan(groups, 2 * (size + 8), least_rows=4 * size)[0]
     block.n_jobs = -1
@@ -69,7 +68,8 @@ def confirmed(design: Design, model_type: "ModelType", coef: Floats) -> FitArray
     ):
         return None
     measures = Measures.failed(bundle)
-    deviance, null_deviance, *totals = totals[:, None, None]
-    found = coef[None, None], root[None, None], deviance, null_deviance, np.nan * deviance, *totals
-    measures.fill(block.ids, Measures(*found, status=np.zeros((1, 1), dtype=np.int8)))
+    deviance, null_deviance, nobs, weight, constant = totals[:, None, None]
+    pearson, status = np.nan * deviance, np.zeros((1, 1), dtype=np.int8)
+    found = deviance, null_deviance, pearson, nobs, weight, constant, status
+    measures.fill(block.ids, Measures(coef[None, None], root[None, None], *found))
     return record(bundle, measures, 0)
