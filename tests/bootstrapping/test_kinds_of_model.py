@@ -238,11 +238,12 @@ def test_firms_and_years_are_not_drawn_as_single_rows():
 
 
 @pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
-def test_a_mixed_models_replicates_name_the_slopes_that_they_have():
+def test_a_mixed_models_replicates_are_tidied_alike_with_and_without_their_rows():
     rng = np.random.default_rng(2)
     frame = pd.DataFrame({"g": np.arange(96) // 8, "f": np.tile(["a", "c"], 48)})
-    frame.loc[[0, 2], "f"] = "b"
+    frame.loc[[0, 2], "f"] = "b"  # which some replicates lack
     frame["y"] = rng.normal(size=12)[frame.g] + rng.normal(size=96)
-    draws = tm.bootstrap(frame, "y ~ f + (f | g)", cluster="g", times=6, seed=0)
-    has = draws.replicates.tidy().groupby("replicate").term.agg(set)
-    assert {("f[T.b]" in own, "sd__f[T.b]" in own) for own in has} == {(True, True), (False, False)}
+    replicates = tm.bootstrap(frame, "y ~ f + (f | g)", cluster="g", times=4, seed=1).replicates
+    table = replicates.tidy()
+    assert table.query("term == 'sd__f[T.b]'").estimate.isna().tolist() == [1, 0, 0, 1]
+    pd.testing.assert_frame_equal(table, replicates.tidy(effects=["fixed", "ran_pars"]))

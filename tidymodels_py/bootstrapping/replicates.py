@@ -84,5 +84,5 @@ class Replicates(ResultIndex):
 
 @tidy.register
 def _(model: Replicates, **options: Any) -> pd.DataFrame:
-    needs_rows = reads_rows(model.estimates, options)
+    needs_rows = reads_rows(model.estimates, options, same_terms=True)
     return tidy(model.with_rows if needs_rows else model.estimates, **options)

@@ -135,13 +135,16 @@ def uses_profile(fits: FitArrays, conf_method: str | None) -> bool:
     return conf_method == "profile" and not fits.model_type.has_quadratic_deviance
 
 
-def reads_rows(model: BatchFits, options: Mapping[str, Any]) -> bool:
-    """Return whether `tidy` with these options needs more of the fits than their estimates."""
+def reads_rows(model: BatchFits, options: Mapping[str, Any], same_terms: bool = False) -> bool:
+    """Return whether `tidy` with these options needs more of the fits than their estimates.
+
+    Variances are named by a fit's own design, unless all have the `same_terms` as the one at hand.
+    """
 
     def reads(fits: FitArrays) -> bool:
         refits = options.get("conf_int") or fits.model_type.is_penalised
         searches = refits and uses_profile(fits, options.get("conf_method"))
-        return searches or fits.model_type.has_random_effects
+        return searches or (fits.model_type.has_random_effects and not same_terms)
 
     asks_more = options.get("reference_rows") or options.get("effects") is not None
     return asks_more or any(reads(fitted.fits) for fitted in model.by_formula)
