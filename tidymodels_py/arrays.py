@@ -21,6 +21,8 @@ TINY = 1e-290
 _RIDGE = 1e-13
 # However long it takes, `matmul` keeps the interpreter lock for a result of up to this size.
 _SMALL_PRODUCT = 500
+# From this many values on, making a sparse matrix takes less time than it saves.
+_MANY_TO_ADD = 50_000
 
 
 def transposed(matrices: Floats) -> Floats:
@@ -58,6 +60,24 @@ def row_products(a: Floats, b: Floats) -> Floats:
     if a.shape[-1] < MANY_ROWS or not 0 < len(a) * a.shape[1] * b.shape[1] <= _SMALL_PRODUCT:
         return a @ transposed(b)
     return np.stack([np.dot(x, y.T) for x, y in zip(a, b, strict=True)])
+
+
+def sparse_view(shape: tuple[int, int], *arrays: Array, by_column: bool = False) -> Any:
+    """Return a compressed matrix on its data, indices and pointers. SciPy would copy slices."""
+    from scipy import sparse
+
+    matrix = (sparse.csc_array if by_column else sparse.csr_array)(shape)
+    matrix.data, matrix.indices, matrix.indptr = arrays
+    return matrix
+
+
+def sums_by(codes: Ints, values: Floats, count: int) -> Floats:
+    """Add values up by their codes, which must lie from 0 to below `count`; nothing checks that."""
+    if not _MANY_TO_ADD <= len(codes) < 2**31:
+        return np.bincount(codes, values, count).astype(float, copy=False)
+    # A sparse row adds up its repeated entries. Unlike bincount, it lets other threads run.
+    ends = np.array([0, len(codes)], dtype=np.promote_types(codes.dtype, np.int32))
+    return sparse_view((1, count), values, codes, ends).toarray()[0]
 
 
 def distinct_rows(table: Ints | Bools) -> tuple[Array, Ints]:

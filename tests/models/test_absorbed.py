@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 
 import tidymodels_py as tm
 from tests.support.compare import assert_same_columns, assert_same_numbers
+from tidymodels_py import arrays
+from tidymodels_py.models import absorbed_effects
 from tidymodels_py.solvers.absorbed import equations, laplacians
 
 
@@ -215,6 +217,20 @@ def test_effects_that_did_not_converge_are_not_ok(options, monkeypatch):
     monkeypatch.setattr(equations, "_MOST_STEPS", 0)
     with pytest.warns(tm.FitWarning, match="did not converge.*not_converged"):
         tm.fit(chain(), "y ~ x | worker + firm", **options)
+
+
+@pytest.mark.parametrize("outcome, options", FAMILIES[:3])
+@pytest.mark.parametrize("by", [None, "k"])
+def test_the_pieces_of_a_large_fit_add_up_to_the_whole(outcome, options, by, monkeypatch):
+    def table():
+        formula = f"{outcome} ~ x + w | firm + year + city"
+        return tm.fit(DATA, formula, by=by, cluster="firm", **options).tidy()
+
+    whole = table()
+    monkeypatch.setattr(arrays, "_MANY_TO_ADD", 1)
+    monkeypatch.setattr(equations, "_PIECE_ENTRIES", 20)
+    monkeypatch.setattr(absorbed_effects, "_PIECE", 70)
+    assert_same_columns(table(), whole, 1e-7)
 
 
 def test_threads_and_pickling_change_nothing():

@@ -18,7 +18,7 @@ with_statuses = pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
 @pytest.fixture(params=["at once", "in pieces"])
 def pieces(request, monkeypatch):
     if request.param == "in pieces":
-        monkeypatch.setattr(windows, "CHUNK_ROWS", 150)
+        monkeypatch.setattr(windows, "_RUN_ROWS", 150)
         monkeypatch.setattr(rolling, "_BLOCK_CELLS", 1)
 
 

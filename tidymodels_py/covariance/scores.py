@@ -6,7 +6,7 @@ correlated columns cost no more digits here than in the fit.
 
 import numpy as np
 
-from ..arrays import Array, Floats, Ints, row_products, transposed
+from ..arrays import Array, Floats, Ints, row_products, sums_by, transposed
 from ..design.blocks import Span, totals
 from ..design.design import Design
 from ..design.matrix import Column, gather
@@ -68,7 +68,7 @@ class Scores:
         def one(column: Column) -> list[Array]:
             values = _values(column, rows)
             products = (own * values for own in factors)
-            return [np.bincount(codes, own, units.count)[: units.count] for own in products]
+            return [sums_by(codes, own, units.count + 1)[:-1] for own in products]
 
         n_jobs = self.n_jobs if rows >= _ROWS_FOR_THREADS else 1
         sums = np.array(list(thread_map(one, self.columns, n_jobs)))

@@ -14,9 +14,11 @@ from ..errors import ArgumentError, DataError, DataWarning, check_count, listing
 from ..groups import Groups
 from .grouping import Grouped
 from .order import order_values
-from .samples import CHUNK_ROWS, Samples
+from .samples import Samples
 from .table import Table
 
+# Rows stacked at a time. Each thread holds a run, and longer runs are no faster.
+_RUN_ROWS = 80_000
 #: A number of rows, a span of time, or None for all the rows so far.
 Length: TypeAlias = int | pd.Timedelta | pd.DateOffset | None
 
@@ -190,7 +192,7 @@ class Windows:
         if not len(ids):
             return []
         total = np.cumsum(self.stop[ids] - self.start[ids])
-        run = (total - 1) // -(-total[-1] // -(-total[-1] // CHUNK_ROWS))
+        run = (total - 1) // -(-total[-1] // -(-total[-1] // _RUN_ROWS))
         return np.split(ids, np.flatnonzero(np.diff(run)) + 1)
 
     def samples(self) -> Samples:

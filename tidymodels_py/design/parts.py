@@ -1,5 +1,6 @@
 """What a design holds besides its columns: grouping factors, random slopes and instruments."""
 
+import copy
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -128,19 +129,29 @@ class Grouping:
 
     def within(self, groups: Groups) -> Cells:
         """Cross the factor with the groups of a batch, on their rows only."""
+        if groups.count == 1 and groups.complete:
+            # A copy, so that what a caller works out from it, such as an order, is not kept.
+            return self._in_all_rows._replace(rows=copy.copy(self._in_all_rows.rows))
+        return self._cells(_pairs(groups.codes, self.codes, max(self.count, 1)), groups.count)
+
+    @cached_property
+    def _in_all_rows(self) -> Cells:
+        cells = self._cells(self.codes, 1)
+        _ = cells.rows.sizes
+        return cells
+
+    def _cells(self, keys: Ints, groups: int) -> Cells:
         size = max(self.count, 1)
-        whole = groups.count == 1 and groups.complete
-        keys = self.codes if whole else _pairs(groups.codes, self.codes, size)
-        codes, distinct = _renumbered(keys, groups.count * size)
+        codes, distinct = _renumbered(keys, groups * size)
         return Cells(Groups(codes, len(distinct)), distinct // size, distinct % size)
 
     def copied(self, groups: Groups, draws: Ints) -> "Grouping":
         """Make a level a new one in each further of the rows' draws that its group has it in."""
         cells, size = self.within(groups).rows, int(draws.max()) + 1
         codes, keys = _renumbered(_pairs(cells.codes, draws, size), cells.count * size)
-        copy = np.arange(len(keys)) - np.searchsorted(keys // size, keys // size)
-        copy = np.append(copy, 0)[codes]
-        return replace(self, codes=self.codes + copy * self.count, copies=int(copy.max()) + 1)
+        turn = np.arange(len(keys)) - np.searchsorted(keys // size, keys // size)
+        turn = np.append(turn, 0)[codes]
+        return replace(self, codes=self.codes + turn * self.count, copies=int(turn.max()) + 1)
 
     def of_new_rows(self, factors: Sequence[Coded]) -> "Grouping":
         """Code new rows on these levels. A level that is not among them gets the code `count`."""

@@ -1,5 +1,6 @@
 """The absorbed effects of fitted models: in each row, in new rows, and as a table."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -24,13 +25,6 @@ _SAME_PREDICTION = 1e-5
 _PIECE = 65_536
 
 
-def _add(values: Floats, effects: Floats, cells: Ints) -> None:
-    """Add to each row the effect of its cell, in pieces that stay in the cache."""
-    for start in range(0, len(values), _PIECE):
-        piece = slice(start, start + _PIECE)
-        values[piece] += effects.take(cells[piece], mode="wrap")
-
-
 class AbsorbedEffects:
     """The effects that the solver left with a design. One that was cut or copied is solved anew."""
 
@@ -53,7 +47,7 @@ class AbsorbedEffects:
             result.append(np.full((count, len(cells.group) + 1), np.nan))
             if self.blocks:
                 order = np.argsort(np.hstack([b.groups[i] for b in self.blocks]), kind="stable")
-                result[-1][:, :-1] = np.hstack([b.effects[i] for b in self.blocks])[:, order]
+                result[-1][:, :-1] = np.hstack([b.effects[i] for b in self.blocks]).take(order, 1)
         return result
 
     def cells_of(self, groups: Groups, factors: tuple[Grouping, ...]) -> list[Ints]:
@@ -66,23 +60,35 @@ class AbsorbedEffects:
         """Return the terms, offset and effects of rows, added up."""
         return self.added_to(linear_predictors(rows, self.fits, n_jobs=self.n_jobs)[0][:, 0], cells)
 
+    def _each_piece(self, function: Callable[[slice], None], rows: int) -> None:
+        """Visit rows in pieces that stay in the cache."""
+        pieces = [slice(start, min(start + _PIECE, rows)) for start in range(0, rows, _PIECE)]
+        list(thread_map(function, pieces, self.n_jobs))
+
     def added_to(self, eta: Floats, cells: list[Ints]) -> Floats:
         """Add each row's effects to its value, in place; NaN if one is unknown."""
-        for values, own in zip(self._values, cells, strict=True):
-            _add(eta, values[0], own)
+        values = self._values
+
+        def add(piece: slice) -> None:
+            for own, codes in zip(values, cells, strict=True):
+                eta[piece] += own[0].take(codes[piece], mode="wrap")
+
+        self._each_piece(add, len(eta))
         return eta
 
     def within(self, columns: list[Column]) -> list[Floats]:
         """Return the design's columns, and any instruments after them, less their effects."""
-        values, rows = self._values, len(self.groups.codes)
+        values, result = self._values, np.empty((len(columns), len(self.groups.codes)))
 
-        def one(position: int) -> Floats:
-            result = gather([columns[position]], slice(None), (rows,))[0]
-            for own, cells in zip(values, self.cells, strict=True):
-                _add(result, -own[1 + position], cells.rows.codes)
-            return result
+        def fill(piece: slice) -> None:
+            for position, column in enumerate(columns):
+                left = gather([column], piece, (piece.stop - piece.start,))[0]
+                for own, cells in zip(values, self.cells, strict=True):
+                    left -= own[1 + position].take(cells.rows.codes[piece], mode="wrap")
+                result[position, piece] = left
 
-        return list(thread_map(one, range(len(columns)), self.n_jobs))
+        self._each_piece(fill, result.shape[1])
+        return list(result)
 
     def estimable(self, rows: Rows, cells: list[Ints], least_squares: ModelType) -> Bools:
         """Return which new rows have one prediction, whichever effects are taken as references.

@@ -5,14 +5,15 @@ visited again only to subtract them.
 """
 
 import itertools
+import math
 import operator
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...arrays import Bools, Floats, Ints, dot
+from ...arrays import Bools, Floats, Ints, dot, sums_by
 from ...design.parts import Cells
 from ...groups import Groups
 from .block_rows import BlockRows, index_type, squares
@@ -68,22 +69,42 @@ class _Crossing:
     """The pairs of cells of two factors that have rows. They stay while the weights change."""
 
     def __init__(self, first: Groups, second: Groups) -> None:
-        keys = np.multiply(first.codes, second.count, dtype=np.int64) + second.codes
-        keys, order = _sorted(keys, first.count * second.count)
-        is_new = np.append(True, keys[1:] != keys[:-1])
-        keys, index = keys[is_new], index_type(len(order))
-        self.pair = np.empty(len(order), dtype=index)
-        self.pair[order] = np.cumsum(is_new, dtype=index) - 1
-        self.shape = first.count, second.count
-        self.starts = np.searchsorted(keys, np.arange(first.count + 1) * second.count).astype(index)
-        self.columns = (keys - keys // second.count * second.count).astype(index)  # faster than %
+        self.first, self.second, self.shape = first, second, (first.count, second.count)
+
+    def _keys(self, dtype: Any) -> Ints:
+        keys: Ints = np.multiply(self.first.codes, self.second.count, dtype=dtype)
+        keys += self.second.codes
+        return keys
+
+    def _places(self, keys: Ints) -> tuple[Ints, Ints]:
+        """Return the columns of distinct, sorted keys, and where each row of them starts."""
+        (rows, width), index = self.shape, index_type(len(keys))
+        starts = np.searchsorted(keys, np.arange(rows + 1, dtype=keys.dtype) * width)
+        columns = keys - keys // width * width  # faster than %
+        return columns.astype(index, copy=False), starts.astype(index)
+
+    @cached_property
+    def pairs(self) -> tuple[Ints, tuple[Ints, Ints]]:
+        """Each row's pair, and the pairs' `_places`."""
+        keys, order = _sorted(self._keys(np.int64), math.prod(self.shape))
+        is_new, index = np.append(True, keys[1:] != keys[:-1]), index_type(len(order))
+        keys, pair = keys[is_new], np.empty(len(order), dtype=index)
+        pair[order] = np.cumsum(is_new, dtype=index) - 1
+        return pair, self._places(keys)
 
     def table(self, weights: Floats | None) -> Any:
         """Return the weight of each pair, as a sparse matrix."""
         from scipy import sparse
 
-        totals = np.bincount(self.pair, weights).astype(float, copy=False)
-        return sparse.csr_array((totals, self.columns, self.starts), self.shape)
+        if weights is not None:
+            pair, places = self.pairs
+            return sparse.csr_array((sums_by(pair, weights, len(places[0])), *places), self.shape)
+        # To count the rows of a pair, it need not be known which they are.
+        keys = self._keys(index_type(math.prod(self.shape)))
+        keys.sort()
+        edges = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1], [True]]))
+        counts = np.subtract(edges[1:], edges[:-1], dtype=float)
+        return sparse.csr_array((counts, *self._places(keys.take(edges[:-1]))), self.shape)
 
 
 class Absorber:
@@ -104,19 +125,20 @@ class Absorber:
         self._codes = [cells.rows.codes.reshape(rows.shape) for cells in factors]
         step = max(-(-rows.shape[1] // _MOST_PIECES), rows.cuts[0].stop)
         self._pieces = [slice(start, start + step) for start in range(0, rows.shape[1], step)]
-        self._crossings: dict[tuple[int, int], _Crossing] = {}
+        self._crossings = {
+            (i, j): _Crossing(factors[i].rows, factors[j].rows)
+            for i, j in itertools.combinations([self.largest, *self.others], 2)
+        }
 
     @property
     def rank(self) -> Floats:
         """The number of effects as fixest counts them: each further factor loses one level."""
         return np.bincount(self.fit).astype(float) - (len(self.factors) - 1)
 
-    def crossings(self) -> dict[tuple[int, int], _Crossing]:
-        """Return the crossing of each two factors, which the first call makes."""
-        for i, j in itertools.combinations([self.largest, *self.others], 2):
-            if (i, j) not in self._crossings:
-                self._crossings[i, j] = _Crossing(self.factors[i].rows, self.factors[j].rows)
-        return self._crossings
+    def prepare_for_weights(self) -> None:
+        """Find each row's pairs of cells, as the first `absorb` with weights would."""
+        for crossing in self._crossings.values():
+            _ = crossing.pairs
 
     def absorb(self, values: Floats, weights: Floats | None, rough: bool = False) -> Absorbed:
         """Replace (columns, fits, rows) values by their residuals from the effects."""
@@ -142,7 +164,7 @@ class Absorber:
                 size += dot(own, weighted)
                 for codes, place in zip(self._codes, self.places, strict=True):
                     count = place.stop - place.start
-                    sums[place] += np.bincount(codes[:, piece].ravel(), weighted.ravel(), count)
+                    sums[place] += sums_by(codes[:, piece].ravel(), weighted.ravel(), count)
             return sums, size
 
         def subtracted(i: int) -> Floats:
@@ -156,11 +178,11 @@ class Absorber:
         largest, converged = effects[:, self.places[self.largest]], np.ones(values.shape[1], bool)
         largest /= totals
         if equations is not None:
-            right = effects[:, self.other_cells].T - equations.table.T @ largest.T
+            right = effects[:, self.other_cells].T - equations.shared_with(largest.T)
             allowed = tolerance**2 * before.T
             others, converged = equations.solve(np.ascontiguousarray(right), allowed)
             effects[:, self.other_cells] = others.T
-            largest -= (equations.table @ others).T / totals
+            largest -= equations.means_of(others).T
         after = self.rows.block.map(subtracted, range(len(values)))
         return Absorbed(effects, before, np.array(after), converged)
 
@@ -171,12 +193,13 @@ class Absorber:
         rows = [cells.rows for cells in self.factors]
         flat = None if weights is None else weights.ravel()
         totals: list[Any] = [
-            (own.sizes if flat is None else np.bincount(own.codes, flat)) * 1.0 for own in rows
+            (own.sizes if flat is None else sums_by(own.codes, flat, own.count)) * 1.0
+            for own in rows
         ]
         if not self.others:
             return totals[self.largest], None
 
-        shared = {pair: own.table(flat) for pair, own in self.crossings().items()}
+        shared = {pair: own.table(flat) for pair, own in self._crossings.items()}
         blocks = {(i, i): sparse.diags(totals[i]) for i in self.others}
         for i, j in itertools.combinations(self.others, 2):
             blocks[i, j] = shared[i, j]
@@ -186,4 +209,5 @@ class Absorber:
         table = sparse.hstack(tables, "csr") if len(tables) > 1 else tables[0]
         sizes = [rows[i].count for i in self.others]
         fit, fits = self.fit[self.other_cells], self.rows.shape[0]
-        return totals[self.largest], Equations(table, own, totals[self.largest], sizes, fit, fits)
+        largest = totals[self.largest]
+        return largest, Equations(table, own, largest, sizes, fit, fits, self.rows.block.map)

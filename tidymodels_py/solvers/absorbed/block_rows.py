@@ -54,7 +54,9 @@ class BlockRows:
         groups = Groups.of_sizes(own, np.full(fits, rows))
         if grouping is None:
             return Cells(groups, np.arange(fits), np.zeros(fits, dtype=np.intp))
-        cells = replace(grouping, codes=self.take(grouping.codes).ravel()).within(groups)
+        if not isinstance(self._whole.rows, slice):  # else they are all the table's rows
+            grouping = replace(grouping, codes=self.take(grouping.codes).ravel())
+        cells = grouping.within(groups)
         codes = cells.rows.codes.astype(index_type(fits * rows))
         return cells._replace(rows=Groups.of_sizes(codes, cells.rows.sizes))
 

@@ -6,15 +6,17 @@ levels shares with each level of the other factors. That matrix is singular, sin
 trade a constant, but every right side that comes from rows has a solution.
 """
 
+import copy
+import functools
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...arrays import Bools, Floats, Ints
+from ...arrays import Bools, Floats, Ints, sparse_view
 from .laplacians import approximate_inverse
 
 # Well-connected factors need fewer steps than this. The others repay a better preconditioner.
@@ -24,6 +26,18 @@ _MOST_STEPS = 3_000
 _MOST_TO_FORM = 5e7
 # With less than this share of its weight left, the eliminated factor stands for a level.
 _NOTHING_LEFT = 1e-12
+# A product with this many entries of the table is worth a thread.
+_PIECE_ENTRIES = 500_000
+_MOST_PIECES = 8
+
+
+class _Piece(NamedTuple):
+    """The rows of the table that belong to some levels of the eliminated factor."""
+
+    levels: slice
+    table: Any
+    transposed: Any
+    totals: Floats
 
 
 @dataclass(eq=False)
@@ -41,6 +55,8 @@ class Equations:
         The number of levels of each of the other factors.
     fit, fits
         The fit that each of the other levels belongs to, and the number of fits.
+    map
+        Calls a function on each of some items, perhaps in threads.
     """
 
     table: Any
@@ -49,6 +65,7 @@ class Equations:
     sizes: list[int]
     fit: Ints
     fits: int
+    map: Callable[..., list[Floats]]
 
     def solve(self, right: Floats, allowed: Floats) -> tuple[Floats, Bools]:
         """Return the effects, and whether each fit's `_error` is within (fits, columns) limits."""
@@ -63,8 +80,32 @@ class Equations:
         inverse = approximate_inverse(links, self._weights[:, 0])
         return effects, self._descend(times, inverse, effects, right, allowed, _MOST_STEPS)
 
+    @cached_property
+    def _pieces(self) -> list[_Piece]:
+        table, count = self.table, min(1 + self.table.nnz // _PIECE_ENTRIES, _MOST_PIECES)
+        pieces = []
+        for first, last in itertools.pairwise(np.linspace(0, table.shape[0], count + 1, dtype=int)):
+            ends, shape = table.indptr[first : last + 1], (last - first, table.shape[1])
+            entries, levels = slice(ends[0], ends[-1]), slice(first, last)
+            arrays = table.data[entries], table.indices[entries], ends - ends[0]
+            both = sparse_view(shape, *arrays), sparse_view(shape[::-1], *arrays, by_column=True)
+            pieces.append(_Piece(levels, *both, self.totals[levels, None]))
+        return pieces
+
+    def _sum(self, function: Callable[[_Piece], Floats]) -> Floats:
+        return functools.reduce(np.add, self.map(function, self._pieces))
+
+    def shared_with(self, values: Floats) -> Floats:
+        """Add values of the eliminated factor's levels up, by their weights in each other level."""
+        return self._sum(lambda own: own.transposed @ values[own.levels])
+
+    def means_of(self, effects: Floats) -> Floats:
+        """Return the mean of the other factors' effects in each level of the eliminated one."""
+        return np.vstack(self.map(lambda own: own.table @ effects / own.totals, self._pieces))
+
     def _times(self, effects: Floats) -> Floats:
-        return self.own @ effects - self.table.T @ (self.table @ effects / self.totals[:, None])
+        shared = self._sum(lambda own: own.transposed @ (own.table @ effects / own.totals))
+        return self.own @ effects - shared
 
     @cached_property
     def _weights(self) -> Floats:
@@ -85,10 +126,12 @@ class Equations:
         return values if self.fits == 1 else values[self.fit]
 
     def _diagonal(self) -> Floats:
-        squares = type(self.table)(
-            (self.table.data**2, self.table.indices, self.table.indptr), self.table.shape
-        )
-        return self._weights - (squares.T @ (1 / self.totals))[:, None]
+        def shared(own: _Piece) -> Floats:
+            squares = copy.copy(own.transposed)
+            squares.data = squares.data**2
+            return squares @ (1 / own.totals)
+
+        return self._weights - self._sum(shared)
 
     def _inverse_diagonal(self) -> Floats:
         diagonal = self._diagonal()

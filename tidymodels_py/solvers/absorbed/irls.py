@@ -243,7 +243,7 @@ def reweighted_least_squares(
     model: "Glm", design: Design, rows: BlockRows, absorber: Absorber, active: Bools
 ) -> Solution:
     """Fit a design. Its null model has an intercept and the offset, as in R's ``glm``."""
-    absorber.crossings()  # now, while the columns take no memory yet
+    absorber.prepare_for_weights()  # now, while the columns take no memory yet
     solution = _Search(model, design, rows, absorber, design.columns).run(active)
     if design.sample.offset is None:
         y = rows.take(design.outcome.values)
