@@ -221,7 +221,7 @@ class FittedMeans:
         """Return the t or z multiplier of some results, given their fits, as a column."""
         if "df" in found:
             return critical_value(level, found["df"])
-        return np.append(critical_value(level, test_df(self.fits)), np.nan)[group, None]
+        return np.append(critical_value(level, test_df(self.fits)), np.nan).take(group)[:, None]
 
     def limits(self, found: dict[str, Floats], multiplier: Floats) -> tuple[Floats, Floats]:
         """Return the intervals of predictions: symmetric on the link scale, or a level's logit."""

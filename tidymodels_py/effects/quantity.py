@@ -11,11 +11,13 @@ from ..errors import DataWarning, FitWarning, check_fraction, held_warnings, pub
 from ..fit_arrays import STATUS_NAMES, Status
 from ..fitting.fitted import BatchFits, FormulaFits
 from ..fitting.result_index import TableRows
-from ..tables.columns import Labels, free_name
+from ..tables.columns import Labels, giving_way
 from ..verbs.new_rows import Reasons, row_statuses
 from ..verbs.ratios import recorded
 from ..verbs.tidy import finish_coefficients
 from .fitted_means import FittedMeans
+
+_AS_IT_IS = slice(None)
 
 
 class Points(NamedTuple):
@@ -90,22 +92,19 @@ class Quantity:
         self._order = _ordered(self._sort_keys(formula, group, level))
         usual = _ordered((group, formula))  # that of `ResultIndex.table`
         self._from_table = None
-        if not np.array_equal(usual, self._order):
-            self._from_table = np.empty_like(usual)
-            self._from_table[usual] = np.arange(len(usual))
-            self._from_table = self._from_table[self._order]
-        self.formula, self.group, self._row = (
-            formula[self._order],
-            group[self._order],
-            row[self._order],
-        )
+        if self._order is not usual:
+            places = np.empty_like(row)
+            places[usual] = np.arange(len(row))
+            self._from_table = places[self._order]
+        self.formula, self.group, self._row = (own[self._order] for own in (formula, group, row))
 
     def _table_rows(self, index: int, conf_level: float) -> TableRows:
         fitted, points = self.model.by_formula[index], self.points[index]
         response = self.response_type(fitted, self.model.n_jobs)
         found = self._measure(index, response, points, None)
         missing = np.isnan(found["estimate"])
-        found = {name: np.where(missing, np.nan, values) for name, values in found.items()}
+        if missing.any():
+            found = {name: np.where(missing, np.nan, values) for name, values in found.items()}
         numbers = self._columns(index, response, found, conf_level)
         levels, count = response.levels, len(points.row)
         width, columns = max(len(levels), 1), dict[str, Any]()
@@ -168,11 +167,12 @@ class Quantity:
         if not frame.shape[1]:
             return table
         front = 0 if model.labels is None else model.data.keys.shape[1] + model.labels.shape[1]
-        used = {*table.columns, *frame.columns}
-        names = [free_name(n, "_data", used) if n in table.columns else n for n in frame.columns]
-        middle = frame.take(self._row).set_axis(table.index, axis=0)
-        middle.columns = pd.Index(names, tupleize_cols=False)
-        return pd.concat([table.iloc[:, :front], middle, table.iloc[:, front:]], axis=1)
+        middle = giving_way(frame, table.columns.tolist(), "_data").take(self._row)
+        middle.index = table.index
+        if isinstance(middle.columns, pd.MultiIndex):
+            middle.columns = middle.columns.to_flat_index()
+        parts = [table.iloc[:, :front], middle, table.iloc[:, front:]] if front else [middle, table]
+        return pd.concat(parts, axis=1)
 
     def draws(self, by_formula: Sequence[FormulaFits], ids: Ints) -> Floats:
         """Return the (times, rows of the table) estimates of other fits of the same formulas.
@@ -200,11 +200,13 @@ class Quantity:
         return np.concatenate(found, axis=1)[:, self._order]
 
 
-def _ordered(keys: tuple[Ints, ...]) -> Ints:
-    joined = np.zeros(len(keys[0]), dtype=np.int64)
-    for values in keys:
-        joined = joined * (values.max(initial=0) + 1) + values
-    return np.argsort(joined, kind="stable")
+def _ordered(keys: tuple[Ints, ...]) -> Ints | slice:
+    """Return the stable order by some keys, or `_AS_IT_IS`."""
+    joined = keys[0]
+    for values in keys[1:]:
+        if most := values.max(initial=0):
+            joined = joined * (most + 1) + values
+    return np.argsort(joined, kind="stable") if (joined[1:] < joined[:-1]).any() else _AS_IT_IS
 
 
 def crossed(groups: int, rows: int) -> Points:

@@ -33,11 +33,9 @@ def _curve(groups: Groups, positive: Bools, score: Floats, weight: Floats | None
         warn(DataWarning, f"{where} no events or no other rows, so one rate is NaN.")
     sizes = ranking.runs
     own, rest = (total.repeat(sizes) if groups.count > 1 else total for total in (events, others))
-    found = np.subtract(own, missed, out=missed)
-    found /= own
-    passed /= rest
     last: tuple[Any, ...] = (np.inf, 0 / events, others / others)
-    columns = zip((ranking.score, found, passed), last, strict=True)
+    rates = np.subtract(own, missed, out=missed) / own, passed / rest
+    columns = zip((ranking.score, *rates), last, strict=True)
     ends = sizes[0] if groups.count == 1 else np.cumsum(sizes)  # one place is quicker than a list
     which = np.repeat(np.arange(groups.count), sizes + 1)
     return [which, *(np.insert(values, ends, end) for values, end in columns)]

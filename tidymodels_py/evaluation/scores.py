@@ -36,14 +36,16 @@ class Ranking:
         """The runs of each group."""
         return Groups.of_sizes(np.repeat(np.arange(len(self.runs)), self.runs), self.runs)
 
-    def totals(self, values: Array) -> Floats:
-        """Add up a value of each row within runs."""
-        ranked = values.take(self.order).astype(float, copy=False)
+    def totals(self, values: Array) -> Array:
+        """Add up a value of each row within runs. Marks are counted, which is quicker."""
+        ranked = values.take(self.order).astype(
+            np.intp if values.dtype == bool else float, copy=False
+        )
         return ranked if self.starts is None else np.add.reduceat(ranked, self.starts)
 
-    def below(self, totals: Floats) -> tuple[Floats, Floats]:
+    def below(self, totals: Array) -> tuple[Array, Array]:
         """Return each run's sum over its group's lower runs, and each group's whole sum."""
-        running = np.zeros(len(totals) + 1)
+        running = np.zeros(len(totals) + 1, dtype=totals.dtype)
         np.cumsum(totals, out=running[1:])
         edges = running[np.append(0, np.cumsum(self.runs))]
         if len(self.runs) > 1:

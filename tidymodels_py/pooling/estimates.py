@@ -11,6 +11,7 @@ from ..data.table import numbers
 from ..errors import DataError
 from ..fit_arrays import STATUS_NAMES
 from ..groups import Groups
+from ..verbs.ratios import rows_with
 
 #: The columns that say what was estimated, wherever they stand.
 ESTIMANDS = ("effect", "y_level", "term", "contrast", "hypothesis", "coef_type", "component")
@@ -49,14 +50,7 @@ def statuses(table: pd.DataFrame) -> Ints:
 
 def without_errors(table: pd.DataFrame) -> Bools:
     """Return the rows that are not meant to have an error: baselines and variance components."""
-    return marked(table, "reference_row", True) | marked(table, "effect", "ran_pars")
-
-
-def marked(table: pd.DataFrame, column: str, value: Any) -> Bools:
-    """Return the rows that have a value in a column, which the table may lack."""
-    if column not in table:
-        return np.zeros(len(table), dtype=bool)
-    return table[column].isin([value]).to_numpy()
+    return rows_with(table, "reference_row", [True]) | rows_with(table, "effect", ["ran_pars"])
 
 
 def alike(table: pd.DataFrame, columns: Sequence[Any]) -> Groups:

@@ -55,7 +55,7 @@ class MetaAnalysis(Displayed):
     def __init__(self, table: pd.DataFrame, keys: list[Any]) -> None:
         self.keys, self._table, self._scale = keys, table.copy(), scale_of(table)
         pools = alike(table, keys)
-        given = numbers(table, "estimate"), numbers(table, "std_error")
+        given = numbers(self._table, "estimate"), numbers(self._table, "std_error")
         y, error = self._scale.linked(*given, but=never_ratios(table))
         self._y, self._v = y, error**2
         usable = np.isfinite(y) & np.isfinite(self._v) & (self._v > 0) & _comparable(table)
@@ -64,13 +64,16 @@ class MetaAnalysis(Displayed):
         self._fit = random_effects(self._pools, self._y, self._v)
         self._front = table[keys].take(first_rows(pools)).reset_index(drop=True)
         # A fit that failed has a row without a term, which is no pool.
-        unnamed = self._front.filter(["term", "contrast"]).isna().any(axis=1).to_numpy()
-        self._listed = (self._pools.sizes > 0) | ~(unnamed | without_errors(self._front))
+        self._listed = self._pools.sizes > 0
+        if not self._listed.all():
+            unnamed = self._front.filter(["term", "contrast"]).isna().any(axis=1).to_numpy()
+            self._listed |= ~(unnamed | without_errors(self._front))
         if pools.count == len(table) > 1:
             warn(DataWarning, f"No two rows agree in {listing(keys)}; say what to pool with over=.")
 
     def _of_pools(self, columns: dict[str, Any]) -> pd.DataFrame:
-        return make_table(columns, self._front)[self._listed].reset_index(drop=True)
+        table = make_table(columns, self._front)
+        return table if self._listed.all() else table[self._listed].reset_index(drop=True)
 
     @public
     def tidy(
@@ -170,9 +173,9 @@ def _default_keys(table: pd.DataFrame, by: list[Any]) -> list[Any]:
     wanted |= {"group"} if "effect" in labels else set()
     wanted |= {"subgroup"} if "p_interaction" in table else set()  # they share their rows
     keys = [name for name in table.columns if name in wanted]
-    if alike(table, keys).count == len(table):  # the formulas are the studies, as in a screen
-        return [name for name in keys if name in by or name not in _FORMULA_LABELS]
-    return keys
+    fewer = [name for name in keys if name in by or name not in _FORMULA_LABELS]
+    # The formulas may be the studies, as in a screen.
+    return fewer if fewer == keys or alike(table, keys).count == len(table) else keys
 
 
 @public

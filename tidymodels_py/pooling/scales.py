@@ -42,6 +42,8 @@ class Scale:
         self, estimate: Floats, error: Floats, but: Bools | bool = False
     ) -> tuple[Floats, Floats]:
         """Return estimates and their errors on the scale of pooling, `but` for some rows."""
+        if self == PLAIN:
+            return estimate, error
         value = np.where(but, estimate, self.link(estimate))
         slope = 1 if self.ratios else np.abs(self.link.inverse(value).slope)
         return value, np.where(but, error, error / slope)
@@ -151,10 +153,13 @@ def _is_said_to_hold_ratios(table: pd.DataFrame, estimate: Floats, low: Floats) 
 @np.errstate(all="ignore")  # a link is tried on values outside its range
 def scale_of(table: pd.DataFrame) -> Scale:
     """Return a table's scale. Without a test or an interval, it is taken as it stands."""
-    rows = ~never_ratios(table)
+    rows, evidence = ~never_ratios(table), ("statistic", "p_value", "conf_low", "conf_high")
+    if "estimate" in table and not any(name in table for name in evidence):
+        said = _is_said_to_hold_ratios(table, numbers(table, "estimate")[rows], np.empty(0))
+        return RATIOS if said or (said is None and _looks_like_ratios(table)) else PLAIN
     estimate, error, statistic, p, low, high = (
         numbers(table, name)[rows] if name in table else np.full(rows.sum(), np.nan)
-        for name in ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
+        for name in ("estimate", "std_error", *evidence)
     )
     error, ends = np.where(error > 0, error, np.nan), np.array([low, high])
     if scale := _by_wald_tests(estimate, error, statistic):

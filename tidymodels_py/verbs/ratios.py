@@ -11,18 +11,19 @@ from ..arrays import Bools, Floats
 RECORD, _MOST_RECORDED = "unexponentiated", 10_000
 
 
-def _rows_with(table: pd.DataFrame, column: str, values: list[str]) -> Bools:
+def rows_with(table: pd.DataFrame, column: str, values: list[Any]) -> Bools:
+    """Mark the rows that have one of some values in a column, which the table may lack."""
     return table[column].isin(values).to_numpy() if column in table else np.zeros(len(table), bool)
 
 
 def auxiliary_rows(table: pd.DataFrame) -> Bools:
     """Mark the parameters, such as a dispersion, whose exponential would be no ratio."""
-    return _rows_with(table, "coef_type", ["auxiliary"])
+    return rows_with(table, "coef_type", ["auxiliary"])
 
 
 def never_ratios(table: pd.DataFrame) -> Bools:
     """Mark the rows that ``exponentiate`` leaves alone: those, and the random effects."""
-    return auxiliary_rows(table) | _rows_with(table, "effect", ["ran_pars", "ran_vals"])
+    return auxiliary_rows(table) | rows_with(table, "effect", ["ran_pars", "ran_vals"])
 
 
 def exponentiate_columns(columns: Any, but: Bools | bool = False) -> None:
