@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import Context
 from numbers import Integral
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
@@ -107,22 +108,31 @@ def _in_threads(function: Callable[[T], R], items: Sequence[T], count: int) -> I
     outcomes: list[SimpleQueue] = [SimpleQueue() for _ in items]
     waiting = deque(zip(items, outcomes, strict=True))
 
-    def work() -> None:
-        while True:
-            try:
-                item, outcome = waiting.popleft()
-            except IndexError:
-                return
-            try:
-                outcome.put((function(item), None))
-            except BaseException as error:
-                outcome.put((None, error))
+    def take_one(caught: type[BaseException]) -> bool:
+        try:
+            item, outcome = waiting.popleft()
+        except IndexError:
+            return False
+        try:
+            outcome.put((Context().run(function, item), None))  # the same in any thread
+        except caught as error:
+            outcome.put((None, error))
+        return True
 
-    threads = [threading.Thread(target=work, name="thread_map", daemon=True) for _ in range(count)]
+    def work() -> None:
+        while take_one(BaseException):
+            pass
+
+    # The caller is one of the workers: it is awake already, and its memory is in use.
+    threads = [
+        threading.Thread(target=work, name="thread_map", daemon=True) for _ in range(1, count)
+    ]
     try:
         for thread in threads:
             thread.start()
         for outcome in outcomes:
+            while outcome.empty() and take_one(Exception):
+                pass
             result, error = outcome.get()
             if error is not None:
                 raise error
