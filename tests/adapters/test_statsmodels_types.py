@@ -254,7 +254,7 @@ def test_an_ordinal_covariance_is_moved_to_the_thresholds():
     "name", [name for name in TYPES if name not in ("ordinal", "cox", "negative_binomial")]
 )
 def test_functions_that_refit_are_refused(name):
-    for function in ("anova", "drop1", "sensitivity", "iia_test"):
+    for function in ("anova", "sensitivity", "iia_test"):
         for value in (fitted(name), public(as_model)(fitted(name), "tidy")):
             with pytest.raises(UnsupportedModelError, match=f"{function}.. does not support"):
                 as_model(value, function)

@@ -189,7 +189,7 @@ def test_a_model_without_terms_has_no_rows(verb):
     assert verb(cars("mpg ~ 1", by="am")).am.tolist() == [0, 1]
 
 
-@pytest.mark.parametrize("verb", [tm.anova, tm.drop1, tm.sensitivity, tm.iia_test])
+@pytest.mark.parametrize("verb", [tm.anova, tm.sensitivity, tm.iia_test])
 def test_other_kinds_of_model_are_refused(verb):
     with pytest.raises(TypeError, match="does not support RLM"):
         verb(smf.rlm("mpg ~ wt", CARS).fit())

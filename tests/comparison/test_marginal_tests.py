@@ -63,7 +63,7 @@ def test_refusals():
     with pytest.raises(tm.ArgumentError, match="all the terms below a:b"):
         tm.anova(tm.fit(DATA, "y ~ a + a:b"), type=3)
     with pytest.raises(tm.ArgumentError, match="1, 2 or 3"):
-        tm.anova(tm.fit(DATA, "y ~ a"), type="II")
+        tm.anova(tm.fit(DATA, "y ~ a"), type="IV")
 
 
 @pytest.mark.parametrize("right", ["b + b:x", "a + x:years"])
@@ -95,3 +95,9 @@ def test_a_variable_that_is_its_own_instrument_changes_no_test(kind, options, ri
 def test_a_result_that_cannot_be_fitted_again_gets_wald_tests(kind):
     ours = tm.anova(smf.gls("y ~ a * b + b * x", DATA).fit(), type=kind)
     assert_same_columns(ours, pd.DataFrame(R["types"][str(kind)]["ols"])[["df", "p_value"]])
+
+
+def test_drop1_of_a_result_that_cannot_be_fitted_again_gives_wald_tests():
+    table, plain = (tm.drop1(fit("y ~ a * b + x", DATA).fit()) for fit in (smf.gls, smf.ols))
+    assert_same_columns(table, plain[["term", "df", "statistic", "p_value"]])
+    assert table[["deviance", "aic"]].isna().all(axis=None)

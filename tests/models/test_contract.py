@@ -27,7 +27,6 @@ from tidymodels_py.tables.columns import GLOSSARY
 VERBS = [tm.tidy, tm.glance, tm.augment]
 CAPABILITIES = [
     ("can_refit", tm.anova),
-    ("can_refit", tm.drop1),
     ("predicts_mean", tm.predictions),
     ("predicts_mean", tm.average_predictions),
     ("predicts_mean", tm.average_effects),
@@ -260,6 +259,8 @@ def test_dropping_a_term_gives_the_fit_without_it(example, model):
     own = type_of(model)
     if own.tests_by_constraint and not own.is_penalised:  # only two fits estimate theta twice
         assert_allclose(dropped.statistic, compared.statistic, 0.1)
+    elif own.has_random_effects:  # F against the likelihood ratio
+        assert_allclose(dropped.statistic * dropped.df, compared.statistic, 0.1)
     elif own.has_quadratic_deviance or not own.estimates_scale:
         assert_allclose(dropped.p_value, compared.p_value, 1e-5)
 
@@ -453,7 +454,8 @@ def test_an_adapter_predicts_new_rows_as_the_fitted_ones_and_keeps_gaps(result):
 @each_capability
 def test_an_adapter_has_the_capabilities_that_it_claims(result, capability, function):
     read = adapted(result, "tidy")
-    if not isinstance(read, Adapter) and getattr(type_of(read), capability):
+    own = None if isinstance(read, Adapter) else type_of(read)
+    if own and (getattr(own, capability) or (function is tm.anova and own.as_built_in())):
         assert function(result).select_dtypes("number").notna().any(axis=None)
     elif capability != "has_prediction_interval" or not isinstance(read, Adapter):  # an option
         with pytest.raises(TidyModelsError):

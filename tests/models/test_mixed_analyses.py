@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import tidymodels_py as tm
@@ -12,6 +13,8 @@ from tidymodels_py.errors import ArgumentError, DataError, UnsupportedModelError
 
 FORMULAS = R["anova"]["formulas"]
 ignore_statuses = pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
+each_kind = pytest.mark.parametrize("kind", ["drop1", "1", "2", "3"])
+ARMS = SLEEP.dropna().assign(arm=lambda d: (d.Subject % 3).map({0: "A", 1: "B", 2: "C"}))
 
 
 def test_anova_refits_by_maximum_likelihood_and_takes_a_linear_model():
@@ -19,11 +22,48 @@ def test_anova_refits_by_maximum_likelihood_and_takes_a_linear_model():
     assert_same_numbers(table, pd.DataFrame(R["anova"]["table"]), 1e-5)
 
 
-def test_drop1_is_lme4s_and_anova_of_one_model_ends_with_its_last_test():
-    model = tm.fit(SLEEP, FORMULAS[-1])
-    table = tm.drop1(model)
-    assert_same_numbers(table, pd.DataFrame(R["drop1"]), 1e-5)
-    assert_same_numbers(tm.anova(model).tail(1), table.tail(1)[["df", "statistic", "p_value"]])
+def test_drop1_has_the_aic_of_maximum_likelihood():
+    assert_same_numbers(tm.drop1(tm.fit(SLEEP, FORMULAS[-1])), pd.DataFrame(R["drop1"]), 1e-5)
+
+
+def term_tests(model, kind):
+    return tm.drop1(model) if kind == "drop1" else tm.anova(model, type=int(kind))
+
+
+@each_kind
+@pytest.mark.parametrize("case", R["f_tests"], ids=["interaction", "weighted"])
+def test_the_terms_of_one_model_get_lmertests_f_tests(case, kind):
+    table = term_tests(tm.fit(ARMS, case["formula"], weights=case["weights"]), kind)
+    assert_same_numbers(table, pd.DataFrame(case["tables"][kind]), 1e-4)
+    assert set(table.test) == {"F, Satterthwaite"}
+
+
+@each_kind
+def test_a_mixedlm_gets_the_same_f_tests(kind):
+    result = smf.mixedlm("Reaction ~ Days + arm * shift", ARMS, "~Days", groups="Subject").fit()
+    expected = pd.DataFrame(R["f_tests"][0]["tables"][kind])
+    assert_same_numbers(term_tests(result, kind), expected, 1e-4)
+
+
+def test_mixedlm_results_are_compared_by_maximum_likelihood():
+    small, large = (
+        smf.mixedlm(f"Reaction ~ {right}", ARMS, groups="Subject").fit() for right in ("1", "Days")
+    )
+    own = tm.anova(tm.fit(ARMS, "Reaction ~ (1 | Subject)"), tm.fit(ARMS, INTERCEPTS))
+    assert_allclose(tm.anova(small, large).statistic, own.statistic, 1e-6)
+
+
+@ignore_statuses
+@each_kind
+def test_f_tests_in_a_batch_are_those_of_each_group_alone(kind):
+    groups = [ARMS, ARMS[ARMS.arm != "A"], ARMS.query("arm != 'B' or shift != 'a'"), ARMS[:4]]
+    data = pd.concat([rows.assign(g=g) for g, rows in enumerate(groups)])
+    formula = "Reaction ~ Days + arm * shift + (1 | Subject)"
+    table = term_tests(tm.fit(data, formula, by="g"), kind)
+    for g, rows in enumerate(groups[:3]):
+        alone = term_tests(tm.fit(rows, formula), kind).loc[:, :"test"]
+        assert_same_columns(table[table.g == g], alone)
+    assert table.fit_status[table.g == 3].tolist() == ["failed"]
 
 
 @ignore_statuses

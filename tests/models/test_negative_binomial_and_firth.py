@@ -61,6 +61,18 @@ def test_a_screen_gives_the_tables_of_its_formulas(data, outcome, options):
 # Negative binomial
 
 
+def test_a_poisson_model_lies_within_a_negative_binomial_one(data):
+    small, large = "count ~ x + offset(o)", "count ~ x + k + offset(o)"
+    poisson, model = tm.fit(data, small, family="poisson"), tm.fit(data, large, **COUNTS)
+    for pair in ([poisson, model], [model, poisson]):
+        found = tm.anova(*pair).loc[1, ["df", "statistic", "p_value"]].tolist()
+        assert_allclose(found, list(ANSWERS["counts"]["poisson"].values()), 1e-6)
+    with pytest.raises(tm.ArgumentError, match="not nested"):
+        tm.anova(
+            tm.fit(data, "count ~ x + o", family="poisson"), tm.fit(data, "count ~ x", **COUNTS)
+        )
+
+
 def test_as_in_r_theta_is_held_in_one_model_and_estimated_in_each_of_two(data):
     model, expected = tm.fit(data, "count ~ x + k + offset(o)", **COUNTS), ANSWERS["counts"]
     assert_same_numbers(model.tidy(conf_int=True), pd.DataFrame(expected["limits"]), 1e-3, 1e-4)

@@ -28,7 +28,7 @@ LIBRARIES = {
 
 #: What a function needs of a type of model, beyond coefficients and their covariance.
 NEEDS = {
-    **dict.fromkeys(["anova", "drop1", "sensitivity", "iia_test", "select_terms"], "can_refit"),
+    **dict.fromkeys(["anova", "sensitivity", "iia_test", "select_terms"], "can_refit"),
     **dict.fromkeys(["predictions", "average_predictions", "average_effects"], "predicts_mean"),
     "subgroups": "can_refit",
     "marginal_means": "predicts_mean",

@@ -18,9 +18,10 @@ from ..stats.coefficients import dispersion
 from ..tables.columns import Labels
 from . import wald
 from .column_spans import own_coordinates
-from .likelihoods import comparable, of_one_type
+from .likelihoods import comparable, of_one_type, refitted
 from .marginal_tests import type_2, type_3
 from .nesting import Pair, nested, paired
+from .satterthwaite import f_tests, has_f_tests
 from .selected_model import SelectedBatch, formulas_by_fit
 from .statuses import Statuses, finished, listed_rows
 from .term_tests import (
@@ -34,7 +35,7 @@ from .term_tests import (
 )
 from .terms import droppable, margins, present, term_labels
 
-_DROP1 = ("df", "deviance", "aic", "statistic", "p_value", "test")
+_DROP1 = ("df", "deviance", "aic", "statistic", "p_value")
 _SEQUENTIAL = ("df", "statistic", "p_value", "deviance_change", "deviance", "df_residual", "test")
 
 
@@ -59,10 +60,10 @@ def _term_table(
     model: BatchFits,
     wanted: Callable[[FormulaFits], Bools],
     tests: Callable[[BatchFits, FormulaFits, Sequence[int]], Tests],
-    names: Sequence[str],
+    names: Callable[[FormulaFits], Sequence[str]],
 ) -> pd.DataFrame:
     """Return the columns `names` of the tests of each formula's (G, terms) wanted terms."""
-    model, sections = comparable(model), []
+    sections = []
     for position, fitted in enumerate(model.by_formula):
         listed = wanted(fitted)
         terms = np.flatnonzero(listed.any(axis=0))
@@ -72,11 +73,39 @@ def _term_table(
                 made = _either(plain, tests(model, _classical(fitted), terms.tolist()), made)
             found, statuses = made
         else:
-            found = {**dict.fromkeys(names, np.empty(0)), "test": Labels(terms, [])}
+            found = {**dict.fromkeys(names(fitted), np.empty(0)), "test": Labels(terms, [])}
             statuses = Statuses(terms, np.empty(0, dtype=object))
-        columns = {"term": term_labels(fitted.design, terms), **{n: found[n] for n in names}}
+        columns = {"term": term_labels(fitted.design, terms)}
+        columns |= {name: found[name] for name in names(fitted)}
         sections.append(listed_rows(model, position, listed[:, terms], columns, statuses))
     return finished(model, sections)
+
+
+def _read(value: object, verb: str, any_type: bool = False) -> BatchFits:
+    """Return a model's fits; those of another library as `fit` would make them, if it can."""
+    model = as_model(value, verb, any_type=True)
+    by_formula = [own.fits.model_type.as_built_in() or own for own in model.by_formula]
+    return as_model(replace(model, by_formula=by_formula), verb, any_type)
+
+
+def _dropping(model: BatchFits, fitted: FormulaFits, terms: Sequence[int]) -> Tests:
+    """Test each of some terms against the whole model, in the way that suits its type."""
+    if not fitted.fits.model_type.can_refit:
+        columns, statuses = type_2(model, fitted, terms)
+        return Tests({**columns, "aic": np.nan}, statuses)
+    columns, statuses = without_each(model, refitted(fitted), terms)
+    if has_f_tests(fitted):
+        columns = f_tests(model, fitted, terms).columns | {
+            n: columns[n] for n in ("deviance", "aic")
+        }
+    return Tests(columns, statuses)
+
+
+def _adding(model: BatchFits, fitted: FormulaFits, terms: Sequence[int]) -> Tests:
+    """Test each of some terms after those before it, in the way that suits the model's type."""
+    if not has_f_tests(fitted):
+        return in_sequence(model, fitted, terms)
+    return f_tests(model, fitted, terms, [np.arange(len(fitted.design.terms)) > t for t in terms])
 
 
 @public
@@ -89,15 +118,16 @@ def drop1(model: object) -> pd.DataFrame:
     Parameters
     ----------
     model : statsmodels result, Fit or Batch
-        Any built-in model but one with instruments, or its like from statsmodels. A mixed model is
-        refitted by maximum likelihood, and must be made by `fit`.
+        Any built-in model, or its like from statsmodels.
 
     Returns
     -------
     DataFrame
         ``term df deviance aic statistic p_value test fit_status fit_message``. ``deviance`` and
         ``aic`` are those of `glance` without the term. The test is F where the scale is estimated
-        and else the likelihood ratio; with a robust covariance it is Wald's.
+        and else the likelihood ratio. It is Wald's with a robust covariance, and for a model that
+        cannot be fitted again, such as a GEE. A mixed model has lmerTest's F, on ``df_residual``
+        degrees of freedom, and the ``deviance`` and ``aic`` of maximum likelihood.
 
     Examples
     --------
@@ -113,7 +143,10 @@ def drop1(model: object) -> pd.DataFrame:
     def wanted(fitted: FormulaFits) -> Bools:
         return droppable(fitted.design, margins(fitted.design))
 
-    return answered(model, "drop1", lambda own: _term_table(own, wanted, without_each, _DROP1))
+    def names(fitted: FormulaFits) -> Sequence[str]:
+        return (*_DROP1, "df_residual", "test") if has_f_tests(fitted) else (*_DROP1, "test")
+
+    return answered(model, "drop1", lambda own: _term_table(own, wanted, _dropping, names), _read)
 
 
 def _robust_test(
@@ -154,11 +187,10 @@ def _pair_test(
         statuses = statuses.adding(other.fits, f"In {other.design.formula[:200]!r}: ")
     if largest.model_type.estimates_scale and not robust:
         statuses = statuses.adding(largest, "In the largest model: ")
-    count = large.model_type.parameter_count
-    df, gain = (
-        (count(large) - count(small))[:, None],
-        large.model_type.gain_over(small, large)[:, None],
-    )
+    df = (large.model_type.parameter_count(large) - small.model_type.parameter_count(small))[
+        :, None
+    ]
+    gain = large.model_type.gain_over(small, large)[:, None]
     if large.model_type.is_penalised and not robust:
         gain, statuses = _penalised_gain(pair, shares, statuses, model.n_jobs)
     statuses = doubting_peaks(Statuses.side_by_side([statuses]), large, gain)
@@ -232,9 +264,10 @@ def anova(*models: object, type: int = 1) -> pd.DataFrame:
     Parameters
     ----------
     *models : statsmodels results, Fits or Batches
-        The models that `drop1` takes, or one list of them. Several must have the same outcome,
-        rows, weights and family, and each must contain the one before it or lie within it. Batches
-        are compared fit by fit. A mixed model may be compared with a linear one.
+        Built-in models or their like from statsmodels, or one list of them. Several must have the
+        same outcome, rows, weights and family, and each must contain the one before it or lie
+        within it. Batches are compared fit by fit. A mixed model may be compared with a linear
+        one, and a negative binomial model with a Poisson one.
     type : {1, 2, 3}
         For one model, what a term is tested after: the terms before it; all others but the
         interactions that contain it; or all others. Types 2 and 3 are those of ``car::Anova``.
@@ -248,7 +281,7 @@ def anova(*models: object, type: int = 1) -> pd.DataFrame:
         against the one before. For one, ``term df statistic p_value deviance_change deviance
         df_residual``, each term tested after those before. Both end with ``test fit_status
         fit_message``. The test is F where the scale is estimated and else the likelihood ratio;
-        with a robust covariance it is Wald's.
+        with a robust covariance it is Wald's. The terms of one mixed model get lmerTest's F tests.
 
     Examples
     --------
@@ -272,10 +305,10 @@ def anova(*models: object, type: int = 1) -> pd.DataFrame:
     if len(given) > 1:
         if type != 1:
             raise ArgumentError("type is for the terms of one model, and not for several models.")
-        return _comparison([as_model(model, "anova") for model in given])
-    tests = {1: in_sequence, 2: type_2, 3: type_3}[type]
+        return _comparison([_read(model, "anova") for model in given])
+    tests = {1: _adding, 2: type_2, 3: type_3}[type]
 
     def table(own: BatchFits) -> pd.DataFrame:
-        return _term_table(own, lambda fitted: present(fitted.design), tests, _SEQUENTIAL)
+        return _term_table(own, lambda fitted: present(fitted.design), tests, lambda _: _SEQUENTIAL)
 
-    return answered(given[0], "anova", table, functools.partial(as_model, any_type=type != 1))
+    return answered(given[0], "anova", table, functools.partial(_read, any_type=type != 1))

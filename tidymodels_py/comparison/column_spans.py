@@ -10,6 +10,7 @@ from ..arrays import Bools, Floats, dot
 from ..design.design import Design, Outcome
 from ..design.matrix import column_of, gather
 from ..design.parts import Parts
+from ..fit_arrays import FitArrays
 from ..fitting.fitted import FormulaFits
 from ..models.absorbed import AbsorbedLinear
 from ..models.linear import LINEAR
@@ -33,13 +34,8 @@ def _within_strata(design: Design, targets: Sequence[Floats]) -> tuple[Design, l
     return replace(design, columns=columns), [values - values[first] for values in targets]
 
 
-def coordinates(design: Design, targets: Sequence[Floats], n_jobs: int | None) -> Coordinates:
-    """Regress values of the table's rows on a design's columns and absorbed effects.
-
-    An aliased column gets 0.
-    """
-    if design.outcome.time is not None:
-        design, targets = _within_strata(design, targets)
+def regressions(design: Design, targets: Sequence[Floats], n_jobs: int | None) -> list[FitArrays]:
+    """Regress values of the table's rows on a design's columns and effects, without weights."""
     plain = replace(
         design,
         sample=replace(
@@ -48,13 +44,20 @@ def coordinates(design: Design, targets: Sequence[Floats], n_jobs: int | None) -
         changed=[],
         parts=Parts(absorbed=design.parts.absorbed),
     )
-    regressions = [replace(plain, outcome=Outcome("", values)) for values in targets]
+    designs = [replace(plain, outcome=Outcome("", values)) for values in targets]
     least_squares = AbsorbedLinear() if design.parts.absorbed else LINEAR
-    records = solve(regressions, least_squares, n_jobs=n_jobs, progress=False)
+    return solve(designs, least_squares, n_jobs=n_jobs, progress=False)
+
+
+def coordinates(design: Design, targets: Sequence[Floats], n_jobs: int | None) -> Coordinates:
+    """Write values of the table's rows in terms of a design's columns. An aliased one gets 0."""
+    if design.outcome.time is not None:
+        design, targets = _within_strata(design, targets)
+    records, rows = regressions(design, targets, n_jobs), design.sample.weighted
     inside = []
     for values, fits in zip(targets, records, strict=True):
         # What is left is measured against the spread, with room for the rounding of a large mean.
-        allowed = 1e-12 * fits.null_deviance + 1e-26 * plain.sample.groups.sum(values * values)
+        allowed = 1e-12 * fits.null_deviance + 1e-26 * rows.sum(values * values)
         inside.append(~(fits.deviance > allowed))
     shares = np.nan_to_num(np.stack([fits.coef for fits in records], axis=-1))
     return Coordinates(shares, np.stack(inside, axis=-1))

@@ -15,7 +15,8 @@ def for_comparison(estimator: Estimator) -> Estimator:
     return replace(estimator, model_type=model_type)
 
 
-def _refitted(fitted: FormulaFits) -> FormulaFits:
+def refitted(fitted: FormulaFits) -> FormulaFits:
+    """Return one formula's fits with deviances that can be set against those of other terms."""
     if (estimator := for_comparison(fitted.estimator)) is fitted.estimator:
         return fitted
     (fits,) = estimator.refit(fitted.fits, [fitted.design], [fitted.fits.coef])
@@ -24,7 +25,7 @@ def _refitted(fitted: FormulaFits) -> FormulaFits:
 
 def comparable(model: BatchFits) -> BatchFits:
     """Return a model whose deviances can be set against those of other terms."""
-    return replace(model, by_formula=[_refitted(fitted) for fitted in model.by_formula])
+    return replace(model, by_formula=[refitted(fitted) for fitted in model.by_formula])
 
 
 def of_one_type(by_formula: Sequence[FormulaFits]) -> list[FormulaFits]:

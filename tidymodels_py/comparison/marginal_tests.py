@@ -18,6 +18,7 @@ from ..stats.joint import all_zero
 from . import wald
 from .column_spans import coordinates
 from .quadratic import held_at_zero
+from .satterthwaite import f_tests, has_f_tests
 from .statuses import Statuses
 from .term_tests import Smaller, Tests, deviance_test, doubting_peaks, smaller_fits, wald_test
 from .terms import margins, term_of_slot
@@ -78,7 +79,7 @@ def _tests_of_one_fit(
     fits, design = fitted.fits, fitted.design
     if fits.layout.size > len(design.columns):  # further equations, or a dispersion
         raise UnsupportedModelError(
-            f"anova() does not support {fits.model_type}; try hypothesis()."
+            f"The terms of {fits.model_type} cannot be tested in this way; try hypothesis()."
         )
     estimated = ~np.isnan(fits.coef)
     shares: Floats = np.eye(len(design.columns))
@@ -107,6 +108,8 @@ def _tests_of_one_fit(
 def type_2(model: BatchFits, fitted: FormulaFits, terms: Sequence[int]) -> Tests:
     """Test each term after all others, apart from the interactions that contain it."""
     aside = margins(fitted.design)[terms]
+    if has_f_tests(fitted):
+        return f_tests(model, fitted, terms, [own if own.any() else None for own in aside])
     if not fitted.fits.model_type.can_refit:
         return _tests_of_one_fit(model, fitted, terms, aside, fitted.design)
     return _tests(model, fitted, terms, aside)
@@ -125,7 +128,9 @@ def type_3(model: BatchFits, fitted: FormulaFits, terms: Sequence[int]) -> Tests
     """Test each term after all others, averaged equally over the levels of other factors."""
     design = _sum_coded(fitted.design)
     nothing = np.zeros((len(terms), len(design.terms)), dtype=bool)
-    if fitted.fits.model_type.can_refit:
+    if has_f_tests(fitted):
+        columns, statuses = f_tests(model, fitted, terms, coded=design)
+    elif fitted.fits.model_type.can_refit:
         fitted = _refitted(fitted, design)
         columns, statuses = _tests(model, fitted, terms, nothing)
     else:

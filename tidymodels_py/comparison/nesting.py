@@ -11,6 +11,7 @@ from ..design.design import Design
 from ..design.matrix import gather
 from ..design.parts import NO_PARTS, RandomEffects
 from ..errors import ArgumentError, DataError
+from ..fit_arrays import FitArrays
 from ..fitting.fitted import BatchFits, FormulaFits
 from .column_spans import coordinates
 
@@ -207,10 +208,16 @@ def _random_terms_within(pair: Pair, n_jobs: int | None) -> bool:
     )
 
 
+def _parameter_counts(fits: FitArrays) -> Floats:
+    """Count all the parameters, and those that are no coefficients, such as a dispersion."""
+    count = fits.model_type.parameter_count(fits)
+    return np.array([count, count - fits.total_rank])
+
+
 def nested(pair: Pair, n_jobs: int | None) -> tuple[Pair, Floats]:
     """Return the pair with the smaller model first, and its `inner_coordinates`."""
     for order in (pair, pair.swapped()):
-        small, large = (own.fits.model_type.parameter_count(own.fits) for own in order[:2])
+        small, large = (_parameter_counts(own.fits) for own in order[:2])
         if not (small > large).any() and _random_terms_within(order, n_jobs):
             shares = inner_coordinates(order, n_jobs)
             if shares is not None:

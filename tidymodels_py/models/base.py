@@ -180,6 +180,10 @@ class ModelType(Capabilities):
         """Return fits of a simpler type as this one would record them, or else unchanged."""
         return fits
 
+    def as_built_in(self) -> Any:
+        """Return another library's result as `fit` would make it, if only that can be refitted."""
+        return None
+
     @property
     def is_symmetric(self) -> bool:
         """Whether modelling a binary outcome's other level would only change the signs."""

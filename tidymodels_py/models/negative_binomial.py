@@ -5,7 +5,7 @@ and the coefficients together. The fit is then a GLM with that alpha, and as in 
 errors, profile limits and tests of terms hold alpha there.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -90,6 +90,11 @@ class NegativeBinomial(Glm):
     def parameter_count(self, fits: FitArrays) -> Floats:
         return fits.rank + 1
 
+    def as_special_case(self, fits: FitArrays) -> FitArrays:
+        if fits.model_type.likelihood_key != families.Poisson(self.link) or fits.is_robust:
+            return fits
+        return replace(fits, model_type=_NoAlpha(self.family))
+
     def gain_over(self, smaller: FitArrays, larger: FitArrays) -> Floats:
         """Deviances at different thetas do not compare, so this takes the likelihoods."""
         return 2 * (self.log_lik(larger) - self.log_lik(smaller))
@@ -109,3 +114,11 @@ class NegativeBinomial(Glm):
         alpha = float(fits.extra["alpha"][0])
         glm = KnownAlpha.of(self.link, alpha) if alpha else Glm(families.Poisson(self.link))
         return glm.statsmodels_model(fits, design, y, x)
+
+
+@dataclass(frozen=True)
+class _NoAlpha(NegativeBinomial):
+    """A Poisson model, as the negative binomial whose alpha is held at 0."""
+
+    def parameter_count(self, fits: FitArrays) -> Floats:
+        return fits.rank

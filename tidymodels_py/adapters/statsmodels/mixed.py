@@ -15,10 +15,11 @@ from ...design.design import Design
 from ...design.matrix import Rows
 from ...design.parts import Parts
 from ...fit_arrays import FitArrays, Status
+from ...fitting.estimator import Estimator
+from ...fitting.fitted import FormulaFits
 from ...models import mixed
 from ...models.random_effects import PredictedEffects, mode_columns
 from ...solvers.random_effects.given import GivenVariances, Profile
-from ...solvers.solve import solve
 from ...stats.fitted import NewRows, RowOptions
 from ...stats.summaries import criteria
 from ...tables.columns import Labels
@@ -78,13 +79,23 @@ class Mixed(ResultType):
         """The best fit for the result's variances."""
         return self._likelihood.at(self._root())
 
-    def _is_beaten(self) -> bool:
-        """Return whether our own model finds a higher likelihood, if it can express this one."""
+    @cached_property
+    def _own_fit(self) -> FormulaFits | None:
+        """The fit of our own model, if that can express this one."""
         components = self.random.terms[bool(self.result.k_re) :]
         if self.result.freepat is not None or any(len(own.columns) > 1 for own in components):
-            return False
-        (fits,) = solve([self._whole_design], mixed.Mixed(bool(self.result.reml)), progress=False)
-        return bool(-fits.deviance[0] / 2 > self.best.log_lik + _SHORT)
+            return None
+        estimator = Estimator(mixed.Mixed(bool(self.result.reml)), progress=False)
+        return estimator.fit([(0, self._whole_design)])[0]
+
+    def as_built_in(self) -> FormulaFits | None:
+        own = self._own_fit
+        return None if own is None or own.fits.failed[0] else own
+
+    def _is_beaten(self) -> bool:
+        """Return whether our own model finds a higher likelihood."""
+        own = self._own_fit
+        return own is not None and bool(-own.fits.deviance[0] / 2 > self.best.log_lik + _SHORT)
 
     def covariance(self, result: Any) -> Floats:
         return self.best.cov
