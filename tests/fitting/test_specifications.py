@@ -326,13 +326,54 @@ def test_cross_validation_takes_options_that_all_formulas_share():
     assert_holds(found, tm.cross_validate(D, ["y ~ x", "o ~ x"], folds="k").glance())
 
 
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"formula": ["y ~ x", "y ~ gappy + (1 | firm)", "y ~ x | firm", "y ~ z"]},
+        {
+            "formula": ["n ~ x", "n ~ gappy", "n ~ x"],
+            "family": ["poisson", None, "negative_binomial"],
+        },
+        {
+            "formula": ["flag ~ x", "flag ~ gappy"],
+            "family": "binomial",
+            "link": ["logit", "probit"],
+        },
+        {"formula": ["k ~ x", "flag ~ gappy"], "model": "mnlogit"},
+    ],
+)
+def test_models_of_several_kinds_are_cross_validated_on_the_same_rows(columns):
+    data = D.assign(gappy=D.x.mask(np.arange(len(D)) % 9 == 0), fold=np.arange(len(D)) % 4)
+    specs, complete = pd.DataFrame(columns), data.dropna(subset=["gappy", "z"])
+    together = tm.cross_validate(data.dropna(subset="z"), specs, folds="fold")
+    table = together.tidy().drop(columns="n_missing")
+    for i in specs.index:
+        alone = tm.cross_validate(complete, specs.loc[[i]], folds="fold").tidy()
+        own = table[4 * i : 4 * i + 4].select_dtypes("number").dropna(axis=1, how="all")
+        np.testing.assert_allclose(own, alone[own.columns], 1e-6)
+    assert len(together.augment()) == len(specs) * data.z.count()
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"formula": ["flag ~ x"] * 2, "family": ["binomial", "gaussian"]},
+        {"formula": ["Surv(n + 1, flag) ~ x + strata(g)", "Surv(n + 1, flag) ~ x + strata(k)"]},
+    ],
+)
+def test_models_whose_scores_mean_different_things_are_refused(columns):
+    with pytest.raises(ArgumentError, match="scored in different ways"):
+        tm.cross_validate(D, pd.DataFrame(columns))
+
+
 @pytest.mark.parametrize(
     ("call", "column", "said"),
     [
         (tm.bootstrap, {"cov_type": [None, "HC3"]}, "cov_type would change nothing"),
         (tm.bootstrap, {"cluster": [None, "firm"]}, "give cluster= in the call"),
         (tm.bootstrap, {"subset": [None, "x > 0"]}, "subset= in the call"),
-        (tm.cross_validate, {"weights": [None, "w"]}, "needs the same options"),
+        (tm.cross_validate, {"weights": [None, "w"]}, "need the same weights"),
         (tm.cross_validate, {"cluster": ["firm"]}, "use groups="),
         (tm.cross_validate, {"subset": ["x > 0"]}, "subset= in the call"),
     ],

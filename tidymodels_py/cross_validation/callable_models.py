@@ -109,14 +109,14 @@ class CalledRefitter(Refitter):
         keys = pd.DataFrame({"split": np.arange(groups.count)})
         data = replace(training, groups=groups, keys=keys)
         rounds = (
-            len(self.formulas)
+            len(self.targets)
             * self.folds.of_row.shape[0]
             * int(self.folds.counts.sum())
             // groups.count
         )
         return {
             target.key: self.called.refit(data, pd.DataFrame({"formula": [formula]}), None, rounds)
-            for target, formula in zip(self.targets, self.formulas, strict=True)
+            for target, formula in zip(self.targets, self.models.formulas, strict=True)
         }, ""
 
     def _predict(

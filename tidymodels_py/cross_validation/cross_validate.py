@@ -1,12 +1,12 @@
 """`cross_validate`."""
 
+import itertools
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..api import FIT_OPTIONS
 from ..argument_types import ColumnNames, Data, Formulas
@@ -16,6 +16,7 @@ from ..data.grouping import Grouped, group
 from ..data.resampling_limits import check_memory, check_samples
 from ..data.samples import chunks
 from ..data.table import named_column
+from ..design.design import Design
 from ..design.preparation import complete_for_all
 from ..design.subsets import filtered
 from ..errors import (
@@ -27,7 +28,6 @@ from ..errors import (
     check_options,
     public,
 )
-from ..fitting.estimator import Estimator
 from ..fitting.specifications import Specifications, read_formulas, refuse_option_columns
 from ..fitting.templates import filled_in
 from ..groups import Groups
@@ -95,37 +95,40 @@ def _read_data(data: Any, by: Any, folds: Any, groups: Any) -> Grouped:
     return replace(grouped, not_in_dot=(*grouped.not_in_dot, *names))
 
 
-def _read_models(
-    labels: pd.DataFrame, data: Grouped, options: dict[str, Any]
-) -> tuple[pd.DataFrame, list[str], Estimator]:
-    """Return the labels and formulas, and the options that they must all share."""
-    models = Specifications.read(labels, data, **options)
-    estimator, *others = dict.fromkeys(models.estimators)
-    if others:
-        raise ArgumentError(
-            "cross_validate needs the same options, and outcomes of cbind, for all formulas; and "
-            "strata, random terms or absorbed effects in all or none. Call it for each kind, with "
-            "the same seed or column of folds."
-        )
-    _check_estimator(estimator.options)
-    return models.labels, models.formulas, estimator
+def _scored_as(target: Target, design: Design) -> tuple[Any, ...]:
+    """Return what two models must share for their metrics to mean the same."""
+    estimator, strata = target.estimator, design.parts.strata
+    return (
+        type(target),
+        estimator.model_type.splits_levels,
+        estimator.weights,
+        strata and strata.label,
+    )
 
 
 def _read_outcomes(
-    data: Grouped, formulas: list[str], estimator: Estimator, event: Any
+    data: Grouped, models: Specifications, event: Any
 ) -> tuple[list[Target], Groups, int]:
     """Return each formula's outcome, the rows complete for all, and the widest design's columns.
 
     The whole data decide which rows are complete and how the outcome is coded, and no more.
     """
-    designs = estimator.designs(data, formulas, common_rows=True)
-    complete = complete_for_all([design for _, design in designs], data.groups)
-    if not any(design.sample.groups.member.any() for _, design in designs):
-        first = designs[0][1]
-        if not data.has_keys or estimator.model_type.predicts_levels:
-            raise FitError(f"Cannot fit {first.formula!r}: {first.sample.failure[0]}")  # type: ignore[index]
-    targets = [read_target(position, design, estimator, event) for position, design in designs]
-    return targets, complete, max(len(design.columns) for _, design in designs)
+    made = itertools.chain(*models.designs(data, common_rows=True).values())
+    positions, designs = zip(*sorted(made, key=lambda pair: pair[0]), strict=True)
+    if not any(design.sample.groups.member.any() for design in designs):
+        first = designs[0]
+        if not data.has_keys or models.estimators[0].model_type.predicts_levels:
+            raise FitError(f"Cannot fit {first.formula!r}: {first.sample.failure[0]}")
+    targets = [
+        read_target(position, design, models.estimators[position], event)
+        for position, design in zip(positions, designs, strict=True)
+    ]
+    if len(set(map(_scored_as, targets, designs))) > 1:
+        raise ArgumentError(
+            "The formulas would be scored in different ways: they need the same weights and "
+            "strata, and one kind of outcome. Call cross_validate for each, with the same folds."
+        )
+    return targets, complete_for_all(designs, data.groups), max(len(d.columns) for d in designs)
 
 
 def _default_strata(data: Grouped, splitter: Any, target: Target) -> str | None:
@@ -173,8 +176,8 @@ def _run(refitter: Refitter, width: int) -> tuple[list[Any], dict[str, Any]]:
     runs = chunks(repeats * int(folds.counts.max()), cost)
     # Threads take a run each where memory allows; else they share the work of one fit.
     across = rows * (width + 4) <= _THREAD_CELLS and len(runs) > 1 and not refitter.in_python
-    inner = replace(estimator, n_jobs=1 if across else estimator.n_jobs, progress=False)
-    work = replace(refitter, estimator=inner)
+    inner = refitter.models.changed(n_jobs=1 if across else estimator.n_jobs, progress=False)
+    work = replace(refitter, models=inner)
     shape = len(targets), repeats, int(folds.counts.sum())
     predicted = [np.full((repeats, rows, target.width), np.nan) for target in targets]
     columns: dict[str, Any] = {}
@@ -184,7 +187,9 @@ def _run(refitter: Refitter, width: int) -> tuple[list[Any], dict[str, Any]]:
                 predicted[position][result.rows] = scored.predicted
                 for name, values in scored.columns.items():
                     if name not in columns:
-                        columns[name] = np.empty(shape, dtype=values.dtype)
+                        # Two classes have other metrics than three, so a formula may lack some.
+                        blank = np.nan if values.dtype.kind == "f" else 0
+                        columns[name] = np.full(shape, blank, dtype=values.dtype)
                     columns[name][position][result.fits] = values
             advance(len(targets) * len(result.fits[0]))
     return predicted, columns
@@ -210,7 +215,8 @@ def cross_validate(
     Parameters
     ----------
     data, formulas
-        As in `fit`. Each group of grouped data is cross-validated on its own.
+        As in `fit`. Each group of grouped data is cross-validated on its own. The models may be of
+        several kinds, such as linear and mixed, but need the same weights and kind of outcome.
     folds : int, str, splitter or list
         The number of folds, the column that holds each row's fold, a scikit-learn splitter such
         as ``TimeSeriesSplit(5)``, or (train, test) pairs of row positions.
@@ -266,15 +272,19 @@ def cross_validate(
     if callable(options.get("model")):
         refuse_option_columns(labels, grouped)
         called = CallableEstimator.from_options(grouped, texts, **options)
-        scored = scored_formulas(grouped, texts, called)
-        estimator = scoring_estimator(grouped, texts[0], called)
+        readable = scored_formulas(grouped, texts, called)
+        models = Specifications(
+            labels, texts, [scoring_estimator(grouped, texts[0], called)] * len(texts)
+        )
+        scored = replace(models, formulas=readable)
     else:
-        labels, texts, estimator = _read_models(labels, grouped, options)
-        scored = texts
-    worker_count(estimator.n_jobs)
+        scored = models = Specifications.read(labels, grouped, **options)
+        for own in set(models.estimators):
+            _check_estimator(own.options)
+    worker_count(models.estimators[0].n_jobs)
 
-    targets, complete, width = _read_outcomes(grouped, scored, estimator, event)
-    if estimator.model_type.splits_levels:
+    labels, (targets, complete, width) = models.labels, _read_outcomes(grouped, scored, event)
+    if models.estimators[0].model_type.splits_levels:
         positions, levels = zip(*(target.key for target in targets), strict=True)
         labels = labels.take(list(positions)).reset_index(drop=True).assign(y_level=levels)
 
@@ -290,12 +300,13 @@ def cross_validate(
         strata = _default_strata(grouped, folds, targets[0]) if strata is None else strata
         plan = split_folds(grouped, folds, strata, groups, None if seed is None else random, check)
     if seed is not None and hasattr(preprocess, "set_params"):
-        estimator = replace(estimator, preprocess=_seeded(preprocess, random))
-    job = grouped, texts, estimator, targets, plan, complete.member
+        models = models.changed(preprocess=_seeded(preprocess, random))
+    job = grouped, models, targets, plan, complete.member
     refitter = CalledRefitter(*job, called) if called else Refitter(*job)
     predicted, columns = _run(refitter, width)
     rest = [columns.pop(name) for name in ("n", "n_unscored", "fit_status", "fit_message")]
-    model = "a callable model" if called else str(estimator.model_type)
+    kinds = dict.fromkeys(str(own.model_type) for own in dict.fromkeys(models.estimators))
+    model = "a callable model" if called else "; ".join(kinds)
     result = CrossValidation(
         grouped, labels, targets, plan, model, complete.member, predicted, columns, *rest
     )

@@ -24,6 +24,7 @@ from ..errors import (
 from ..fit_arrays import FitArrays, Status
 from ..fitting.estimator import Estimator
 from ..fitting.fitted import FormulaFits
+from ..fitting.specifications import Specifications
 from ..groups import Groups
 from ..verbs.new_rows import predictable
 from .folds import Folds
@@ -80,11 +81,15 @@ class Refitter:
     """Runs splits. Split s holds out fold ``s % K`` of repeat ``s // K`` in every group."""
 
     data: Grouped
-    formulas: Sequence[str]
-    estimator: Estimator
+    models: Specifications
     targets: Sequence[Target]
     folds: Folds
     complete: Bools
+
+    @property
+    def estimator(self) -> Estimator:
+        """The first model's options, for those that all share."""
+        return self.models.estimators[0]
 
     @property
     def in_python(self) -> bool:
@@ -98,12 +103,15 @@ class Refitter:
 
     def _fit(self, training: Grouped) -> tuple[dict[object, FormulaFits], str]:
         """Return the formulas by their targets' keys, and why any is lacking."""
+        # Models of different kinds are designed apart, and must be told each other's gaps.
+        several = len(set(self.models.estimators)) > 1
+        usable = np.resize(self.complete, training.table.rows) if several else None
         try:
-            designs = self.estimator.designs(training, self.formulas, common_rows=True)
+            designs = self.models.designs(training, True, usable)
         except (ArgumentError, DataError, FitError, FormulaError, NotFoundError) as error:
             # The whole data gave a design, so the fault lies with these folds.
             return {}, str(error)
-        by_formula = self.estimator.fit(designs)
+        by_formula = [fitted for estimator, own in designs.items() for fitted in estimator.fit(own)]
         return {
             (p.formula_index, p.y_level): p for p in by_formula
         }, "No training row has this level."

@@ -229,7 +229,12 @@ class Specifications:
         labels = labels.rename(columns={"response": free_name("response", "_data", labels)})
         return Specifications(labels.assign(response=responses), formulas, estimators)
 
-    def _designs(
+    def changed(self, **options: Any) -> "Specifications":
+        """Return the same models, with other values of some options for all."""
+        new = {own: replace(own, **options) for own in set(self.estimators)}
+        return replace(self, estimators=[new[own] for own in self.estimators])
+
+    def designs(
         self, data: Grouped, common_rows: bool, usable: Bools | None = None
     ) -> dict[Estimator, list[tuple[int, Design]]]:
         """Make the designs of formulas with the same options together, to share their work."""
@@ -246,11 +251,11 @@ class Specifications:
 
     def fit(self, data: Grouped, common_rows: bool = False) -> list[FormulaFits]:
         """Fit every model in every group. Nothing is raised or warned of for a single group."""
-        designs = self._designs(data, common_rows)
+        designs = self.designs(data, common_rows)
         every = [design for own in designs.values() for _, design in own]
         # Absorbed effects drop rows of their own, after those with gaps.
         if common_rows and (len(designs) > 1 or any("dropped" in own.memo for own in every)):
-            designs = self._designs(data, True, complete_for_all(every, data.groups).member)
+            designs = self.designs(data, True, complete_for_all(every, data.groups).member)
         by_formula = [fitted for estimator, own in designs.items() for fitted in estimator.fit(own)]
         for fitted in by_formula:
             if not fitted.model_type.is_least_squares:  # which suits any numbers
