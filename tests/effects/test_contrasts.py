@@ -54,6 +54,12 @@ def test_the_studentized_range_is_that_of_r_and_scipy():
     assert_allclose(tukey_p(tukey_critical(0.99, means, df), means, df), 0.01, rtol=1e-6)
 
 
+@pytest.mark.parametrize("df", [1.0, 7.0, 90.0])
+def test_many_tukey_tests_get_the_p_values_of_few(df):
+    arguments = np.array([np.geomspace(0.01, 40, 300), np.full(300, 6), np.full(300, df)])
+    assert_allclose(tukey_p(*arguments)[::7], tukey_p(*arguments[:, ::7]), rtol=1e-8)
+
+
 def test_a_tiny_tukey_p_value_keeps_its_digits():
     table = tm.contrasts(tm.fit(tm.datasets.iris(), "Petal.Length ~ Species"), "Species")
     assert (table.p_value < 1e-30).all()

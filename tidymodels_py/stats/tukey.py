@@ -18,6 +18,8 @@ _WIDEST = 56
 # With fewer degrees of freedom, S is so spread out that it takes a finer grid.
 _FEW_DF = 20
 _BLOCK = 2000
+# Where more tests share their degrees of freedom than this has points, it is interpolated.
+_GRID = np.expm1(np.linspace(0, 3.5, 120))
 
 
 @functools.lru_cache(maxsize=64)
@@ -36,9 +38,10 @@ def _log_tail_of_range(means: int) -> Callable[[Floats], Floats]:
     return CubicSpline(width[:, 0], logsumexp(density + np.log(escapes + 1e-320), axis=1))
 
 
-def _tail(q: Floats, means: int, df: Floats, nodes: int) -> Floats:
+def _tail(q: Floats, means: int, df: Floats) -> Floats:
     from scipy.special import gammaln
 
+    nodes = 800 if df[0] < _FEW_DF else 100
     q, df = q[:, None], df[:, None]
     # Most of the integral lies where a small S and a large W meet halfway.
     middle, spread = -np.log1p(q**2 / 2 / df) / 2, (2 * df) ** -0.5
@@ -50,6 +53,13 @@ def _tail(q: Floats, means: int, df: Floats, nodes: int) -> Floats:
     return np.exp(density + tail).sum(axis=1) * (high - low)[:, 0] / (nodes - 1)
 
 
+def _interpolated_tail(q: Floats, means: int, df: float) -> Floats:
+    from scipy.interpolate import make_interp_spline
+
+    known = np.log(_tail(_GRID, means, np.full(len(_GRID), df)))
+    return np.exp(make_interp_spline(np.log1p(_GRID), known, k=7)(np.log1p(q)))
+
+
 @np.errstate(all="ignore")
 def tukey_p(statistic: Floats, means: Floats, df: Floats) -> Floats:
     """Return the p-values of t statistics for pairs among so many `means`. All have one shape."""
@@ -59,10 +69,17 @@ def tukey_p(statistic: Floats, means: Floats, df: Floats) -> Floats:
         own = wanted & (means == count)
         normal = own & (df > 1e7)
         p[normal] = np.exp(_log_tail_of_range(count)(np.minimum(q[normal], _WIDEST)))
-        for some, nodes in ((df < _FEW_DF, 800), (df >= _FEW_DF, 100)):
-            rows = np.flatnonzero(own & ~normal & some)
-            for block in np.split(rows, range(_BLOCK, len(rows), _BLOCK)):
-                p.flat[block] = _tail(q.flat[block], count, df.flat[block], nodes)
+        own &= ~normal
+        near = own & (q < _GRID[-1])
+        distinct, tests = np.unique(df[near], return_counts=True)
+        for shared in distinct[tests > len(_GRID)]:
+            some = near & (df == shared)
+            p[some], own[some] = _interpolated_tail(q[some], count, shared), False
+        for some in (df < _FEW_DF, df >= _FEW_DF):
+            rows = np.flatnonzero(own & some)
+            for start in range(0, len(rows), _BLOCK):
+                block = rows[start : start + _BLOCK]
+                p.flat[block] = _tail(q.flat[block], count, df.flat[block])
     return np.minimum(p, 1)
 
 
