@@ -123,7 +123,7 @@ def test_rows_line_up_after_drops(name):
 @pytest.mark.parametrize("name", TYPES)
 def test_new_rows_get_the_training_predictions(name):
     column = {"mixed": ".fixed", "ordinal": ".pred_good"}.get(name, ".fitted")
-    new = tm.augment(fitted(name), newdata=DATA[["k", "x", "w"]].iloc[::-7])
+    new = tm.augment(fitted(name), newdata=DATA[["k", "x", "w", "room"]].iloc[::-7])
     np.testing.assert_allclose(new[column], tm.augment(fitted(name))[column].iloc[::-7])
 
 

@@ -222,7 +222,7 @@ def test_a_risk_difference_is_never_exponentiated(show):
 
 
 def test_strata_without_a_name_share_one_row():
-    theirs = smf.phreg("time ~ x", DATA, status="event", strata="z").fit()
+    theirs = smf.phreg("time ~ x", DATA, status="event", strata=DATA.z.factorize()[0] + 9).fit()
     ours = [tm.fit(DATA, f"Surv(time, event) ~ {right}") for right in ("x + strata(z)", "x")]
     assert cells([theirs, *ours])["Fit", "Stratified"] == ["Yes", "Yes", "No"]
 

@@ -240,8 +240,26 @@ def test_a_statsmodels_result_is_the_same_model():
     for ask in (tm.glance, tm.ph_test, tm.drop1, lambda m: tm.survival_curves(m, LUNG[:1])):
         assert_same_numbers(ask(result), ask(model))
     assert_allclose(model.to_statsmodels().params, result.params, 1e-6)
+
+
+@pytest.mark.parametrize("term", ["age", "gappy"])
+def test_a_statsmodels_result_finds_the_column_of_its_strata(term):
+    data = LUNG.assign(e=LUNG.status - 1, sex=LUNG.sex.map({1: "m", 2: "f"}))
+    data["gappy"] = data.age.mask(data.index % 10 == 0)
+    result = smf.phreg(f"time ~ {term}", data, "e", strata="sex", ties="efron").fit()
+    model, new = tm.fit(data, f"Surv(time, e) ~ {term} + strata(sex)"), data[5:9]
+    for ask in (tm.survival_curves, lambda m: tm.augment(m, newdata=new, se_fit=True)):
+        assert_same_numbers(ask(result), ask(model))
+    with pytest.raises(tm.NotFoundError, match="lack 'sex'"):
+        tm.augment(result, newdata=new.drop(columns="sex"))
+
+
+def test_strata_without_a_column_give_no_curves_and_one_centre():
+    result = smf.phreg("time ~ age", LUNG, LUNG.status - 1, strata=LUNG.sex + 10).fit()
     with pytest.raises(tm.UnsupportedModelError, match="strata"):
-        tm.survival_curves(smf.phreg("time ~ age", LUNG, LUNG.status - 1, strata="sex").fit())
+        tm.survival_curves(result)
+    expected = (LUNG.age - LUNG.age.mean()) * result.params[0]
+    assert_allclose(tm.augment(result, newdata=LUNG)[".fitted"], expected)
 
 
 def test_dask_gives_the_same_table():

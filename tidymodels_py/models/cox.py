@@ -70,8 +70,6 @@ class Cox(ModelType):
     formula_parts = Part.SURVIVAL | Part.STRATA
     options = ("ties",)
 
-    #: Whether a new row's stratum can be read from its columns.
-    reads_new_strata = True
     # What Newton's method asks of a likelihood.
     has_exact_curvature = True
 
@@ -271,7 +269,9 @@ class Cox(ModelType):
     def augment(
         self, fits: FitArrays, design: Design, rows: Rows, options: RowOptions, new: NewRows | None
     ) -> dict[str, Any]:
-        plain = design if self.reads_new_strata else replace(design, parts=NO_PARTS)
+        # Strata that have no column, as a statsmodels result's may not, are unknown in new rows.
+        strata = design.parts.strata
+        plain = replace(design, parts=NO_PARTS) if strata and not strata.columns else design
         centred = centred_rows(plain, rows, None if new is None else new.table)
         columns = fitted_columns(fits, design, centred, options, new)[1]
         if np.nan_to_num(fits.drift).any():

@@ -9,6 +9,7 @@ from ..arrays import Floats, Ints, dot
 from ..data.resampling_limits import check_memory
 from ..data.table import Table, as_frame
 from ..design.matrix import Rows, gather
+from ..design.parts import Grouping
 from ..design.strata import mean_rows, strata_of
 from ..errors import DataError, UnsupportedModelError
 from ..fitting.fitted import BatchFits, FormulaFits
@@ -35,14 +36,13 @@ _COLUMNS = (
 )
 
 
-def _strata_columns(fitted: FormulaFits) -> list[str]:
-    if not cast(Cox, fitted.fits.model_type).reads_new_strata:
+def _strata_columns(strata: Grouping) -> tuple[str, ...]:
+    if not strata.columns:
         raise UnsupportedModelError(
             "survival_curves() cannot tell which column holds this result's strata. "
             "Fit it with fit(data, 'Surv(time, event) ~ x + strata(s)')."
         )
-    right = getattr(fitted.design.encoder, "inner", fitted.design.encoder).right  # type: ignore[union-attr]
-    return [name for variable in right.strata for name in variable.columns]
+    return strata.columns
 
 
 def _completed(model: BatchFits, frame: pd.DataFrame) -> tuple[pd.DataFrame, Groups]:
@@ -52,7 +52,7 @@ def _completed(model: BatchFits, frame: pd.DataFrame) -> tuple[pd.DataFrame, Gro
         name
         for fitted in model.by_formula
         if fitted.design.parts.strata is not None
-        for name in _strata_columns(fitted)
+        for name in _strata_columns(fitted.design.parts.strata)
         if name not in Table(frame).names and name not in data.keys
     )
     seen = pd.DataFrame(

@@ -1,8 +1,7 @@
 """PHReg, checked against the built-in Cox model, whose fit is shown where the two differ."""
 
 import copy
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 
 from ...arrays import Ints
 from ...covariance.sandwich import Sandwich
+from ...data.table import Table
 from ...data.values import Coded
 from ...design.design import Design
 from ...design.parts import Grouping, Parts
@@ -27,23 +27,13 @@ from ...stats.risk_sets import SAME_TIME
 from .covariances import covariance_of
 from .designs import ModelRows
 from .edits import EDITED, was_edited
+from .encoder import holds
 from .outcomes import read_design
 from .reconcile import solved
 from .result_type import STOPPED_EARLY
 
 # An estimate within this many standard errors of the best has converged.
 _NEAR = 1e-2
-
-
-@dataclass(frozen=True)
-class PhReg(Cox):
-    """statsmodels keeps the strata's values but not their column, so new rows have none."""
-
-    reads_new_strata = False
-
-    @property
-    def likelihood_key(self) -> Hashable:
-        return Cox(self.ties)
 
 
 def _events(status: Any) -> Any:
@@ -108,6 +98,21 @@ def _coded(rows: ModelRows, label: str, codes: Ints) -> Coded:
     return Coded(label, every, list(range(codes.max() + 1)))
 
 
+def _strata(rows: ModelRows) -> Grouping:
+    """Return the strata, with their column if just one has their values: its name is not kept."""
+    frame, values = getattr(rows.model.data, "frame", None), rows.model.strata
+    if isinstance(frame, pd.DataFrame) and len(frame) == rows.count and frame.columns.is_unique:
+        table, used = Table(frame), rows.groups.order
+        names = list(table.names)
+        for count in (100, None):  # a few rows rule out most columns
+            names = [name for name in names if holds(table, name, used[:count], values[:count])]
+        if len(names) == 1:
+            return replace(
+                Grouping.crossing(names[0], [table.coded(names[0])]), columns=(names[0],)
+            )
+    return Grouping.crossing("strata", [_coded(rows, "strata", pd.factorize(values)[0])])
+
+
 def _design(rows: ModelRows) -> tuple[Design, Ints]:
     """Return the design, and the position of each of its columns among the model's."""
     model = rows.model
@@ -121,8 +126,7 @@ def _design(rows: ModelRows) -> tuple[Design, Ints]:
     )
     if model.strata is None:
         return replace(design, outcome=outcome), positions
-    strata = Grouping.crossing("strata", [_coded(rows, "strata", pd.factorize(model.strata)[0])])
-    return replace(design, outcome=outcome, parts=Parts(strata=strata)), positions
+    return replace(design, outcome=outcome, parts=Parts(strata=_strata(rows))), positions
 
 
 def _keep_estimates(model_type: Cox, design: Design, fits: FitArrays, params: Any) -> None:
@@ -139,7 +143,7 @@ def _keep_estimates(model_type: Cox, design: Design, fits: FitArrays, params: An
 
 def read_hazards(result: Any) -> FormulaFits:
     """Return a result's fit, as survival's ``coxph`` would report it."""
-    rows, model_type = ModelRows(result.model), PhReg(result.model.ties)
+    rows, model_type = ModelRows(result.model), Cox(result.model.ties)
     design, positions = _design(rows)
     if was_edited(result):
         raise DataError(f"{EDITED}. Fit the model again.")

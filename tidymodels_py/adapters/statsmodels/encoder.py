@@ -13,11 +13,21 @@ from ...data.table import Table, as_numbers
 from ...data.values import Coded
 from ...design.design import Factor
 from ...design.matrix import INTERCEPT, Column, Rows, column_of
+from ...design.parts import Parts
 from ...design.variables import any_gaps, evaluate
 from ...errors import DataError, FormulaError, NotFoundError, TidyModelsError, listing
 from ...formula.parser import Parser
+from ...formula.parts import Part
 from ...groups import Groups
 from .specs import Spec, clean_name, columns_in
+
+
+def holds(table: Table, name: str, rows: Ints, values: Any) -> bool:
+    """Return whether a table has a column of this name with these values in some rows."""
+    if name not in table.names:
+        return False
+    column = table.series(name).take(rows)
+    return not column.hasnans and column.tolist() == values.tolist()
 
 
 @dataclass(eq=False)
@@ -232,6 +242,14 @@ class ResultEncoder:
                 matrix[:, rows] = self._matrix(frame)[:, self.positions].T
             arrays, usable = list(matrix), usable & ~np.isnan(matrix).any(axis=0)
         return Rows(self._columns(arrays), groups.keeping(usable), offset)
+
+    def encode_parts(self, table: Table, groups: Groups, trained: Parts, wanted: Part) -> Parts:
+        """Read new rows' strata, the one part that a result can have a column for."""
+        assert trained.strata is not None
+        (name,) = trained.strata.columns
+        if name not in table.names:
+            raise NotFoundError(f"The new data lack {name!r}, which holds the model's strata.")
+        return Parts(strata=trained.strata.of_new_rows([table.coded(name)]))
 
     def of_columns(self, columns: list[int]) -> "ResultEncoder | None":
         """Return an encoder of some columns that spares patsy all other terms, if it is patsy's."""

@@ -23,6 +23,7 @@ from ...solvers.random_effects.given import GivenVariances, Profile
 from ...stats.fitted import NewRows, RowOptions
 from ...stats.summaries import criteria
 from ...tables.columns import Labels
+from .encoder import holds
 from .random_terms import RandomTerms, boundaries
 from .repeats import repeated
 from .result_type import ResultType
@@ -198,8 +199,7 @@ class Mixed(ResultType):
 
     def _holds(self, name: str, values: Any) -> bool:
         """Return whether a column of the model's frame has these values in the fitted rows."""
-        table, used = self.design.table, self.design.sample.groups.order
-        return name in table.names and table.series(name).take(used).tolist() == values.tolist()
+        return holds(self.design.table, name, self.design.sample.groups.order, values)
 
     def _random_part(self, new: Table) -> Floats | None:
         """Return new rows' random part, or None if it cannot be told from their columns.
