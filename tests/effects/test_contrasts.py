@@ -23,6 +23,7 @@ MODELS = {
     "mixed": lambda: tm.fit(DATA, "y ~ a * b + x + (1 | site)"),
     "robust": lambda: tm.fit(DATA, OLS, cov_type="HC3"),
     "ordinal": lambda: tm.fit(DATA, "grade ~ a * b + x", model="ordinal"),
+    "multinomial": lambda: tm.fit(DATA, "grade ~ a + b + x + treated", model="mnlogit"),
     "holed": lambda: tm.fit(DATA.query("a != 's' or b != 'u'"), OLS),
 }
 QUESTIONS = {

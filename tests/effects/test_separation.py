@@ -47,7 +47,13 @@ def test_counts_and_classes():
     assert_allclose(counts.estimate, [0, 0.5 ** (5 / 6), 0.5, 0])
     rows = cells(("p", "u", "A"))
     for model in ("mnlogit", "ordinal"):
-        means = tm.marginal_means(tm.fit(rows, "k ~ a * b", model=model), "a").head(6)
+        fit = tm.fit(rows, "k ~ a * b", model=model)
+        means = tm.marginal_means(fit, "a", by="b").head(6)
+        assert_array_equal(means.estimate[:3], [1, 0, 0])
+        assert_array_equal(means.conf_low.isna(), [True] * 3 + [False] * 3)
+        assert_allclose(tm.marginal_means(fit, "a").estimate[:3], [8 / 18, 5 / 18, 5 / 18], 1e-6)
+        fit = tm.fit(rows.assign(k=rows.k.mask(rows.a == "p", "A")), "k ~ a + b", model=model)
+        means = tm.marginal_means(fit, "a").head(6)
         assert_array_equal(means.estimate[:3], [1, 0, 0])
         assert_array_equal(means.conf_low.isna(), [True] * 3 + [False] * 3)
 
@@ -55,9 +61,14 @@ def test_counts_and_classes():
 def test_levels_that_keep_up_share_the_probability():
     rows = cells()
     rows.loc[(rows.a == "q") & (rows.b == "v") & (rows.k == "A"), "k"] = "B"
-    means = tm.marginal_means(tm.fit(rows, "k ~ a * b", model="mnlogit"), "a").query("a == 'q'")
+    model = tm.fit(rows, "k ~ a * b", model="mnlogit")
+    shares = rows[rows.a == "q"].groupby("b").k.value_counts(normalize=True).unstack()
+    means = tm.marginal_means(model, "a").query("a == 'q'")
+    assert_allclose(means.estimate, shares.mean(), 1e-6)
+    assert_allclose(means.std_error, np.sqrt((shares * (1 - shares) / 6).sum()) / 6, 1e-5)
+    means = tm.marginal_means(model, "a", by="b").query("a == 'q' and b == 'v'")
     two = tm.fit(rows[rows.k != "A"].eval("y = k == 'C'"), "y ~ a * b", family="binomial")
-    expected = tm.marginal_means(two, "a").iloc[1]
+    expected = tm.marginal_means(two, "a", by="b").query("a == 'q' and b == 'v'").iloc[0]
     assert_allclose(means.estimate, [0, 1 - expected.estimate, expected.estimate], 1e-6)
     assert_allclose(means.std_error, [NAN, expected.std_error, expected.std_error], 1e-5)
 

@@ -83,14 +83,20 @@ class FittedMeans:
         `positions` says which columns of the design `rows` has; the others are zero.
         """
         x = span.gather(rows.columns).transpose(1, 0, 2)
+        offset = None if rows.offset is None else span.take(rows.offset)
+        return x, self._predictors(ids, x, offset, positions)
+
+    def _predictors(
+        self, ids: Ints, x: Floats, offset: Floats | None, positions: Positions = slice(None)
+    ) -> Floats:
         eta = self.coef[ids][..., positions] @ x
-        if rows.offset is not None:
-            eta += self.fits.layout.offset * span.take(rows.offset)[:, None]
+        if offset is not None:
+            eta += self.fits.layout.offset * offset[:, None]
         if self.lacking[ids].any():
             eta = np.where(self.lacking[ids] & ~np.isnan(eta), self.model_type.absent, eta)
         if self.dependencies is not None:
             eta = np.where(self.dependencies.broken(ids, x, positions)[:, None], np.nan, eta)
-        return x, eta
+        return eta
 
     def _values(self, eta: Floats, slopes: bool) -> tuple[Floats, Any]:
         """Return (fits, L, rows) predictions, and their (fits, L, M, rows) derivatives if asked."""
@@ -176,6 +182,23 @@ class FittedMeans:
         result = np.zeros((*found.shape[:2], 1 + equations * size))
         result[..., np.append(0, 1 + size * np.arange(equations)[:, None] + live)] = found
         return result
+
+    def cell_means(self, x: Floats, offset: Floats, shares: Floats, shifts: Floats) -> Floats:
+        """Return the (G, cells, L, 1 + M * columns) averages of each cell's points, with gradients.
+
+        The arguments are those of `ReferenceGrid.points`, and (G, M, cells * points) `shifts` to
+        add to the linear predictors.
+        """
+        count, cells, points, size = x.shape
+        flat = transposed(x.reshape(count, -1, size))
+        eta = self._predictors(np.arange(count), flat, offset.reshape(count, -1)) + shifts
+        eta = np.where(shares.reshape(count, 1, -1) > 0, eta, 0)
+        value, slope = self._values(eta, self.uncertain)
+        value = np.einsum("glip,gip->gil", value.reshape(count, -1, cells, points), shares)
+        if not self.uncertain:
+            return value[..., None]
+        slope = slope.reshape(count, -1, cells, points).transpose(0, 2, 1, 3) * shares[:, :, None]
+        return np.append(value[..., None], (slope @ x).reshape(*value.shape, -1), -1)
 
     def mean_slopes(self, rows: Rows, derivatives: Sequence[Derivative]) -> Floats:
         """Return the (G, variables, L, 1 + M * columns) average slopes with their gradients."""

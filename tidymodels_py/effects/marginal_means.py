@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..arrays import Bools, Floats, Ints, distinct_rows
+from ..arrays import Bools, Floats, Ints, distinct_rows, transposed
 from ..callables.each_result import answered
 from ..design.matrix import Rows, column_of
 from ..errors import ArgumentError
@@ -151,25 +151,53 @@ def _at_limits(response: FittedMeans, rows: Rows, shifts: Floats) -> dict[str, F
     return found
 
 
+def _is_separated(response: FittedMeans) -> bool:
+    return response.uncertain and bool(np.nan_to_num(response.fits.drift).any())
+
+
+def _mean_probabilities(
+    response: FittedMeans, x: Floats, offset: Floats, shares: Floats
+) -> dict[str, Floats]:
+    """Average each level's probability over the points of each cell."""
+    count, cells, points, width = x.shape
+    shifts, undetermined = np.zeros((count, 1, 1)), np.zeros((count, cells * points, 1), dtype=bool)
+    if _is_separated(response):
+        shifts, undetermined = _runaways(response, np.nan_to_num(x).reshape(count, -1, width))
+    found = response.summarise(response.cell_means(x, offset, shares, transposed(shifts)))
+    undetermined = undetermined.reshape(count, cells, points, -1) & (shares > 0)[..., None]
+    found["estimate"] = estimate = np.where(undetermined.any(axis=2), np.nan, found["estimate"])
+    if _is_separated(response):
+        ended = np.minimum(estimate, 1 - estimate) < np.exp(-_AT_AN_END)
+        estimate[ended], found["std_error"][ended] = np.abs(estimate[ended].round()), np.nan
+    return found
+
+
 class MarginalMeans(OnGrid):
     """The prediction in each cell of the grid."""
 
     def _on_grid(self, grid: ReferenceGrid, response: FittedMeans, origin: Ints | None) -> Any:
-        x, offset = grid.rows(response.fitted, origin)
+        if response.model_type.predicts_levels and grid.averaged:
+            found = _mean_probabilities(response, *grid.points(response.fitted, origin))
+        else:
+            found = self._at_mean_rows(response, *grid.rows(response.fitted, origin))
+        df = np.broadcast_to(test_df(response.fits)[:, None, None], found["estimate"].shape)
+        return {"df": df} | found
+
+    def _at_mean_rows(self, response: FittedMeans, x: Floats, offset: Floats) -> dict[str, Floats]:
+        """Predict at the averages of the design's columns, which average the linear predictors."""
         count, cells, width = x.shape
         known = ~np.isnan(x).any(axis=2) & ~np.isnan(offset)
         groups = Groups(np.where(known, np.arange(count)[:, None], -1).ravel(), count)
         columns = [column_of(values) for values in np.nan_to_num(x).reshape(-1, width).T.copy()]
         rows = Rows(columns, groups, np.nan_to_num(offset).ravel())
         # An average with a cell that runs away does so too, however little the cell weighs.
-        if response.uncertain and np.nan_to_num(response.fits.drift).any():
+        if _is_separated(response):
             shifts, undetermined = _runaways(response, np.nan_to_num(x))
             found = _at_limits(response, rows, shifts.reshape(count * cells, -1))
             found["estimate"][undetermined.reshape(count * cells, -1)] = np.nan
         else:
             found = response.each(rows)
-        df = np.broadcast_to(test_df(response.fits)[:, None, None], (count, cells, response.width))
-        return {"df": df} | {name: own.reshape(count, cells, -1) for name, own in found.items()}
+        return {name: own.reshape(count, cells, -1) for name, own in found.items()}
 
     def _columns(
         self, index: int, response: FittedMeans, found: dict[str, Floats], level: float
@@ -186,7 +214,8 @@ def marginal_means(
 
     The levels of other factors weigh equally, and numbers are at their means; a number with only
     two values counts as a factor. The average is taken on the link's scale and shown on the
-    outcome's. `average_predictions` averages over the sample instead.
+    outcome's, but a multinomial or ordinal model averages the probabilities themselves.
+    `average_predictions` averages over the sample instead.
 
     Parameters
     ----------

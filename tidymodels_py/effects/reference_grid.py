@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..data.values import Numbers, Values
 from ..design.matrix import gather
 from ..errors import ArgumentError, TooLargeError
@@ -89,9 +89,11 @@ class ReferenceGrid:
         names = dict.fromkeys([*scenarios.predictors, *self.in_offset])
         chosen = {axis.name for axis in axes}
         self.others = [_other_axis(scenarios, name) for name in names if name not in chosen]
+        #: The positions of the `others` that have several values.
+        self.averaged = tuple(i for i, axis in enumerate(self.others) if axis.size > 1)
         reads: list[list[int]] = [[] for _ in design.columns]
-        for position, axis in enumerate(self.others):
-            for column in scenarios.inputs.columns([axis.name]) if axis.size > 1 else ():
+        for position in self.averaged:
+            for column in scenarios.inputs.columns([self.others[position].name]):
                 reads[column].append(position)
         #: The design's columns, by the positions of the `others` that they are averaged over.
         self.columns: dict[tuple[int, ...], list[int]] = {}
@@ -115,18 +117,49 @@ class ReferenceGrid:
             offset = self._average(fitted, origin, over, [])[..., 0]
         return x, offset
 
+    def points(self, fitted: FormulaFits, origin: Ints | None) -> tuple[Floats, Floats, Floats]:
+        """Return every combination of the other factors in each cell, for means of probabilities.
+
+        These are the (fits, cells, points, columns) design, the (fits, cells, points) offset, and
+        each point's share in its cell.
+        """
+        origin = np.arange(len(fitted.fits)) if origin is None else origin
+        over, columns = self.averaged, list(range(len(fitted.design.columns)))
+        held = 3 * len(columns) + (fitted.fits.layout.equations + 2) ** 2  # with the derivatives
+        self._check_size(len(origin), over, held)
+        x, wanted = self._values(fitted, origin, over, columns)
+        offset = np.broadcast_to(self.mean_offset[origin, None, None], wanted.shape)
+        if self.in_offset:
+            offset = self._values(fitted, origin, over, [])[0][..., 0]
+        return x, offset, wanted / wanted.sum(axis=2, keepdims=True)
+
+    def _check_size(self, fits: int, over: tuple[int, ...], width: int) -> None:
+        axes = [*self.axes, *(self.others[i] for i in over)]
+        if (size := fits * width * math.prod(axis.size for axis in axes)) > MOST_GRID_CELLS:
+            raise TooLargeError(
+                f"A reference grid may hold {MOST_GRID_CELLS:,} numbers, but that of "
+                f"{', '.join(axis.name for axis in axes)} has {size:,}. average_predictions() "
+                "and average_effects() need no grid."
+            )
+
     def _average(
         self, fitted: FormulaFits, origin: Ints, over: tuple[int, ...], columns: list[int]
     ) -> Floats:
         """Average some columns, or with none the offset, over some of the other factors."""
+        self._check_size(len(origin), over, max(len(columns), 1))
+        values, wanted = self._values(fitted, origin, over, columns)
+        return values.sum(axis=2) / wanted.sum(axis=2, keepdims=True)
+
+    def _values(
+        self, fitted: FormulaFits, origin: Ints, over: tuple[int, ...], columns: list[int]
+    ) -> tuple[Floats, Bools]:
+        """Return (fits, cells, points, columns) values, 0 at the points that a fit does not have.
+
+        The mask says which it has.
+        """
         axes, groups = [*self.axes, *(self.others[i] for i in over)], fitted.design.sample.groups
         shape = (len(origin), *(axis.size for axis in axes))
         width = max(len(columns), 1)
-        if math.prod(shape) * width > MOST_GRID_CELLS:
-            raise TooLargeError(
-                f"A reference grid may hold {MOST_GRID_CELLS:,} numbers, but that of "
-                f"{', '.join(axis.name for axis in axes)} has {math.prod(shape) * width:,}."
-            )
         fit, *places = np.indices(shape).reshape(len(shape), -1)
         wanted = (origin >= 0)[fit] & (groups.sizes > 0)[fit]
         for axis, place in zip(axes, places, strict=True):
@@ -143,8 +176,8 @@ class ReferenceGrid:
                 gather(made.columns, slice(None), fit.shape) if columns else np.asarray(made.offset)
             )
             values[wanted] = np.where(made.groups.member, found, np.nan).reshape(width, -1).T
-        counts = wanted.reshape(len(origin), self.cells, -1).sum(axis=2, keepdims=True)
-        return values.reshape(len(origin), self.cells, -1, width).sum(axis=2) / counts
+        wanted = wanted.reshape(len(origin), self.cells, -1)
+        return values.reshape(*wanted.shape, width), wanted
 
 
 def _offset_columns(scenarios: Scenarios) -> list[str]:
