@@ -113,3 +113,14 @@ def test_refusals():
     ]:
         with pytest.raises(error, match=words):
             tm.meta_analysis(table, **options)
+
+
+def test_each_time_of_survival_curves_is_a_pool():
+    cars = tm.datasets.mtcars()
+    model = tm.fit(cars, "Surv(qsec) ~ wt", by="am")
+    for curves in (
+        tm.survival_curves(cars, "Surv(qsec) ~ 1", by="am", times=[17, 18]),
+        tm.survival_curves(model, tm.grid(wt=3), times=[17, 18]),
+    ):
+        pools = tm.meta_analysis(curves).glance()
+        assert pools.time.tolist() == [17, 18] and pools.nobs.tolist() == [2, 2]

@@ -227,3 +227,14 @@ def test_refusals():
     ]:
         with pytest.raises(error, match=words):
             tm.pool(fits, **options)
+
+
+def test_survival_curves_whose_numbers_at_risk_differ():
+    rows = COPIES.assign(time=np.exp(COPIES.y / 3), arm=COPIES.x > 0)
+    curves = tm.survival_curves(rows, "Surv(time) ~ arm", by="imputation", times=[0.8, 1.2])
+    each = curves.assign(log=np.log(curves.estimate)).groupby(["arm", "time"])
+    assert each.n_risk.nunique().max() > 1
+    pooled = tm.pool(curves)
+    assert_allclose(pooled.estimate, np.exp(each["log"].mean()))
+    assert_allclose(pooled.n_risk, each.n_risk.mean())
+    assert pooled.conf_high.max() <= 1

@@ -15,6 +15,8 @@ from ..verbs.ratios import rows_with
 
 #: The columns that say what was estimated, wherever they stand.
 ESTIMANDS = ("effect", "y_level", "term", "contrast", "hypothesis", "coef_type", "component")
+#: A survival curve's counts. They stand before its estimate, but do not name it.
+CURVE_COUNTS = ("n_risk", "n_event", "n_censor")
 
 
 def check_estimates(table: pd.DataFrame, function: str) -> None:
@@ -36,7 +38,8 @@ def check_estimates(table: pd.DataFrame, function: str) -> None:
 def label_columns(table: pd.DataFrame) -> list[Any]:
     """Return the columns that name a row: all before the numbers, and the `ESTIMANDS`."""
     start = min(table.columns.get_loc(name) for name in ("estimate", "std_error"))
-    return [name for i, name in enumerate(table.columns) if i < start or name in ESTIMANDS]
+    names = [name for i, name in enumerate(table.columns) if i < start or name in ESTIMANDS]
+    return [name for name in names if name not in CURVE_COUNTS]
 
 
 def statuses(table: pd.DataFrame) -> Ints:

@@ -172,6 +172,7 @@ def _default_keys(table: pd.DataFrame, by: list[Any]) -> list[Any]:
     wanted = {*by, *after, *ESTIMANDS, *(["name"] if after else [])}
     wanted |= {"group"} if "effect" in labels else set()
     wanted |= {"subgroup"} if "p_interaction" in table else set()  # they share their rows
+    wanted |= {"time"} if "n_risk" in table else set()  # and so do a survival curve's times
     keys = [name for name in table.columns if name in wanted]
     fewer = [name for name in keys if name in by or name not in _FORMULA_LABELS]
     # The formulas may be the studies, as in a screen.

@@ -34,6 +34,7 @@ from ..verbs.tidy import finish_coefficients
 from . import completed_fits
 from .doubts import Doubts, doubts
 from .estimates import (
+    CURVE_COUNTS,
     alike,
     check_estimates,
     first_rows,
@@ -184,7 +185,8 @@ def _pooled_table(
     if not {"statistic", "p_value"} & set(table.columns) and "conf_low" in table:
         del columns["statistic"], columns["p_value"]  # a mean is not tested against 0
     columns |= {"fmi": pooled["fmi"], "n_imputations": np.full(cells.count, times)}
-    for name in table.columns.intersection(completed_fits.COUNTS).difference(labels, sort=False):
+    kept = table.columns.intersection([*completed_fits.COUNTS, *CURVE_COUNTS])
+    for name in kept.difference(labels, sort=False):
         counts = numbers(table, name)
         columns[name] = cells.keeping(~np.isnan(counts)).mean(counts)
     columns["fit_status"] = Labels(judged.status, STATUS_NAMES)

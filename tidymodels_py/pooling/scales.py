@@ -37,6 +37,7 @@ class Scale:
 
     link: Link = IDENTITY
     ratios: bool = False
+    highest: float = np.inf
 
     def linked(
         self, estimate: Floats, error: Floats, but: Bools | bool = False
@@ -56,7 +57,7 @@ class Scale:
             changed["std_error"] = columns["std_error"] * np.abs(mean.slope)
         if "conf_low" in columns:
             ends = self.link.interval(columns["conf_low"], columns["conf_high"])
-            changed["conf_low"], changed["conf_high"] = ends
+            changed["conf_low"], changed["conf_high"] = np.minimum(ends, self.highest)
         return columns | {name: np.where(but, columns[name], own) for name, own in changed.items()}
 
     def exponentiated(self) -> "Scale":
@@ -70,6 +71,8 @@ class Scale:
 
 
 PLAIN, RATIOS = Scale(), Scale(LINKS["log"], ratios=True)
+# A survival curve's limits are cut at 1, so they may not show their scale.
+_SURVIVAL = Scale(LINKS["log"], highest=1)
 
 
 def _misfit(found: Floats, expected: Floats | float) -> Floats:
@@ -153,6 +156,8 @@ def _is_said_to_hold_ratios(table: pd.DataFrame, estimate: Floats, low: Floats) 
 @np.errstate(all="ignore")  # a link is tried on values outside its range
 def scale_of(table: pd.DataFrame) -> Scale:
     """Return a table's scale. Without a test or an interval, it is taken as it stands."""
+    if "n_risk" in table:
+        return _SURVIVAL
     rows, evidence = ~never_ratios(table), ("statistic", "p_value", "conf_low", "conf_high")
     if "estimate" in table and not any(name in table for name in evidence):
         said = _is_said_to_hold_ratios(table, numbers(table, "estimate")[rows], np.empty(0))
