@@ -114,3 +114,8 @@ def test_a_curve_over_dates_has_dates_on_its_axis(cars, held):
     ax = tm.plot_predictions(tm.fit(cars.assign(day=held(days)), "mpg ~ ns(day, 2)"), x="day")
     assert isinstance(ax.xaxis.get_major_formatter(), dates.ConciseDateFormatter)
     assert_allclose(np.take(ax.lines[0].get_xdata(), [0, -1]), dates.date2num(days[[0, -1]]))
+
+
+def test_absorbed_effects_are_not_blamed_for_being_no_cox_model(cars):
+    with pytest.raises(tm.UnsupportedModelError, match="it is no Cox model"):
+        tm.ph_test(tm.fit(cars, "mpg ~ wt | cyl"))

@@ -391,3 +391,9 @@ def test_the_page_holds_the_frame_and_says_what_the_numbers_are():
     assert [text for text in texts if text in wanted] == wanted
     assert "Odds ratios, with standard errors of their logarithms in parentheses." in texts
     assert "Outcome: Survived = 1. Model: binomial GLM, logit link." in texts
+
+
+def test_an_outcome_is_the_same_however_its_formula_is_spaced():
+    cars, formula = tm.datasets.mtcars(), "Surv(qsec,vs==1) ~ wt"
+    models = [tm.fit(cars, formula), tm.batch_fit(cars, formula, output="tidy")]
+    assert "Outcome" not in tm.regression_table(models, output="frame").term.tolist()

@@ -42,6 +42,7 @@ _LACKING = {
     "predicts_mean": "it does not predict the outcome's mean",
     "has_independent_residuals": "its residuals are not independent with a mean of zero",
 }
+_OF_MEANS = ("predicts_mean", "has_independent_residuals")
 _WITHOUT_EFFECTS = (
     "it needs the errors of the absorbed effects, which are not computed. Write the factors as "
     "terms, as in 'y ~ x + factor(firm)', or use augment() for predictions without errors"
@@ -85,7 +86,7 @@ def _checked(model: BatchFits, verb: str) -> BatchFits:
                 reason = _LACKING[NEEDS[verb]]
                 if model_type.has_baseline_hazard and NEEDS[verb] == "predicts_mean":
                     reason += "; survival_curves() gives survival, and augment() relative risks"
-                elif "absorbed" in model_type.other_effects and NEEDS[verb] != "can_refit":
+                elif "absorbed" in model_type.other_effects and NEEDS[verb] in _OF_MEANS:
                     reason = _WITHOUT_EFFECTS
                 if verb == "anova":
                     reason += ". With type=2 or type=3, its terms get Wald tests"

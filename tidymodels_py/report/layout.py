@@ -1,6 +1,7 @@
 """Lay columns out as rows of text: coefficients in blocks, then what describes the fits."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -156,12 +157,19 @@ def fact_cells(columns: Sequence[Column], name: str, labels: Mapping[str, str]) 
     """Return what each column says of its outcome, model or errors; "" if that is not known."""
     cells = [column.facts.get(name, "") for column in columns]
     if name == "Outcome":
-        # A table knows the outcome by its formula, and not which of its levels is the event.
+        # A table knows the outcome as its formula spells it, and not which level is the event.
+        spelling: dict[str, str] = {}
+        cells = [spelling.setdefault(_without_spacing(cell), cell) for cell in cells]
         full = {cell.partition(" = ")[0]: cell for cell in set(cells) if " = " in cell}
         if len(set(cells) - {"", *full}) == 1:
             cells = [full.get(cell, cell) for cell in cells]
         cells = [_relabelled(cell, labels) for cell in cells]
     return [labels.get(cell, cell) for cell in cells]
+
+
+def _without_spacing(outcome: str) -> str:
+    variable, sign, level = outcome.partition(" = ")
+    return re.sub(r" *([^\w ]) *", r"\1", variable.replace("`", "")) + sign + level
 
 
 def _relabelled(outcome: str, labels: Mapping[str, str]) -> str:
