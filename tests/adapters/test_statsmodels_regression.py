@@ -375,8 +375,9 @@ def test_new_rows(d, engine, monkeypatch):
         tm.augment(result, newdata=new.assign(kind="twelve"))
     with pytest.raises(KeyError, match="wt"):
         tm.augment(result, newdata=new[["kind"]])
-    with pytest.raises(FormulaError, match="learned anew"):
-        tm.augment(smf.ols("mpg ~ I(wt - wt.mean())", d).fit(), newdata=new)
+    for term in ("I(wt - wt.mean())", "np.log(wt / np.max(wt))"):
+        with pytest.raises(FormulaError, match="learned anew"):
+            tm.augment(smf.ols(f"mpg ~ {term}", d).fit(), newdata=new)
     arrays = sm.OLS(d.mpg, sm.add_constant(d[["wt", "hp"]])).fit()
     swapped = tm.augment(arrays, newdata=d[["hp", "wt"]])
     np.testing.assert_allclose(swapped[".fitted"], arrays.fittedvalues)

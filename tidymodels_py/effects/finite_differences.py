@@ -54,11 +54,11 @@ class Stencil:
         return np.where(rough, np.where(np.abs(smaller) < 0.05 * larger, smaller, np.nan), slope)
 
     def wide_points(self) -> list[Floats]:
-        """Return six points a spread apart if `x` lies far from 0, as a year does; else none.
+        """Return six points a spread apart if most `x` lie far from 0, as years do; else none.
 
         The powers of such values are so large that close points differ mostly by rounding.
         """
-        if not (np.abs(self.x) > 20 * self.spread).any():
+        if not (self.groups.mean(np.abs(self.x) > 20 * self.spread) > 0.5).any():
             return []
         return [self.x + side * steps * self._stride for steps in _WIDE for side in (1, -1)]
 

@@ -49,5 +49,7 @@ def recorded(table: pd.DataFrame, ratios: bool) -> pd.DataFrame:
 def ratios_by_record(table: pd.DataFrame, estimate: Floats) -> bool | None:
     """Return whether estimates are the exponentials of those recorded; None if they are neither."""
     record = np.frombuffer(bytes.fromhex(table.attrs.get(RECORD, "")), "<f4")
+    if not len(record):
+        return None
     plain, logged = np.isin(np.array([estimate, np.log(estimate)], "<f4"), record).sum(axis=1)
     return None if plain == logged else bool(logged > plain)

@@ -19,7 +19,7 @@ from ...errors import DataError, FormulaError, NotFoundError, TidyModelsError, l
 from ...formula.parser import Parser
 from ...formula.parts import Part
 from ...groups import Groups
-from .specs import Spec, clean_name, columns_in
+from .specs import Spec, clean_name, columns_in, is_row_by_row
 
 
 def holds(table: Table, name: str, rows: Ints, values: Any) -> bool:
@@ -165,7 +165,8 @@ class ResultEncoder:
                 columns[name] = table.series(name).to_numpy()[rows]
             else:
                 columns[name] = table.numbers(name).arrays[0][rows]
-        return pd.DataFrame(columns, index=pd.RangeIndex(len(rows)))[seen], rows[seen]
+        frame = pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
+        return (frame, rows) if seen.all() else (frame[seen], rows[seen])
 
     def _matrix(self, frame: pd.DataFrame) -> Floats:
         assert self.spec is not None
@@ -178,7 +179,8 @@ class ResultEncoder:
             return np.ones((len(frame), len(self.spec.column_names)))
         try:
             matrix = self.spec.build(frame)
-            if all(simple for _, simple in self._variables.values()):
+            variables = self._variables.items()
+            if all(simple or is_row_by_row(code, names) for code, (names, simple) in variables):
                 return matrix
             training = self._plain(self.training, self.used.order[:1000], strict=False)[0]
             together = self.spec.build(pd.concat([frame, training], ignore_index=True))
@@ -186,7 +188,8 @@ class ResultEncoder:
             raise DataError(
                 f"The model's formula cannot be applied to the new data: {error}"
             ) from error
-        if not np.allclose(matrix, together[: len(frame)], equal_nan=True):
+        again = together[: len(frame)]
+        if not (np.array_equal(matrix, again) or np.allclose(matrix, again, equal_nan=True)):
             raise FormulaError(
                 "A term of the formula, such as I(x - x.mean()), would be learned anew from the "
                 "new data. Use center() or standardize(), or fit() the model."

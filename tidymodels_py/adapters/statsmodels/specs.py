@@ -12,6 +12,8 @@ from ...arrays import Floats
 from .splines import extended_bs, extended_design
 
 _QUOTED = re.compile(r"""\bQ\(("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')\)""")
+_ROW_FUNCTIONS = re.compile(r"(?<![\w.])(I|np\.(log|log2|log10|log1p|exp|sqrt))\(")
+_ARITHMETIC = (ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.Constant, ast.Load)
 
 
 def clean_name(name: Any) -> str:
@@ -107,6 +109,18 @@ class Spec:
         context = {"np": np, "pd": pd, "bs": extended_bs()}
         matrix = self.source.get_model_matrix(frame, context=context, na_action="ignore")
         return np.asarray(matrix, dtype=float)
+
+
+def is_row_by_row(code: str, columns: list[str]) -> bool:
+    """Return whether a variable is plainly arithmetic on each row's own values of some columns."""
+    try:
+        tree = ast.parse(_ROW_FUNCTIONS.sub("(", code), mode="eval")
+    except SyntaxError:
+        return False
+    return all(
+        node.id in columns if isinstance(node, ast.Name) else isinstance(node, _ARITHMETIC)
+        for node in ast.walk(tree.body)
+    )
 
 
 def columns_in(code: str, names: Any) -> tuple[list[str], bool]:
