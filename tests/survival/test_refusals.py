@@ -1,6 +1,5 @@
 """Survival curves and tests that cannot be made are refused."""
 
-
 import tidymodels_py as tm
 from tests.support.refusals import refusals
 from tests.support.simulated import DATA

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import patsy
 
+from ..adapters.library_calls import is_a
 from ..arrays import Floats
 from ..data.table import Table, as_numbers
 from ..design.term_columns import total_offset
@@ -92,7 +93,9 @@ class CallableFormula(str):
         `model` is the statsmodels model that was made, if any.
         """
         by_statsmodels = model is not None
-        if by_statsmodels and self.outcome_levels and model.endog.ndim > 1:
+        # patsy gives such an outcome a column for each level, which only MNLogit reads as R does.
+        has_columns = by_statsmodels and np.shape(model.data.orig_endog)[1:] > (1,)
+        if self.outcome_levels and has_columns and not is_a(model, "MNLogit"):
             raise FormulaError(
                 "statsmodels would model the outcome's first level. Code it 0 and 1."
             )

@@ -146,17 +146,15 @@ def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 class Table:
-    """A frame's columns and named index levels. One whose name is not text goes by ``str(name)``.
-
-    With `fixed`, the table is a share of a larger one: a level counts even if no row here has it.
-    """
+    """A frame's columns and named index levels. One not named by text goes by ``str(name)``."""
 
     #: The table that its rows come from, if they are a sample of another or a changed copy.
     source: "Table | None" = None
+    #: Whether it is a share of a larger table, so that a level counts even if no row here has it.
+    fixed = False
 
-    def __init__(self, frame: pd.DataFrame, fixed: bool = False) -> None:
+    def __init__(self, frame: pd.DataFrame) -> None:
         self._frame = frame
-        self.fixed = fixed
         self.rows = len(frame)
         self.names = {str(name): name for name in frame.columns.tolist()} | index_levels(frame)
         self._read: dict[tuple[str, bool], Any] = {}

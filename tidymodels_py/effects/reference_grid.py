@@ -15,8 +15,8 @@ from ..formula.tokens import split
 from .reencoding import Reencoder
 from .scenarios import Scenarios
 
-#: The most numbers in the grid of one term, over all groups.
-MOST_GRID_CELLS = 200_000_000
+#: Over all groups: the most numbers in the grid of one term, and the most combinations to show.
+MOST_GRID_CELLS, MOST_COMBINATIONS = 200_000_000, 5_000_000
 
 
 class Axis(NamedTuple):
@@ -85,6 +85,11 @@ class ReferenceGrid:
         self.axes, self.design = list(axes), scenarios.design
         design = self.design
         self.cells = math.prod(axis.size for axis in axes)
+        if (count := self.cells * scenarios.groups.count) > MOST_COMBINATIONS:
+            raise TooLargeError(
+                f"A reference grid may have {MOST_COMBINATIONS:,} combinations over all groups, "
+                f"but that of {', '.join(axis.name for axis in axes)} has {count:,}."
+            )
         self.in_offset = _offset_columns(scenarios)
         names = dict.fromkeys([*scenarios.predictors, *self.in_offset])
         chosen = {axis.name for axis in axes}

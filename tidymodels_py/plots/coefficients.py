@@ -15,6 +15,7 @@ from ..display.terms import Choice
 from ..errors import ArgumentError, DataError, check_fraction, listing, public
 from ..pooling.meta_analysis import MetaAnalysis
 from ..tables.columns import GLOSSARY
+from ..verbs.ratios import rows_with
 from .canvas import COLORS, Canvas, wrapped
 from .coefficient_rows import is_subgroups, read_rows
 from .forest import Beside, Forest, Lines
@@ -161,8 +162,8 @@ def _fit_notes(table: pd.DataFrame, values: Estimates, fit: Ints, fits: int) -> 
     """Count, of all `fits`, those without marks and those with another baseline."""
     if lost := fits - len(np.unique(fit[~np.isnan(values.value) | values.undetermined])):
         yield f"No estimate to show for {lost:,} of {counted(fits, 'fit')}."
-    if "fit_status" in table and (moved := table["fit_status"].isin(["baseline_changed"])).any():
-        count = len(np.unique(fit[moved.to_numpy()]))
+    if (moved := rows_with(table, "fit_status", ["baseline_changed"])).any():
+        count = len(np.unique(fit[moved]))
         yield f"The baseline level differs in {counted(count, 'fit')}."
 
 
@@ -211,7 +212,7 @@ def _numbers(table: pd.DataFrame, values: Estimates, what: str, interval: str) -
             "Choose some terms or fits, or use regression_table()."
         )
     errors = table.get("std_error", pd.Series(np.nan, table.index)).to_numpy()
-    references = table.get("reference_row", pd.Series(False, table.index)).isin([True]).to_numpy()
+    references = rows_with(table, "reference_row", [True])
     ends = np.full((2, len(table)), np.nan) if values.ends is None else values.ends
     small = ends[0][ends[0] > _SMALLEST_RATIO] if values.ratios else []
     decimals, texts = decimals_for([*errors, *small], least=2), []

@@ -13,6 +13,7 @@ from ..data.table import numbers
 from ..display.terms import Choice
 from ..errors import DataError, check_count, check_fraction, public
 from ..stats import adjust
+from ..verbs.ratios import rows_with
 from .callouts import call_out, largest
 from .canvas import BLUE, ORANGE, canvas, rule
 from .coefficient_rows import read_rows
@@ -85,9 +86,9 @@ def plot_volcano(
     table = read.table.iloc[read.chosen]
     if "p_value" not in table:
         raise DataError("A volcano plot needs p-values, and there is no column 'p_value'.")
-    table = table[~table.filter(["reference_row"]).isin([True]).any(axis=1)]
+    table = table[~rows_with(table, "reference_row", [True])]
     estimate, p = numbers(table, "estimate"), numbers(table, "p_value")
-    stopped = table.filter(["fit_status"]).isin(["not_converged"]).any(axis=1).to_numpy()
+    stopped = rows_with(table, "fit_status", ["not_converged"])
     if not (known := np.isfinite(estimate) & ~np.isnan(p) & ~stopped).any():
         raise DataError("There is nothing to plot: no term has a finite estimate and a p-value.")
     points, panels, titles = _roles(table, read.is_screen)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Ints
-from ..data.table import numbers
+from ..data.table import check_unique_columns, numbers
 from ..errors import DataError
 from ..fit_arrays import STATUS_NAMES
 from ..groups import Groups
@@ -27,8 +27,7 @@ def check_estimates(table: pd.DataFrame, function: str) -> None:
                 f"{function}() needs the columns 'estimate' and 'std_error', as tidy() gives "
                 f"them; the table lacks {name!r}."
             )
-    if not table.columns.is_unique:
-        raise DataError("Some columns of the table have the same name; rename or drop them.")
+    check_unique_columns(table)
     if table.empty:
         raise DataError(f"The table has no rows, so {function}() has nothing to pool.")
     if (numbers(table, "std_error") < 0).any():

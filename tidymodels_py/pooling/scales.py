@@ -14,7 +14,7 @@ from ..data.table import numbers
 from ..errors import DataError
 from ..models.family_names import LINKS
 from ..models.links import IDENTITY, Link
-from ..verbs.ratios import never_ratios, ratios_by_record
+from ..verbs.ratios import never_ratios, ratios_by_record, rows_with
 
 # Two numbers that were computed alike agree to this share.
 _EXACT = 1e-7
@@ -158,13 +158,17 @@ def scale_of(table: pd.DataFrame) -> Scale:
     """Return a table's scale. Without a test or an interval, it is taken as it stands."""
     if "n_risk" in table:
         return _SURVIVAL
-    rows, evidence = ~never_ratios(table), ("statistic", "p_value", "conf_low", "conf_high")
-    if "estimate" in table and not any(name in table for name in evidence):
-        said = _is_said_to_hold_ratios(table, numbers(table, "estimate")[rows], np.empty(0))
+    estimate, evidence = (
+        numbers(table, "estimate"),
+        ("statistic", "p_value", "conf_low", "conf_high"),
+    )
+    estimate = estimate[rows := ~never_ratios(table) & ~np.isnan(estimate)]
+    if not any(name in table for name in evidence):
+        said = _is_said_to_hold_ratios(table, estimate, np.empty(0))
         return RATIOS if said or (said is None and _looks_like_ratios(table)) else PLAIN
-    estimate, error, statistic, p, low, high = (
-        numbers(table, name)[rows] if name in table else np.full(rows.sum(), np.nan)
-        for name in ("estimate", "std_error", *evidence)
+    error, statistic, p, low, high = (
+        numbers(table, name)[rows] if name in table else np.full(len(estimate), np.nan)
+        for name in ("std_error", *evidence)
     )
     error, ends = np.where(error > 0, error, np.nan), np.array([low, high])
     if scale := _by_wald_tests(estimate, error, statistic):
@@ -195,5 +199,5 @@ def _looks_like_ratios(table: pd.DataFrame) -> bool:
         return all(" / " in str(name) and " - " not in str(name) for name in labels)
     if "std_error" not in table or (numbers(table, "std_error") > 0).any():
         return False
-    table = table[~table.filter(["reference_row"]).isin([True]).any(axis=1)]
+    table = table[~rows_with(table, "reference_row", [True])]
     return bool(table.filter(["estimate", "conf_low"]).isin([0]).any(axis=None))
