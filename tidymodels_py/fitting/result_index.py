@@ -104,7 +104,9 @@ class ResultIndex:
         return table[(self.shown[:, groups.codes] | ~groups.member).ravel()]
 
     def _taken_labels(self, formulas: Ints) -> pd.DataFrame | None:
-        return None if self.labels is None else self.labels.take(formulas).reset_index(drop=True)
+        if self.labels is None or len(self.labels) == len(formulas) == 1:
+            return self.labels
+        return self.labels.take(formulas).reset_index(drop=True)
 
     def front(self, formula: Ints, group: Ints) -> pd.DataFrame:
         """Return the keys and labels of some fits; a key named like a label gets ``_group``."""

@@ -296,7 +296,7 @@ def tidy(
         sections = with_random_effects(model, sections, effects, level, exponentiate)
         effects = None
     table = model.table(sections)
-    if "p_value" in table:
+    if (p_adjust is not None or p_adjust_by is not None) and "p_value" in table:
         table = finish_coefficients(table, False, p_adjust, p_adjust_by, model.fit_columns(table))
     table = model.by_formula[0].fits.model_type.finish_tidy(table, effects, conf_level)
     return recorded(table, exponentiate) if exponentiate or conf_int else table
