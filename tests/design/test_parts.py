@@ -180,6 +180,8 @@ def test_a_formula_of_fewer_terms_keeps_its_parts(data, formula, kept, expected)
         ("Surv(t, e) ~ strata(a, sep='')", "no options"),
         ("Surv(t, a) ~ x", "but has 0, 1"),
         ("Surv(t, b) ~ x", "which status is the event"),
+        ("Surv(t, factor(e)) ~ x", "which status is the event"),
+        ("Surv(t, *e) ~ x", "Surv"),
         ("Surv(t, e, type='left') ~ x", "are supported"),
         ("y ~ Surv(t, e)", "is an outcome"),
         ("y ~ x + (1 | a %% 2)", "a computed one"),

@@ -99,6 +99,36 @@ def test_any_text_gives_a_table_or_one_of_our_errors(text, joint):
         assert str(error)
 
 
+ARITHMETIC = st.recursive(
+    st.sampled_from(["x", "treated", "x:treated", "2", "0.5"]),
+    lambda part: st.builds(
+        str.format,
+        st.sampled_from(
+            ["{} + {}", "{} - {}", "{} * {}", "({}) / exp({})", "-({})^2", "log(1 + ({})^2)"]
+        ),
+        part,
+        part,
+    ),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(ARITHMETIC, ARITHMETIC)
+def test_any_arithmetic_has_its_value_and_the_error_of_its_slopes(left, right):
+    names = ["x", "treated", "x:treated"]
+    code = f"x + {left} - ({right})".replace("x:treated", "both").replace("^", "**")
+
+    def value(x, treated, both):
+        return eval(code, {"exp": np.exp, "log": np.log}, locals())
+
+    coef = MODEL.tidy().set_index("term").estimate[names].to_numpy()
+    slopes = np.array([value(*coef + step) - value(*coef - step) for step in np.eye(3) / 1e6]) * 5e5
+    error = np.sqrt(slopes @ MODEL.vcov().loc[names, names] @ slopes)
+    found = tm.hypothesis(MODEL, f"x + {left} = {right}").iloc[0]
+    assert_allclose([found.estimate, found.std_error], [value(*coef), error], 1e-5, 1e-7)
+
+
 def _counts():
     rng = np.random.default_rng(3)
     data = pd.DataFrame(rng.normal(size=(300, 2)), columns=["x", "z"])

@@ -24,6 +24,7 @@ FRAME = pd.DataFrame(rng.normal(size=(ROWS, 4)), columns=["y", "x", "w", "z"]).a
 TERMS = ["x", "w", "gap", "g", "log(time)", "ns(x, 2)", "I(x > 0)", "C(year)", "{v}"]
 ODD_TERMS = ["y", "z", "1", "0", ".", "offset(w)", "strata(g)", "strata(g, firm)", "Surv(time)"]
 OUTCOMES = ["y", "y", "y", "hit", "{v}", "Surv(time, hit)", "Surv(w, time, hit)", "cbind(y, e)"]
+OUTCOMES += ["Surv(time, factor(hit))", "Surv(time, *hit)"]
 #: Absorbed factors, with the terms that they stand for.
 FACTORS = {
     "firm": "C(firm)",

@@ -7,14 +7,17 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats, Ints, distinct_rows
+from ..data.resampling_limits import check_memory
 from ..data.values import Coded
-from ..errors import FormulaError
+from ..errors import FormulaError, TooLargeError
 from ..formula.marks import Baseline
 from ..groups import Groups
 from .matrix import Multiplicand
 
 # A sum below this share of the sizes of its parts is rounding.
 _ROUNDING = 1e-12
+#: As in R: the powers of more levels cannot be told apart in float64.
+MOST_POLYNOMIAL_LEVELS = 95
 
 
 @dataclass(eq=False)
@@ -124,8 +127,15 @@ class Coding:
         self.suffixes.append("")
 
     def _ask_patsy(self) -> None:
-        from patsy.contrasts import code_contrast_matrix
+        from patsy.contrasts import Poly, code_contrast_matrix
 
+        most = int(self.local.counts.max())
+        is_polynomial = self.contrast is Poly or isinstance(self.contrast, Poly)
+        if is_polynomial and most > MOST_POLYNOMIAL_LEVELS:
+            raise TooLargeError(
+                f"Polynomial contrasts take {MOST_POLYNOMIAL_LEVELS} levels, but "
+                f"{self.local.label} has {most:,}. For a trend, use poly() or ns() of its numbers."
+            )
         patterns, self.pattern = distinct_rows(self.local.table)
         coded = {}
         for position, pattern in enumerate(patterns):
@@ -160,5 +170,7 @@ class Coding:
         width = self.slots.shape[1]
         if self.matrices is None:
             return [Multiplicand(codes, level + (not self.full)) for level in range(width)]
+        remedy = "Treatment contrasts need none."
+        check_memory(f"The contrasts of {self.local.label}", width * len(codes), remedy)
         pattern = self.pattern[groups.codes] if len(self.pattern) > 1 else 0
         return [Multiplicand(self.matrices[pattern, codes, column]) for column in range(width)]

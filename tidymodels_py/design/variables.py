@@ -206,7 +206,7 @@ def _with_status_coding(outcome: Expression, table: Table) -> Expression:
     while table.source is not None and all(name in table.source.names for name in status.columns):
         table = table.source
     codes = _run(status, [_argument(table, name) for name in status.columns])
-    has_two = pd.Series(np.ravel(codes)).isin([2, "2"]).any()
+    has_two = not isinstance(codes, Marked) and pd.Series(np.ravel(codes)).isin([2, "2"]).any()
     return replace(outcome, source=coded_from_one(source)) if has_two else outcome
 
 

@@ -9,11 +9,12 @@ import pandas as pd
 from ..adapters import Adapter, adapted
 from ..arrays import Bools, Floats, Ints, transposed
 from ..callables.each_result import answered
-from ..errors import ArgumentTypeError, FitWarning, check_fraction, warn
+from ..data.resampling_limits import check_memory
+from ..errors import ArgumentTypeError, FitWarning, TooLargeError, check_fraction, warn
 from ..fit_arrays import FitArrays
 from ..fitting.fitted import BatchFits, FormulaFits
 from ..fitting.result_index import TableRows
-from ..formula.hypotheses import Hypothesis, read_hypothesis
+from ..formula.hypotheses import MOST_HYPOTHESES, Hypothesis, read_hypothesis
 from ..stats.coefficients import wald
 from ..stats.combinations import delta_method, joint_df
 from ..stats.distributions import chi_squared_p, f_p
@@ -28,6 +29,8 @@ from .quantity import Points, Quantity, crossed
 _STEP = 1e-100
 # An eigenvalue of the correlations below this is no rounding. Multiway clusters can give one.
 _NEGATIVE = -1e-8
+# About so many arrays as large as the slopes, or as a joint test's covariance, are held at once.
+_COPIES = 4
 
 
 class _Coefficients(LinkScale):
@@ -52,7 +55,7 @@ def _independent(rows: Floats, values: Floats) -> tuple[Floats, Bools]:
     lengths[~(lengths > 0)] = 1
     vectors, sizes, _ = np.linalg.svd(np.nan_to_num(rows / lengths[..., None]), full_matrices=False)
     real, values = sizes > 1e-7, values / lengths
-    explained = (vectors * real[:, None]) @ transposed(vectors) @ values[..., None]
+    explained = (vectors * real[:, None]) @ (transposed(vectors) @ values[..., None])
     left = np.linalg.norm(values - explained[..., 0], axis=1)
     return real.sum(axis=1) * 1.0, real.any(axis=1) & (
         left <= 1e-6 * (1e-6 + np.abs(values).max(1))
@@ -62,6 +65,11 @@ def _independent(rows: Floats, values: Floats) -> tuple[Floats, Bools]:
 def _read(hypotheses: str | Iterable[str], names: Collection[str]) -> list[Hypothesis]:
     several = isinstance(hypotheses, Iterable) and not isinstance(hypotheses, str)
     texts: Sequence[Any] = list(hypotheses) if several else [hypotheses]
+    if len(texts) > MOST_HYPOTHESES:
+        raise TooLargeError(
+            f"A call may have {MOST_HYPOTHESES:,} hypotheses; got {len(texts):,}. To test all the "
+            "coefficients of a term, use anova."
+        )
     if not texts or not all(isinstance(text, str) for text in texts):
         raise ArgumentTypeError(
             f"hypotheses must be text such as 'a = b', or a list of it; got {hypotheses!r}."
@@ -105,11 +113,16 @@ class Hypotheses(Quantity):
         for names, slots in (_names(fitted.fits) for fitted in model.by_formula):
             known |= dict.fromkeys(names[i] for i in np.unique(slots[slots >= 0]))
         self.hypotheses = _read(hypotheses, known)
+        self._check_memory(max(fitted.fits.layout.size for fitted in model.by_formula))
         self.frame = pd.DataFrame(index=pd.RangeIndex(len(self.hypotheses)))
         self.points = [crossed(model.data.groups.count, len(self.hypotheses))] * len(
             model.by_formula
         )
         self._arrange()
+
+    def _check_memory(self, numbers_each: int) -> None:
+        numbers = _COPIES * self.model.data.groups.count * len(self.hypotheses) * numbers_each
+        check_memory("These hypotheses", numbers, "Test fewer, or in fewer groups, at a time.")
 
     def _labels(self, index: int, points: Points) -> dict[str, Labels]:
         return {"hypothesis": Labels(points.row, [own.text for own in self.hypotheses])}
@@ -141,6 +154,7 @@ class Hypotheses(Quantity):
 
     def joint_table(self) -> pd.DataFrame:
         """Return the Wald test that all hold: by F if the coefficients' tests use t."""
+        self._check_memory(len(self.hypotheses))
         sections = []
         for index, fitted in enumerate(self.model.by_formula):
             fits = fitted.fits

@@ -18,7 +18,14 @@ from ..data.table import DATA_FIRST, as_frame, is_frame
 from ..design.design import Design
 from ..design.preparation import complete_for_all
 from ..design.subsets import meeting
-from ..errors import ArgumentError, ArgumentTypeError, DataWarning, TidyModelsError, warn
+from ..errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    DataWarning,
+    TidyModelsError,
+    TooLargeError,
+    warn,
+)
 from ..formula.environment import environment
 from ..formula.parser import Parser, bound_outcomes, parts_of
 from ..formula.parts import Part
@@ -30,6 +37,8 @@ from .fitted import FormulaFits
 
 #: The options of `fit` that a frame of formulas may give row by row.
 OPTION_COLUMNS = ("model", "family", "link", "weights", "offset", "cov_type", "cluster", "subset")
+#: Every row of a result repeats the formula, whose text lists them all.
+MOST_OUTCOMES = 1_000
 # Fewer do not make enough objects to set off a full collection.
 _MANY_FORMULAS = 500
 
@@ -219,6 +228,11 @@ class Specifications:
             if not outcomes or not estimator.model_type.takes_several_outcomes:
                 rows.append((position, None, text, estimator))
                 continue
+            if len(outcomes) > MOST_OUTCOMES:
+                raise TooLargeError(
+                    f"cbind may have {MOST_OUTCOMES:,} outcomes; got {len(outcomes):,}. For more, "
+                    "write '{y} ~ x' and list them in each={'y': ...}."
+                )
             lefts = tuple(left for _, left in outcomes)
             estimator = shared.setdefault((estimator, lefts), replace(estimator, outcomes=lefts))
             rows += [(position, name, f"{left} {right}", estimator) for name, left in outcomes]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.resampling_limits import check_memory
 from ..data.table import column_names
 from ..errors import ArgumentError, ArgumentTypeError, FormulaError, TooLargeError, listing
 from ..formula.expressions import missing_column
@@ -105,6 +106,8 @@ class Templates:
             raise TooLargeError(
                 f"each may give {MOST_FORMULAS:,} formulas; this gives {count:,}. Split the call."
             )
+        words = made.count * sum(map(len, patterns)) // 4  # each text is held twice
+        check_memory(f"The texts of {count:,} formulas", words, "Split the call.")
         return made
 
     @property

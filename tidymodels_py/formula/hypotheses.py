@@ -1,6 +1,8 @@
 """Read a hypothesis, such as ``a = 2 * b``. Names of coefficients are data, and never code."""
 
 import ast
+import bisect
+import itertools
 import re
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
@@ -12,6 +14,8 @@ from .tokens import Token, split
 
 #: Python's own compiler cannot take many more.
 MOST_TOKENS = 400
+#: A joint test decomposes a matrix with a row and a column for each.
+MOST_HYPOTHESES = 1_000
 
 # Each is analytic, so that a tiny imaginary step gives its derivative.
 _FUNCTIONS = {"exp": np.exp, "log": np.log, "sqrt": np.sqrt}
@@ -54,8 +58,8 @@ def _with_names(text: str, names: Collection[str]) -> Iterator[Token]:
     longest, calls = 2 * max(map(len, names), default=0), _calls(names)
     while position < len(tokens):
         token = tokens[position]
-        ends = [i for i in range(position, len(tokens)) if tokens[i].end - token.start <= longest]
-        for last in reversed(ends):
+        beyond = bisect.bisect(tokens, token.start + longest, position, key=lambda own: own.end)
+        for last in reversed(range(position, beyond)):
             written = text[token.start : tokens[last].end]
             if written not in names:
                 written = calls.get(_squeezed(written), written)
@@ -73,7 +77,7 @@ def _too_long() -> TooLargeError:
 
 def read_hypothesis(text: str, names: Collection[str]) -> Hypothesis:
     """Parse arithmetic of coefficients and numbers, with at most one ``=``."""
-    tokens = list(_with_names(text, names))
+    tokens = list(itertools.islice(_with_names(text, names), MOST_TOKENS + 1))
     if len(tokens) > MOST_TOKENS:
         raise _too_long()
     used: dict[str, int] = {}
@@ -88,9 +92,10 @@ def read_hypothesis(text: str, names: Collection[str]) -> Hypothesis:
         else:
             words.append(_sign_or_function(token, following, text, names))
     sides = [side.strip() for side in " ".join(words).split("=")]
-    if not used or len(sides) > 2 or not all(map(_is_arithmetic, sides)):
+    source = " - ".join(f"({side})" for side in sides)
+    if not used or len(sides) > 2 or not all(map(_is_arithmetic, [*sides, source])):
         raise _unreadable(text)
-    return Hypothesis(text, list(used), constants, " - ".join(f"({side})" for side in sides))
+    return Hypothesis(text, list(used), constants, source)
 
 
 def _sign_or_function(token: Token, following: str, text: str, names: Collection[str]) -> str:

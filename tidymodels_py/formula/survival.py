@@ -68,7 +68,7 @@ def surv(
 def status_source(source: str) -> str | None:
     """Return the code of the status in the code of a call of ``Surv``, if it has one."""
     call = ast.parse(source, mode="eval").body
-    if not isinstance(call, ast.Call):
+    if not isinstance(call, ast.Call) or any(isinstance(own, ast.Starred) for own in call.args):
         return None
     given = dict(zip(("time", "time2", "event"), call.args, strict=False))
     given |= {str(keyword.arg): keyword.value for keyword in call.keywords}

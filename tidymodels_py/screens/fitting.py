@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..data.grouping import Grouped
+from ..data.resampling_limits import check_memory
 from ..fitting.kept_estimates import KeptEstimates
 from ..fitting.specifications import Specifications
 from ..fitting.templates import Templates
@@ -77,6 +78,8 @@ def fit_screen(
     plans = [Plan.of(pattern, estimator, data, columns) for pattern, estimator in pairs]
     fits = ScreenFits(data, labels, plans, estimators)
     examples = fits.with_designs(np.arange(0, len(labels), count))
+    kept = count * sum(fitted.fits.root.size for fitted in examples.by_formula)
+    check_memory(f"The fits of {len(labels):,} formulas", kept, "Split the call.")
     fits.estimates = KeptEstimates(
         examples.by_formula, data, labels, examples.n_jobs, examples.progress
     )

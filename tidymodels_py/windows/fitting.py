@@ -85,6 +85,9 @@ def _from_stacked_rows(
 
     with progress_bar(len(ids) * len(models), estimator.progress) as advance:
         for run, by_formula in zip(runs, thread_map(fit, runs, estimator.n_jobs), strict=True):
+            if run is runs[0]:  # only a fit shows how many of the levels a window has
+                kept = len(ids) * sum(fitted.fits.layout.size**2 for fitted in by_formula)
+                check_memory(f"{len(ids):,} windows", kept, "Fit fewer groups or terms at a time.")
             for position, fitted in zip(models, by_formula, strict=True):
                 fitted.fits.model_type.check_fits(fitted.fits, fitted.design)
                 yield SomeWindows(position, run, fitted.fits)
