@@ -100,3 +100,21 @@ def test_several_estimations_are_told_apart():
     assert tm.regression_table(fits, output="frame").shape[1] > len(each)
     rows = tm.augment(each, HOLED).groupby("model", sort=False)[".fitted"].count()
     assert rows.tolist() == tm.glance(fits).nobs.tolist()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("make", "formula", "family"),
+    [
+        (pf.fepois, "count ~ x | id", "poisson"),
+        (lambda f, d: pf.feglm(f, d, family="logit"), "event ~ x | id", "binomial"),
+    ],
+)
+def test_rows_of_a_level_without_events_have_no_fitted_value(make, formula, family):
+    rows, lost = HOLED.copy(), (HOLED.id == HOLED.id.iloc[9]).to_numpy()
+    rows.loc[lost, ["count", "event"]] = 0
+    table = tm.augment(make(formula, rows), rows)
+    expected = tm.fit(rows, formula, family=family).augment()[".pred"]
+    assert table[".pred"][lost].isna().all()
+    assert_allclose(table[".pred"], expected, 1e-4)
+    assert_allclose(table[".resid"], rows[formula.split()[0]] - expected, atol=1e-3)

@@ -338,3 +338,16 @@ def test_as_a_callable_model(name):
     assert (drawn.std_error > 0).all()
     scores = tm.cross_validate(data, formula, folds=2, seed=1, **options).glance()
     assert scores.filter(regex="rmse|log_loss").notna().all(axis=None)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_search_that_ended_in_nan_is_not_ok():
+    cars = tm.datasets.mtcars().eval("extra = carb - 1")
+    inflated = sm.ZeroInflatedPoisson.from_formula("extra ~ wt", cars)
+    lost = inflated.fit(np.full(3, np.nan), method="newton", disp=0)
+    assert tm.glance(lost).fit_status.item() == "not_converged"
+
+    lost = smf.phreg("qsec ~ wt", cars, status="vs", ties="efron").fit(start_params=[np.nan])
+    with pytest.warns(tm.FitWarning, match="statsmodels diverged"):
+        found = tm.tidy(lost)
+    assert_allclose(found.estimate, tm.fit(cars, "Surv(qsec, vs) ~ wt").tidy().estimate)

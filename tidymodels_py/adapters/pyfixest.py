@@ -127,7 +127,9 @@ class Fixest(Adapter):
             if fit._has_fixef:
                 self.data()  # from which it works the effects out
             return predicted(self, columns, data)
-        place, y = self._places(data), np.ravel(fit._Y_untransformed)
+        place, y = self._places(data), fit._Y_untransformed
+        # It keeps the outcomes of the rows that a GLM dropped as perfectly fitted.
+        y = np.ravel(y if len(y) == len(fit._data) else y.loc[fit._data.index])
         own = columns(None) if self.is_glm else {".fitted": y - fit.resid()}
         own[".resid"] = y - own.get(".pred", own[".fitted"])
         return on_rows({name: v[place[place >= 0]] for name, v in own.items()}, place >= 0)

@@ -155,7 +155,7 @@ def read_hazards(result: Any) -> FormulaFits:
     if unique and not reasons:
         own = fits.take(np.zeros(1, dtype=np.intp))
         _keep_estimates(model_type, design, own, params)
-        if np.isfinite(own.deviance[0]):
+        if np.isfinite(params).all() and np.isfinite(own.deviance[0]):
             fits = own
         else:
             reasons, unique = ["diverged"], False

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ...errors import DataError, FitWarning, warn
 from ...fit_arrays import STATUS_NAMES, Status
@@ -103,7 +104,9 @@ class Reported(Adapter):
 
     def converged(self) -> bool:
         """Return whether the search for the estimates came to its end."""
-        return says_converged(self.wrapper)
+        # Newton's method takes a step of NaN for a small one, and says that it converged.
+        lost = pd.isna(np.ravel(getattr(self.source, "params", 0))).all()
+        return says_converged(self.wrapper) and not lost
 
     def checked(self) -> Columns:
         """Return the fit's status and message, and warn unless it is ok."""
