@@ -77,3 +77,11 @@ def test_schoenfeld_residuals_follow_a_coefficient_over_time():
     assert ax.get_title() == "x over time" and tm.ph_test(model).p_value[0] < 1e-6
     assert values.mean() == pytest.approx(model.tidy().estimate[0])
     assert values[at < 0.5].mean() > 0.85 and values[at > 0.5].mean() < 0.35
+
+
+def test_chosen_times_are_joined_by_lines_and_have_the_ticks():
+    table = tm.survival_curves(LUNG, LEFT + "1", times=[150, 365, 730])
+    for ax in (tm.plot_survival(table), tm.plot_survival(LUNG, LEFT + "1", times=table.time)):
+        assert drawn(ax, "curve")[0].get_drawstyle() == "default" and not drawn(ax, "censored")
+        assert numbers_at_risk(ax)[0].tolist() == [(LUNG.time >= t).sum() for t in ax.get_xticks()]
+        assert_allclose(ax.get_xticks(), table.time)

@@ -22,6 +22,7 @@ MOST_STEPS = 4_000
 MOST_CURVES = 2_000
 # The room, in points, for the axis' labels, and for a line of the table below them.
 _AXIS_POINTS, _LINE_POINTS = 40, 13
+_MOST_TICKS = 7
 _FAINT = {"color": COLORS[5], "linewidth": 0.6}
 
 
@@ -79,13 +80,17 @@ def plot_survival(
     made = canvas(ax, panels.names(titled=True), size, margin=0.5, sharex=True, sharey=True)
     time = numbers(table, "time")
     start, end = min(time.min(), 0), time.max()
+    steps = not table.attrs.get("at_chosen_times")
     for i, (one, each) in enumerate(zip(made.axes, curves, strict=True)):
         bands = len(each) <= MOST_BANDS if conf_int is None else conf_int
-        marks = censor_marks and len(lines[i]) == len(each)
+        marks = censor_marks and steps and len(lines[i]) == len(each)
         for rows in each:
             style = _FAINT if many else _style(series.codes[rows[0]])
-            _draw(one, table.iloc[rows], start, style, bands, marks)
+            _draw(one, table.iloc[rows], start, style, bands, marks, steps)
         _label_axes(one, start, end, first=i % made.columns == 0)
+        if not steps:  # the numbers at risk are known only there
+            chosen = np.unique(time)
+            one.set_xticks(chosen[:: -(-len(chosen) // _MOST_TICKS)])
         if below:
             _write_at_risk(one, lines[i], start, end)
     made.note(note, _explain(made, series))
@@ -144,21 +149,28 @@ def _style(series: int) -> dict[str, Any]:
 
 
 def _draw(
-    ax: Any, curve: pd.DataFrame, start: float, style: dict[str, Any], band: bool, marks: bool
+    ax: Any,
+    curve: pd.DataFrame,
+    start: float,
+    style: dict[str, Any],
+    band: bool,
+    marks: bool,
+    steps: bool,
 ) -> None:
-    """Draw one curve, which is 1 until its first time."""
+    """Draw one curve, from 1: in `steps`, or as lines between its points."""
     time, censored = numbers(curve, "time"), numbers(curve, "n_censor") > 0
     if len(time) > MOST_STEPS:
         stretch = np.floor((time - time[0]) / np.ptp(time) * MOST_STEPS)
         kept = np.diff(stretch, append=np.inf) > 0
         curve, time, marks = curve[kept], time[kept], False
     x, estimate = np.append(start, time), numbers(curve, "estimate")
-    ax.plot(x, np.append(1, estimate), drawstyle="steps-post", gid="curve", **style)
+    shape = {"drawstyle": "steps-post"} if steps else {"marker": ".", "markevery": slice(1, None)}
+    ax.plot(x, np.append(1, estimate), gid="curve", **shape, **style)
     if band and (ends := interval_ends(curve)) is not None:
-        # Each step is spelled out, so that the band reaches the time at which the limits end.
-        low, high = np.column_stack([[1, 1], ends]).repeat(2, axis=1)[:, :-1]
-        shade = {"color": style["color"], "alpha": 0.16, "linewidth": 0}
-        ax.fill_between(x.repeat(2)[1:], low, high, gid="band", **shade)
+        ends = np.column_stack([[1, 1], ends])
+        if steps:  # each is spelled out, so that the band reaches the time at which the limits end
+            x, ends = x.repeat(2)[1:], ends.repeat(2, axis=1)[:, :-1]
+        ax.fill_between(x, *ends, gid="band", color=style["color"], alpha=0.16, linewidth=0)
     if marks:
         tick = {"marker": "|", "markersize": 5, "linestyle": "", "color": style["color"]}
         ax.plot(time[censored], estimate[censored], gid="censored", **tick)

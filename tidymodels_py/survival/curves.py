@@ -77,13 +77,17 @@ def survival_curves(
     if isinstance(formula, str) or is_frame(data) or isinstance(data, DataFrameGroupBy):
         if newdata is not None:
             raise ArgumentError("newdata needs a Cox model; fit one with fit(data, formula).")
-        return _kaplan_meier(SurvivalSamples.read(data, formula, by, weights, env), *how)
-    if any(option is not None for option in (by, weights, env)):
+        table = _kaplan_meier(SurvivalSamples.read(data, formula, by, weights, env), *how)
+    elif any(option is not None for option in (by, weights, env)):
         raise ArgumentError("by, weights and env are for data and a formula; a model has its own.")
-    if formula is not None and newdata is not None:
+    elif formula is not None and newdata is not None:
         raise ArgumentError("newdata was given twice.")
-    rows = formula if newdata is None else newdata
-    return answered(data, "survival_curves", lambda model: predicted_curves(model, rows, *how))
+    else:
+        rows = formula if newdata is None else newdata
+        table = answered(data, "survival_curves", lambda model: predicted_curves(model, rows, *how))
+    if times is not None:
+        table.attrs["at_chosen_times"] = True  # a plot cannot tell what lies between them
+    return table
 
 
 def _kaplan_meier(
