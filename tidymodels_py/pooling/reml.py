@@ -96,6 +96,10 @@ def _bracket(studies: _Studies) -> tuple[Floats, Floats, Floats]:
         found[i] = rising + squares
         if (lowest + squares > found.min(axis=0)).all():  # no smaller value can be the best
             break
+    # Two peaks may be nearly as high, so each is judged by a parabola through its neighbours.
+    left, right = found[1:-2] - found[2:-1], found[3:] - found[2:-1]
+    peak = (left > 0) & (right > 0) & np.isfinite(left)
+    found[2:-1] -= np.where(peak, (left - right) ** 2 / (left + right) / 8, 0)
     best = found.argmin(axis=0)
     low, start, high = (grid[np.clip(best + i, 0, count), np.arange(len(most))] for i in (-1, 0, 1))
     return low, start, high
