@@ -81,7 +81,7 @@ class _Studies:
 
 
 def _bracket(studies: _Studies) -> tuple[Floats, Floats, Floats]:
-    """Return the best value on a grid, between its two neighbours."""
+    """Return the best value that a grid shows, between its two neighbours."""
     # The likelihood can rise only where tau^4 is below spread * (tau^2 + the mean variance).
     spread = studies.sum(np.square(studies.y, out=studies.work)) / np.maximum(studies.sizes - 1, 1)
     usual = studies.sum(studies.v) / studies.sizes
@@ -99,10 +99,12 @@ def _bracket(studies: _Studies) -> tuple[Floats, Floats, Floats]:
     # Two peaks may be nearly as high, so each is judged by a parabola through its neighbours.
     left, right = found[1:-2] - found[2:-1], found[3:] - found[2:-1]
     peak = (left > 0) & (right > 0) & np.isfinite(left)
-    found[2:-1] -= np.where(peak, (left - right) ** 2 / (left + right) / 8, 0)
-    best = found.argmin(axis=0)
-    low, start, high = (grid[np.clip(best + i, 0, count), np.arange(len(most))] for i in (-1, 0, 1))
-    return low, start, high
+    shift = np.zeros(grid.shape)
+    np.divide(left - right, 2 * (left + right), out=shift[2:-1], where=peak)
+    found[2:-1] -= np.where(peak, shift[2:-1] * (left - right) / 4, 0)
+    best, pool = found.argmin(axis=0), np.arange(len(most))
+    low, start, high = (grid[np.clip(best + i, 0, count), pool] for i in (-1, 0, 1))
+    return low, start * (grid[2] / grid[1]) ** shift[best, pool], high
 
 
 def _tau_squared(studies: _Studies) -> Floats:
