@@ -118,7 +118,7 @@ def _close_integers(numbers: Array) -> tuple[Ints, list[int]] | None:
     low, high = numbers.min().item(), numbers.max().item()
     if not (high - low < len(numbers) and abs(low) < 1e15):
         return None
-    codes = numbers.astype(np.intp)
+    codes: Array = numbers.astype(np.intp)
     if numbers.dtype.kind == "f" and (codes != numbers).any():
         return None
     codes -= (low := int(low))
