@@ -21,6 +21,8 @@ def check_samples(what: str, count: int, rows: int) -> None:
 
 def check_memory(what: str, numbers: int, remedy: str) -> None:
     """Refuse to keep more numbers, of eight bytes each, than the free memory holds."""
+    if numbers < 2**12:  # asking the system would take longer than the work
+        return
     import psutil
 
     needed, free = 8 * numbers / 2**30, psutil.virtual_memory().available / 2**30

@@ -40,8 +40,10 @@ class LocalLevels:
         size = max(len(coded.levels), 1)
         keys = coded.codes if groups.count == 1 else groups.codes * size + coded.codes
         keys = keys if groups.complete else keys[groups.member]
-        dense = groups.count * size <= len(keys)
-        pairs = np.flatnonzero(np.bincount(keys)) if dense else np.sort(pd.unique(keys))
+        pairs = np.flatnonzero(np.bincount(keys[:1000])) if groups.count * size < 1000 else keys[:0]
+        if len(pairs) < groups.count * size:  # else the first rows have shown every level
+            dense = groups.count * size <= len(keys)
+            pairs = np.flatnonzero(np.bincount(keys)) if dense else np.sort(pd.unique(keys))
         group, level = np.divmod(pairs, size)
         levels = coded.levels
         if not fixed:

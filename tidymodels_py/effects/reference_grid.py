@@ -63,8 +63,9 @@ def _other_axis(scenarios: Scenarios, name: str) -> Axis:
     """
     if scenarios.predictors.get(name) or scenarios.inputs.is_banded(name):
         return _level_axis(scenarios, name)
-    x, counts = scenarios.table.numbers(name).arrays[0], scenarios.design.sample.counts
-    rows = scenarios.groups.keeping(~np.isnan(x))
+    numbers, counts = scenarios.table.numbers(name), scenarios.design.sample.counts
+    x, gaps = numbers.arrays[0], numbers.gaps
+    rows = scenarios.groups if gaps is None else scenarios.groups.keeping(~gaps)
     mean = rows.mean(x) if counts is None else rows.sum(x * counts) / rows.sum(counts)
     low, high = rows.extremes(x)
     own = [0] if rows.count == 1 else rows.codes
