@@ -9,7 +9,7 @@ import pandas as pd
 
 from .argument_types import ColumnNames, Data, Formulas
 from .data.grouping import Grouped, group
-from .data.stacked_copies import warn_of_stacked_copies
+from .data.prepared_frames import warn_of_stacked_copies, warn_of_unused_weights
 from .data.table import as_list, column_names, library_of
 from .data.used_columns import narrowed
 from .errors import ArgumentError, check_choice, check_options, public
@@ -63,6 +63,7 @@ def fit_model(
     check_choice("errors", errors, ["record", "raise"])
     grouped = group(data, by, copy)
     warn_of_stacked_copies(grouped, options.get("subset"))
+    warn_of_unused_weights(grouped, options)
     templates = None if each is None else Templates.read(formulas, each, grouped.table.names)
     labels = read_formulas(formulas) if templates is None else templates.expanded()
     if window is not None:

@@ -150,3 +150,12 @@ def test_gaps_in_a_covariate_that_was_not_matched_on_cost_the_others_no_rows():
         for name, term in (("x1", "x1"), ("extra", "scale(extra)"), ("kind", "kind"))
     ]
     assert_frame_equal(table, pd.concat(alone, ignore_index=True))
+
+
+def test_a_fit_that_forgets_unequal_weights_is_told():
+    exposure = tm.datasets.exposure()
+    tm.fit(tm.match_propensity(exposure, "A ~ x1 + x2", caliper=0.25), "x1 ~ A")
+    matched = tm.match_propensity(exposure, "A ~ x1 + x2", caliper=0.25, ratio=2)
+    tm.fit(matched, "x1 ~ A", weights=".weights")
+    with pytest.warns(tm.DataWarning, match="not balanced without them"):
+        tm.fit(matched, "x1 ~ A")
