@@ -119,3 +119,9 @@ def test_a_curve_over_dates_has_dates_on_its_axis(cars, held):
 def test_absorbed_effects_are_not_blamed_for_being_no_cox_model(cars):
     with pytest.raises(tm.UnsupportedModelError, match="it is no Cox model"):
         tm.ph_test(tm.fit(cars, "mpg ~ wt | cyl"))
+
+
+def test_a_new_date_as_text_is_told_the_reader_of_dates(cars):
+    model = tm.fit(cars.assign(day=pd.date_range("2024-01-01", periods=len(cars))), "mpg ~ day")
+    with pytest.raises(tm.DataError, match=r"pd\.to_datetime"):
+        model.predict(tm.grid(day="2024-03-01"))

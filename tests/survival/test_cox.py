@@ -341,3 +341,12 @@ def test_a_matched_set_drawn_twice_is_two_strata():
         formula = "Surv(time, event) ~ x + strata(pair)"
         ours = tm.bootstrap(data, formula, cluster="pair", prepare=prepare, **how)
         assert_allclose(ours.replicates.tidy().estimate, renamed.replicates.tidy().estimate, 1e-6)
+
+
+def test_rows_of_weight_zero_do_not_move_the_mean_row():
+    cars = tm.datasets.mtcars().eval("w = (hp < 200) * 1")
+    formula = "Surv(qsec) ~ wt + offset(hp / 100)"
+    weighted, fewer = tm.fit(cars, formula, weights="w"), tm.fit(cars[cars.w > 0], formula)
+    assert_allclose(weighted.predict(cars), fewer.predict(cars), 1e-6)
+    curves = [tm.survival_curves(model, times=18).estimate for model in (weighted, fewer)]
+    assert_allclose(*curves, 1e-6)

@@ -22,7 +22,7 @@ from ..errors import (
     suggestion,
 )
 from ..formula.expressions import missing_column
-from .values import Coded, Numbers, Values, factorized, read, unreadable
+from .values import Coded, Numbers, Values, factorized, read, reader_of, unreadable
 
 _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 #: For a call in the order of R and statsmodels.
@@ -244,10 +244,10 @@ def as_numbers(values: Values) -> Numbers:
         return values
     if values.origin == "bool" or not values.levels:
         return Numbers(values.label, [np.where(values.codes < 0, np.nan, values.codes)])
-    words = [v for v in values.levels if isinstance(v, str)] or values.levels
+    example = unreadable([v for v in values.levels if isinstance(v, str)] or values.levels)
     raise DataError(
         f"{values.label} must hold numbers, but is text or categorical; it holds "
-        f"{unreadable(words)!r}. Convert it with pd.to_numeric."
+        f"{example!r}. Convert it with {reader_of(example)}."
     )
 
 

@@ -269,6 +269,12 @@ def _misread(words: list[str]) -> tuple[str, str, str] | None:
     return None if example is None else ("measurements", example, "pd.to_numeric")
 
 
+def reader_of(word: Any) -> str:
+    """Name the function of pandas that makes a number or a date of such a value."""
+    is_date = isinstance(word, str) and re.search(r"\d", word) and _DATE.fullmatch(word.strip())
+    return "pd.to_datetime" if is_date else "pd.to_numeric"
+
+
 def check_not_measurements(values: Coded) -> None:
     """Raise if text looks like numbers or dates that were read as text; warn of misspelt levels."""
     if values.origin == "labelled":

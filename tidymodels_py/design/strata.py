@@ -51,5 +51,5 @@ def centred_rows(design: Design, rows: Rows, new: Table | None) -> Rows:
     x = gather(rows.columns, slice(None), cell.shape) - np.pad(means, ((0, 0), (0, 1)))[:, cell]
     offset = rows.offset
     if offset is not None and design.sample.offset is not None:
-        offset = offset - design.sample.groups.mean(design.sample.offset)[rows.groups.codes]
+        offset = offset - design.sample.weighted.mean(design.sample.offset)[rows.groups.codes]
     return Rows([column_of(own) for own in x], rows.groups.keeping(cell >= 0), offset)

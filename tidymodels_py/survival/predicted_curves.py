@@ -88,7 +88,9 @@ def _asked_rows(
         return gather(rows.columns, slice(None), (table.rows,)), offset, rows
     sample = design.sample
     x = mean_rows(design, sample.weighted, spare_indicators=True)[:, groups.codes]
-    offset = np.zeros(groups.count) if sample.offset is None else sample.groups.mean(sample.offset)
+    offset = (
+        np.zeros(groups.count) if sample.offset is None else sample.weighted.mean(sample.offset)
+    )
     return x, offset[groups.codes], Rows([], groups)
 
 
