@@ -246,3 +246,12 @@ def test_mistakes_name_the_remedy():
         group(pd.concat([frame, frame.int], axis=1), "int")
     with pytest.raises(TypeError, match="DataFrame"):
         group(frame.groupby("int").y)
+
+
+@pytest.mark.parametrize("observed", [True, False])
+def test_a_categorical_key_keeps_its_order_and_dtype_without_unused_levels(observed):
+    cars, kind = tm.datasets.mtcars(), pd.CategoricalDtype([5, 8, 7, 4, 6, 9], ordered=True)
+    grouped = cars.astype({"cyl": kind}).groupby("cyl", observed=observed)
+    table = tm.batch_fit(grouped, "mpg ~ wt")
+    assert table["cyl"].dtype == kind
+    assert table[["cyl", "nobs"]].to_numpy().tolist() == [[8, 14], [4, 11], [6, 7]]

@@ -138,14 +138,16 @@ def _combined_codes(keys: list[pd.Series], sort: bool) -> tuple[Ints, int]:
 
 
 def _by_counting(frame: pd.DataFrame, names: list[Any]) -> Grouped | None:
-    """Group by one column of close integers, which need neither hashing nor sorting."""
+    """Group by one column of close integers or categories, which need no hashing or sorting."""
     if len(names) != 1 or not isinstance(names[0], str) or names[0] not in frame.columns:
         return None
     table = Table(frame)
     key = table.series(names[0])
-    if not len(key) or not isinstance(key.dtype, np.dtype) or key.dtype.kind != "i":
+    categorical = isinstance(frame[names[0]].dtype, pd.CategoricalDtype)
+    integer = isinstance(key.dtype, np.dtype) and key.dtype.kind == "i"
+    if not len(key) or not (integer or (categorical and not key.hasnans)):
         return None
-    values = key.to_numpy()
+    values = key.array.codes if categorical else key.to_numpy()
     least = int(values.min())
     if int(values.max()) - least > 2 * len(values):
         return None
@@ -154,7 +156,10 @@ def _by_counting(frame: pd.DataFrame, names: list[Any]) -> Grouped | None:
     present = np.flatnonzero(sizes)
     if len(present) < len(sizes):
         codes = (np.cumsum(sizes > 0) - 1)[codes]
-    keys = pd.DataFrame({names[0]: (present + least).astype(key.dtype)})
+    distinct = (present + least).astype(values.dtype)
+    if categorical:
+        distinct = pd.Categorical.from_codes(distinct, dtype=key.dtype)
+    keys = pd.DataFrame({names[0]: distinct})
     return Grouped(table, Groups.of_sizes(codes, sizes[present]), keys, not_in_dot=tuple(names))
 
 
