@@ -204,6 +204,13 @@ def check_count(argument: str, value: Any, least: int = 1) -> None:
         raise ArgumentError(f"{argument} must be a whole number, {least} or more; got {value!r}.")
 
 
+def generator(seed: Any) -> "np.random.Generator":
+    """Check the argument `seed`, and return the generator that it stands for."""
+    if seed is not None and not isinstance(seed, np.random.Generator):
+        check_count("seed", seed, 0)
+    return np.random.default_rng(seed)
+
+
 def check_options(function: str, given: Iterable[str], known: Iterable[str]) -> None:
     """Raise if a keyword is not among those that a function takes."""
     allowed = list(known)

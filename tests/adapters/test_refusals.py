@@ -41,8 +41,9 @@ def two_offsets():
 
 
 def lost_clusters():
-    result = smf.phreg("time ~ x", DATA, status="event").fit(groups=DATA.id.to_numpy(copy=True))
-    result.groups[:80] = 0
+    groups = DATA.id.to_numpy(copy=True)
+    result = smf.phreg("time ~ x", DATA, status="event").fit(groups=groups)
+    groups[:80] = 0
     return tm.tidy(result)
 
 

@@ -13,7 +13,15 @@ from ..data.grouping import Grouped, group
 from ..data.resampling_limits import check_memory, check_samples
 from ..data.table import as_list
 from ..design.subsets import filtered
-from ..errors import ArgumentError, ArgumentTypeError, FitError, check_count, check_options, public
+from ..errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    FitError,
+    check_count,
+    check_options,
+    generator,
+    public,
+)
 from ..fit_arrays import Status
 from ..fitting.fitted import BatchFits
 from ..fitting.result_index import ResultIndex
@@ -172,9 +180,7 @@ def bootstrap(
     subset = options.pop("subset", None)
     _check(prepare, options)
     check_count("times", times, 2)
-    if seed is not None and not isinstance(seed, np.random.Generator):
-        check_count("seed", seed, 0)
-    draws = strata, cluster, int(np.random.default_rng(seed).integers(2**63))
+    draws = strata, cluster, int(generator(seed).integers(2**63))
     grouped = group(data, options.pop("by", None), copy=True)
     grouped, times = filtered(grouped, subset, options.get("env")), int(times)
     check_samples("times", times, int(grouped.groups.sizes.sum()))

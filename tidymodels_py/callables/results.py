@@ -27,7 +27,7 @@ from ..fitting.result_index import ResultIndex
 from ..groups import Groups
 from ..progress import progress_bar
 from ..stats.adjust import check_method
-from ..verbs.augment import augment
+from ..verbs.augment import augment, check_one_frame
 from ..verbs.glance import glance
 from ..verbs.new_rows import Reasons, warn_of_lost_rows
 from ..verbs.tidy import finish_coefficients, tidy
@@ -229,12 +229,11 @@ def _(model: CallableFits, **options: Any) -> pd.DataFrame:
 def _(
     model: CallableFits, data: Any = None, *, newdata: Any = None, **options: Any
 ) -> pd.DataFrame:
+    check_one_frame(data, newdata)
     if newdata is None:
         frame = model.data.table.frame if data is None else _own_rows(model, as_frame(data))
         done, groups = model.applied("augment", options), model.data.groups
         return augmented(done, frame, groups, done.added(model.frame, groups))
-    if data is not None:
-        raise ArgumentError("Pass data or newdata, not both.")
     frame = as_frame(newdata, "newdata")
     groups, plain = model.data.route(frame), frame.reset_index(drop=True)
     reasons = model.predictable(plain, groups)

@@ -26,6 +26,7 @@ from ..errors import (
     check_choice,
     check_count,
     check_options,
+    generator,
     public,
 )
 from ..fitting.specifications import Specifications, read_formulas, refuse_option_columns
@@ -261,9 +262,7 @@ def cross_validate(
         raise ArgumentError(
             "folds gives positions, which a subset would move. Filter the data first."
         )
-    if seed is not None and not isinstance(seed, np.random.Generator):
-        check_count("seed", seed, 0)
-    random = np.random.default_rng(seed)
+    random = generator(seed)
     by, errors = options.pop("by", None), options.pop("errors", "record")
     options |= {"impute": impute, "preprocess": preprocess}
     labels = read_formulas(formulas)

@@ -40,7 +40,7 @@ def _of_formulas(table: pd.DataFrame, terms: Terms, strictly: bool) -> Bools | N
     `strictly` asks for formulas of one variable each.
     """
     formula, slopes = pd.factorize(table["formula"])[0], terms.slopes
-    term = terms.of_rows(pd.factorize(pd.Series([name.term for name in terms.names]))[0], -1)
+    term = terms.term_numbers
     pairs = pd.DataFrame({"formula": formula, "term": term})[slopes].drop_duplicates()
     having = np.bincount(pairs["term"], minlength=len(terms.names) + 1)[term]
     count, own = pairs["formula"].nunique(), slopes & (having == 1)

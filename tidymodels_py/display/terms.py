@@ -63,6 +63,11 @@ class Terms:
         """Whether each row is the coefficient of some variable."""
         return (self.codes >= 0) & ~self.constant & ~self.random & ~self.auxiliary
 
+    @property
+    def term_numbers(self) -> Ints:
+        """A number for the formula's term that each row belongs to, or -1."""
+        return self.of_rows(pd.factorize(pd.Series([name.term for name in self.names]))[0], -1)
+
     def of_rows(self, values: Sequence[Any], blank: Any) -> Any:
         """Give each row the value of its name, and `blank` if it has none."""
         dtype = object if blank is None else None

@@ -166,7 +166,7 @@ class Quantity:
         model, frame = self.model, self.frame
         if not frame.shape[1]:
             return table
-        front = 0 if model.labels is None else model.data.keys.shape[1] + model.labels.shape[1]
+        front = len(model.fit_columns(table))
         middle = giving_way(frame, table.columns.tolist(), "_data").take(self._row)
         middle.index = table.index
         if isinstance(middle.columns, pd.MultiIndex):

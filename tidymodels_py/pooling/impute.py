@@ -9,7 +9,7 @@ from ..data.grouping import Grouped, group
 from ..data.resampling_limits import check_memory, check_samples
 from ..data.samples import chunks
 from ..data.table import as_list
-from ..errors import DataError, TooLargeError, check_count, public
+from ..errors import DataError, TooLargeError, check_count, generator, public
 from ..groups import Groups
 from ..parallel import thread_map, worker_count
 from ..progress import progress_bar
@@ -88,8 +88,6 @@ def impute(
     check_count("iterations", iterations)
     if iterations > MOST_ITERATIONS:
         raise TooLargeError(f"iterations may be {MOST_ITERATIONS:,} at most; got {iterations:,}.")
-    if seed is not None and not isinstance(seed, np.random.Generator):
-        check_count("seed", seed, 0)
     worker_count(n_jobs)
     grouped = group(data, by)
     frame, groups = grouped.table.frame, grouped.groups
@@ -102,7 +100,7 @@ def impute(
     chain = equations(variables, Groups(groups.codes[groups.order], groups.count))
     sweeps = 1 if is_monotone(chain) else iterations
     runs = chunks(times, _SMALLER_RUNS * len(frame))
-    entropy = int(np.random.default_rng(seed).integers(2**63))
+    entropy = int(generator(seed).integers(2**63))
 
     def run(numbers: range) -> dict[Variable, Ints]:
         rng = np.random.default_rng([entropy, numbers.start])

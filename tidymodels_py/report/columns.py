@@ -164,7 +164,7 @@ def _add_hidden(columns: list[Column], terms: Terms, fit: Ints, hidden: Bools) -
     """List the terms of each fit of which every coefficient is hidden."""
     if not hidden.any():
         return
-    term = terms.of_rows(pd.factorize(pd.Series([name.term for name in terms.names]))[0], -1)
+    term = terms.term_numbers
     pair = fit * len(terms.names) + term
     rows = np.flatnonzero(hidden & ~np.isin(pair, pair[terms.slopes & ~hidden]))
     for row in np.sort(rows[np.unique(pair[rows], return_index=True)[1]]):

@@ -76,6 +76,12 @@ def _keys_first(
     return front, frame.drop(columns=list(own.values()))
 
 
+def check_one_frame(data: Any, newdata: Any) -> None:
+    """Raise if `augment` was given both the fitted rows and new ones."""
+    if data is not None and newdata is not None:
+        raise ArgumentError("Pass data or newdata, not both.")
+
+
 def _augment_own(
     adapter: Adapter, data: Any, newdata: Any, options: RowOptions, own: dict[str, Any]
 ) -> pd.DataFrame:
@@ -150,8 +156,7 @@ def augment(
     1  21.0   21.920  -0.920    0.002
     """
     model = adapted(model, "augment")
-    if data is not None and newdata is not None:
-        raise ArgumentError("Pass data or newdata, not both.")
+    check_one_frame(data, newdata)
     if isinstance(model, Adapter):
         asked = RowOptions(type_predict, type_residuals, se_fit, interval, conf_level, 1)
         return _augment_own(model, data, newdata, asked, own_options)

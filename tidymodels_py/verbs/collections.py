@@ -12,7 +12,7 @@ from ..errors import ArgumentError, TidyModelsError, held_warnings, listing, pub
 from ..groups import Groups
 from ..stats.adjust import check_method
 from ..tables.columns import free_name, giving_way
-from .augment import augment
+from .augment import augment, check_one_frame
 from .glance import glance
 from .ratios import RECORD
 from .tidy import finish_coefficients, tidy
@@ -105,8 +105,7 @@ def _glance(models: Any, **options: Any) -> pd.DataFrame:
 def _augment(models: Any, data: Any = None, *, newdata: Any = None, **options: Any) -> pd.DataFrame:
     """Each model of a Series by group gets its group's rows, and any other model gets all."""
     keys, listed = members(models)
-    if data is not None and newdata is not None:
-        raise ArgumentError("Pass data or newdata, not both.")
+    check_one_frame(data, newdata)
     argument, given = ("data", data) if newdata is None else ("newdata", newdata)
     if given is None:
         return _stacked(keys, _each(keys, lambda i: augment(listed[i], **options)))

@@ -16,7 +16,7 @@ from ..progress import progress_bar
 from ..stats.fitted import NewRows, RowOptions
 from ..tables.columns import joined_columns, taken
 from ..verbs.alignment import check_same_rows
-from ..verbs.augment import augment, row_table
+from ..verbs.augment import augment, check_one_frame, row_table
 from ..verbs.dispatch import options_of
 from ..verbs.glance import glance
 from ..verbs.new_rows import Reasons, new_weights, predictable, warn_of_lost_rows
@@ -134,17 +134,16 @@ def _fitted_frame(model: WindowFits, data: Any) -> pd.DataFrame:
 @public
 def _augment(model: WindowFits, data: Any = None, *, newdata: Any = None, **given: Any) -> Any:
     check_options("augment", given, options_of(augment))
+    check_one_frame(data, newdata)
     options, reasons = RowOptions(**given, n_jobs=model.n_jobs), list[Reasons]()
     if newdata is None:
         frame, groups = _fitted_frame(model, data), model.data.groups
         found = list(_at_last_rows(model, options))
-    elif data is None:
+    else:
         frame = as_frame(newdata, "newdata")
         groups = model.windows.route(Table(frame))
         found, reasons = _at_new_rows(model, frame, groups, options)
         warn_of_lost_rows([*reasons, {_NO_WINDOW: ~groups.member}])
-    else:
-        raise ArgumentError("Pass data or newdata, not both.")
     added = [
         _spread([own for own in found if own.formula == formula], len(frame))
         for formula in range(len(model.models))
