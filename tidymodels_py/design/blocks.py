@@ -174,7 +174,7 @@ def totals(
 
     # A span is long enough that adding its result up costs little beside making it.
     size, row_cells = math.prod(shape), max(row_cells, 1)  # a model may have no columns
-    blocks = plan(groups, row_cells, 3 * size, least_rows=max(256, 2 * size // row_cells))
+    blocks = plan(groups, row_cells, 3 * size, least_rows=max(16, 2 * size // row_cells))
     for _ in run([(job, block) for block in blocks], n_jobs):
         pass
     return result
