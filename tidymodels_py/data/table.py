@@ -235,7 +235,7 @@ class GroupTable(TakenTable):
         # The levels that were read are those of the whole table, and must stay so.
         read = self.source.read_columns()
         coded = {key: own.take(self.positions) for key, own in read if isinstance(own, Coded)}
-        return Table, (self.frame, True), {"_read": coded}
+        return Table, (self.frame,), {"fixed": True, "_read": coded}
 
 
 def as_numbers(values: Values) -> Numbers:
