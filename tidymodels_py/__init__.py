@@ -45,7 +45,8 @@ if TYPE_CHECKING:
     from .effects.marginal_means import marginal_means
     from .effects.predictions import grid, predictions
     from .evaluation import choose_threshold, confusion_matrix, metrics, roc_auc, roc_curve
-    from .matching.propensity import balance, match_propensity
+    from .matching.balance import balance
+    from .matching.propensity import match_propensity
     from .plots import (
         autoplot,
         plot_balance,
@@ -158,7 +159,8 @@ _LAZY = {
     "evaluation": ["choose_threshold", "confusion_matrix", "metrics", "roc_auc", "roc_curve"],
     "bootstrapping.bootstrap": ["bootstrap"],
     "cross_validation.cross_validate": ["cross_validate"],
-    "matching.propensity": ["balance", "match_propensity"],
+    "matching.balance": ["balance"],
+    "matching.propensity": ["match_propensity"],
     "survival.curves": ["survival_curves"],
     "survival.logrank": ["logrank_test"],
     "survival.proportional_hazards": ["ph_test"],

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import tidymodels_py as tm
@@ -71,3 +72,18 @@ def test_predicted_random_effects_are_pooled_as_they_stand():
     for done in (False, True):
         table = fits.tidy(effects=effects, exponentiate=done)
         assert_allclose(tm.pool(table, exponentiate=True).estimate, expected)
+
+
+@pytest.mark.parametrize("ratios", [False, True])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda **how: tm.fit(DATA, "I(u + x) ~ x", by="g", model=smf.ols).tidy(**how),
+        lambda **how: tm.subgroups(DATA, "I(u + x) ~ x", "x", "g", **how),
+        lambda **how: tm.pool(tm.fit(DATA, "I(u + x) ~ x", by="g"), "g", **how),
+        lambda **how: tm.meta_analysis(tm.fit(DATA, "I(u + x) ~ x", by="g").tidy()).tidy(**how),
+    ],
+    ids=["callable", "subgroups", "pool", "meta_analysis"],
+)
+def test_bare_estimates_are_known_by_their_record(make, ratios):
+    assert holds_ratios(make(exponentiate=ratios)[["term", "estimate"]].tail(1)) == ratios

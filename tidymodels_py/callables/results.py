@@ -30,6 +30,7 @@ from ..stats.adjust import check_method
 from ..verbs.augment import augment, check_one_frame
 from ..verbs.glance import glance
 from ..verbs.new_rows import Reasons, warn_of_lost_rows
+from ..verbs.ratios import with_records
 from ..verbs.tidy import finish_coefficients, tidy
 from .job import UNPICKLABLE, Report, examine, pickled, result_of
 from .new_levels import refused_rows
@@ -148,7 +149,8 @@ class CallableFits(ResultIndex):
 
     def joined(self, verb: str, p_adjust: str | None = None, by: Any = None) -> pd.DataFrame:
         """Return the table of `tidy` or `glance` from reports that hold each fit's."""
-        table = stacked(self, [report.table for report in self.reports], verb)
+        tables = [report.table for report in self.reports]
+        table = with_records(stacked(self, tables, verb), tables)
         if verb == "glance" and "aic" in table and len(self.formulas) > 1:
             warn_of_different_rows(self._outcomes_on_different_rows())
         return finish_coefficients(table, False, p_adjust, by, self.fit_columns(table))

@@ -29,6 +29,7 @@ from ..fitting.fitted import BatchFits
 from ..fitting.result_index import ResultIndex
 from ..tables.columns import free_name, giving_way, typed
 from ..verbs.glance import glance
+from ..verbs.ratios import recorded
 from ..verbs.tidy import check_tidy_options, tidy
 from .anova import anova
 from .subgroup_formulas import SubgroupFormulas
@@ -213,4 +214,4 @@ def subgroups(
     table = _joined(grouped, sections, [formulas.label, formulas.outcome])
     table.attrs["ratio_name"] = ratio_name
     table.attrs["conf_level"] = conf_level  # which profile limits do not show
-    return table
+    return recorded(table, exponentiate)

@@ -19,11 +19,9 @@ from ..fitting.fitted import BatchFits
 from ..formula.environment import environment
 from ..groups import Groups
 from ..tables.columns import giving_way
-from .balance import balance, read_formula
+from .balance import read_formula
 from .neighbours import nearest_pairs
 from .treatment import treatment_levels
-
-__all__ = ["balance", "match_propensity"]
 
 
 def _scores(data: Grouped, formula: str, treated: Any, env: Any) -> tuple[Floats, Bools, Groups]:

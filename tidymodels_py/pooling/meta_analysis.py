@@ -26,7 +26,7 @@ from ..stats.distributions import chi_squared_p
 from ..tables.columns import giving_way, make_table
 from ..verbs.augment import augment
 from ..verbs.glance import glance
-from ..verbs.ratios import never_ratios
+from ..verbs.ratios import never_ratios, recorded
 from ..verbs.tidy import check_tidy_options, finish_coefficients, tidy
 from .estimates import (
     ESTIMANDS,
@@ -90,7 +90,7 @@ class MetaAnalysis(Displayed):
         columns = wald(fit.mean, np.sqrt(fit.variance), np.array(np.inf), level)
         scale = self._scale.exponentiated() if exponentiate else self._scale
         columns = scale.shown(columns, but=never_ratios(self._front))
-        return finish_coefficients(self._of_pools(columns), False, p_adjust)
+        return recorded(finish_coefficients(self._of_pools(columns), False, p_adjust), scale.ratios)
 
     @public
     def glance(self) -> pd.DataFrame:

@@ -29,7 +29,7 @@ from ..stats import adjust
 from ..stats.coefficients import wald
 from ..tables.columns import Labels, make_table
 from ..verbs.collections import is_collection
-from ..verbs.ratios import never_ratios
+from ..verbs.ratios import never_ratios, recorded
 from ..verbs.tidy import finish_coefficients
 from . import completed_fits
 from .doubts import Doubts, doubts
@@ -266,4 +266,4 @@ def pool(
     result = _pooled_table(table, over, exponentiate, conf_level, p_adjust, df_complete, scale)
     result = result if conf_int else result.drop(columns=["conf_low", "conf_high"])
     result.attrs = {"ratio_name": fits.ratio_name} if isinstance(fits, BatchFits) else table.attrs
-    return result
+    return recorded(result, exponentiate or scale.ratios)

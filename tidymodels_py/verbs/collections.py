@@ -14,7 +14,7 @@ from ..stats.adjust import check_method
 from ..tables.columns import free_name, giving_way
 from .augment import augment, check_one_frame
 from .glance import glance
-from .ratios import RECORD
+from .ratios import with_records
 from .tidy import finish_coefficients, tidy
 
 
@@ -83,10 +83,7 @@ def _table(verb: Any, models: Any, options: dict[str, Any]) -> pd.DataFrame:
     keys, listed = members(models)
     tables = _each(keys, lambda i: verb(listed[i], **options))
     keys = giving_way(keys, merged_columns(tables), "_group")
-    table = _stacked(keys, tables).reset_index(drop=True)
-    if record := "".join(own.attrs.get(RECORD, "") for own in tables):
-        table.attrs[RECORD] = record
-    return table
+    return with_records(_stacked(keys, tables).reset_index(drop=True), tables)
 
 
 def _tidy(

@@ -1,5 +1,6 @@
 """Exponentiate a table, and keep a record by which its ratios can be known later."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,8 @@ import pandas as pd
 
 from ..arrays import Bools, Floats
 
-#: The key in a table's ``attrs``, and the most estimates that it lists.
-RECORD, _MOST_RECORDED = "unexponentiated", 10_000
+# The key in a table's ``attrs``, and the most estimates that it lists.
+_RECORD, _MOST_RECORDED = "unexponentiated", 10_000
 
 
 def rows_with(table: pd.DataFrame, column: str, values: list[Any]) -> Bools:
@@ -42,13 +43,20 @@ def recorded(table: pd.DataFrame, ratios: bool) -> pd.DataFrame:
     """
     if "estimate" in table and (own := table["estimate"].to_numpy()).dtype.kind == "f":
         own = own[:_MOST_RECORDED]
-        table.attrs[RECORD] = (np.log(own) if ratios else own).astype("<f4").tobytes().hex()
+        table.attrs[_RECORD] = (np.log(own) if ratios else own).astype("<f4").tobytes().hex()
     return table
+
+
+def with_records(stacked: pd.DataFrame, tables: Iterable[pd.DataFrame | None]) -> pd.DataFrame:
+    """Give a stack of tables their records, which pandas drops."""
+    if record := "".join(own.attrs.get(_RECORD, "") for own in tables if own is not None):
+        stacked.attrs[_RECORD] = record
+    return stacked
 
 
 def ratios_by_record(table: pd.DataFrame, estimate: Floats) -> bool | None:
     """Return whether estimates are the exponentials of those recorded; None if they are neither."""
-    record = np.frombuffer(bytes.fromhex(table.attrs.get(RECORD, "")), "<f4")
+    record = np.frombuffer(bytes.fromhex(table.attrs.get(_RECORD, "")), "<f4")
     if not len(record):
         return None
     plain, logged = np.isin(np.array([estimate, np.log(estimate)], "<f4"), record).sum(axis=1)
