@@ -207,3 +207,15 @@ def test_a_number_cut_into_bands_is_averaged_over_its_values_as_in_emmeans(bands
         grid = rows[["x"]].drop_duplicates().merge(rows[["b"]].drop_duplicates(), how="cross")
         predicted = tm.predictions(tm.fit(rows, f"y ~ b * {bands}"), grid)
         assert_allclose(means.estimate[means.g == g], predicted.groupby("b").estimate.mean())
+
+
+@flagged
+@pytest.mark.parametrize("level", ["u", "w"])
+def test_rows_of_weight_zero_are_not_in_the_grid(level):
+    rows = DATA.assign(w=((DATA.x < 2) & (DATA.b != level)) * 1, g=DATA.index % 3)
+    rows.loc[rows.g == 2, "w"] = 0
+    formula, options = "count ~ a + b + x + offset(log(years))", {"family": "poisson", "by": "g"}
+    weighted = tm.marginal_means(tm.fit(rows, formula, weights="w", **options), "a")
+    fewer = tm.marginal_means(tm.fit(rows[rows.w > 0], formula, **options), "a")
+    assert_allclose(weighted.estimate, [*fewer.estimate, np.nan], 1e-6)
+    assert_allclose(weighted.std_error, [*fewer.std_error, np.nan], 1e-6)

@@ -51,7 +51,7 @@ def chosen_axis(scenarios: Scenarios, name: str, given: tuple[Values, list[Any]]
 
 
 def _level_axis(scenarios: Scenarios, name: str) -> Axis:
-    coded, local = scenarios.levels(name)
+    coded, local = scenarios.levels(name, scenarios.design.sample.weighted)
     shown = np.broadcast_to(local.table, (scenarios.groups.count, local.table.shape[1]))
     return Axis(name, scenarios.at_levels(name, coded, shown.ravel()), shown, coded.levels)
 
@@ -63,9 +63,9 @@ def _other_axis(scenarios: Scenarios, name: str) -> Axis:
     """
     if scenarios.predictors.get(name) or scenarios.inputs.is_banded(name):
         return _level_axis(scenarios, name)
-    numbers, counts = scenarios.table.numbers(name), scenarios.design.sample.counts
-    x, gaps = numbers.arrays[0], numbers.gaps
-    rows = scenarios.groups if gaps is None else scenarios.groups.keeping(~gaps)
+    numbers, sample = scenarios.table.numbers(name), scenarios.design.sample
+    x, gaps, counts = numbers.arrays[0], numbers.gaps, sample.counts
+    rows = sample.weighted if gaps is None else sample.weighted.keeping(~gaps)
     mean = rows.mean(x) if counts is None else rows.sum(x * counts) / rows.sum(counts)
     low, high = rows.extremes(x)
     own = [0] if rows.count == 1 else rows.codes
@@ -105,7 +105,7 @@ class ReferenceGrid:
         self.columns: dict[tuple[int, ...], list[int]] = {}
         for column, over in enumerate(reads):
             self.columns.setdefault(tuple(over), []).append(column)
-        rows, offset = scenarios.groups, design.sample.offset
+        rows, offset = design.sample.weighted, design.sample.offset
         self.mean_offset = np.zeros(rows.count) if offset is None else rows.mean(offset)
 
     def rows(self, fitted: FormulaFits, origin: Ints | None) -> tuple[Floats, Floats]:

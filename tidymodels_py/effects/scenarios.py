@@ -133,8 +133,11 @@ class Scenarios(Reencoder):
         levels = Table(pd.DataFrame({name: pd.Series(coded.levels, dtype=object)}))
         return levels.numbers(name).take(codes)
 
-    def levels(self, name: str) -> tuple[Coded, LocalLevels]:
-        """Return a column as levels, and each group's own with the model's baseline first."""
+    def levels(self, name: str, rows: Groups | None = None) -> tuple[Coded, LocalLevels]:
+        """Return a column as levels, and each group's own with the model's baseline first.
+
+        They are those of the sample, or of some of its `rows`.
+        """
         values = self.table.values(name)
         coded = values if isinstance(values, Coded) else self.table.coded(name)
         spelled = {str(float(level)): level for level in coded.levels if type(level) is int}
@@ -148,5 +151,6 @@ class Scenarios(Reencoder):
                 coded = coded.on_levels(list(dict.fromkeys([*order, *coded.levels])))
                 break
         # A gap that the formula or a transformer fills is no level.
-        groups = self.groups if coded.gaps is None else self.groups.keeping(~coded.gaps)
+        rows = self.groups if rows is None else rows
+        groups = rows if coded.gaps is None else rows.keeping(~coded.gaps)
         return coded, LocalLevels.learn(coded, groups, fixed=True)
