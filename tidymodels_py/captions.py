@@ -15,7 +15,7 @@ from .errors import (
     NotFoundError,
     suggestion,
 )
-from .fitting.specifications import OPTION_COLUMNS
+from .fitting.specifications import OPTION_COLUMNS, option_keys
 
 #: The statuses of a fit that has no finite maximum, or did not reach it.
 UNSETTLED = ("separation", "not_converged")
@@ -97,6 +97,11 @@ def coefficient_keys(table: pd.DataFrame) -> list[Any]:
     """Return the columns of `tidy` that name the fit."""
     results = ["y_level", "term"] if "term" in table else ["y_level", "contrast", "hypothesis"]
     return key_columns(table, results if random_rows(table) is None else ["effect", *results])
+
+
+def model_keys(table: pd.DataFrame) -> list[Any]:
+    """Return the `MODEL_KEYS`, and any options that the table's formulas differ in."""
+    return [*option_keys(table), *MODEL_KEYS]
 
 
 def key_columns(table: pd.DataFrame, results: Iterable[str]) -> list[Any]:

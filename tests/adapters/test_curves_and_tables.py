@@ -117,6 +117,14 @@ def test_a_meta_analysis(use_t):
     assert tm.glance(result).tau_squared[0] == result.tau2
 
 
+def test_studies_that_agree_better_than_chance_have_no_variance_between_them():
+    variances = np.array([0.01, 0.02, 0.03, 0.05])
+    with np.errstate(invalid="ignore"):
+        result = meta_analysis.combine_effects(np.array([0.1, 0.11, 0.12, 0.1]), variances, "dl")
+    assert result.tau2 < 0 == tm.glance(result).tau_squared[0]
+    assert_allclose(tm.tidy(result).std_error, (1 / variances).sum() ** -0.5)
+
+
 def test_a_mediation_analysis():
     result = Mediation(smf.ols("y ~ x + w", DATA), smf.ols("w ~ x", DATA), "x", "w").fit(n_rep=10)
     table = tm.tidy(result, conf_int=True, conf_level=0.8)

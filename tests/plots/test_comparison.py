@@ -109,3 +109,8 @@ def test_a_fit_that_failed_has_no_say():
     with pytest.warns(tm.FitWarning):
         batch = tm.fit(DATA.assign(none=np.nan), ["y ~ none", "y ~ z", "y ~ x"])
     assert rows(tm.plot_comparison(batch)) == ["y ~ x", "y ~ z", "y ~ none"]
+
+
+def test_the_greatest_within_r_squared_is_the_best():
+    batch = tm.fit(tm.datasets.mtcars(), ["mpg ~ qsec | cyl", "mpg ~ wt | cyl"])
+    assert rows(tm.plot_comparison(batch, "within_r_squared", top=1)) == ["mpg ~ wt | cyl"]

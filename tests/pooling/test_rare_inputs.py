@@ -25,3 +25,10 @@ def test_a_list_of_mixed_models_pools_as_their_batch_does():
     fits = tm.fit(copies, "y ~ x + (1 | id)", by="imputation")
     columns = ["term", "estimate", "std_error", "df"]
     assert_same_columns(tm.pool([fits[1], fits[2]])[columns], tm.pool(fits)[columns])
+
+
+def test_pooled_intervals_are_not_said_to_have_the_level_of_the_table():
+    table = tm.fit(DATA, "y ~ x", by="room").tidy()
+    table.attrs["conf_level"] = 0.95  # as that of `subgroups` does
+    assert tm.pool(table, "room", conf_level=0.5).attrs["conf_level"] == 0.5
+    assert table.attrs["conf_level"] == 0.95

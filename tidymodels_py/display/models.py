@@ -152,16 +152,11 @@ def ratio_name(models: Iterable[Any]) -> str:
     return (names.pop() if len(names) == 1 else "") or ANY_RATIO
 
 
-def against_rest(model: BatchFits) -> bool:
-    """Return whether a model has a binary fit for each outcome level."""
-    return model.labels is not None and "y_level" in model.labels
-
-
-def versus(model: BatchFits, position: int, group: int) -> str:
+def versus(fitted: FormulaFits, group: int) -> str:
     """Say what the outcome levels of one formula in one group are compared with."""
-    if against_rest(model):
+    if fitted.estimator.model_type.splits_levels:
         return " vs the rest"
-    local = model.by_formula[position].design.outcome.local
+    local = fitted.design.outcome.local
     if local is None:
         return ""
     baseline = local.table[group if len(local.table) > 1 else 0, 0]

@@ -37,6 +37,7 @@ from .fitted import FormulaFits
 
 #: The options of `fit` that a frame of formulas may give row by row.
 OPTION_COLUMNS = ("model", "family", "link", "weights", "offset", "cov_type", "cluster", "subset")
+_CHOICES = ("model", "family", "link", "cov_type")
 #: Every row of a result repeats the formula, whose text lists them all.
 MOST_OUTCOMES = 1_000
 # Fewer do not make enough objects to set off a full collection.
@@ -82,15 +83,20 @@ def _of_family(family: Any) -> Any:
     return read_model_type(family=family)
 
 
-def _is_valid(option: str, value: Any, data: Grouped, env: Any) -> bool:
-    """Return whether a value could be given for an option."""
-    columns = data.table.names
+def _is_choice(option: str, value: Any) -> bool:
+    """Return whether a value could be given for one of the `_CHOICES`."""
     if option in ("family", "link"):
         return _reads(read_link if option == "link" else _of_family, value)
     if option == "model" and callable(value):
         return True
-    if option in ("model", "cov_type"):
-        return isinstance(value, str) and value in (MODEL_TYPES if option == "model" else COV_TYPES)
+    return isinstance(value, str) and value in (MODEL_TYPES if option == "model" else COV_TYPES)
+
+
+def _is_valid(option: str, value: Any, data: Grouped, env: Any) -> bool:
+    """Return whether a value could be given for an option."""
+    columns = data.table.names
+    if option in _CHOICES:
+        return _is_choice(option, value)
     if option != "subset":
         names = value if option == "cluster" and isinstance(value, list | tuple) else [value]
         return all(isinstance(name, str | int) and str(name) in columns for name in names)
@@ -130,6 +136,20 @@ def option_columns(labels: pd.DataFrame, data: Grouped, env: Any = None) -> dict
                 f"{near[0]!r} nor any other of its values is a valid {option}.",
             )
     return found
+
+
+def option_keys(table: pd.DataFrame) -> list[str]:
+    """Return the keys of a batch's table that tell apart ways of fitting the same rows.
+
+    A group's key may be called ``family`` or ``model`` too, so those are known by their values.
+    """
+
+    def holds_choices(option: str) -> bool:
+        values = table[option].dropna().unique()
+        return len(values) > 0 and all(_is_gap(v) or _is_choice(option, v) for v in values)
+
+    keys = table.columns[: table.columns.get_loc("formula")] if "formula" in table else []
+    return [k for k in keys if k in ("weights", "offset") or (k in _CHOICES and holds_choices(k))]
 
 
 def refuse_option_columns(labels: pd.DataFrame, data: Grouped) -> None:

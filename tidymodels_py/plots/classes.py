@@ -101,17 +101,24 @@ def _scored(model: Any, function: str) -> tuple[list[_Scored], pd.DataFrame | No
     )
 
 
+def _other_outcomes(function: str) -> UnsupportedModelError:
+    return UnsupportedModelError(
+        f"{function}() needs fits of one outcome, with the same levels and all or none of them "
+        "against the rest; pass one formula's fits at a time."
+    )
+
+
 def _side_by_side(
-    binary: list[_Scored], labels: pd.DataFrame
+    binary: list[_Scored], labels: pd.DataFrame, function: str
 ) -> tuple[list[_Scored], pd.DataFrame]:
     """Join each formula's fits of one level against the rest into one model of classes."""
-    levels, joined = labels["y_level"].unique().tolist(), []
+    levels, joined = labels["y_level"].dropna().unique().tolist(), []
+    if labels["y_level"].tolist() != levels * (len(binary) // len(levels)):
+        raise _other_outcomes(function)
     for start in range(0, len(binary), len(levels)):
         own = binary[start : start + len(levels)]
-        truth, scores = (
-            np.argmax([s.truth for s in own], axis=0),
-            np.vstack([s.scores for s in own]),
-        )
+        truth = np.argmax([fit.truth for fit in own], axis=0)
+        scores = np.vstack([fit.scores for fit in own])
         joined.append(own[0]._replace(levels=levels, truth=truth, scores=scores))
     return joined, labels.iloc[:: len(levels)].drop(columns="y_level")
 
@@ -136,12 +143,11 @@ class Classified:
         """Read a binomial, multinomial, ordinal or one-vs-rest model, or its cross-validation."""
         model = full_fit(read_once(model, function))
         scored, labels = _scored(model, function)
-        if len({own.outcome for own in scored}) > 1:
-            raise UnsupportedModelError(
-                f"{function}() needs fits of one outcome; pass one formula's fits at a time."
-            )
+        outcomes = {own.outcome for own in scored}
         if labels is not None and "y_level" in labels:
-            scored, labels = _side_by_side(scored, labels)
+            scored, labels = _side_by_side(scored, labels, function)
+        if len(outcomes) > 1 or any(own.levels != scored[0].levels for own in scored):
+            raise _other_outcomes(function)
         groups, count, keys = model.data.groups, len(scored), None
         if labels is not None:
             group, formula = np.indices((groups.count, count)).reshape(2, -1)
@@ -153,9 +159,11 @@ class Classified:
         truth = np.hstack([own.truth for own in scored]).astype(np.intp)
         scores = np.hstack([own.scores for own in scored])[-1 if len(levels) == 2 else 0 :]
         used, weights = ~np.isnan(scores).any(axis=0), None
-        if scored[0].weights is not None:
-            weights = np.hstack([own.weights for own in scored if own.weights is not None])
-            weights = weights[used := used & (weights > 0)]
+        if any(own.weights is not None for own in scored):
+            ones = np.ones(len(codes))
+            weights = np.hstack([ones if own.weights is None else own.weights for own in scored])
+            used &= weights > 0
+            weights = weights[used]
         if not used.any():
             raise DataError("There is nothing to plot: every fit failed.")
         rows = slice(None) if used.all() else used

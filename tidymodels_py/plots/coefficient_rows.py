@@ -51,12 +51,8 @@ def common_baseline(model: Any) -> str:
     """Say what the outcome levels are compared with, if that is the same in every fit."""
     if not has_designs(model):
         return ""
-    found = {
-        versus(model, i, g)
-        for i in range(len(model.by_formula))
-        for g in range(model.data.groups.count)
-    }
-    found.discard("")
+    groups = range(model.data.groups.count)
+    found = {versus(fitted, group) for fitted in model.by_formula for group in groups} - {""}
     return found.pop() if len(found) == 1 else ""
 
 
@@ -73,7 +69,8 @@ def _table(model: Any, options: Mapping[str, Any]) -> pd.DataFrame:
         return _judged_by_limits(as_logarithms(model))
     if isinstance(model, ScreenFits):
         return _judged_by_limits(tidy(model, **options))
-    table = with_status(with_undetermined(tidy(model, **options), model), model := full_fit(model))
+    table, model = with_undetermined(tidy(model, **options), model), full_fit(model)
+    table = with_status(table, model)
     if "y_level" in table and (against := common_baseline(model)):
         table["y_level"] = table["y_level"].astype(str) + against
     return table

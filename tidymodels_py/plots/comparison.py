@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..argument_types import Drawn, Where
 from ..arrays import Floats, Ints
-from ..captions import MODEL_KEYS, Split, key_columns, split, statistic_name
+from ..captions import MODEL_KEYS, Split, key_columns, model_keys, split, statistic_name
 from ..data.table import as_frame, is_frame, numbers
 from ..display.models import named_models, read_once
 from ..errors import DataError, NotFoundError, check_count, listing, public
@@ -23,7 +23,8 @@ from .swarm import median_swatch, swarm
 _DEFAULTS = ("aic", "log_loss", "rmse", "concordance")
 _HIGHER_IS_BETTER = (
     *("accuracy", "sensitivity", "specificity", "roc_auc", "log_lik", "aic_weight"),
-    *("r_squared", "adj_r_squared", "pseudo_r_squared", "concordance"),
+    *("r_squared", "adj_r_squared", "pseudo_r_squared", "within_r_squared", "concordance"),
+    *("first_stage_f", "oob_score"),
 )
 
 
@@ -71,8 +72,9 @@ def plot_comparison(
     table = _summaries(models, read)
     metric = _metric(table, metric)
     table = checked(table, ["formula", metric], "compare_models")
-    groups = split(table, [*key_columns(table, MODEL_KEYS), "y_level"])
-    formulas = split(table, MODEL_KEYS)
+    rivals = model_keys(table)
+    keys = [key for key in key_columns(table, MODEL_KEYS) if key not in rivals]
+    groups, formulas = split(table, [*keys, "y_level"]), split(table, rivals)
     if repeats(groups, formulas):
         raise DataError(
             "The table has several rows for one formula. For a cross-validation, pass it or its "

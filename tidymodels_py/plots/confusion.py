@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..argument_types import Drawn, Where
-from ..captions import MODEL_KEYS, Split, key_columns, split, value_text
+from ..captions import Split, key_columns, model_keys, split, value_text
 from ..data.table import is_frame, numbers
 from ..errors import ArgumentError, check_fraction, public
 from .canvas import AS_TYPED, canvas, describe, text_inches, wrapped
@@ -73,7 +73,7 @@ def plot_confusion(model: object, *, threshold: float | None = None, ax: Where =
 
 def by_formula(table: pd.DataFrame) -> Split:
     """Divide a table of `confusion_matrix` into the matrices that may be added up."""
-    return split(table, [key for key in key_columns(table, _COLUMNS) if key in MODEL_KEYS])
+    return split(table, model_keys(table))
 
 
 def grid_size(names: Sequence[str], most: float = 9) -> tuple[float, float]:

@@ -181,11 +181,12 @@ def _is_contrast(table: pd.DataFrame) -> bool:
 
 
 def _contrast_name(source: Source, ratios: bool) -> str:
-    if not ratios:
-        types = {fitted.fits.model_type for fitted in fits_of(source.models[0])}
-        is_link = any(not own.has_quadratic_deviance and own.ratio_name for own in types)
-        return f"Log {source.ratio_name.lower()}" if is_link else "Difference"
-    return "Ratio" if source.ratio_name in ("", ANY_RATIO) else source.ratio_name
+    named = source.ratio_name not in ("", ANY_RATIO)
+    if ratios:
+        return source.ratio_name if named else "Ratio"
+    types = {fitted.fits.model_type for fitted in fits_of(source.models[0])}
+    is_link = named and not all(own.has_quadratic_deviance for own in types)
+    return f"Log {source.ratio_name.lower()}" if is_link else "Difference"
 
 
 def _roles(
@@ -282,11 +283,8 @@ def _unused(model: Any, newdata: Any) -> set[Any]:
 
 def _outcome(model: Any) -> str:
     """Name the outcome, if it is known and every fit has the same."""
-    labels = (
-        {fitted.design.outcome.label for fitted in model.by_formula}
-        if has_designs(model)
-        else set()
-    )
+    by_formula = model.by_formula if has_designs(model) else []
+    labels = {fitted.design.outcome.label for fitted in by_formula}
     return labels.pop() if len(labels) == 1 else ""
 
 
@@ -294,8 +292,8 @@ def _prediction_name(model: Any) -> str:
     if not (outcome := _outcome(model)):
         return "Prediction"
     if has_classes(model):
-        event = value_text(model.by_formula[0].design.outcome.levels[-1])
-        return f"Probability of {outcome} = {event}"
+        events = {value_text(fitted.design.outcome.levels[-1]) for fitted in model.by_formula}
+        return f"Probability of {outcome} = {events.pop()}" if len(events) == 1 else "Probability"
     return "Probability of success" if is_binomial(model) else f"Predicted {outcome}"
 
 

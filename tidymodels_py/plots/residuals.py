@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..display.models import each_fit, has_designs
+from ..display.models import each_fit, fits_of, has_designs
+from ..errors import UnsupportedModelError
 from ..fitting.fitted import FormulaFits
 from ..survival.proportional_hazards import scaled_schoenfeld_residuals
 from ..verbs.augment import augment
@@ -25,8 +26,13 @@ MOST_PREDICTORS = 8
 def residual_panels(model: Any, label: Any, n_labels: int) -> Any:
     """Draw the diagnostics that a model's residuals allow, and return the Figure."""
     first = next((fit for fit in each_fit(model) if fit is not None), None)
-    kind = "normal" if first is None else first.by_formula[0].fits.model_type.plotted_residuals
-    cox, glm = kind == "martingale", kind == "pearson"
+    kinds = {fitted.fits.model_type.plotted_residuals for fitted in fits_of(first)}
+    cox, glm = "martingale" in kinds, "pearson" in kinds
+    if cox and len(kinds) > 1:
+        raise UnsupportedModelError(
+            "autoplot() cannot draw the residuals of Cox models with those of others; pass one "
+            "formula's fits at a time."
+        )
     table = augment(model, type_residuals="pearson") if glm else augment(model)
     rows = Augmented.read(checked(table, [".fitted", ".resid"], "augment"), model, label)
     made = _cox_panels(model, rows, n_labels) if cox else _usual_panels(model, rows, glm, n_labels)
@@ -161,9 +167,7 @@ def _schoenfeld_residuals(
 def _numeric_predictors(model: Any, table: pd.DataFrame) -> list[str]:
     """Return the predictors that are used as numbers, and have more than two values."""
     as_levels: dict[str, bool] = {}
-    for fitted in (
-        fitted for fit in each_fit(model) if fit is not None for fitted in fit.by_formula
-    ):
+    for fitted in fits_of(model):
         as_levels |= fitted.design.encoder.predictors
     return [
         name

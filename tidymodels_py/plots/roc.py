@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..argument_types import Drawn, Where
 from ..arrays import Bools, Floats, Ints
-from ..captions import MODEL_KEYS, Split, key_columns, split
+from ..captions import Split, key_columns, model_keys, split
 from ..data.table import is_frame, numbers
 from ..display.models import full_fit, read_once
 from ..errors import ArgumentError, DataError, public
@@ -173,7 +173,7 @@ def draw_roc(
         names.append(_with_area(name, np.median(area[own])))
 
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":", gid="reference")
-    kinds = _kinds(curves, len(drawn) > most)
+    kinds = _kinds(curves, model_keys(table), len(drawn) > most)
     if kinds is None:
         for place, i in enumerate(drawn.tolist()):
             dashes, hue = divmod(i if curves.size <= most else place, len(COLORS))
@@ -208,12 +208,12 @@ def draw_roc(
         legend(ax, handles, names, title, loc="lower right", **BACKED)
 
 
-def _kinds(curves: Split, many: bool) -> Split | None:
+def _kinds(curves: Split, models: list[Any], many: bool) -> Split | None:
     """Divide the curves into those that share a median; None if each is to be drawn."""
     keys = curves.keys
     choices = [[name for name in keys if name != "repeat"]] if "repeat" in keys else []
     if many:
-        choices += [[*MODEL_KEYS, "y_level"], [*MODEL_KEYS], []]
+        choices += [[*models, "y_level"], models, []]
     return next((by for c in choices if (by := split(keys, c)).size <= len(COLORS)), None)
 
 

@@ -20,6 +20,7 @@ from ..errors import (
     warn,
 )
 from ..fit_arrays import Status
+from ..fitting.specifications import option_keys
 from ..results import Displayed
 from ..stats.coefficients import wald
 from ..stats.distributions import chi_squared_p
@@ -169,7 +170,7 @@ def _default_keys(table: pd.DataFrame, by: list[Any]) -> list[Any]:
     """Return `by`, and the columns that say what was estimated and not in which rows."""
     labels = label_columns(table)
     after = labels[labels.index("formula") :] if "formula" in labels else []
-    wanted = {*by, *after, *ESTIMANDS, *(["name"] if after else [])}
+    wanted = {*by, *after, *ESTIMANDS, *option_keys(table), *(["name"] if after else [])}
     wanted |= {"group"} if "effect" in labels else set()
     wanted |= {"subgroup"} if "p_interaction" in table else set()  # they share their rows
     wanted |= {"time"} if "n_risk" in table else set()  # and so do a survival curve's times
@@ -192,7 +193,8 @@ def meta_analysis(
     ----------
     table : DataFrame, DataFrameGroupBy or Batch
         Rows with an ``estimate`` and a ``std_error``, such as a batch's `tidy`. Each term or
-        contrast of each formula is a pool; formulas are pooled too if there are no groups.
+        contrast of each formula is a pool; formulas are pooled too if there are no groups. Fits
+        that differ in an option such as ``family`` are kept apart.
     by : str or list of str, optional
         Further columns whose values each get a pool.
     over : str or list of str, optional

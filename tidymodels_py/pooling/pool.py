@@ -266,4 +266,5 @@ def pool(
     result = _pooled_table(table, over, exponentiate, conf_level, p_adjust, df_complete, scale)
     result = result if conf_int else result.drop(columns=["conf_low", "conf_high"])
     result.attrs = {"ratio_name": fits.ratio_name} if isinstance(fits, BatchFits) else table.attrs
+    result.attrs["conf_level"] = conf_level  # the table's own may have been another
     return recorded(result, exponentiate or scale.ratios)

@@ -15,7 +15,7 @@ from ..bootstrapping.result import Bootstrap
 from ..captions import split, value_text
 from ..covariance.sandwich import Sandwich
 from ..design.parts import Grouping
-from ..display.models import against_rest, each_result, full_fit, has_designs, versus
+from ..display.models import each_result, full_fit, has_designs, versus
 from ..display.names import Name
 from ..errors import DataError, UnsupportedModelError, held_warnings
 from ..fit_arrays import STATUS_NAMES
@@ -69,9 +69,8 @@ class Column:
 class _Formula:
     """What the fits of one formula say of themselves, worked out once for all its groups."""
 
-    def __init__(self, model: BatchFits, position: int) -> None:
-        self.model, self.position = model, position
-        self.fitted = fitted = model.by_formula[position]
+    def __init__(self, model: BatchFits, fitted: FormulaFits) -> None:
+        self.fitted = fitted
         self.rows, self.outcome = fitted.design.sample.weighted, fitted.design.outcome
         self.events = fitted.design.events
         covariance = getattr(fitted.estimator.covariance, "sandwich", fitted.estimator.covariance)
@@ -82,7 +81,7 @@ class _Formula:
     def _facts(self) -> dict[str, str]:
         """Name the outcome, the kind of model and the covariance."""
         about, fits = self.outcome.label, self.fitted.fits
-        if self.events is not None and not against_rest(self.model):
+        if self.events is not None and not self.fitted.estimator.model_type.splits_levels:
             about += f" = {value_text(self.outcome.levels[1])}"
         kind = str(fits.model_type).replace(" model", "")
         kind = re.sub(",? with absorbed effects", "", kind)  # they have rows of their own
@@ -114,7 +113,7 @@ class _Formula:
     def describe(self, column: Column, summary: dict[str, Any], group: int) -> None:
         """Fill in the column, and the row of `glance`, of one group's fit."""
         parts = self.fitted.design.parts
-        column.facts, column.versus = dict(self.facts), versus(self.model, self.position, group)
+        column.facts, column.versus = dict(self.facts), versus(self.fitted, group)
         column.absorbed = [factor.label for factor in parts.absorbed]
         column.strata = [] if parts.strata is None else [", ".join(parts.strata.columns)]
         if not self.fitted.fits.failed[group]:
@@ -139,7 +138,7 @@ def _places(model: Any) -> Iterator[tuple[_Formula | Adapter | None, int]]:
     """Yield for each row of `glance` what describes its fit, and its group."""
     for fits in each_result(model):
         if has_designs(fits):
-            formulas = [_Formula(fits, position) for position in range(len(fits.by_formula))]
+            formulas = [_Formula(fits, fitted) for fitted in fits.by_formula]
             for group, formula in zip(*np.divmod(fits.positions, len(formulas)), strict=True):
                 yield formulas[formula], group
         elif isinstance(fits, Adapter):
@@ -173,7 +172,7 @@ def describe_fits(columns: list[Column], model: Any, keys: int, in_screen: bool)
     places = itertools.chain(_places(full), itertools.repeat((last, 0)))
     for i, row, (about, group) in zip(which, records(summary), places, strict=False):
         column = columns[min(i, len(columns) - 1)]
-        column.summaries[value_text(row["y_level"]) if "y_level" in row else ""] = row
+        column.summaries["" if pd.isna(row.get("y_level")) else value_text(row["y_level"])] = row
         if isinstance(about, Adapter):
             column.facts, column.absorbed = dict(about.facts()), about.absorbed()
             column.counts = {(CLUSTERS, name): count for name, count in about.clusters().items()}

@@ -13,17 +13,17 @@ class MetaAnalysis(Adapter):
 
     def coefficients(self) -> Coefficients:
         result = self.source
-        return Coefficients(
-            ["fixed effect", "random effects"],
-            [result.mean_effect_fe, result.mean_effect_re],
-            std_errors=[result.sd_eff_w_fe, result.sd_eff_w_re],
-            df=result.df_resid if result.use_t else np.inf,
-        )
+        fixed = result.mean_effect_fe, result.sd_eff_w_fe
+        # statsmodels goes on with a negative variance between studies, where metafor takes 0.
+        random = (result.mean_effect_re, result.sd_eff_w_re) if result.tau2 > 0 else fixed
+        estimates, errors = zip(fixed, random, strict=True)
+        df = result.df_resid if result.use_t else np.inf
+        return Coefficients(["fixed effect", "random effects"], estimates, std_errors=errors, df=df)
 
     def glance(self) -> Columns:
         result = self.source
         return {
-            "tau_squared": result.tau2,
+            "tau_squared": max(result.tau2, 0),
             "i_squared": max(result.i2, 0),
             "cochran_q": result.q,
             "p_value": result.test_homogeneity().pvalue,
