@@ -11,6 +11,7 @@ from ..errors import UnsupportedModelError
 from ..fitting.fitted import BatchFits
 from ..fitting.result_index import ResultIndex, unwrapped
 from .base import Adapter, Coefficients, Columns
+from .needs import NEEDS, check_suits
 
 __all__ = ["Adapter", "Coefficients", "Columns", "adapted", "as_model", "register_adapter"]
 
@@ -25,28 +26,6 @@ LIBRARIES = {
     "sklearn": ".sklearn",
     "statsmodels": ".statsmodels.registry",
 }
-
-#: What a function needs of a type of model, beyond coefficients and their covariance.
-NEEDS = {
-    **dict.fromkeys(["anova", "sensitivity", "iia_test", "select_terms"], "can_refit"),
-    **dict.fromkeys(["predictions", "average_predictions", "average_effects"], "predicts_mean"),
-    "subgroups": "can_refit",
-    "marginal_means": "predicts_mean",
-    **dict.fromkeys(["plot_predictions", "plot_roc", "plot_confusion"], "predicts_mean"),
-    **dict.fromkeys(["binned_residuals", "plot_binned_residuals"], "has_independent_residuals"),
-    **dict.fromkeys(["ph_test", "survival_curves"], "has_baseline_hazard"),
-}
-_LACKING = {
-    "can_refit": "it cannot be fitted again on other terms or rows",
-    "has_baseline_hazard": "it is no Cox model",
-    "predicts_mean": "it does not predict the outcome's mean",
-    "has_independent_residuals": "its residuals are not independent with a mean of zero",
-}
-_OF_MEANS = ("predicts_mean", "has_independent_residuals")
-_WITHOUT_EFFECTS = (
-    "it needs the errors of the absorbed effects, which are not computed. Write the factors as "
-    "terms, as in 'y ~ x + factor(firm)', or use augment() for predictions without errors"
-)
 
 
 @functools.singledispatch
@@ -82,17 +61,7 @@ def _unknown(value: Any, verb: str) -> UnsupportedModelError:
 def _checked(model: BatchFits, verb: str) -> BatchFits:
     if verb in NEEDS:
         for model_type in {fitted.fits.model_type for fitted in model.by_formula}:
-            if not getattr(model_type, NEEDS[verb]):
-                reason = _LACKING[NEEDS[verb]]
-                if model_type.has_baseline_hazard and NEEDS[verb] == "predicts_mean":
-                    reason += "; survival_curves() gives survival, and augment() relative risks"
-                elif "absorbed" in model_type.other_effects and NEEDS[verb] in _OF_MEANS:
-                    reason = _WITHOUT_EFFECTS
-                if verb == "anova":
-                    reason += ". With type=2 or type=3, its terms get Wald tests"
-                if verb == "plot_predictions":
-                    reason += ". Give x= and reference= for a curve against one value"
-                raise UnsupportedModelError(f"{verb}() does not support {model_type}: {reason}.")
+            check_suits(model_type, verb)
     return model
 
 

@@ -152,6 +152,16 @@ class Adapter:
         raise self.refusal("augment", "it does not keep its rows; pass them as data or newdata")
 
 
+class TestResult(Adapter):
+    """The result of a test, whose `glance` is its `tidy`."""
+
+    def glance(self) -> Columns | pd.DataFrame:
+        columns = self.tidy(False, 0.95)
+        if np.size(columns[next(iter(columns))]) > 1:
+            raise self.refusal("glance", "it holds several tests; use tidy()")
+        return columns
+
+
 class Unfitted(Adapter):
     """A model whose ``fit`` was not called."""
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..arrays import Array, Bools
 from ..errors import DataError, FitWarning, TidyModelsError, warn
+from ..fit_arrays import STATUS_NAMES, Status
 from .base import Adapter, Columns
 
 #: Takes rows, and returns columns with a value for each.
@@ -20,13 +21,18 @@ def is_a(value: Any, *classes: str) -> bool:
     return any(kind.__name__ in classes for kind in type(value).__mro__)
 
 
+def status_columns(status: Status, message: str, about: str = "") -> Columns:
+    """Return the status for `glance`, and warn unless it is ok. `about` starts the warning."""
+    if status != Status.OK:
+        warn(FitWarning, f"{about}{message} (fit_status: {STATUS_NAMES[status]})")
+    return {"fit_status": STATUS_NAMES[status], "fit_message": message}
+
+
 def convergence(adapter: Adapter, converged: bool, reason: str = "") -> Columns:
-    """Return the status for `glance`, and warn of a fit that did not converge."""
+    """Return the `status_columns` of a fit that says only whether it converged."""
     if converged:
-        return {"fit_status": "ok", "fit_message": ""}
-    message = f"The {adapter} did not converge. {reason}".strip()
-    warn(FitWarning, f"{message} (fit_status: not_converged)")
-    return {"fit_status": "not_converged", "fit_message": message}
+        return status_columns(Status.OK, "")
+    return status_columns(Status.NOT_CONVERGED, f"The {adapter} did not converge. {reason}".strip())
 
 
 def other_rows(adapter: Adapter) -> DataError:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..stats.distributions import critical_value
-from .base import Adapter, Coefficients, Columns, Unfitted
+from .base import Adapter, Coefficients, Columns, TestResult, Unfitted
 from .library_calls import is_a, predicted
 
 
@@ -53,10 +53,9 @@ class Regression(Fitter):
         index = estimates.index
         component = index.get_level_values(0) if index.nlevels > 1 else None
         terms = index.get_level_values(-1)
-        covariance = np.asarray(self.source.variance_matrix_)
+        matrix = np.asarray(self.source.variance_matrix_)
         # That matrix stays the classical one when the errors are robust.
-        if not np.allclose(np.diag(covariance), errors**2, rtol=1e-8, atol=0):
-            return Coefficients(terms, estimates, std_errors=errors, component=component)
+        covariance = matrix if np.allclose(np.diag(matrix), errors**2, rtol=1e-8, atol=0) else None
         return Coefficients(terms, estimates, covariance, errors, component=component)
 
     def facts(self) -> dict[str, str]:
@@ -117,8 +116,7 @@ class Curve(Fitter):
         curve = (fit.survival_function_ if is_survival else fit.cumulative_hazard_).iloc[:, 0]
         estimate, limits = curve.to_numpy(), fit.confidence_interval_.to_numpy().T
         # Its limits are symmetric in the log of the cumulative hazard, so any level follows.
-        stretch = critical_value(conf_level, np.array(np.inf))
-        stretch = stretch / critical_value(1 - fit.alpha, np.array(np.inf))
+        stretch = critical_value(conf_level) / critical_value(1 - fit.alpha)
         hazard, ends = (-np.log(estimate), -np.log(limits)) if is_survival else (estimate, limits)
         ends = hazard * (ends / hazard) ** stretch
         ends = np.exp(-ends) if is_survival else ends
@@ -144,7 +142,7 @@ class Curve(Fitter):
         return self.counts()
 
 
-class Test(Adapter):
+class Test(TestResult):
     """A log-rank test, one for each pair of groups, or one of each term's proportional hazards."""
 
     def tidy(self, conf_int: bool, conf_level: float) -> Columns:
@@ -160,11 +158,6 @@ class Test(Adapter):
                 columns["contrast"] = [" - ".join(map(str, own[::-1])) for own in names]
         df = np.full(len(statistic), getattr(result, "degrees_of_freedom", np.nan))
         return columns | {"statistic": statistic, "df": df, "p_value": np.ravel(result.p_value)}
-
-    def glance(self) -> Columns:
-        if np.size(self.source.p_value) > 1:
-            raise self.refusal("glance", "it holds several tests; use tidy()")
-        return self.tidy(False, 0.95)
 
 
 def adapt(value: Any) -> Adapter | None:

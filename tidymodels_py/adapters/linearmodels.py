@@ -18,7 +18,7 @@ class Regression(Adapter):
         own = {"p_values": fit.pvalues, "interval": fit.conf_int}
         # Not every result says whether it was debiased, but its intervals show it.
         margins = fit.conf_int(0.95).iloc[:, 1] - fit.params
-        z = critical_value(0.95, np.array(np.inf))
+        z = critical_value(0.95)
         df = np.inf if np.allclose(margins, z * fit.std_errors, 1e-9, 0, True) else fit.df_resid
         return Coefficients(fit.params.index, fit.params, fit.cov, fit.std_errors, df, **own)
 

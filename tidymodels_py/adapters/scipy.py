@@ -7,7 +7,7 @@ import numpy as np
 from ..errors import FitWarning, warn
 from ..stats.coefficients import wald
 from ..stats.distributions import two_sided_p
-from .base import Adapter, Coefficients, Columns
+from .base import Adapter, Coefficients, Columns, TestResult
 
 #: How scipy and statsmodels spell the side of a test, where that is not R's word.
 _SIDES = {-1: "less", 0: "two-sided", 1: "greater", "smaller": "less", "larger": "greater"}
@@ -136,14 +136,7 @@ def _by_position(values: Columns, shape: tuple[int, ...]) -> Columns:
     return columns
 
 
-def single_test(adapter: Adapter, columns: Columns) -> Columns:
-    """Return a test's `tidy` as its `glance`, if it has one row."""
-    if len(next(iter(columns.values()))) > 1:
-        raise adapter.refusal("glance", "it holds several tests; use tidy()")
-    return columns
-
-
-class Test(Adapter):
+class Test(TestResult):
     """A result with a ``statistic`` and a ``pvalue``, which may be arrays."""
 
     def tidy(self, conf_int: bool, conf_level: float) -> Columns:
@@ -153,9 +146,6 @@ class Test(Adapter):
         values = {name: v for name, v in _single(result, conf_level).items() if v is not None}
         shape = np.broadcast_shapes(np.shape(values["statistic"]), np.shape(result.pvalue))
         return _by_position(values, shape)
-
-    def glance(self) -> Columns:
-        return single_test(self, self.tidy(False, 0.95))
 
 
 class Ratio(Adapter):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...stats.distributions import critical_value
-from ..base import Adapter, Columns
+from ..base import Adapter, Columns, TestResult
 
 
 class Association(Adapter):
@@ -65,7 +65,7 @@ class Stratified(Adapter):
         return values | {"method": "Breslow-Day test of equal odds ratios"}
 
 
-class Kappa(Adapter):
+class Kappa(TestResult):
     """The result of ``cohens_kappa``. The test uses the error under no agreement."""
 
     def tidy(self, conf_int: bool, conf_level: float) -> Columns:
@@ -80,6 +80,3 @@ class Kappa(Adapter):
             "conf_high": result.kappa + margin,
             "method": f"{result.kind} kappa",
         }
-
-    def glance(self) -> Columns:
-        return self.tidy(False, 0.95)

@@ -16,6 +16,7 @@ from ...errors import FitWarning, UnsupportedModelError, warn
 from ...fit_arrays import FitArrays
 from ...fitting.fitted import FormulaFits
 from ...stats.coefficients import covariance_root, dispersion, standard_errors, test_df
+from .designs import on_all_rows
 from .repeats import better_basis, covariance_options, repeated
 
 #: Outside least squares, statsmodels computes HC0 when it is asked for one of these.
@@ -55,9 +56,8 @@ def sandwich_of(result: Any, design: Design, fits: FitArrays) -> Sandwich | None
         return Sandwich(kind if fits.model_type.has_leverage or kind == "HC1" else "HC0")
     if kind != "CLUSTER" or np.ndim(labels := result.cov_kwds["groups"]) != 1:
         return None
-    groups = design.sample.groups
-    codes = np.full(len(groups.codes), -1)
-    codes[groups.order], levels = pd.factorize(np.asarray(labels))
+    codes, levels = pd.factorize(np.asarray(labels))
+    codes = on_all_rows(design.sample.groups, codes, -1)
     return Sandwich("HC1", Coded("of the model", codes, list(levels)))
 
 

@@ -25,12 +25,11 @@ from ...solvers.partial_likelihood import Hazards
 from ...solvers.solve import solve
 from ...stats.risk_sets import SAME_TIME
 from .covariances import covariance_of
-from .designs import ModelRows
+from .designs import ModelRows, on_all_rows
 from .edits import EDITED, was_edited
 from .encoder import holds
 from .outcomes import read_design
-from .reconcile import solved
-from .result_type import STOPPED_EARLY
+from .reconcile import STOPPED_EARLY, solved
 
 # An estimate within this many standard errors of the best has converged.
 _NEAR = 1e-2
@@ -94,8 +93,7 @@ def _clusters(result: Any, verify: bool) -> Ints | None:
 
 def _coded(rows: ModelRows, label: str, codes: Ints) -> Coded:
     """Return the codes of the fitted rows on all rows."""
-    every = np.nan_to_num(rows.full(codes), nan=-1).astype(np.intp)
-    return Coded(label, every, list(range(codes.max() + 1)))
+    return Coded(label, on_all_rows(rows.groups, codes, -1), list(range(codes.max() + 1)))
 
 
 def _strata(rows: ModelRows) -> Grouping:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats, Ints
+from ...arrays import Array, Floats, Ints
 from ...data.table import Table, as_frame, is_frame
 from ...design.design import INTERCEPT_TERM, Design, Outcome, Sample, Term
 from ...design.matrix import INTERCEPT, column_of
@@ -49,6 +49,16 @@ def outcome_names(names: Any) -> tuple[str, list[str]]:
 def name_outcome(model: Any, label: str, levels: list[Any]) -> None:
     """Record on a model that its outcome holds positions among `levels`."""
     model.coded_outcome = label, levels
+
+
+def on_all_rows(fitted: Groups, values: Any, blank: float = np.nan) -> Array:
+    """Put (..., fitted rows) values on all rows, with `blank` for those that were dropped."""
+    values = np.asarray(values, dtype=type(blank))
+    if fitted.complete:
+        return values
+    result = np.full((*values.shape[:-1], len(fitted.codes)), blank)
+    result[..., fitted.order] = values
+    return result
 
 
 class ModelRows:
@@ -97,12 +107,7 @@ class ModelRows:
 
     def full(self, values: Any) -> Floats:
         """Return (..., fitted rows) values on all rows, with NaN for the dropped ones."""
-        values = np.asarray(values, dtype=float)
-        if self.groups.complete:
-            return values
-        result = np.full((*values.shape[:-1], self.count), np.nan)
-        result[..., self.groups.order] = values
-        return result
+        return on_all_rows(self.groups, values)
 
     def frame(self) -> pd.DataFrame:
         """Return the model's own frame, or for a model made from arrays, a frame of those."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats
-from .repeats import total_offset
+from .repeats import offsets_of
 
 EDITED = "The model's arrays were edited after the fit, and statsmodels keeps no copy of them"
 
@@ -94,7 +94,9 @@ def _copies_differ(result: Any) -> bool:
     model = result.model
     rows = getattr(model, "row_indices", None) or model.group_indices
     names = ("endog", "exog", "exog_re", "weights")
-    arrays = {name: getattr(model, name, None) for name in names} | {"offset": total_offset(model)}
+    arrays = {name: getattr(model, name, None) for name in names}
+    if offsets := offsets_of(model):
+        arrays["offset"] = sum(offsets)
     return _any_differs([rows[label] for label in model.group_labels], arrays, model, "_li")
 
 

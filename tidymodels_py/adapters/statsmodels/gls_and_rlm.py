@@ -9,6 +9,7 @@ from ...data.table import Table
 from ...fit_arrays import FitArrays
 from ...stats.summaries import criteria
 from .covariances import robust_df
+from .designs import on_all_rows
 from .repeats import repeated
 from .result_type import ResultType
 
@@ -62,5 +63,5 @@ class Robust(ResultType):
     def row_values(self, columns: dict[str, Any], new: Table | None) -> dict[str, Any]:
         if new is None:
             weights = self.result.model.M.weights(_scaled_residuals(self.result))
-            columns[".robust_weight"] = self.on_all_rows(weights)
+            columns[".robust_weight"] = on_all_rows(self.design.sample.groups, weights)
         return columns

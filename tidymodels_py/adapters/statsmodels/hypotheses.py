@@ -11,7 +11,7 @@ from ...stats.coefficients import wald
 from ...stats.distributions import f_p
 from ...tables.columns import giving_way
 from .. import scipy
-from ..base import Adapter, Coefficients, Columns
+from ..base import Adapter, Coefficients, Columns, TestResult
 from .specs import clean_name, level_named
 
 
@@ -153,37 +153,34 @@ TESTS: dict[str, tuple[Callable[[Any, Any], Columns], bool]] = {
 }
 
 
-class Test(Adapter):
+class Test(TestResult):
     """The result of one of the tests in `TESTS`."""
 
     def tidy(self, conf_int: bool, conf_level: float) -> Columns:
         read, always = TESTS[str(self)]
         return read(self.source, conf_level if conf_int or always else None)
 
-    def glance(self) -> Columns:
-        return scipy.single_test(self, self.tidy(False, 0.95))
 
-
-class Anova(Adapter):
+class Anova(TestResult):
     """The table of ``anova_lm`` or ``AnovaRM``."""
 
     def tidy(self, conf_int: bool, conf_level: float) -> Columns:
         return _anova(self.source)
 
-    def glance(self) -> Columns:
+    def glance(self) -> Columns | pd.DataFrame:
         columns = _anova(self.source)
         if "rss" in columns:
             return {"deviance": columns["rss"][-1], "df_residual": columns["df_residual"][-1]}
         if "Residuals" in columns["term"]:
             row = columns["term"].index("Residuals")
             return {"deviance": columns["sumsq"][row], "df_residual": columns["df"][row]}
-        return scipy.single_test(self, columns)
+        return super().glance()
 
 
 class AnovaByGroup(Adapter):
     """Such tables on top of each other, as ``groupby.apply`` returns them."""
 
-    def _stacked(self, verb: Callable[[Anova], Columns]) -> pd.DataFrame:
+    def _stacked(self, verb: Callable[[Anova], Any]) -> pd.DataFrame:
         index, tables = self.source.index.droplevel(-1), []
         group = pd.factorize(index, use_na_sentinel=False)[0]
         for _, rows in pd.Series(range(len(group))).groupby(group):

@@ -12,7 +12,8 @@ from ...design.fitted_rows import choose_sample
 from ...design.outcomes import Response
 from ...errors import DataError, FitWarning, warn
 from ...models.base import ModelType
-from .designs import ModelRows
+from .designs import ModelRows, on_all_rows
+from .repeats import offsets_of
 from .specs import level_named
 
 
@@ -21,12 +22,6 @@ def _varying(rows: ModelRows, values: Any) -> Floats | None:
     if values is None or (np.asarray(values) == 1).all():
         return None
     return rows.full(np.broadcast_to(values, len(rows.model.exog)))
-
-
-def _offsets(rows: ModelRows) -> list[Floats]:
-    """Return the offset and the exposure, whose logarithm statsmodels has taken, on all rows."""
-    given = (getattr(rows.model, name, None) for name in ("offset", "exposure"))
-    return [rows.full(np.broadcast_to(v, len(rows.model.exog))) for v in given if v is not None]
 
 
 def read_design(
@@ -56,7 +51,8 @@ def read_design(
     counts, each = _varying(rows, getattr(model, "freq_weights", None)), _varying(rows, weights)
     if counts is not None:
         each = counts if each is None else each * counts
-    offsets = [] if model_type.has_quadratic_deviance else _offsets(rows)  # OLS ignores one
+    # OLS ignores an offset.
+    offsets = [] if model_type.has_quadratic_deviance else list(map(rows.full, offsets_of(model)))
     prior = None if each is None else Numbers("of the model", [each])
     sample = choose_sample(
         rows.groups, reply, prior, [Numbers("offset", [o]) for o in offsets], [y]
@@ -70,8 +66,9 @@ def class_design(
     rows: ModelRows, codes: Ints, levels: list[Any], implied_intercept: bool = False
 ) -> tuple[Design, Ints]:
     """Return the design of an outcome of classes, and its columns' positions."""
-    label, offsets = rows.outcome_name, _offsets(rows) if implied_intercept else []
-    coded = Coded(label, np.nan_to_num(rows.full(codes), nan=-1).astype(np.intp), levels)
+    label = rows.outcome_name
+    offsets = list(map(rows.full, offsets_of(rows.model))) if implied_intercept else []
+    coded = Coded(label, on_all_rows(rows.groups, codes, -1), levels)
     added: list[Values] = [Numbers("offset", [offset]) for offset in offsets]
     sample = choose_sample(rows.groups, Response(coded), None, added, [])
     local = LocalLevels.learn(coded, sample.groups, fixed=False)

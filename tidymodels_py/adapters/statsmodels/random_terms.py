@@ -7,10 +7,11 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag
 
-from ...arrays import Array, Floats, Ints, square_root
+from ...arrays import Floats, Ints, square_root
 from ...design.matrix import column_of
 from ...design.parts import Grouping, RandomEffects
 from ...groups import Groups
+from .designs import on_all_rows
 
 
 class RandomTerms:
@@ -44,17 +45,14 @@ class RandomTerms:
                 self.terms.append(self._term(within, (z @ np.ones(width))[:, None], [name]))
             self.widths.append(width)
 
-    def _placed(self, values: Array, blank: float) -> Array:
-        result = np.full(len(self.rows.codes), blank)
-        result[self.rows.order] = values
-        return result
-
     def _grouping(self, label: str, codes: Ints, count: int) -> Grouping:
         levels = np.arange(count)
-        return Grouping(label, self._placed(codes, -1), (levels.tolist(),), levels[:, None])
+        return Grouping(
+            label, on_all_rows(self.rows, codes, -1), (levels.tolist(),), levels[:, None]
+        )
 
     def _term(self, grouping: Grouping, z: Floats, names: list[str]) -> RandomEffects:
-        columns = [column_of(self._placed(values, np.nan)) for values in z.T]
+        columns = [column_of(on_all_rows(self.rows, values)) for values in z.T]
         return RandomEffects(columns, names, np.arange(len(names))[None], grouping)
 
     def root(self, cov_re: Floats, vcomp: Floats, scale: float) -> Floats:

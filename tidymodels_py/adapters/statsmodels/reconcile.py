@@ -32,6 +32,8 @@ from .covariances import (
 )
 from .edits import EDITED, glm_deviance, log_lik_of, was_edited
 
+STOPPED_EARLY = "statsmodels stopped before converging; allow more iterations or rescale the data."
+
 
 class RowsEditedError(DataError):
     """A result's rows were edited after the fit, so it has only the `coefficients` it stored."""

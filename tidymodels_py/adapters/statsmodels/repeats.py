@@ -30,11 +30,10 @@ _ARGUMENTS = {
 }
 
 
-def total_offset(model: Any) -> Floats | None:
-    """Return the sum of the offset and the exposure, whose logarithm statsmodels has taken."""
-    both = (getattr(model, name, None) for name in ("offset", "exposure"))
-    given = [values for values in both if values is not None]
-    return sum(given, np.zeros(len(model.exog))) if given else None
+def offsets_of(model: Any) -> list[Floats]:
+    """Return any offset, and any exposure, whose logarithm statsmodels has taken."""
+    given = (getattr(model, name, None) for name in ("offset", "exposure"))
+    return [np.broadcast_to(values, len(model.exog)) for values in given if values is not None]
 
 
 def orthonormal(x: Floats) -> Floats:
@@ -72,7 +71,7 @@ def repeated(
     model, name = result.model, type(result.model).__name__
     # A family keeps state, so the user's own is not handed on.
     arguments = {key: copy.copy(getattr(model, key)) for key in _ARGUMENTS.get(name, ())}
-    if offsets := [values for values in (total_offset(model), held) if values is not None]:
+    if offsets := offsets_of(model) + ([] if held is None else [held]):
         arguments["offset"] = sum(offsets)
     if name == "GLM":
         arguments["var_weights"] = model.var_weights * model.n_trials

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...errors import DataError, FitWarning, warn
-from ...fit_arrays import STATUS_NAMES, Status
+from ...errors import DataError
+from ...fit_arrays import Status
 from ..base import Adapter, Coefficients, Columns
+from ..library_calls import status_columns
 from .covariances import covariance_of
 from .designs import NO_DATA
-from .reconcile import says_converged
+from .reconcile import STOPPED_EARLY, says_converged
 from .specs import clean_name, level_named
 
 # An error this small beside its estimate is rounding: a constraint has fixed the coefficient.
@@ -115,11 +116,8 @@ class Reported(Adapter):
             status = Status.ALIASED
             message = "Columns are redundant, so their estimates mean nothing; drop some and refit."
         elif not self.converged():
-            status = Status.NOT_CONVERGED
-            message = "statsmodels stopped before converging; raise maxiter or rescale the data."
-        if status != Status.OK:
-            warn(FitWarning, f"{self}: {message} (fit_status: {STATUS_NAMES[status]})")
-        return {"fit_status": STATUS_NAMES[status], "fit_message": message}
+            status, message = Status.NOT_CONVERGED, STOPPED_EARLY
+        return status_columns(status, message, f"{self}: ")
 
     def summary(self) -> Columns:
         """Return the columns of `glance`, but for the status."""

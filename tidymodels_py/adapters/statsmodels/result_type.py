@@ -21,10 +21,9 @@ from .covariances import covariance_of, set_covariance
 from .designs import ModelRows
 from .edits import EDITED, was_edited
 from .outcomes import read_design
-from .reconcile import solved
+from .reconcile import STOPPED_EARLY, solved
 from .repeats import better_basis, covariance_options, repeated
 
-STOPPED_EARLY = "statsmodels stopped before converging; allow more iterations or rescale the data."
 #: What such a type has in common with the model of its mean.
 _SHARED = ("link", "ratio_name", "plotted_residuals", "predicts_probability", "weight_means")
 
@@ -154,10 +153,3 @@ class ResultType(ModelType):
     def row_values(self, columns: dict[str, Any], new: Table | None) -> dict[str, Any]:
         """Return the columns of `augment`, given the usual ones and any `new` rows."""
         return columns
-
-    def on_all_rows(self, values: Floats) -> Floats:
-        """Put values of the fitted rows on all rows, with NaN for those that were dropped."""
-        groups = self.design.sample.groups
-        result = np.full(len(groups.codes), np.nan)
-        result[groups.order] = values
-        return result

@@ -2,9 +2,17 @@
 
 import numpy as np
 
+from ...arrays import Floats
 from ...stats.distributions import critical_value
 from ..base import Adapter, Columns
 from .reported import attribute
+
+
+def _with_limits(chance: Floats, error: Floats, level: float) -> Columns:
+    """Add limits that are symmetric on the log scale, as those of R's ``survfit`` are."""
+    ratio = np.exp(critical_value(level) * error / chance)
+    limits = {"conf_low": chance / ratio, "conf_high": np.minimum(chance * ratio, 1)}
+    return {"estimate": chance, "std_error": error, **limits}
 
 
 class Curve(Adapter):
@@ -24,9 +32,7 @@ class Curve(Adapter):
             columns.update(n_risk=curve.n_risk, n_event=curve.n_events)
             columns["n_censor"] = np.bincount(row, lost, len(times) + 1)[:-1]
         error = np.full(len(times), np.nan) if len(columns) == 1 else curve.surv_prob_se
-        ratio = np.exp(critical_value(conf_level) * error / survival)  # survfit's log scale
-        limits = {"conf_low": survival / ratio, "conf_high": np.minimum(survival * ratio, 1)}
-        return {**columns, "estimate": survival, "std_error": error, **limits}
+        return columns | _with_limits(survival, error, conf_level)
 
     def glance(self) -> Columns:
         curve, weights = self.source, self._weights()
@@ -43,12 +49,5 @@ class Incidence(Adapter):
         error = np.full(len(chance), np.nan)
         if attribute(curves, "exog") is None:
             error = np.concatenate(curves.cinc_se)
-        ratio = np.exp(critical_value(conf_level) * error / chance)
-        return {
-            "state": states.repeat(len(curves.times)),
-            "time": np.tile(curves.times, len(states)),
-            "estimate": chance,
-            "std_error": error,
-            "conf_low": chance / ratio,
-            "conf_high": np.minimum(chance * ratio, 1),
-        }
+        state, time = states.repeat(len(curves.times)), np.tile(curves.times, len(states))
+        return {"state": state, "time": time, **_with_limits(chance, error, conf_level)}
