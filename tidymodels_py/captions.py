@@ -22,6 +22,8 @@ UNSETTLED = ("separation", "not_converged")
 #: The keys that tell models of the same rows apart, and whose results must not be pooled.
 MODEL_KEYS = ("name", "formula")
 
+#: The columns that may say what a row estimates.
+ROW_NAMES = ("term", "contrast", "hypothesis")
 STATISTICS = {
     "nobs": "Observations",
     "nevent": "Events",
@@ -79,6 +81,11 @@ def check_known(argument: str, names: Iterable[Any], known: Iterable[Any]) -> No
         if name not in known:
             hint = suggestion(name, sorted(map(str, known)))
             raise NotFoundError(f"{argument} names {name!r}, which no model has. {hint}")
+
+
+def row_name(table: pd.DataFrame) -> str:
+    """Return the first of the `ROW_NAMES` that a table has, or else ``term``."""
+    return next((name for name in ROW_NAMES if name in table), "term")
 
 
 def has_components(table: pd.DataFrame) -> bool:

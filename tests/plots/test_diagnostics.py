@@ -353,7 +353,7 @@ def test_each_of_many_levels_is_named():
 
 
 def test_one_column_names_the_rows():
-    with pytest.raises(tm.TidyModelsError, match="label must name a column"):
+    with pytest.raises(tm.TidyModelsError, match=r"label names .* no column"):
         tm.plot_cooks_distance(tm.fit(CARS, "mpg ~ wt"), label=["model"])
 
 

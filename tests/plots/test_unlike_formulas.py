@@ -77,3 +77,10 @@ def test_martingale_residuals_do_not_share_panels_with_others():
     data = DATA.assign(weeks=DATA.y.rank())
     with pytest.raises(tm.UnsupportedModelError, match="Cox models with those of others"):
         tm.autoplot(tm.fit(data, ["Surv(weeks) ~ x", "weeks ~ x"]))
+
+
+def test_clusters_that_are_terms_too_make_no_screen():
+    options = {"cluster": ["k", "room"]}
+    table = tm.regression_table(fitted(["y ~ x + k", "y ~ x + room"], options), output="frame")
+    assert table.shape[1] == 3 + 2
+    assert "x" in set(table.term)

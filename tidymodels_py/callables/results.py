@@ -24,6 +24,7 @@ from ..errors import (
 from ..fit_arrays import Status
 from ..fitting.fitted import warn_of_different_rows
 from ..fitting.result_index import ResultIndex
+from ..formula.tokens import outcome_text
 from ..groups import Groups
 from ..progress import progress_bar
 from ..stats.adjust import check_method
@@ -159,7 +160,7 @@ class CallableFits(ResultIndex):
         seen = defaultdict(set)
         for position in self.positions:
             report, (group, formula) = self.reports[position], divmod(position, len(self.formulas))
-            key = self.formulas[formula].partition("~")[0].strip(), group
+            key = outcome_text(self.formulas[formula]), group
             if report.table is not None and "nobs" in report.table:
                 seen[*key, "count"].update(report.table["nobs"].dropna())
             if report.table is not None and report.rows is not None:

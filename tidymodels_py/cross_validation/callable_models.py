@@ -19,7 +19,7 @@ from ..evaluation.augmented import other_scale, scored_class
 from ..fit_arrays import Status
 from ..fitting.estimator import Estimator
 from ..formula.parser import Parser
-from ..formula.tokens import names_in, quote
+from ..formula.tokens import names_in, outcome_text, quote
 from ..results import wrapped
 from .held_out import UNSCORED, Refitter
 from .outcomes import ClassTarget, Target
@@ -60,10 +60,7 @@ def scoring_estimator(data: Grouped, formula: str, called: CallableEstimator) ->
             {"family": "binomial"} if ".pred" in table.names else {"model": "mnlogit"}
         )
         return Estimator.from_options(**kind, **shared)
-    outcome, guess = (
-        formula.partition("~")[0].strip(" `"),
-        ".pred" if ".pred" in table.names else ".fitted",
-    )
+    outcome, guess = outcome_text(formula), ".pred" if ".pred" in table.names else ".fitted"
     predicts = guess in table.names and (adapter is None or adapter.predicts_outcome)
     if not predicts or (
         outcome in table.names and other_scale(table, table.numbers(outcome), table.numbers(guess))

@@ -1,7 +1,7 @@
 """Read the models given to a plot or a table: single fits, batches, bootstraps and callables."""
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeGuard
 
@@ -13,7 +13,7 @@ from ..arrays import Bools
 from ..bootstrapping.result import Bootstrap
 from ..callables.job import result_of
 from ..callables.results import CallableFits
-from ..captions import ANY_RATIO, Split, value_text
+from ..captions import Split, value_text
 from ..errors import (
     ArgumentError,
     UnsupportedModelError,
@@ -141,15 +141,13 @@ def _aliased(model: BatchFits) -> Bools:
     return tidy(stopped).dropna(subset="term")["estimate"].isna().to_numpy()
 
 
-def ratio_name(models: Iterable[Any]) -> str:
-    """Name what the exponential of these models' coefficients is."""
-    names = set()
-    for model in (result for one in models for result in each_result(full_fit(one))):
-        if has_designs(model):
-            names |= {fitted.fits.model_type.ratio_name for fitted in model.by_formula}
-        elif model is not None:
-            names.add(model.ratio_name if isinstance(model, Adapter) else "")
-    return (names.pop() if len(names) == 1 else "") or ANY_RATIO
+def ratio_names(model: Any) -> Iterator[str]:
+    """Yield what the exponential of each fit's coefficients is called; "" if it has no name."""
+    for result in each_result(full_fit(model)):
+        if has_designs(result):
+            yield from (fitted.fits.model_type.ratio_name for fitted in result.by_formula)
+        elif result is not None:
+            yield result.ratio_name if isinstance(result, Adapter) else ""
 
 
 def versus(fitted: FormulaFits, group: int) -> str:

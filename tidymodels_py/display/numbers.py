@@ -6,17 +6,10 @@ from numbers import Real
 from typing import Any
 
 DECIMALS, _MOST_DECIMALS = 3, 6
-_COUNTS: tuple[str, ...] = (
-    "nobs",
-    "nevent",
-    "rows",
-    "df",
-    "df_residual",
-    "df_null",
-    "edf",
-    "n_imputations",
+_COUNTS = (
+    *("nobs", "nevent", "rows", "n_imputations", "n_singletons", "n_perfect_fits"),
+    *("df", "df_residual", "df_null", "edf"),
 )
-_COUNTS += ("n_singletons", "n_perfect_fits")
 _ONE_DECIMAL = ("aic", "bic", "log_lik")
 
 

@@ -6,8 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Ints
-from ..captions import MODEL_KEYS, split
+from ..captions import MODEL_KEYS, coefficient_keys, split
 from ..errors import ArgumentError
+from ..fitting.specifications import OPTION_COLUMNS
+from ..formula.tokens import outcome_text
+from .sources import Source
 from .terms import Terms
 
 
@@ -58,10 +61,7 @@ def _is_one_model(table: pd.DataFrame, terms: Terms, screen: Screen) -> bool:
     """Return whether each screen has one outcome, and one estimate of each of its terms."""
     family = split(table, screen.keys).codes
     codes, formulas = pd.factorize(table["formula"])
-    outcomes = [
-        text.partition("~")[0].strip() if "~" in text else "" for text in map(str, formulas)
-    ]
-    outcome = pd.factorize(np.array([*outcomes, ""]))[0][codes]
+    outcome = pd.factorize(np.array([*map(outcome_text, formulas), ""]))[0][codes]
     if pd.Series(outcome).groupby(family).nunique().max() > 1:
         return False
     equation = split(table, ["y_level", "component"]).codes
@@ -69,46 +69,38 @@ def _is_one_model(table: pd.DataFrame, terms: Terms, screen: Screen) -> bool:
     return not rows[screen.own].duplicated().any()
 
 
-def _found(table: pd.DataFrame, keys: list[Any], terms: Terms, lists: str) -> Screen | None:
-    if "formula" not in keys or table["formula"].nunique() < 2:
-        return None
+def _by_slots(table: pd.DataFrame, keys: list[Any], terms: Terms) -> Screen | None:
+    """Return the screen of ``each=``, whose keys name the fits' own columns."""
     fits = split(table, keys)
-    slots = {
-        key: own
-        for key in fits.keys
-        if key not in MODEL_KEYS and (own := _of_slot(table[key], terms, fits.codes)) is not None
-    }
-    if slots:
-        own = np.logical_or.reduce(list(slots.values()))
-        screen = Screen(own, [key for key in keys if key not in (*slots, "formula")])
-    elif lists and (own := _of_formulas(table, terms, lists == "strictly")) is not None:
-        screen = Screen(own, [key for key in keys if key not in MODEL_KEYS])
-    else:
+    names = [key for key in fits.keys if key not in (*MODEL_KEYS, *OPTION_COLUMNS)]
+    found = {key: _of_slot(table[key], terms, fits.codes) for key in names}
+    if not (slots := {key: rows for key, rows in found.items() if rows is not None}):
         return None
-    return screen if _is_one_model(table, terms, screen) else None
+    own = np.logical_or.reduce(list(slots.values()))
+    return Screen(own, [key for key in keys if key not in (*slots, "formula")])
 
 
 def screen_of(
-    table: pd.DataFrame,
-    keys: list[Any],
-    terms: Terms,
-    shown: Bools,
-    asked: bool | None,
-    named: bool,
+    source: Source, table: pd.DataFrame, terms: Terms, shown: Bools, asked: bool | None
 ) -> Screen | None:
-    """Return a table's screen, if it is one or is `asked` to be.
+    """Return the screen in a source's table, if it is one or is `asked` to be, as a list is.
 
-    Unasked, the fits of ``each=`` are one, and so are one-variable formulas that were `named`
-    as one model; but not if the terms to be `shown` are only those that the fits share.
+    Unasked, the fits of ``each=`` are one, and so are one-variable formulas that were named as one
+    model; but not if the terms to be `shown` are only those that the fits share.
     """
-    if asked is not None and not asked:
+    asked, keys = len(source.models) > 1 or asked, coefficient_keys(table)
+    if (asked is not None and not asked) or "formula" not in keys or table["formula"].nunique() < 2:
         return None
-    screen = _found(table, keys, terms, "loosely" if asked else "strictly" if named else "")
-    if asked and screen is None and "formula" in keys and table["formula"].nunique() > 1:
+    screen = _by_slots(table, keys, terms)
+    if screen is None and (asked or source.name):
+        own = _of_formulas(table, terms, strictly=not asked)
+        screen = None if own is None else Screen(own, [k for k in keys if k not in MODEL_KEYS])
+    if screen is not None and _is_one_model(table, terms, screen):
+        only_shared = not (screen.own & shown).any() and (terms.slopes & shown).any()
+        return None if only_shared and not asked else screen
+    if asked:
         raise ArgumentError(
             "These fits are no screen: they must have one outcome, and each term must be in one "
             "of them or in all. Pass them as separate models."
         )
-    if screen is not None and not asked and not (screen.own & shown).any():
-        return None if (terms.slopes & shown).any() else screen
-    return screen
+    return None

@@ -9,18 +9,15 @@ import pandas as pd
 
 from ..adapters import adapter_of
 from ..bootstrapping.result import Bootstrap
-from ..captions import ANY_RATIO, coefficient_keys, key_columns, split
+from ..captions import ANY_RATIO, ROW_NAMES, coefficient_keys, key_columns, row_name, split
 from ..data.table import as_frame, check_unique_columns, is_frame, numbers
 from ..design.design import Design
 from ..errors import ArgumentError, NotFoundError, listing
 from ..fitting.result_index import unwrapped
 from ..pooling.meta_analysis import MetaAnalysis
 from ..screens.fits import ScreenFits
-from .models import fits_of, full_fit, named_models, read_once
-from .models import ratio_name as ratio_name_of
+from .models import fits_of, full_fit, named_models, ratio_names, read_once
 
-#: The columns that may say what a row estimates.
-ESTIMANDS = ("term", "contrast", "hypothesis")
 _NUMBERS = ("estimate", "std_error", "statistic", "df", "p_value", "conf_low", "conf_high")
 
 
@@ -53,13 +50,12 @@ class Source:
         """The designs that say how its coefficients are named."""
         return [fitted.design for model in self._examples() for fitted in fits_of(model)]
 
-    @property
-    def ratio_name(self) -> str:
-        """What the exponential of its coefficients is called; "" if a table does not say."""
+    def ratio_names(self) -> set[str]:
+        """Return what the exponentials of its coefficients are called; "" for no name."""
         if self.is_table:
             table = self.models[0]
-            return str(table.attrs.get("ratio_name") or ("Ratio" if "contrast" in table else ""))
-        return ratio_name_of(self._examples())
+            return {str(table.attrs.get("ratio_name") or ("Ratio" if "contrast" in table else ""))}
+        return {name for model in self._examples() for name in ratio_names(model)}
 
     def joined(self, tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
         """Stack the tables of its models. Those of a list are numbered, as their ``formula``."""
@@ -75,13 +71,13 @@ class Source:
 
 def ratio_name(sources: Sequence[Source]) -> str:
     """Name what the exponential of all these coefficients is."""
-    names = {source.ratio_name for source in sources}
+    names = set().union(*(source.ratio_names() for source in sources))
     return (names.pop() if len(names) == 1 else "") or ANY_RATIO
 
 
 def _with_term(table: pd.DataFrame) -> pd.DataFrame:
     """Name the rows of a meta-analysis of bare studies, whose tables have no terms."""
-    if any(name in table for name in ESTIMANDS) or not {"estimate", "std_error"} <= set(table):
+    if any(name in table for name in ROW_NAMES) or not {"estimate", "std_error"} <= set(table):
         return table
     labels = key_columns(table, ["estimate", "std_error"])
     if not table.columns.is_unique or (".weight" not in table and (labels or len(table) > 1)):
@@ -93,16 +89,21 @@ def _with_term(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def checked_table(given: Any) -> pd.DataFrame:
-    """Return a table that has a row for each estimate, with its numbers as floats."""
-    table = _with_term(as_frame(given, "The table"))
-    if "estimate" not in table or not any(name in table for name in ESTIMANDS):
-        lacking = "estimate" if "estimate" not in table else "term"
+def check_has_columns(table: pd.DataFrame, columns: Sequence[str], maker: str) -> None:
+    """Raise unless a table has these columns of what the function `maker` returns, each once."""
+    if lacking := [name for name in columns if name not in table]:
         raise NotFoundError(
-            f"The table has no column {lacking!r}; pass what tidy() returns. "
+            f"The table has no column {listing(lacking)}; pass what {maker}() returns. "
             f"Its columns are {listing(table.columns)}."
         )
     check_unique_columns(table)
+
+
+def checked_table(given: Any) -> pd.DataFrame:
+    """Return a table that has a row for each estimate, with its numbers as floats."""
+    table = _with_term(as_frame(given, "The table"))
+    check_has_columns(table, ["estimate"], "tidy")
+    check_has_columns(table, [row_name(table)], "tidy")
     table = table.reset_index(drop=True)
     for name in table.columns.intersection(_NUMBERS):
         table[name] = numbers(table, name)

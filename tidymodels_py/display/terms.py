@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Ints
-from ..captions import check_known, random_rows
+from ..captions import check_known, random_rows, row_name
 from ..design.design import Design
 from ..errors import ArgumentError, ArgumentTypeError
 from ..verbs.ratios import auxiliary_rows
@@ -37,7 +37,7 @@ class Terms:
         cls, table: pd.DataFrame, designs: Sequence[Design], labels: Mapping[str, str]
     ) -> "Terms":
         """Name the rows of a table that has ``term``, ``contrast`` or ``hypothesis``."""
-        column = next(name for name in ("term", "contrast", "hypothesis") if name in table)
+        column = row_name(table)
         text, random = table[column], random_rows(table)
         if random is None:
             random = np.zeros(len(table), dtype=bool)

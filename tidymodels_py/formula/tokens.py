@@ -127,3 +127,9 @@ def _fold_quoted_name(tokens: list[Token]) -> None:
             tokens[-4:] = [Token("column", ast.literal_eval(name.text), function.start, close.end)]
         except (SyntaxError, ValueError) as error:
             raise FormulaError(f"Cannot read the quoted name {name.text}: {error}.") from error
+
+
+def outcome_text(formula: object) -> str:
+    """Return the outcome as a formula spells it, or "" if this is no formula."""
+    left, tilde, _ = str(formula).partition("~")
+    return left.strip().strip("`") if tilde else ""

@@ -75,6 +75,12 @@ def legend(
         text.set(text=wrapped(name, 32), **AS_TYPED)
 
 
+def line_style(series: int) -> dict[str, Any]:
+    """Return the colour of a line, and its dashes once the colours are used up."""
+    turn, hue = divmod(series, len(COLORS))
+    return {"color": COLORS[hue], "linestyle": DASHES[turn]}
+
+
 def swatch(**style: Any) -> Any:
     """Return a line that stands for a series in a legend."""
     return pyplot().Line2D([], [], **style)

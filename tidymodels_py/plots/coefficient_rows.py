@@ -8,7 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Ints
-from ..captions import check_known, checked_labels, coefficient_keys, has_components, split
+from ..captions import (
+    check_known,
+    checked_labels,
+    coefficient_keys,
+    has_components,
+    row_name,
+    split,
+)
 from ..display.models import (
     UNDETERMINED,
     full_fit,
@@ -113,15 +120,11 @@ class _Reader:
         self.keys |= terms.keys
         left_out = terms.random | (terms.auxiliary & self.ratios)
         places = np.where(left_out, -1, self.choice.places(terms))
-        asked = True if len(source.models) > 1 else self.screen
-        screen = screen_of(table, keys, terms, places >= 0, asked, bool(source.name))
+        screen = screen_of(source, table, terms, places >= 0, self.screen)
         if screen is not None:
             self.is_screen = True
             self.notes += [status_note(table), _screen_note(source.name, terms, screen.own)]
-        if "term" not in table:
-            table = table.rename(
-                columns={"contrast" if "contrast" in table else "hypothesis": "term"}
-            )
+        table = table.rename(columns={row_name(table): "term"})
         if has_components(table):  # each equation gets a panel, as each outcome level does
             equation = table["component"].astype(object).mask(terms.auxiliary, AUXILIARY)
             table = table.assign(y_level=table.get("y_level", equation))

@@ -9,9 +9,10 @@ import pandas as pd
 
 from ..arrays import Ints
 from ..captions import UNSETTLED, Split, key_columns, split
-from ..data.table import as_frame, check_unique_columns
+from ..data.table import as_frame, check_columns
 from ..display.models import named_models
-from ..errors import ArgumentError, DataError, NotFoundError, listing, suggestion
+from ..display.sources import check_has_columns
+from ..errors import ArgumentError, DataError, listing
 from ..fit_arrays import STATUS_NAMES
 from ..fitting.result_index import ResultIndex
 from ..groups import Groups
@@ -20,12 +21,7 @@ from ..groups import Groups
 def checked(table: Any, columns: Sequence[str], maker: str) -> pd.DataFrame:
     """Return a table that has rows and the columns that `maker` gives."""
     table = as_frame(table, "The table")
-    if lacking := [name for name in columns if name not in table]:
-        raise NotFoundError(
-            f"The table has no column {listing(lacking)}; pass what {maker}() returns. "
-            f"Its columns are {listing(table.columns)}."
-        )
-    check_unique_columns(table)
+    check_has_columns(table, columns, maker)
     # A fit that failed keeps a row of NaN.
     if not table[columns[-1]].notna().any():
         raise DataError(f"There is nothing to plot: no row of the table has a {columns[-1]!r}.")
@@ -35,11 +31,7 @@ def checked(table: Any, columns: Sequence[str], maker: str) -> pd.DataFrame:
 def named(table: pd.DataFrame, argument: str, columns: Any) -> list[Any]:
     """Return the column, or list of columns, that an argument names."""
     columns = [] if columns is None else columns if isinstance(columns, list) else [columns]
-    for name in columns:
-        if not pd.api.types.is_hashable(name) or name not in table:
-            raise NotFoundError(
-                f"{argument} must name a column; got {name!r}. {suggestion(name, table.columns)}"
-            )
+    check_columns(table, argument, columns)
     return columns
 
 

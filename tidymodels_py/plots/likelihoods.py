@@ -10,6 +10,7 @@ from ..design.design import Design
 from ..display.models import each_fit
 from ..errors import DataError, listing
 from ..fitting.fitted import BatchFits
+from ..formula.tokens import outcome_text
 from ..groups import Groups
 
 #: The columns of `glance` and `compare_models` that come from the likelihood.
@@ -93,8 +94,7 @@ def check_comparable(table: pd.DataFrame, models: list[Any], group: Ints, what: 
 
     `table` is `glance` of the `models`, or was given without them.
     """
-    formulas = (str(text) for text in table["formula"].unique())
-    outcomes = {"".join(text.partition("~")[0].split()) for text in formulas if "~" in text}
+    outcomes = {"".join(outcome_text(text).split()) for text in table["formula"].unique()} - {""}
     if len(outcomes) > 1:
         raise DataError(
             f"The formulas have the outcomes {listing(sorted(outcomes))}, so their {what} cannot "

@@ -12,10 +12,10 @@ from ..captions import ANY_RATIO, Split, key_columns, split, value_text
 from ..data.table import as_frame, as_list, is_frame, numbers
 from ..display.models import fits_of, full_fit, has_designs, read_once
 from ..display.ratios import as_logarithms, holds_ratios, interval_ends
-from ..display.sources import Source
+from ..display.sources import Source, ratio_name
 from ..effects.predictions import predictions
 from ..errors import ArgumentError, DataError, check_fraction, public
-from .canvas import COLORS, DASHES, MARKERS, MOST_LINES, Canvas, canvas, rule, swatch
+from .canvas import COLORS, MARKERS, MOST_LINES, Canvas, canvas, line_style, rule, swatch
 from .classes import has_classes, is_binomial
 from .coefficient_rows import common_baseline
 from .curves import along_contrasts, curve
@@ -164,12 +164,13 @@ def _titles(panels: Split, model: Any, scale: _Scale) -> list[str]:
 
 
 def _check_arguments(model: Any, newdata: Any, x: Any, reference: Any) -> None:
-    if newdata is not None if is_frame(model) else newdata is None and x is None:
+    is_table, has_rows = is_frame(model), newdata is not None
+    if (is_table and has_rows) or not (is_table or has_rows or x is not None):
         raise ArgumentError(
             "Pass a model with x= or with newdata, such as grid(x=[1, 2, 3]), or a table of "
             "predictions() alone. Columns are named with x= and color=."
         )
-    if reference is not None and (is_frame(model) or newdata is not None):
+    if reference is not None and (is_table or has_rows):
         raise ArgumentError("reference needs a model and x=, and no table or newdata.")
 
 
@@ -181,12 +182,12 @@ def _is_contrast(table: pd.DataFrame) -> bool:
 
 
 def _contrast_name(source: Source, ratios: bool) -> str:
-    named = source.ratio_name not in ("", ANY_RATIO)
+    name = ratio_name([source])
     if ratios:
-        return source.ratio_name if named else "Ratio"
+        return "Ratio" if name == ANY_RATIO else name
     types = {fitted.fits.model_type for fitted in fits_of(source.models[0])}
-    is_link = named and not all(own.has_quadratic_deviance for own in types)
-    return f"Log {source.ratio_name.lower()}" if is_link else "Difference"
+    is_link = name != ANY_RATIO and not all(own.has_quadratic_deviance for own in types)
+    return f"Log {name.lower()}" if is_link else "Difference"
 
 
 def _roles(
@@ -298,13 +299,12 @@ def _prediction_name(model: Any) -> str:
 
 
 def _style(series: int, marked: bool, joined: bool) -> dict[str, Any]:
-    second, i = divmod(series, len(COLORS))
-    return {
-        "color": COLORS[i],
-        "marker": MARKERS[i] if marked else "",
+    style = line_style(series)
+    return style | {
+        "marker": MARKERS[series % len(MARKERS)] if marked else "",
         "markersize": 4 if joined else 6,
-        "markerfacecolor": "white" if second else COLORS[i],
-        "linestyle": DASHES[second] if joined else "",
+        "markerfacecolor": style["color"] if series < len(COLORS) else "white",
+        "linestyle": style["linestyle"] if joined else "",
     }
 
 

@@ -7,18 +7,16 @@ import numpy as np
 import pandas as pd
 
 from ..argument_types import Drawn, Where
-from ..arrays import Bools, Floats, Ints
 from ..captions import Split, key_columns, model_keys, split
 from ..data.table import is_frame, numbers
 from ..display.models import full_fit, read_once
-from ..errors import ArgumentError, DataError, public
+from ..errors import ArgumentError, public
 from ..evaluation import choose_threshold
 from .callouts import call_out
 from .canvas import (
     BACKED,
     BLUE,
     COLORS,
-    DASHES,
     GREY,
     MOST_LINES,
     ORANGE,
@@ -27,13 +25,14 @@ from .canvas import (
     describe,
     legend,
     line_count,
+    line_style,
     swatch,
 )
 from .classes import Classified
 from .inputs import checked, listed, stacked, status_note
+from .roc_curves import RocCurves
 
 _COLUMNS = ["threshold", "sensitivity", "specificity"]
-_STEPS = 2_000
 #: A legend of more lines than this would cover the curves.
 _MOST_INSIDE = 6
 
@@ -118,90 +117,49 @@ def _chosen(table: pd.DataFrame, threshold: Any) -> pd.DataFrame | None:
     return table.iloc[lowest.to_numpy(dtype=int)].assign(threshold=float(threshold))
 
 
-def _points(table: pd.DataFrame, curves: Split) -> tuple[Ints, Floats, Floats]:
-    """Return the corners of every curve in order, from (0, 0) to (1, 1)."""
-    x, y = numbers(table, "specificity"), numbers(table, "sensitivity")
-    kept, curve = np.isfinite(x) & np.isfinite(y), curves.codes
-    # A point between two others on an upright or level stretch adds nothing.
-    needed = curve[1:] != curve[:-1]
-    needed = needed[1:] | needed[:-1]
-    kept[1:-1] &= needed | ~(_on_stretch(x, y) | _on_stretch(y, x))
-    rows = np.flatnonzero(kept)
-    if not len(rows):
-        raise DataError("There is nothing to plot: a ROC curve needs rows of both classes.")
-    drawn = np.flatnonzero(np.bincount(curve := curve[rows]))
-    corners = np.repeat([0.0, 1.0], len(drawn))
-    curve = np.concatenate([curve, drawn, drawn])
-    x, y = np.append(1 - x[rows], corners), np.append(y[rows], corners)
-    order = np.argsort(3 * curve + x + y, kind="stable")  # both rise along a curve
-    return curve[order], x[order], y[order]
-
-
-def _on_stretch(fixed: Floats, moving: Floats) -> Bools:
-    """Return which inner points have their neighbours' `fixed`, and lie between them."""
-    level, up, down = fixed[1:] == fixed[:-1], moving[1:] > moving[:-1], moving[1:] < moving[:-1]
-    return level[1:] & level[:-1] & ((up[1:] & up[:-1]) | (down[1:] & down[:-1]))
+def _draw_curves(ax: Any, table: pd.DataFrame, most: int) -> tuple[list[tuple[Any, str]], str]:
+    """Draw each curve, or else medians. Return the legend's entries and its title."""
+    curves = split(table, key_columns(table, _COLUMNS))
+    roc = RocCurves(table, curves)
+    drawn, entries = roc.drawn, []
+    kinds = _kinds(curves, model_keys(table), len(drawn) > most)
+    if kinds is None:
+        for place, i in enumerate(drawn.tolist()):
+            style = line_style(i if curves.size <= most else place)
+            entries.append(roc.line(ax, i, curves.name(i), **style))
+        title = "Level, against the rest" if list(curves.keys) == ["y_level"] else curves.title
+    elif kinds.size > 1:
+        for i in np.unique(kinds.codes[drawn]):
+            entries.append(roc.median(ax, drawn[kinds.codes[drawn] == i], kinds.name(i), COLORS[i]))
+        title = f"Median, middle 90% of {len(drawn):,} curves"
+    else:
+        band = swatch(color=BLUE, alpha=0.2, linewidth=7, solid_capstyle="butt")
+        entries = [roc.median(ax, drawn, "Median", BLUE), (band, "Middle 90%")]
+        ends = drawn[[roc.area[drawn].argmax(), roc.area[drawn].argmin()]]
+        for i, word, color in zip(ends, ("Best", "Worst"), (COLORS[2], ORANGE), strict=True):
+            entries.append(roc.line(ax, i, f"{word} ({curves.name(i, True)})", c=color, lw=1))
+        title = f"{len(drawn):,} curves"
+    lacking = curves.size - len(drawn)
+    return entries, f"{title}; {lacking:,} of one class not drawn" if lacking else title
 
 
 def draw_roc(
     made: Canvas, table: pd.DataFrame, chosen: pd.DataFrame | None = None, most: int = MOST_LINES
 ) -> None:
     """Draw a table of `roc_curve`; repeats, and more than `most` curves, are summarised."""
-    ax, curves = made.result, split(table, key_columns(table, _COLUMNS))
-    curve, x, y = _points(table, curves)
-    starts = np.append(0, np.flatnonzero(curve[1:] != curve[:-1]) + 1)
-    strips = np.diff(x) * (y[1:] + y[:-1])
-    strips[starts[1:] - 1] = 0  # from the end of one curve to the start of the next
-    drawn, area = curve[starts], np.zeros(curves.size)
-    area[drawn] = np.add.reduceat(strips, starts) / 2
-    handles, names = [], []
-
-    def line(i: int, name: str, **style: Any) -> None:
-        own = slice(*np.searchsorted(curve, [i, i + 1]))
-        # Points closer together than a pixel add nothing.
-        moved = np.diff(np.floor((x[own] + y[own]) * _STEPS), prepend=-1) != 0
-        rows = own.start + np.flatnonzero(moved | np.roll(moved, -1))
-        handles.extend(ax.plot(x[rows], y[rows], gid="curve", **style))
-        names.append(_with_area(name, area[i]))
-
-    def median(own: Ints, name: str, color: str) -> None:
-        along = np.linspace(1e-6, 1, 201)
-        heights = np.interp(2 * own[:, None] + along - 1e-9, 2 * curve + x, y)
-        low, middle, high = np.quantile(heights, [0.05, 0.5, 0.95], axis=0)
-        ax.fill_between(along, low, high, color=color, alpha=0.2, linewidth=0, gid="band")
-        handles.extend(ax.plot(np.append(0, along), np.append(0, middle), c=color, gid="median"))
-        names.append(_with_area(name, np.median(area[own])))
-
+    ax = made.result
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":", gid="reference")
-    kinds = _kinds(curves, model_keys(table), len(drawn) > most)
-    if kinds is None:
-        for place, i in enumerate(drawn.tolist()):
-            dashes, hue = divmod(i if curves.size <= most else place, len(COLORS))
-            line(i, curves.name(i), color=COLORS[hue], linestyle=DASHES[dashes])
-        title = "Level, against the rest" if list(curves.keys) == ["y_level"] else curves.title
-    elif kinds.size > 1:
-        for i in np.unique(kinds.codes[drawn]):
-            median(drawn[kinds.codes[drawn] == i], kinds.name(i), COLORS[i])
-        title = f"Median, middle 90% of {len(drawn):,} curves"
-    else:
-        median(drawn, "Median", BLUE)
-        handles.append(swatch(color=BLUE, alpha=0.2, linewidth=7, solid_capstyle="butt"))
-        names.append("Middle 90%")
-        ends = drawn[[area[drawn].argmax(), area[drawn].argmin()]]
-        for i, word, color in zip(ends, ("Best", "Worst"), (COLORS[2], ORANGE), strict=True):
-            line(i, f"{word} ({curves.name(i, True)})", color=color, linewidth=1)
-        title = f"{len(drawn):,} curves"
-    if lacking := curves.size - len(drawn):
-        title += f"; {lacking:,} of one class not drawn"
+    entries, title = _draw_curves(ax, table, most)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
     describe(ax, "False positive rate (1 - specificity)", "True positive rate (sensitivity)")
     if chosen is not None and len(chosen) > MOST_LINES:
         rates = 1 - numbers(chosen, "specificity"), numbers(chosen, "sensitivity")
         ax.plot(*rates, "o", color="#BBBBBB", markersize=2, zorder=0, gid="threshold")
-        handles.append(swatch(color="#BBBBBB", marker="o", markersize=4, linestyle=""))
-        names.append("Each curve's threshold")
+        mark = swatch(color="#BBBBBB", marker="o", markersize=4, linestyle="")
+        entries.append((mark, "Each curve's threshold"))
     elif chosen is not None:
         _mark(ax, chosen)
+    handles, names = zip(*entries, strict=True)
     if made.own and sum(line_count(name, 32) for name in names) > _MOST_INSIDE:
         made.legend(handles, names, title)
     else:
@@ -215,11 +173,6 @@ def _kinds(curves: Split, models: list[Any], many: bool) -> Split | None:
     if many:
         choices += [[*models, "y_level"], models, []]
     return next((by for c in choices if (by := split(keys, c)).size <= len(COLORS)), None)
-
-
-def _with_area(name: str, area: float) -> str:
-    # A long name is wrapped, but not between the word and its number.
-    return f"{name}: AUC\N{NO-BREAK SPACE}{area:.3f}" if name else f"AUC {area:.3f}"
 
 
 def _mark(ax: Any, chosen: pd.DataFrame) -> None:

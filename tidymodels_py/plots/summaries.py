@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..captions import key_columns, split, value_text
+from ..captions import key_columns, row_name, split, value_text
 from ..display.numbers import p_text, statistic
 from ..display.ratios import holds_ratios, interval_ends
 from ..pooling.estimates import ESTIMANDS
@@ -47,7 +47,7 @@ def meta_table(meta: MetaAnalysis, conf_level: float) -> pd.DataFrame:
     pools = pools.assign(**{STUDY: "Pooled", POOLED: True, SPREAD: spread})
     rows = rows.filter([*pools.columns, "reference_row", "fit_status", ".weight"])
     table = pd.concat([rows.assign(**{STUDY: studies, POOLED: False}), pools], ignore_index=True)
-    if not {"term", "contrast", "hypothesis"} & set(table.columns):
+    if row_name(table) not in table:
         table.insert(len(meta.keys), "term", "")
     table.attrs = {"ratio_name": ratio_name}
     return table[[*front, *table.columns.drop(front)]]
@@ -56,7 +56,7 @@ def meta_table(meta: MetaAnalysis, conf_level: float) -> pd.DataFrame:
 def meta_columns(table: pd.DataFrame) -> list[Beside]:
     """Return each study's share in the pooled estimate, and beside that the heterogeneity."""
     pairs = zip(table[".weight"], table[SPREAD], table[POOLED], strict=True)
-    texts = [text if own else f"{w:.1%}" if w == w else "" for w, text, own in pairs]
+    texts = [text if pooled else "" if pd.isna(w) else f"{w:.1%}" for w, text, pooled in pairs]
     return [Beside("Weight", texts)]
 
 

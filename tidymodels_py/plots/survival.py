@@ -12,7 +12,17 @@ from ..data.table import is_frame, numbers
 from ..display.ratios import interval_ends
 from ..errors import ArgumentError, public
 from ..survival.curves import survival_curves
-from .canvas import AS_TYPED, COLORS, DASHES, MOST_LINES, Canvas, canvas, describe, pyplot, swatch
+from .canvas import (
+    AS_TYPED,
+    COLORS,
+    MOST_LINES,
+    Canvas,
+    canvas,
+    describe,
+    line_style,
+    pyplot,
+    swatch,
+)
 from .inputs import checked, named, status_note
 
 #: With more curves than this, the bands would hide each other, and are left out unless asked for.
@@ -85,7 +95,7 @@ def plot_survival(
         bands = len(each) <= MOST_BANDS if conf_int is None else conf_int
         marks = censor_marks and steps and len(lines[i]) == len(each)
         for rows in each:
-            style = _FAINT if many else _style(series.codes[rows[0]])
+            style = _FAINT if many else line_style(series.codes[rows[0]])
             _draw(one, table.iloc[rows], start, style, bands, marks, steps)
         _label_axes(one, start, end, first=i % made.columns == 0)
         if not steps:  # the numbers at risk are known only there
@@ -138,14 +148,9 @@ def _explain(made: Canvas, series: Split) -> str:
     if series.size > MOST_LINES:
         return f"Each of {series.size:,} curves; panel= divides them."
     if series.size > 1:
-        handles = [swatch(**_style(i)) for i in range(series.size)]
+        handles = [swatch(**line_style(i)) for i in range(series.size)]
         made.legend(handles, series.names(), series.title)
     return ""
-
-
-def _style(series: int) -> dict[str, Any]:
-    second, i = divmod(series, len(COLORS))
-    return {"color": COLORS[i], "linestyle": DASHES[second], "linewidth": 1.5}
 
 
 def _draw(
@@ -191,7 +196,7 @@ def _risk_lines(table: pd.DataFrame, curves: list[Ints], series: Split) -> list[
         codes = [series.codes[own[0]] for own in same]
         keys = series.keys.iloc[codes]
         shared = Split(series.codes, keys.loc[:, keys.nunique(dropna=False) == 1])
-        color = _style(codes[0])["color"] if len(same) == 1 else "black"
+        color = line_style(codes[0])["color"] if len(same) == 1 else "black"
         # A bare number would pass for one more count.
         name = shared.name(0, titled=not any(map(str.isalpha, shared.name(0))))
         lines.append((name, color, counts[:, same[0]]))
@@ -212,15 +217,7 @@ def _write_at_risk(ax: Any, lines: list[Line], start: float, end: float) -> None
     for line, (name, color, (time, count)) in enumerate(lines, 1):
         short = name if len(name) <= 24 else f"{name[:23]}…"
         write(short, 0, line, "axes fraction", shift=-14, ha="right", color=color)
-        for tick, number in zip(
-            ticks, np.append(count, 0)[np.searchsorted(time, ticks)], strict=True
-        ):
-            write(
-                f"{number:,.0f}",
-                tick,
-                line,
-                ax.get_xaxis_transform(),
-                ha="center",
-                color=color,
-                gid="at_risk",
-            )
+        style = {"ha": "center", "color": color, "gid": "at_risk"}
+        at_risk = np.append(count, 0)[np.searchsorted(time, ticks)]
+        for tick, number in zip(ticks, at_risk, strict=True):
+            write(f"{number:,.0f}", tick, line, ax.get_xaxis_transform(), **style)

@@ -80,8 +80,7 @@ class Reader:
         places = self.choice.places(terms)
         if not self.intercept and self.choice.terms is None:
             places[terms.constant] = -1
-        asked = True if len(source.models) > 1 else self.screen
-        screen = screen_of(table, keys, terms, places >= 0, asked, bool(source.name))
+        screen = screen_of(source, table, terms, places >= 0, self.screen)
         fits = split(table, keys)
         columns = [Column("") for _ in range(max(fits.size, 1))]
         self._describe(columns, source, table, fits, screen is not None)

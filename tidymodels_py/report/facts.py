@@ -20,6 +20,7 @@ from ..display.names import Name
 from ..errors import DataError, UnsupportedModelError, held_warnings
 from ..fit_arrays import STATUS_NAMES
 from ..fitting.fitted import BatchFits, FormulaFits
+from ..formula.tokens import outcome_text
 from ..verbs.glance import glance
 
 CLUSTERS, GROUPS, IMPUTED = "Clusters", "Groups", "Imputed values"
@@ -193,8 +194,7 @@ def describe_table(columns: list[Column], table: pd.DataFrame, fit: Ints) -> Non
     for column, row in zip(columns, records(first), strict=False):
         column.knows_terms = False
         column.summaries[""] = {name: row[name] for name in _OF_A_FIT if name in row}
-        outcome, tilde, _ = str(row.get("formula", "")).partition("~")
-        column.facts = {"Outcome": outcome.strip().strip("`")} if tilde else {}
+        column.facts = {"Outcome": own} if (own := outcome_text(row.get("formula"))) else {}
         if pd.notna(times := row.get("n_imputations")):
             column.remarks.append(f"Pooled over {times:,.0f} imputations by Rubin's rules.")
         if "p_adjusted" in row:

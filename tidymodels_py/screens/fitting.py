@@ -12,6 +12,7 @@ from ..data.resampling_limits import check_memory
 from ..fitting.kept_estimates import KeptEstimates
 from ..fitting.specifications import Specifications
 from ..fitting.templates import Templates
+from ..formula.tokens import outcome_text
 from ..progress import progress_bar
 from .columns import ScreenColumns
 from .fits import ScreenFits
@@ -51,12 +52,10 @@ def _outcomes_on_different_rows(fits: ScreenFits, rows: Floats, templates: Templ
     for position, text in enumerate(fits.labels["formula"].tolist()):
         estimator = fits.estimators[position // templates.count]
         if estimator.model_type.has_likelihood:
-            rivals.setdefault((text.partition("~")[0].strip(), estimator.subset), []).append(
-                position
-            )
+            rivals.setdefault((outcome_text(text), estimator.subset), []).append(position)
     rows = np.where(rows > 0, rows, np.nan)
     return [
-        outcome.strip("`")
+        outcome
         for (outcome, _), own in rivals.items()
         if len(own) > 1 and (np.fmax.reduce(rows[own]) > np.fmin.reduce(rows[own])).any()
     ]
