@@ -41,9 +41,10 @@ if TYPE_CHECKING:
     from .diagnostics.vif import vif
     from .effects.averages import average_effects, average_predictions
     from .effects.contrasts import contrasts
+    from .effects.grid import grid
     from .effects.hypothesis import hypothesis
     from .effects.marginal_means import marginal_means
-    from .effects.predictions import grid, predictions
+    from .effects.predictions import predictions
     from .evaluation import choose_threshold, confusion_matrix, metrics, roc_auc, roc_curve
     from .matching.balance import balance
     from .matching.propensity import match_propensity
@@ -152,9 +153,10 @@ _LAZY = {
     "diagnostics.iia": ["iia_test"],
     "diagnostics.vif": ["vif"],
     "effects.contrasts": ["contrasts"],
+    "effects.grid": ["grid"],
     "effects.hypothesis": ["hypothesis"],
     "effects.marginal_means": ["marginal_means"],
-    "effects.predictions": ["grid", "predictions"],
+    "effects.predictions": ["predictions"],
     "effects.averages": ["average_effects", "average_predictions"],
     "evaluation": ["choose_threshold", "confusion_matrix", "metrics", "roc_auc", "roc_curve"],
     "bootstrapping.bootstrap": ["bootstrap"],

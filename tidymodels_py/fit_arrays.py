@@ -15,6 +15,9 @@ from .groups import Groups
 if TYPE_CHECKING:
     from .models.base import ModelType
 
+#: A logarithm that `FitArrays.drift` moves by less than this has settled.
+DRIFTING = 1e-3
+
 
 class Status(IntEnum):
     """What to know about a fit. A higher value is graver."""

@@ -170,8 +170,7 @@ def pickled(result: Any) -> bytes:
 def result_of(report: Report, names: dict[str, Any]) -> Any:
     """Return a report's result, which is unpickled on first use."""
     if report.result is None and report.pickled is not None:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the design is rebuilt, and its warnings were given
+        with warnings.catch_warnings(action="ignore"):  # those of the design were given
             # statsmodels reads a formula's text again, with the names of the code that loads it.
             scope = {**names, "_load": pickle.loads, "_pickled": report.pickled}
             report.result = eval("_load(_pickled)", scope)

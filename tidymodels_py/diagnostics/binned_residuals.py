@@ -125,7 +125,7 @@ def _column(
     table = fitted.design.table
     name = named_column(table, "x", name)
     if model.data.borrowed:
-        check_same_rows(model, table.frame, lambda column: column, factors=False)
+        check_same_rows(model, table.frame, factors=False)
     values = table.values(name)
     if values.infinite is not None and (values.infinite & groups.member).any():
         raise DataError(f"{name} has infinite values, so its bins have no mean.")

@@ -23,6 +23,7 @@ from ..fit_arrays import STATUS_NAMES, Status
 from ..fitting.fitted import BatchFits, FormulaFits
 from ..fitting.result_index import ResultIndex, unwrapped
 from ..verbs.collections import members
+from ..verbs.ratios import rows_with
 from ..verbs.tidy import tidy
 
 #: The column that `with_undetermined` adds.
@@ -119,9 +120,7 @@ def fits_of(model: Any) -> list[FormulaFits]:
 def with_undetermined(table: pd.DataFrame, model: Any) -> pd.DataFrame:
     """Mark the terms of `tidy` that are NaN because of separation, and not because of aliasing."""
     found = np.zeros(len(table), dtype=bool)
-    rows = table["term"].notna().to_numpy()
-    if "reference_row" in table:
-        rows = rows & ~table["reference_row"].isin([True]).to_numpy()
+    rows = table["term"].notna().to_numpy() & ~rows_with(table, "reference_row", [True])
     lacking = table["estimate"].isna().to_numpy()[rows]
     if lacking.any():
         fits = (fit for fit in each_fit(full_fit(model)) if fit is not None)

@@ -11,7 +11,7 @@ from ..arrays import Bools, Ints
 from ..captions import check_known, random_rows, row_name
 from ..design.design import Design
 from ..errors import ArgumentError, ArgumentTypeError
-from ..verbs.ratios import auxiliary_rows
+from ..verbs.ratios import auxiliary_rows, rows_with
 from .names import INTERCEPT, Name, Namer
 
 AUXILIARY = "Other parameters"
@@ -54,8 +54,7 @@ class Terms:
         if column == "term" and "contrast" in table:
             codes, names = _with_contrasts(codes, names, table["contrast"])
         constant = np.array([name.identity == INTERCEPT for name in names] + [False])[codes]
-        if "coef_type" in table:
-            constant |= table["coef_type"].isin(["scale"]).to_numpy()
+        constant |= rows_with(table, "coef_type", ["scale"])
         return cls(codes, names, constant, random, auxiliary_rows(table), namer.keys)
 
     @property

@@ -12,14 +12,14 @@ from ..arrays import Floats, Ints
 from ..data.table import Table, as_frame, is_frame
 from ..data.values import Coded, Values
 from ..design.blocks import BLOCK_CELLS
-from ..errors import ArgumentError, ArgumentTypeError, DataError, NotFoundError, listing, suggestion
+from ..errors import ArgumentError, ArgumentTypeError, DataError, listing
 from ..fitting.fitted import BatchFits
 from ..verbs.alignment import check_same_rows
 from .fitted_means import FittedMeans
-from .predictions import combinations
+from .grid import combinations
 from .quantity import Quantity
 from .reencoding import Setting
-from .scenarios import Scenarios
+from .scenarios import Scenarios, no_predictor
 
 
 def read_values(model: BatchFits, frame: pd.DataFrame, name: Any) -> Values:
@@ -47,7 +47,7 @@ class Averaged(Quantity):
         super().__init__(model)
         self.scenarios = [Scenarios(fitted) for fitted in model.by_formula]
         if model.data.borrowed:
-            check_same_rows(model, model.data.table.frame, lambda column: column, factors=True)
+            check_same_rows(model, model.data.table.frame, factors=True)
         if not (at is None or is_frame(at) or isinstance(at, Mapping)):
             raise ArgumentTypeError(
                 f"at must be a dict such as {{'x': [0, 1]}}, or a DataFrame; got {at!r}."
@@ -62,12 +62,8 @@ class Averaged(Quantity):
             self._check_levels(name, values)
 
     def _check_used(self, argument: str, name: str, offsets: bool = False) -> None:
-        used = dict.fromkeys(name for own in self.scenarios for name in own.predictors)
-        if name not in used and not (offsets and any(s.moves_offset(name) for s in self.scenarios)):
-            raise NotFoundError(
-                f"{argument} names {name!r}, which is not a column that the model predicts from. "
-                f"{suggestion(name, used)}"
-            )
+        if not any(own.reads(name, offsets) for own in self.scenarios):
+            raise no_predictor(argument, name, self.scenarios)
 
     def _read_columns(
         self, argument: str, columns: Any, offsets: bool = False

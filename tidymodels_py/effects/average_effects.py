@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..data.values import Values
 from ..errors import ArgumentError, check_choice
+from ..fit_arrays import DRIFTING
 from ..fitting.fitted import BatchFits
 from ..models.links import IDENTITY, Link, Log, Logit
 from ..stats.coefficients import test_df, wald
@@ -22,8 +23,6 @@ from .scenarios import Scenarios
 
 #: For each comparison, the scale on which it is a difference.
 _SCALES = {"difference": IDENTITY, "ratio": Log(), "odds_ratio": Logit()}
-# A log mean or log odds that `FitArrays.drift` moves by less than this has settled.
-_DRIFTING = 1e-3
 
 
 class _Effect(NamedTuple):
@@ -125,16 +124,9 @@ class AverageEffects(Averaged):
                         f"with the first; got {shown[0]!r}."
                     )
                 baseline = values.take(every)
-                effects += [
-                    _Effect(
-                        name,
-                        every,
-                        [f"{shown[i]} {sign} {shown[0]}"],
-                        baseline,
-                        values.take(every + i),
-                    )
-                    for i in range(1, len(shown))
-                ]
+                for i in range(1, len(shown)):
+                    text = f"{shown[i]} {sign} {shown[0]}"
+                    effects.append(_Effect(name, every, [text], baseline, values.take(every + i)))
             elif scenarios.predictors[name] or (self.exponentiate and scenarios.has_levels(name)):
                 effects += _level_effects(scenarios, name, sign)
             elif self.exponentiate:
@@ -206,7 +198,7 @@ def _at_limits(averages: Floats, response: FittedMeans, scale: Link) -> Floats:
     moved = averages[..., 1:] @ fits.layout.in_runs(np.nan_to_num(fits.drift)[..., None])
     limits = np.full_like(averages, np.nan)
     limits[..., :1] = np.copysign(np.inf, moved)
-    return np.where(np.abs(moved) > _DRIFTING, limits, averages)
+    return np.where(np.abs(moved) > DRIFTING, limits, averages)
 
 
 def _averages(

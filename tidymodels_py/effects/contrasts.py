@@ -19,7 +19,7 @@ from ..stats.distributions import critical_value
 from ..tables.columns import Labels
 from ..verbs.dispatch import generic
 from .fitted_means import FittedMeans
-from .marginal_means import OnGrid, Variables
+from .on_grid import OnGrid, Variables
 from .quantity import Points
 from .reference_grid import ReferenceGrid
 

@@ -57,9 +57,8 @@ def _independent(rows: Floats, values: Floats) -> tuple[Floats, Bools]:
     real, values = sizes > 1e-7, values / lengths
     explained = (vectors * real[:, None]) @ (transposed(vectors) @ values[..., None])
     left = np.linalg.norm(values - explained[..., 0], axis=1)
-    return real.sum(axis=1) * 1.0, real.any(axis=1) & (
-        left <= 1e-6 * (1e-6 + np.abs(values).max(1))
-    )
+    consistent = real.any(axis=1) & (left <= 1e-6 * (1e-6 + np.abs(values).max(axis=1)))
+    return real.sum(axis=1, dtype=float), consistent
 
 
 def _read(hypotheses: str | Iterable[str], names: Collection[str]) -> list[Hypothesis]:
@@ -80,6 +79,10 @@ def _read(hypotheses: str | Iterable[str], names: Collection[str]) -> list[Hypot
 def _values(
     hypotheses: list[Hypothesis], names: list[str], slots: Ints, coef: Floats
 ) -> tuple[Floats, Floats]:
+    """Return the hypotheses' values at `coef`, and their slopes if that has one row a fit.
+
+    `slots` says which of the `names` each coefficient has.
+    """
     values = np.empty((*coef.shape[:-1], len(hypotheses)))
     slopes = np.zeros((len(slots), len(hypotheses), coef.shape[-1]))
     for i, own in enumerate(hypotheses):
@@ -115,9 +118,8 @@ class Hypotheses(Quantity):
         self.hypotheses = _read(hypotheses, known)
         self._check_memory(max(fitted.fits.layout.size for fitted in model.by_formula))
         self.frame = pd.DataFrame(index=pd.RangeIndex(len(self.hypotheses)))
-        self.points = [crossed(model.data.groups.count, len(self.hypotheses))] * len(
-            model.by_formula
-        )
+        points = crossed(model.data.groups.count, len(self.hypotheses))
+        self.points = [points] * len(model.by_formula)
         self._arrange()
 
     def _check_memory(self, numbers_each: int) -> None:

@@ -13,6 +13,7 @@ from ..data.table import Table
 from ..data.values import Coded, Numbers, Values
 from ..design.factors import LocalLevels
 from ..design.matrix import Column, Multiplicand, Rows, gather
+from ..errors import NotFoundError, suggestion
 from ..fitting.fitted import FormulaFits
 from ..groups import Groups
 from .fitted_means import ZERO
@@ -51,6 +52,10 @@ class Scenarios(Reencoder):
         used = self.moves_design if self.inputs.transformed else self.inputs.terms
         known = self.design.encoder.predictors
         return {name: levels for name, levels in known.items() if used(name)}
+
+    def reads(self, name: str, in_offset: bool) -> bool:
+        """Return whether the terms read a column, or with `in_offset` the offset does."""
+        return name in self.predictors or (in_offset and self.moves_offset(name))
 
     def seen(self, name: str) -> list[Any]:
         """Return the values that a column has in the sample."""
@@ -154,3 +159,12 @@ class Scenarios(Reencoder):
         rows = self.groups if rows is None else rows
         groups = rows if coded.gaps is None else rows.keeping(~coded.gaps)
         return coded, LocalLevels.learn(coded, groups, fixed=True)
+
+
+def no_predictor(argument: str, name: Any, scenarios: Sequence[Scenarios]) -> NotFoundError:
+    """Return the error for an argument that names a column which no formula reads."""
+    known = dict.fromkeys(column for own in scenarios for column in own.predictors)
+    return NotFoundError(
+        f"{argument} names {name!r}, which is not a column that the model predicts from. "
+        f"{suggestion(name, known)}"
+    )

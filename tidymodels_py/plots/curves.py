@@ -12,8 +12,8 @@ from ..arrays import Floats
 from ..display.models import fits_of, full_fit
 from ..effects.contrasts import contrasts
 from ..effects.marginal_means import marginal_means
-from ..effects.scenarios import Scenarios
-from ..errors import ArgumentError, DataError, NotFoundError, UnsupportedModelError, suggestion
+from ..effects.scenarios import Scenarios, no_predictor
+from ..errors import ArgumentError, DataError, UnsupportedModelError
 from ..fitting.fitted import FormulaFits
 from ..formula.survival import DATES
 from ..tables.columns import free_name
@@ -40,10 +40,7 @@ class Predictors:
     def _users(self, argument: str, name: Any) -> list[Scenarios]:
         if users := [own for own in self.scenarios if str(name) in own.predictors]:
             return users
-        raise NotFoundError(
-            f"{argument} names {name!r}, which is not a column that the model predicts from. "
-            f"{suggestion(name, self.names)}"
-        )
+        raise no_predictor(argument, name, self.scenarios)
 
     def numbers(self, argument: str, name: Any) -> Floats | None:
         """Return a number's values in the fitted rows, or None for a column of levels."""

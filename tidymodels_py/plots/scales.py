@@ -11,6 +11,7 @@ from ..captions import UNSETTLED, value_text
 from ..data.table import numbers
 from ..display.models import UNDETERMINED
 from ..display.ratios import interval_ends
+from ..verbs.ratios import rows_with
 from .marks import FEW_ROWS, columns_height, name_columns
 
 #: No interval on the scale of log odds is this wide unless its estimate is running away.
@@ -28,11 +29,8 @@ def _direction(table: pd.DataFrame, value: Floats) -> Floats:
 
 def _unsettled(table: pd.DataFrame, fit: Ints, at_limit: Bools) -> Bools:
     """Return the rows of fits that did not converge, or separate and are not shown at the limit."""
-    if "fit_status" not in table:
-        return np.zeros(len(table), dtype=bool)
-    status = table["fit_status"]
-    exact = status.isin(["separation"]).to_numpy() & np.isin(fit, fit[at_limit])
-    return status.isin(UNSETTLED).to_numpy() & ~exact
+    exact = rows_with(table, "fit_status", ["separation"]) & np.isin(fit, fit[at_limit])
+    return rows_with(table, "fit_status", [*UNSETTLED]) & ~exact
 
 
 @dataclass

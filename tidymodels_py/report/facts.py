@@ -18,9 +18,9 @@ from ..design.parts import Grouping
 from ..display.models import each_result, full_fit, has_designs, versus
 from ..display.names import Name
 from ..errors import DataError, UnsupportedModelError, held_warnings
-from ..fit_arrays import STATUS_NAMES
 from ..fitting.fitted import BatchFits, FormulaFits
 from ..formula.tokens import outcome_text
+from ..pooling.estimates import statuses
 from ..verbs.glance import glance
 
 CLUSTERS, GROUPS, IMPUTED = "Clusters", "Groups", "Imputed values"
@@ -186,10 +186,7 @@ def describe_fits(columns: list[Column], model: Any, keys: int, in_screen: bool)
 
 def describe_table(columns: list[Column], table: pd.DataFrame, fit: Ints) -> None:
     """Give each column what the rows of a tidy table say of their fit, by its gravest row."""
-    gravity = np.zeros(len(table), dtype=np.intp)
-    if "fit_status" in table:
-        gravity = pd.Index(STATUS_NAMES).get_indexer(table["fit_status"].astype(object))
-    order = np.lexsort((-gravity, fit))
+    order = np.lexsort((-statuses(table), fit))
     first = table.take(order[np.diff(fit[order], prepend=-1) > 0])
     for column, row in zip(columns, records(first), strict=False):
         column.knows_terms = False

@@ -12,27 +12,20 @@ from ..design.matrix import Rows, gather
 from ..design.parts import Grouping
 from ..design.strata import mean_rows, strata_of
 from ..errors import DataError, UnsupportedModelError
+from ..fit_arrays import DRIFTING
 from ..fitting.fitted import BatchFits, FormulaFits
 from ..fitting.result_index import TableRows
 from ..groups import Groups
 from ..models.cox import Cox
 from ..solvers.partial_likelihood import Hazards
 from ..stats.joint import estimated_root
-from ..tables.columns import free_name
+from ..tables.columns import free_name, giving_way
 from ..verbs.new_rows import Reasons, predictable, row_statuses, warn_of_lost_rows
 from .steps import Steps, Timeline, estimates
 
-# A log hazard that `FitArrays.drift` moves by less than this has settled.
-_DRIFTING = 1e-3
 _COLUMNS = (
-    "time",
-    "n_risk",
-    "n_event",
-    "n_censor",
-    "estimate",
-    "std_error",
-    "conf_low",
-    "conf_high",
+    *("time", "n_risk", "n_event", "n_censor"),
+    *("estimate", "std_error", "conf_low", "conf_high"),
 )
 
 
@@ -135,7 +128,7 @@ def _curves(
     for direction in np.moveaxis(estimated_root(fits), 2, 0):
         variance += dot(slopes.T, direction[group[row]]) ** 2
     # Under a monotone likelihood, a curve that is still on its way to 0 or 1 has no known error.
-    variance[np.abs(dot(slopes.T, fits.drift[group[row]])) > _DRIFTING * hazard] = np.nan
+    variance[np.abs(dot(slopes.T, fits.drift[group[row]])) > DRIFTING * hazard] = np.nan
     counts = {"time": steps.time, **steps.counts}
     return row, {k: v[step] for k, v in counts.items()}, risk * hazard, risk**2 * variance
 
@@ -188,9 +181,7 @@ def _with_rows(
     for name in [name for name in frame if name in shown]:  # a row in no group keeps its own key
         table[shown[name]] = frame[name].array.take(row)
         frame = frame.drop(columns=name)
-    used = {*table.columns, *frame.columns}
-    frame = frame.rename(columns={n: free_name(n, "_data", used) for n in frame if n in table})
-    middle = frame.take(row)
+    middle = giving_way(frame, table.columns, "_data").take(row)
     table.index = middle.index
     table = pd.concat([table[front], middle, table.drop(columns=front)], axis=1)
     return table if given else table.reset_index(drop=True)

@@ -103,9 +103,8 @@ def _tests(fitted: FormulaFits, times: Floats, n_jobs: int | None) -> tuple[Floa
     """Return the (G, terms + 1) statistics and their degrees of freedom."""
     design, fits = fitted.design, fitted.fits
     owner = design.term_of_column
-    tested = [np.flatnonzero(owner == t) for t in range(len(design.terms))] + [
-        np.arange(len(owner))
-    ]
+    tested = [np.flatnonzero(owner == term) for term in range(len(design.terms))]
+    tested.append(np.arange(len(owner)))  # all together
     statistic, df = np.zeros((2, len(fits), len(tested)))
 
     def test(ids: Ints, hazards: Hazards) -> None:

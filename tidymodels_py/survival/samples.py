@@ -110,9 +110,8 @@ class SurvivalSamples:
         columns = {name: key.array.take(groups) for name, key in self.data.keys.items()}
         for variable, values in (self.terms | self.strata).items():
             if variable.source is None:  # the column itself keeps its dtype
-                columns[variable.columns[0]] = self.data.table.series(
-                    variable.columns[0]
-                ).array.take(rows)
+                name = variable.columns[0]
+                columns[name] = self.data.table.series(name).array.take(rows)
             else:
                 columns[variable.label] = Labels(values.codes[rows], values.levels).expand()
         return pd.DataFrame(columns, index=pd.RangeIndex(len(groups)))

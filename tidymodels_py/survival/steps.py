@@ -111,7 +111,7 @@ def read_times(times: Any) -> Floats | None:
 def estimates(hazard: Floats, variance: Floats, level: float, conf_type: str) -> dict[str, Floats]:
     """Return the columns of a curve from minus its logarithm, and the variance of that."""
     survival, error = np.exp(-hazard), np.where(np.isfinite(hazard), np.sqrt(variance), np.nan)
-    margin = np.array([[-1], [1]]) * critical_value(level, np.array([np.inf])) * error
+    margin = np.outer([-1, 1], critical_value(level) * error)
     if conf_type == "log":
         limits = np.exp(margin - hazard)
     elif conf_type == "log-log":

@@ -16,6 +16,10 @@ from ..tables.columns import Labels
 Pick = Callable[[Any], Any]
 
 
+def _every_row(column: Any) -> Any:
+    return column
+
+
 def _taking(rows: Ints) -> Pick:
     """Return a function that picks rows of a column; -1 gives a missing value."""
 
@@ -31,7 +35,7 @@ def rows_of(model: BatchFits, data: pd.DataFrame) -> Pick:
     """Return a function that lines a column up with `data`, which must hold the fit's rows."""
     design = model.by_formula[0].design
     if len(data) == design.table.rows:
-        return lambda column: column
+        return _every_row
     used = design.sample.groups.member
     if len(model.by_formula) == 1 and len(data) == used.sum():
         return _taking(np.flatnonzero(used))
@@ -71,7 +75,9 @@ def _known(design: Design, factors: bool) -> Iterator[tuple[str, Floats, bool]]:
             yield name, column.pieces[0].values, False
 
 
-def check_same_rows(model: BatchFits, data: pd.DataFrame, pick: Pick, factors: bool) -> None:
+def check_same_rows(
+    model: BatchFits, data: pd.DataFrame, factors: bool, pick: Pick = _every_row
+) -> None:
     """Raise if a numeric column of the fit, or with `factors` any, has other values in `data`."""
     table, seen = Table(data), set()
     for design in (fitted.design for fitted in model.by_formula):

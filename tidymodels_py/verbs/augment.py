@@ -177,7 +177,7 @@ def augment(
     frame = model.data.table.frame if data is None else as_frame(data)
     pick = rows_of(model, frame)
     if data is not None or model.data.borrowed:
-        check_same_rows(model, frame, pick, factors=data is not None)
+        check_same_rows(model, frame, factors=data is not None, pick=pick)
     added = [
         fitted.fits.model_type.augment(
             fitted.fits, fitted.design, fitted.design.rows, options, None

@@ -126,7 +126,7 @@ def _fitted_frame(model: WindowFits, data: Any) -> pd.DataFrame:
     frame = as_frame(data)
     if len(frame) != model.data.table.rows:
         raise ArgumentError("data must be the frame that was fitted; for others, use newdata=.")
-    check_same_rows(model, frame, lambda column: column, factors=True)
+    check_same_rows(model, frame, factors=True)
     return frame
 
 
