@@ -3,7 +3,9 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from statsmodels.regression.mixed_linear_model import MixedLMParams
@@ -96,3 +98,53 @@ def test_a_minimum_of_one_number_has_only_a_status():
 def test_what_is_no_estimator_is_refused():
     with pytest.raises(tm.UnsupportedModelError, match="KFold"):
         tm.tidy(pytest.importorskip("sklearn.model_selection").KFold())
+
+
+def test_several_estimations_are_augmented_one_by_one():
+    fits = pytest.importorskip("pyfixest").feols("y ~ csw(x, w)", DATA)
+    with pytest.raises(tm.UnsupportedModelError, match="all_fitted_models"):
+        tm.augment(fits)
+
+
+def test_an_inflation_column_outside_the_formulas_frame_is_found_in_new_rows():
+    inflation = sm.add_constant(DATA[["w"]])
+    exog = sm.add_constant(DATA[["x"]])
+    with warnings.catch_warnings(action="ignore"):
+        result = sm.ZeroInflatedPoisson(DATA["count"], exog, exog_infl=inflation).fit(disp=0)
+        table = tm.augment(result, newdata=DATA.assign(const=1.0))
+    assert_allclose(table[".fitted"], result.predict(exog, exog_infl=inflation))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_variance_components_leave_new_rows_their_fixed_part():
+    result = smf.mixedlm("y ~ x", DATA, "1", {"room": "0 + C(room)"}, groups="id").fit()
+    table = tm.augment(result, newdata=DATA.head())
+    assert ".fitted" not in table
+    assert_allclose(table[".fixed"], result.predict(DATA.head()), rtol=1e-4)
+
+
+def test_a_series_is_no_test():
+    with pytest.raises(tm.UnsupportedModelError):
+        tm.tidy(pd.Series({"statistic": 1.0, "pvalue": 0.5}))
+
+
+def test_the_first_level_of_a_glm_is_named_in_its_binned_residuals():
+    rows = DATA.assign(arm=np.where(DATA.event, "b", "a"))
+    with pytest.warns(tm.FitWarning, match="first level"):
+        table = tm.binned_residuals(smf.glm("arm ~ x", rows, family=sm.families.Binomial()).fit())
+    assert set(table.y_level) == {"a"}
+
+
+def test_weights_that_no_column_holds_count_as_one_in_new_rows():
+    result = smf.wls("y ~ x", DATA, weights=2 * DATA.w).fit()
+    with pytest.warns(tm.DataWarning, match="weight"):
+        table = tm.augment(result, newdata=DATA.head(), interval="prediction")
+    expected = result.get_prediction(DATA.head(), weights=1).conf_int(obs=True)
+    assert_allclose(table[[".lower", ".upper"]], expected)
+
+
+def test_classes_line_up_with_rows_that_statsmodels_dropped():
+    rows = DATA.assign(x=DATA.x.mask(DATA.id == 1), code=DATA.grade.cat.codes)
+    exog = sm.add_constant(rows[["x"]]).dropna()
+    table = tm.augment(sm.MNLogit(rows.code[exog.index], exog).fit(disp=0), rows)
+    assert table[".pred_class"].isna().tolist() == rows.x.isna().tolist()

@@ -6,6 +6,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 import tidymodels_py as tm
+from tests.support.compare import assert_same_columns
 from tests.support.simulated import DATA
 
 
@@ -39,3 +40,16 @@ def test_a_model_without_coefficients_has_no_rows():
     assert tm.bootstrap(DATA, "y ~ 0", times=40, seed=0).tidy().empty
     assert tm.fit(DATA, "event ~ 0", family="binomial").tidy(conf_int=True).empty
     assert "y_level" in tm.fit(DATA, "k ~ 0", model="mnlogit").tidy()
+
+
+def test_a_formula_may_name_what_preprocess_makes():
+    components = pytest.importorskip("sklearn.decomposition").PCA(1)
+    draws = tm.bootstrap(DATA[["y", "x", "w"]], "y ~ pca0", preprocess=components, times=40, seed=0)
+    assert draws.tidy().n_replicates.tolist() == [40, 40]
+
+
+def test_groups_with_their_own_levels_keep_them_under_prepare():
+    rows = DATA.query("room == 1 or k != 'c'")
+    options = {"by": "room", "times": 40, "seed": 0}
+    plain = tm.bootstrap(rows, "y ~ k", **options).tidy()
+    assert_same_columns(tm.bootstrap(rows, "y ~ k", prepare=lambda d: d, **options).tidy(), plain)

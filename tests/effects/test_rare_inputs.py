@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
 
 import tidymodels_py as tm
 from tests.support.simulated import DATA
@@ -55,3 +56,20 @@ def test_a_replicate_that_lacks_a_class_gives_it_no_probability():
         draws = tm.bootstrap(rows, "k ~ 1", model="mnlogit", times=40, seed=0, prepare=prepare)
         table = tm.average_predictions(draws).set_index("y_level")
         assert table.conf_low["b2"] == 0 and (table.conf_low.drop("b2") > 0.1).all()
+
+
+def test_an_ordinal_models_means_take_the_offset_that_is_given():
+    model = tm.fit(DATA, "grade ~ k + offset(w)", model="ordinal")
+    means = tm.marginal_means(model, "k", by={"w": [2.0]})
+    expected = tm.predictions(model, tm.grid(k=list("abc"), w=[2.0]))
+    assert_allclose(*(own.sort_values(["k", "y_level"]).estimate for own in (means, expected)))
+
+
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
+def test_a_bootstrap_of_classes_has_means_and_contrasts():
+    rows = DATA.assign(k=DATA.k.mask(DATA.index < 2, "A"))  # a baseline that some replicates lack
+    draws = tm.bootstrap(rows, "k ~ factor(room)", model="mnlogit", times=40, seed=0)
+    means = tm.marginal_means(draws, "room")
+    assert_allclose(means.groupby("room").estimate.sum(), 1)
+    assert (means.conf_low <= means.estimate + 1e-9).all()
+    assert_allclose(*(tm.contrasts(own, "room").estimate for own in (draws, draws.model)))

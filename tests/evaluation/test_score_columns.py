@@ -1,5 +1,7 @@
 """Which class a column of scores is about."""
 
+import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -41,3 +43,21 @@ def test_thresholds_are_chosen_in_the_groups_of_a_groupby():
 def test_a_missing_score_is_named():
     with pytest.raises(tm.NotFoundError, match=r"\.pred"):
         tm.roc_curve(DATA, "event", ".pred")
+
+
+def test_an_area_without_ties_is_the_share_of_ordered_pairs():
+    rows = DATA.assign(score=np.random.default_rng(0).normal(size=len(DATA)))
+    events, others = (rows.score[rows.event == own].to_numpy() for own in (1, 0))
+    assert_allclose(tm.roc_auc(rows, "event", "score").estimate, (events[:, None] > others).mean())
+
+
+def test_a_list_of_scores_may_leave_out_a_category_without_rows():
+    rows = ROWS.rename(columns=lambda name: name.replace(".pred_", "score of "))
+    rows["k"] = pd.Categorical(rows.k, list("abcd"))
+    curves = tm.roc_curve(rows, "k", [f"score of {level}" for level in "abc"])
+    assert_allclose(curves.sensitivity, tm.roc_curve(ROWS, "k", ".pred").sensitivity)
+
+
+def test_true_and_false_call_none_of_three_classes():
+    with pytest.raises(tm.DataError, match="none can agree"):
+        tm.confusion_matrix(DATA.assign(called=DATA.x > 0), "k", "called")

@@ -1,8 +1,10 @@
 """Options, groups and printed results in their rarer forms."""
 
+import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from numpy.testing import assert_allclose
 
 import tidymodels_py as tm
 from tests.support.compare import assert_same_columns
@@ -60,3 +62,47 @@ def test_a_robust_cox_model_without_terms_has_nothing_to_test():
         .isna()
         .all(axis=None)
     )
+
+
+def test_forty_thousand_shuffled_groups_keep_their_rows():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"g": rng.permutation(80_000) // 2, "y": rng.normal(size=80_000)})
+    fits = tm.fit(rows, "y ~ 1", by="g")
+    assert_allclose(fits.augment()[".fitted"], rows.groupby("g").y.transform("mean"), atol=1e-12)
+    assert_allclose(
+        tm.metrics(rows.assign(p=0.0), "y", "p", by="g").mae, rows.y.abs().groupby(rows.g).mean()
+    )
+
+
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
+def test_a_failed_fit_is_not_exported():
+    fits = tm.fit(DATA.assign(y=DATA.y.mask(DATA.k == "a")), "y ~ x", by="k")
+    with pytest.raises(tm.FitError, match="complete rows"):
+        fits["a"].to_statsmodels()
+
+
+@pytest.mark.filterwarnings("ignore::tidymodels_py.FitWarning")
+def test_a_screen_of_a_separated_model_equals_its_formulas():
+    rows, each = DATA.assign(sure=DATA.event * 1.0), ["x", "w"]
+    options = {"family": "binomial", "output": "tidy"}
+    screen = tm.batch_fit(rows, "event ~ {v} + sure", each={"v": each}, **options)
+    listed = tm.batch_fit(rows, [f"event ~ {v} + sure" for v in each], **options)
+    assert_same_columns(screen[listed.columns], listed)
+
+
+@pytest.mark.parametrize(
+    ("template", "words"), [("y ~ {v} + nothing", "nothing"), ("y ~ {v} + log(k)", "log.k.")]
+)
+def test_a_templates_mistake_is_named(template, words):
+    with pytest.raises(tm.TidyModelsError, match=words):
+        tm.fit(DATA, template, each={"v": ["x", "w"]})
+
+
+def test_weighted_rows_with_robust_errors_count_once_in_their_bins():
+    model = tm.fit(DATA, "event ~ x", family="binomial", weights="room", cov_type="HC0")
+    assert tm.binned_residuals(model).n.sum() == len(DATA)
+
+
+def test_rows_to_leave_out_must_be_one_list():
+    with pytest.raises(tm.ArgumentError, match="one list of flags"):
+        tm.sensitivity(tm.fit(DATA, "y ~ x"), rows=np.zeros((2, 2)))

@@ -31,6 +31,7 @@ test_refusals = refusals(
                 "x | " + " + ".join(f"I(id + {i})" for i in range(101))
             ),
             "degree must be a whole number from 0 to 20": term("bs(x, degree=21)"),
+            "cbind": lambda: tm.fit(DATA, "cbind(y, , w) ~ x"),
             "Cannot read the quoted name": term(r"Q('\N{nothing}')"),
             "must be a list of single values": term("factor(k, levels=3)"),
             "The levels of factor(k": term("factor(k, levels=c('a', 'a'))"),

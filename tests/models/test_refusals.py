@@ -31,7 +31,8 @@ test_refusals = refusals(
             "ordinal model has no reference": fit("grade ~ x", model="ordinal", reference="good"),
         },
         tm.FormulaError: {
-            "cannot take": fit("grade ~ x | id", model="ordinal"),
+            "cannot take absorbed effects": fit("grade ~ x | id", model="ordinal"),
+            "no model here can take": fit("Surv(time, event) ~ x + (1 | id)"),
             "strata() needs a Surv() outcome": fit("y ~ x + strata(k)"),
             "The thresholds are the intercept": fit("grade ~ 0 + x", model="ordinal"),
             "Leave model out, and write instruments": fit("y ~ x", model="two_stage"),

@@ -87,3 +87,9 @@ def test_predicted_random_effects_are_pooled_as_they_stand():
 )
 def test_bare_estimates_are_known_by_their_record(make, ratios):
     assert holds_ratios(make(exponentiate=ratios)[["term", "estimate"]].tail(1)) == ratios
+
+
+def test_saved_contrasts_are_known_by_their_names():
+    table = pd.DataFrame({"estimate": [1.2], "std_error": 0.1})
+    assert holds_ratios(table.assign(contrast="b / a"))
+    assert not holds_ratios(table.assign(contrast="b - a"))
