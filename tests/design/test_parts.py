@@ -127,10 +127,10 @@ def test_one_group_keeps_its_parts_and_reads_new_rows(data):
     )
     design, expected = pickle.loads(pickle.dumps(design)), design_of(alone, formula)
     np.testing.assert_array_equal(design.outcome.time, alone.t)
+    np.testing.assert_array_equal(values(design.parts.instruments.columns, 12), [alone.z])
     for parts in design.parts, design.encode_parts(Table(alone), Groups.single(12), ~Part.NONE):
         np.testing.assert_array_equal(parts.strata.codes, expected.parts.strata.codes)
         np.testing.assert_array_equal(parts.absorbed[0].codes, alone.a)
-        np.testing.assert_array_equal(values(parts.instruments.columns, 12), [alone.z])
         slopes = values(expected.parts.random[0].columns, 12)
         np.testing.assert_allclose(values(parts.random[0].columns, 12), slopes)
 

@@ -94,7 +94,7 @@ class CallableFormula(str):
         """
         by_statsmodels = model is not None
         # patsy gives such an outcome a column for each level, which only MNLogit reads as R does.
-        outcome = getattr(getattr(model, "data", None), "orig_endog", None)
+        outcome = getattr(getattr(model, "data", None), "orig_endog", ())
         if self.outcome_levels and np.shape(outcome)[1:] > (1,) and not is_a(model, "MNLogit"):
             raise FormulaError(
                 "statsmodels would model the outcome's first level. Code it 0 and 1."

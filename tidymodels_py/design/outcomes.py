@@ -108,7 +108,7 @@ def numeric_outcome(values: Values, reference: Any, fixed: bool) -> Response:
     return Response(values)
 
 
-def survival_outcome(values: Values, reference: Any) -> Response:
+def survival_outcome(values: Values, reference: Any, fixed: bool) -> Response:
     """Read the columns of ``Surv``."""
     if reference is not None:
         raise ArgumentError(

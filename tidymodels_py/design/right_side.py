@@ -181,7 +181,7 @@ class Arranger:
 
     def _instruments(
         self, right: RightSide, values: dict[Expression, Values], sample: Sample
-    ) -> tuple[Columns, list[tuple[Use, ...]]]:
+    ) -> Columns:
         """Code the instruments as the first stage does, in which they join the exogenous terms."""
         assert right.instruments is not None
         exogenous = right.terms[len(right.endogenous) :]
@@ -189,8 +189,7 @@ class Arranger:
         variables = tuple(dict.fromkeys(variable for term in terms for variable in term))
         stage = self.layout(RightSide(terms, right.intercept, (), variables), values, sample)
         first = sum(term.width for term in stage.terms[: right.intercept + len(exogenous)])
-        columns = Columns(stage.columns[first:], stage.names, stage.slots[:, first:])
-        return columns, stage.uses[len(exogenous) :]
+        return Columns(stage.columns[first:], stage.names, stage.slots[:, first:])
 
     def parts(
         self, right: RightSide, values: dict[Expression, Values], sample: Sample
@@ -203,8 +202,7 @@ class Arranger:
             random.append(RandomEffects(own.columns, own.names, own.slots, grouping))
             uses.append(own.uses)
         if right.instruments is not None:
-            instruments, terms = self._instruments(right, values, sample)
-            uses.append(terms)
+            instruments = self._instruments(right, values, sample)
         absorbed = tuple(self._grouping(factor, values, "^", "_") for factor in right.absorbed)
         strata = self._grouping(right.strata, values, ", ", ", ") if right.strata else None
         endogenous = frozenset(frozenset(v.text for v in term) for term in right.endogenous)

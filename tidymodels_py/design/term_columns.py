@@ -132,7 +132,7 @@ class FormulaEncoder:
     memories: dict[Expression, Memory]
     #: The training table, which tells the columns that hold levels.
     table: Table
-    #: The terms of each random term, and then of the instruments.
+    #: The terms of each random term.
     part_terms: Sequence[list[tuple[Use, ...]]] = ()
 
     @property
@@ -233,13 +233,10 @@ class FormulaEncoder:
                     grouping=grouping(old.grouping, term.grouping),
                 )
                 for old, term, terms in zip(
-                    trained.random, right.random, self.part_terms, strict=False
+                    trained.random, right.random, self.part_terms, strict=True
                 )
             )
             parts = replace(parts, random=tuple(random))
-        if Part.INSTRUMENTS in wanted and trained.instruments is not None:
-            own = columns(right._replace(intercept=False), self.part_terms[-1])
-            parts = replace(parts, instruments=replace(trained.instruments, columns=own))
         return parts
 
     def outcome(self, table: Table, groups: Groups) -> Floats | None:

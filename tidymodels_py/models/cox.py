@@ -100,7 +100,7 @@ class Cox(ModelType):
             )
 
     def read_outcome(self, values: Values, reference: Any, fixed: bool) -> Response:
-        return survival_outcome(values, reference)
+        return survival_outcome(values, reference, fixed)
 
     def designs(self, design: Design) -> list[Design]:
         return [design.without_intercept()]

@@ -23,8 +23,6 @@ def to_statsmodels(fitted: FormulaFits) -> Any:
     model, options = _model(fitted, rows)
     if isinstance(sandwich := fitted.estimator.covariance, Sandwich):
         options |= _covariance_options(sandwich, design, rows)
-    elif fits.cov_type != "classical":
-        options["cov_type"] = fits.cov_type
     result = model.fit(use_t=bool(np.isfinite(test_df(fits)[0])), **options)
     if fits.cov_type != "classical":  # statsmodels has other corrections for small samples
         root = covariance_root(fits)[0, estimated]
