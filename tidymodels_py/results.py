@@ -13,6 +13,7 @@ from .data.table import as_frame
 from .errors import FitError, UnsupportedModelError, held_warnings, public
 from .fit_arrays import STATUS_NAMES
 from .fitting.batch_keys import BatchKeys
+from .fitting.fitted import BatchFits
 from .fitting.result_index import HoldsFits, ResultIndex, count_statuses
 from .verbs.augment import augment
 from .verbs.glance import glance
@@ -21,6 +22,8 @@ from .verbs.vcov import vcov
 
 #: The columns of `glance` that the repr of a batch shows.
 _OVERVIEW = ("nobs", "r_squared", "pseudo_r_squared", "aic", "fit_status")
+# A repr makes a fit for each test only up to so many rows times coefficients cubed.
+_MOST_WORK_SHOWN = 1e6
 
 
 class Displayed:
@@ -145,9 +148,20 @@ class Fit(Fitted):
         with held_warnings():  # fitting gave them
             lines = [f"Fit: {self.formula}", self._facts(), state]
             try:
-                return lines, self.tidy()
+                if not self._has_slow_tests():
+                    return lines, self.tidy()
+                table = self.tidy(conf_method="wald").drop(columns=["statistic", "p_value"])
+                return [*lines, "tidy() adds the tests, each of which needs another fit."], table
             except UnsupportedModelError:  # a callable may return anything
                 return lines, self._fits.table_of_statuses()
+
+    def _has_slow_tests(self) -> bool:
+        built_in = self._fits.by_formula if isinstance(self._fits, BatchFits) else []
+        return any(
+            own.fits.model_type.is_penalised
+            and own.fits.nobs[0] * own.fits.coef.shape[1] ** 3 > _MOST_WORK_SHOWN
+            for own in built_in
+        )
 
     def _facts(self) -> str:
         try:

@@ -58,3 +58,9 @@ def test_refusals():
     ]:
         with pytest.raises(error, match=words):
             tm.roc_auc(CARS, truth, score)
+
+
+def test_a_sparse_outcome_with_a_whole_fill_value():
+    data = pd.DataFrame({"y": [0.0, 1, 0, 1, 1, 0], "score": [1, 2, 3, 4, 5, 0]})
+    sparse = data.astype({"y": pd.SparseDtype(float, 0)})
+    assert_same_numbers(tm.roc_auc(sparse, "y", "score"), tm.roc_auc(data, "y", "score"))

@@ -216,3 +216,10 @@ def test_a_test_keeps_every_power_of_a_year(data, outcome, options):
     near, far = (tm.drop1(tm.fit(data.assign(t=t + c), formula, **options)) for c in (0, 1980))
     assert far["df"].tolist() == [1] * 5
     assert_allclose(far["statistic"][[0, 4]], near["statistic"][[0, 4]], 1e-3)
+
+
+def test_the_repr_of_a_large_fit_leaves_out_the_tests_that_need_more_fits():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(2000, 9))).add_prefix("x").assign(y=np.arange(2000) % 2)
+    large, small = (repr(tm.fit(rows, "y ~ .", model="firth")) for rows in (data, data[:100]))
+    assert "p_value" in small and "p_value" not in large and "tidy() adds the tests" in large

@@ -157,3 +157,12 @@ def test_lines_that_share_no_x_have_no_median():
 def test_counts_have_a_probability_of_success():
     model = tm.fit(CARS, "cbind(gear, carb) ~ wt", family="binomial")
     assert tm.plot_predictions(model, tm.grid(wt=[2, 3])).get_ylabel() == "Probability of success"
+
+
+def test_a_model_of_classes_with_many_factors_has_a_curve():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.choice(["a", "b"], (500, 22))).add_prefix("f")
+    model = tm.fit(data.assign(x=rng.random(500), y=data.index % 3), "y ~ .", model="mnlogit")
+    with pytest.warns(tm.FitWarning, match="even sample"):
+        figure = tm.plot_predictions(model, x="x")
+    assert np.allclose(sum(ax.lines[0].get_ydata() for ax in figure.axes), 1)

@@ -106,7 +106,12 @@ def _from_polars(data: Any) -> pd.DataFrame:
 
 
 def decoded(series: pd.Series) -> pd.Series:
-    """Return an Arrow dictionary as a categorical if it is ordered, and else as its values."""
+    """Return an Arrow dictionary as a categorical if it is ordered, and else as its values.
+
+    A sparse column is made dense, since its fill value may be of another type than its values.
+    """
+    if isinstance(series.dtype, pd.SparseDtype):
+        return series.sparse.to_dense()
     if not isinstance(series.dtype, pd.ArrowDtype):
         return series
     import pyarrow as pa

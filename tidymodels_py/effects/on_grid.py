@@ -34,10 +34,10 @@ class OnGrid(Averaged):
         if both := self.by.keys() & self.variables.keys():
             raise ArgumentError(f"{both.pop()} is in both variable and by; leave it out of one.")
         chosen, self.grids = self.by | self.variables, list[ReferenceGrid | None]()
-        for own in self.scenarios:
+        for own, fitted in zip(self.scenarios, model.by_formula, strict=True):
             if all(own.reads(name, given is not None) for name, given in chosen.items()):
                 axes = [chosen_axis(own, name, given) for name, given in chosen.items()]
-                self.grids.append(ReferenceGrid(own, axes))
+                self.grids.append(ReferenceGrid(own, axes, fitted.fits.aliased_columns.any(axis=1)))
             else:
                 self.grids.append(None)
         self._list_points()

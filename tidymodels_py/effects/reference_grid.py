@@ -9,14 +9,17 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..data.values import Numbers, Values
 from ..design.matrix import gather
-from ..errors import ArgumentError, TooLargeError
+from ..errors import ArgumentError, FitWarning, TooLargeError, warn
 from ..fitting.fitted import FormulaFits
 from ..formula.tokens import split
+from .nests import Nests
 from .reencoding import Reencoder
 from .scenarios import Scenarios
 
 #: Over all groups: the most numbers in the grid of one term, and the most combinations to show.
 MOST_GRID_CELLS, MOST_COMBINATIONS = 200_000_000, 5_000_000
+# A sample of a grid has about this many numbers, but at least this many points in a cell.
+_SAMPLED_NUMBERS, _FEWEST_SAMPLED = 30_000_000, 1024
 
 
 class Axis(NamedTuple):
@@ -82,7 +85,7 @@ class ReferenceGrid:
     Each term is averaged over only the factors that it reads, so many factors cost little.
     """
 
-    def __init__(self, scenarios: Scenarios, axes: Sequence[Axis]) -> None:
+    def __init__(self, scenarios: Scenarios, axes: Sequence[Axis], aliased: Bools) -> None:
         self.axes, self.design = list(axes), scenarios.design
         design = self.design
         self.cells = math.prod(axis.size for axis in axes)
@@ -97,9 +100,11 @@ class ReferenceGrid:
         self.others = [_other_axis(scenarios, name) for name in names if name not in chosen]
         #: The positions of the `others` that have several values.
         self.averaged = tuple(i for i, axis in enumerate(self.others) if axis.size > 1)
+        self.nests = Nests(scenarios, axes, [self.others[i] for i in self.averaged], aliased)
         reads: list[list[int]] = [[] for _ in design.columns]
         for position in self.averaged:
-            for column in scenarios.inputs.columns([self.others[position].name]):
+            name, nested = self.others[position].name, self.nests.names
+            for column in scenarios.inputs.columns(nested if name in nested else [name]):
                 reads[column].append(position)
         #: The design's columns, by the positions of the `others` that they are averaged over.
         self.columns: dict[tuple[int, ...], list[int]] = {}
@@ -127,25 +132,37 @@ class ReferenceGrid:
         """Return every combination of the other factors in each cell, for means of probabilities.
 
         These are the (fits, cells, points, columns) design, the (fits, cells, points) offset, and
-        each point's share in its cell.
+        each point's share in its cell. Of too many combinations, an even sample is taken.
         """
         origin = np.arange(len(fitted.fits)) if origin is None else origin
         over, columns = self.averaged, list(range(len(fitted.design.columns)))
         held = 3 * len(columns) + (fitted.fits.layout.equations + 2) ** 2  # with the derivatives
-        self._check_size(len(origin), over, held)
-        x, wanted = self._values(fitted, origin, over, columns)
-        offset = np.broadcast_to(self.mean_offset[origin, None, None], wanted.shape)
+        count = math.prod(self.others[i].size for i in over)
+        each, sampled = len(origin) * held * self.cells, 0
+        if each * count > MOST_GRID_CELLS and not self.nests.names:
+            # Sobol's sequence is even only in runs of a power of 2.
+            sampled = 2 ** int(math.log2(max(_SAMPLED_NUMBERS / each, _FEWEST_SAMPLED)))
+        self._check_size(len(origin), over, held, sampled)
+        if sampled:
+            warn(
+                FitWarning,
+                f"The other factors have {count:,} combinations, too many to list. The "
+                f"probabilities are approximate: averages over an even sample of {sampled:,}.",
+            )
+        x, weights = self._values(fitted, origin, over, columns, sampled)
+        offset = np.broadcast_to(self.mean_offset[origin, None, None], weights.shape)
         if self.in_offset:
-            offset = self._values(fitted, origin, over, [])[0][..., 0]
-        return x, offset, wanted / wanted.sum(axis=2, keepdims=True)
+            offset = self._values(fitted, origin, over, [], sampled)[0][..., 0]
+        return x, offset, weights / weights.sum(axis=2, keepdims=True)
 
-    def _check_size(self, fits: int, over: tuple[int, ...], width: int) -> None:
-        axes = [*self.axes, *(self.others[i] for i in over)]
-        if (size := fits * width * math.prod(axis.size for axis in axes)) > MOST_GRID_CELLS:
+    def _check_size(self, fits: int, over: tuple[int, ...], width: int, sampled: int = 0) -> None:
+        others = [self.others[i] for i in over]
+        points = sampled or math.prod(axis.size for axis in others)
+        if (size := fits * width * self.cells * points) > MOST_GRID_CELLS:
             raise TooLargeError(
                 f"A reference grid may hold {MOST_GRID_CELLS:,} numbers, but that of "
-                f"{', '.join(axis.name for axis in axes)} has {size:,}. average_predictions() "
-                "and average_effects() need no grid."
+                f"{', '.join(axis.name for axis in self.axes + others)} has {size:,}. "
+                "average_predictions() and average_effects() need no grid."
             )
 
     def _average(
@@ -153,23 +170,51 @@ class ReferenceGrid:
     ) -> Floats:
         """Average some columns, or with none the offset, over some of the other factors."""
         self._check_size(len(origin), over, max(len(columns), 1))
-        values, wanted = self._values(fitted, origin, over, columns)
-        return values.sum(axis=2) / wanted.sum(axis=2, keepdims=True)
+        values, weights = self._values(fitted, origin, over, columns)
+        return np.einsum("fipc,fip->fic", values, weights) / weights.sum(axis=2, keepdims=True)
+
+    def _places(self, origin: Ints, others: list[Axis], sampled: int) -> list[Ints]:
+        """Return each point's fit, and then its place on each of the axes and the `others`.
+
+        A cell has all combinations of the `others`, or so many as are `sampled`.
+        """
+        points = [sampled] if sampled else [axis.size for axis in others]
+        shape = (len(origin), *(axis.size for axis in self.axes), *points)
+        places = list(np.indices(shape).reshape(len(shape), -1))
+        if sampled:
+            from scipy.stats.qmc import Sobol
+
+            point = places.pop()
+            for axis, share in zip(
+                others, Sobol(len(others), seed=0).random(sampled).T, strict=True
+            ):
+                sizes = (axis.shown >= 0).sum(axis=1)[origin]
+                places.append((share[point] * sizes[places[0]]).astype(np.intp))
+        return places
 
     def _values(
-        self, fitted: FormulaFits, origin: Ints, over: tuple[int, ...], columns: list[int]
-    ) -> tuple[Floats, Bools]:
-        """Return (fits, cells, points, columns) values, 0 at the points that a fit does not have.
+        self,
+        fitted: FormulaFits,
+        origin: Ints,
+        over: tuple[int, ...],
+        columns: list[int],
+        sampled: int = 0,
+    ) -> tuple[Floats, Floats]:
+        """Return (fits, cells, points, columns) values, and the points' weights.
 
-        The mask says which it has.
+        Both are 0 at the points that a fit does not have.
         """
-        axes, groups = [*self.axes, *(self.others[i] for i in over)], fitted.design.sample.groups
-        shape = (len(origin), *(axis.size for axis in axes))
-        width = max(len(columns), 1)
-        fit, *places = np.indices(shape).reshape(len(shape), -1)
+        others, groups = [self.others[i] for i in over], fitted.design.sample.groups
+        axes, width = self.axes + others, max(len(columns), 1)
+        fit, *places = self._places(origin, others, sampled)
         wanted = (origin >= 0)[fit] & (groups.sizes > 0)[fit]
         for axis, place in zip(axes, places, strict=True):
             wanted &= axis.shown[origin[fit], place] >= 0
+        weights = wanted.astype(float)
+        if self.nests.names:
+            at = {axis.name: place[wanted] for axis, place in zip(axes, places, strict=True)}
+            weights[wanted] = self.nests.weights(origin[fit[wanted]], at)
+            wanted = weights > 0
         fit = fit[wanted]
         changed = {axis.name: axis.values.take(origin[fit] * axis.size) for axis in self.others}
         for axis, place in zip(axes, places, strict=True):
@@ -182,8 +227,8 @@ class ReferenceGrid:
                 gather(made.columns, slice(None), fit.shape) if columns else np.asarray(made.offset)
             )
             values[wanted] = np.where(made.groups.member, found, np.nan).reshape(width, -1).T
-        wanted = wanted.reshape(len(origin), self.cells, -1)
-        return values.reshape(*wanted.shape, width), wanted
+        weights = weights.reshape(len(origin), self.cells, -1)
+        return values.reshape(*weights.shape, width), weights
 
 
 def _offset_columns(scenarios: Scenarios) -> list[str]:
