@@ -323,3 +323,10 @@ def test_one_far_value_leaves_a_cox_model_its_errors():
     expected = smf.phreg("time ~ x + w", D.drop(D.event.idxmin()), "event").fit()
     result = smf.phreg("time ~ x + w", d, "event").fit(start_params=expected.params)
     pd.testing.assert_frame_equal(tm.tidy(result), tm.tidy(expected))
+
+
+def test_a_column_of_arrays_does_not_hide_the_strata_of_a_cox_model():
+    cars = tm.datasets.mtcars().assign(embedding=[np.ones(2)] * 32)
+    result = smf.phreg("qsec ~ wt", cars, status="vs", strata="am", ties="efron").fit()
+    expected = tm.fit(cars, "Surv(qsec, vs) ~ wt + strata(am)").augment()[".fitted"]
+    np.testing.assert_allclose(tm.augment(result, newdata=cars)[".fitted"], expected, 1e-4)

@@ -124,3 +124,11 @@ def test_each_time_of_survival_curves_is_a_pool():
     ):
         pools = tm.meta_analysis(curves).glance()
         assert pools.time.tolist() == [17, 18] and pools.nobs.tolist() == [2, 2]
+
+
+def test_groups_called_n_risk_are_no_survival_curve():
+    cars = tm.datasets.mtcars().assign(n_risk=lambda d: d.cyl)
+    found, expected = (tm.fit(cars, "mpg ~ wt", by=key).tidy() for key in ("n_risk", "cyl"))
+    assert_allclose(*(tm.meta_analysis(own).tidy().estimate for own in (found, expected)))
+    copies = pd.concat([found.assign(imputation=i) for i in (1, 2)])
+    assert_allclose(tm.pool(copies, df_complete=10).estimate, found.estimate)

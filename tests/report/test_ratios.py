@@ -93,3 +93,9 @@ def test_saved_contrasts_are_known_by_their_names():
     table = pd.DataFrame({"estimate": [1.2], "std_error": 0.1})
     assert holds_ratios(table.assign(contrast="b / a"))
     assert not holds_ratios(table.assign(contrast="b - a"))
+
+
+def test_an_estimate_that_rounds_to_one_is_not_taken_for_a_baseline():
+    table = tm.fit(DATA, "I(x + u / 4) ~ x + C(g)").tidy(conf_int=True, reference_rows=True)
+    rounded = table[table.term == "x"].round(1)
+    assert rounded.estimate.item() == 1 and not holds_ratios(rounded)

@@ -1,8 +1,12 @@
 """The one-pass check of estimates gives the fit of the solvers, or leaves it to them."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
+from statsmodels.genmod.families import Poisson
 
 import tidymodels_py as tm
 from tidymodels_py.adapters import as_model
@@ -42,3 +46,10 @@ def test_separation_aliasing_and_lost_digits_are_left_to_the_solvers(data, terms
     with np.errstate(all="ignore"):
         coef = np.nan_to_num(fits.coef + further * fits.drift)[0]
         assert confirmed(design, fits.model_type, coef) is None
+
+
+def test_a_constant_outcome_has_no_share_of_deviance_to_explain(data):
+    result = smf.glm("n ~ x", data.assign(n=3), family=Poisson())
+    with warnings.catch_warnings(action="ignore"):
+        summary = tm.glance(result.fit())
+    assert summary.null_deviance[0] == 0 and np.isnan(summary.pseudo_r_squared[0])

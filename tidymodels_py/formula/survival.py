@@ -26,7 +26,8 @@ def _events(status: Any, from_one: bool) -> Floats:
     codes = _numbers(status, f"the status must be 0/1, 1/2 or boolean. {remedy}")
     censored = 1 if from_one or (codes == 2).any() else 0
     if not ((codes == censored) | (codes == censored + 1) | np.isnan(codes)).all():
-        found = np.unique(codes[~np.isnan(codes)])
+        # The 2 may be in a row that was left out.
+        found = np.union1d(codes[~np.isnan(codes)], [2] if from_one else [])
         shown = listing([f"{code:g}" for code in found[:7]]).replace("'", "")
         raise FormulaError(f"the status must be 0/1, 1/2 or boolean, but has {shown}. {remedy}")
     return codes - censored

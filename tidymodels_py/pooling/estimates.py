@@ -34,11 +34,17 @@ def check_estimates(table: pd.DataFrame, function: str) -> None:
         raise DataError("std_error has negative values; it must hold standard errors.")
 
 
+def is_survival_curve(table: pd.DataFrame) -> bool:
+    """Return whether a table holds survival curves; a group's key may be ``n_risk`` too."""
+    return "time" in table and "n_risk" in table and "term" not in table
+
+
 def label_columns(table: pd.DataFrame) -> list[Any]:
     """Return the columns that name a row: all before the numbers, and the `ESTIMANDS`."""
     start = min(table.columns.get_loc(name) for name in ("estimate", "std_error"))
     names = [name for i, name in enumerate(table.columns) if i < start or name in ESTIMANDS]
-    return [name for name in names if name not in CURVE_COUNTS]
+    counts = CURVE_COUNTS if is_survival_curve(table) else ()
+    return [name for name in names if name not in counts]
 
 
 def statuses(table: pd.DataFrame) -> Ints:

@@ -15,6 +15,7 @@ from ..errors import DataError
 from ..models.family_names import LINKS
 from ..models.links import IDENTITY, Link
 from ..verbs.ratios import never_ratios, ratios_by_record, rows_with
+from .estimates import is_survival_curve
 
 # Two numbers that were computed alike agree to this share.
 _EXACT = 1e-7
@@ -146,7 +147,8 @@ def _by_intervals(estimate: Floats, error: Floats, ends: Floats, no_ratios: bool
 
 def _is_said_to_hold_ratios(table: pd.DataFrame, estimate: Floats, low: Floats) -> bool | None:
     """Return what the table's record, its signs or its user say; None if they say nothing."""
-    if (found := ratios_by_record(table, estimate)) is not None:
+    # After rounding, a 0 or a 1 would pass for the record of a baseline or a separated term.
+    if (found := ratios_by_record(table, estimate[(estimate != 0) & (estimate != 1)])) is not None:
         return found
     if (estimate < 0).any() or (low < 0).any():
         return False
@@ -156,7 +158,7 @@ def _is_said_to_hold_ratios(table: pd.DataFrame, estimate: Floats, low: Floats) 
 @np.errstate(all="ignore")  # a link is tried on values outside its range
 def scale_of(table: pd.DataFrame) -> Scale:
     """Return a table's scale. Without a test or an interval, it is taken as it stands."""
-    if "n_risk" in table:
+    if is_survival_curve(table):
         return _SURVIVAL
     estimate, evidence = (
         numbers(table, "estimate"),

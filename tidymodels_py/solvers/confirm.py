@@ -39,9 +39,9 @@ def confirmed(design: Design, model_type: "ModelType", coef: Floats) -> FitArray
     if not design.intercept or sample.offset is not None or groups.sizes[0] <= size:
         return None
     rows = slice(None) if groups.complete else groups.order
-    average = np.average(
-        outcome[rows], weights=None if sample.weights is None else sample.weights[rows]
-    )
+    if not np.ptp(observed := outcome[rows]):  # its deviances would be rounding, and not 0
+        return None
+    average = np.average(observed, weights=None if sample.weights is None else sample.weights[rows])
     null = glm.link.inverse(glm.link(np.array([average])))
 
     def measure(span: Span) -> tuple[Floats, ...]:

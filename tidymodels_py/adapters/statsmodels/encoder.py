@@ -27,7 +27,9 @@ def holds(table: Table, name: str, rows: Ints, values: Any) -> bool:
     if name not in table.names:
         return False
     column = table.series(name).take(rows)
-    return not column.hasnans and column.tolist() == values.tolist()
+    if column.hasnans or isinstance(column.iloc[0], np.ndarray):  # neither can be compared
+        return False
+    return column.tolist() == values.tolist()
 
 
 @dataclass(eq=False)
