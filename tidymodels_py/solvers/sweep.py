@@ -18,9 +18,9 @@ from ..parallel import thread_map
 # Rows read at a time, so that their columns stay in the cache.
 _TILE = 65_536
 # With more products than this to a row, it is quicker to collect the rows and multiply matrices.
-_MOST_PRODUCTS = 80
-# A tile's totals cost as much as this many rows a group.
-_LEAST_ROWS = 2
+_MOST_PRODUCTS = 45
+# Smaller groups, on average, have totals that take more time and memory than their rows.
+_LEAST_ROWS = 20
 
 
 class Swept(NamedTuple):
