@@ -81,7 +81,7 @@ def test_an_order_that_was_given_is_taken_without_a_word(graded):
 def test_gaps_that_stata_made_blank_are_pointed_out(graded, tmp_path):
     graded.assign(grade=graded.grade.mask(graded.hp > 200)).to_stata(tmp_path / "cars.dta")
     read = pd.read_stata(tmp_path / "cars.dta")
-    with pytest.warns(tm.DataWarning, match="grade has '', which counts as a level"):
+    with pytest.raises(tm.DataError, match="grade has '', which looks like a mark"):
         tm.fit(read, "mpg ~ grade")
     assert tm.fit(read.replace("", None), "mpg ~ grade").glance().nobs.item() == 25
 

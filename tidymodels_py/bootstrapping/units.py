@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..arrays import Bools, Ints, distinct_rows
 from ..data.grouping import Grouped
-from ..data.table import as_list, named_column
+from ..data.table import as_list
 from ..errors import DataError, DataWarning, listing, warn
 from ..groups import Groups
 
@@ -21,7 +21,7 @@ def _combinations(data: Grouped, argument: str, names: Any, rows: Ints) -> Ints:
     """Number the combinations of the group and some columns that some rows have."""
     codes = [data.groups.codes[rows]]
     for name in as_list(names):
-        codes.append(data.table.coded(named_column(data.table, argument, name)).codes[rows])
+        codes.append(data.table.labels(argument, name).codes[rows])
         if argument == "cluster" and (lost := int((codes[-1] < 0).sum())):
             raise DataError(f"The cluster {name} is missing in {lost} rows; drop or fill them.")
     return distinct_rows(np.stack(codes, axis=1))[1]

@@ -8,7 +8,9 @@ import pandas as pd
 from ..arrays import Bools
 from ..data.grouping import Grouped
 from ..data.table import Table
-from ..data.values import Coded, Numbers, Values, check_not_measurements
+from ..data.text import check_factor
+from ..data.values import Coded, Numbers, Values
+from ..design.comparisons import check_comparisons
 from ..design.factors import LocalLevels, with_reference
 from ..design.variables import any_gaps, evaluate
 from ..errors import DataWarning, FormulaError, listing, warn
@@ -41,9 +43,11 @@ def survey(formula: CallableFormula, data: Grouped, strict: bool) -> list[tuple[
     groups = data.groups if gaps is None else data.groups.keeping(~gaps)
     for variable, own in values.items():
         _warn_if_undefined(variable, own, table)
+        if strict:
+            check_comparisons(variable, table, groups.member)
         if isinstance(own, Coded):
             if strict:
-                check_not_measurements(own)
+                check_factor(own, groups.member)
             local = LocalLevels.learn(with_reference(own), groups, table.fixed)
             if variable is parsed.outcome:
                 formula.outcome_levels = own.levels if len(own.levels) == 2 else local.levels

@@ -68,7 +68,7 @@ def _effects(model: ResultIndex, label: str, options: dict[str, Any]) -> pd.Data
 
 def _in_levels(data: Grouped, column: str) -> tuple[Grouped, pd.DataFrame]:
     """Return each level of a column in each group; and those parts' groups and level names."""
-    coded = data.table.coded(column)
+    coded = data.table.labels("columns", column)
     used = coded.used()
     if len(used) > MOST_LEVELS:
         raise TooLargeError(

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array, Floats, dot, square_root, transposed
-from ..data.table import named_column
 from ..data.values import Coded
 from ..design.design import Design
 from ..design.parts import Grouping
@@ -126,9 +125,9 @@ class Sandwich:
 
     def clusters(self, design: Design) -> list[Coded]:
         """Return each row's cluster, in each way."""
-        table = design.table
+        table, rows = design.table, design.sample.groups.member
         return [
-            way if isinstance(way, Coded) else table.coded(named_column(table, "cluster", way))
+            way if isinstance(way, Coded) else table.labels("cluster", way, rows)
             for way in self.ways
         ]
 

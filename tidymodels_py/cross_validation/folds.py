@@ -75,7 +75,7 @@ class Folds:
 
 def labels_of(data: Grouped, argument: str, name: Any) -> Coded:
     """Return a column that must label every row."""
-    coded = data.table.coded(named_column(data.table, argument, name))
+    coded = data.table.labels(argument, name)
     if coded.gaps is not None and (lacking := np.count_nonzero(coded.gaps & data.groups.member)):
         raise DataError(f"{argument}={name!r} is missing in {lacking:,} rows; fill or drop them.")
     return coded

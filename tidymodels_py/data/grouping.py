@@ -20,8 +20,8 @@ from ..errors import (
     warn,
 )
 from ..groups import Groups
+from .labels import warn_of_twins
 from .table import GroupTable, Table, as_frame, decoded, index_levels, snapshot
-from .values import warn_of_twins
 
 
 @dataclass(eq=False)
@@ -304,7 +304,7 @@ def group(data: Any, by: Any = None, copy: bool = False) -> Grouped:
     grouped.not_in_dot += tuple(index_levels(grouped.table.frame))
     for name, key in grouped.keys.items():
         if pd.api.types.infer_dtype(key) == "string":
-            warn_of_twins(str(name), key.dropna().unique().tolist(), "groups")
+            warn_of_twins(str(name), key.dropna().unique().tolist())
     if copy:
         grouped.table = Table(snapshot(grouped.table.frame))
     return grouped

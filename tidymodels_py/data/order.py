@@ -1,18 +1,10 @@
 """Read the column that puts rows in order, as ``order=`` names it."""
 
-import re
-
 import pandas as pd
 
 from ..errors import DataError, listing
 from .table import Table, named_column
-
-# Text of this form, such as 2024-03-31 or 2024Q1, sorts by time if all of it is equally long.
-_YEAR_FIRST = re.compile(r"\d{4}([-/.: TQWM]{1,2}\d+)+")
-
-
-def _sorts_by_time(words: list[str]) -> bool:
-    return len(set(map(len, words))) == 1 and all(map(_YEAR_FIRST.fullmatch, words))
+from .text import sorts_by_time
 
 
 def order_values(table: Table, order: str) -> pd.Series:
@@ -26,7 +18,7 @@ def order_values(table: Table, order: str) -> pd.Series:
         values = values.astype(values.dtype.categories.dtype)
     held = pd.api.types.infer_dtype(values)
     if held in ("mixed", "mixed-integer", "complex") or (
-        held == "string" and len(values) and not _sorts_by_time(values.unique().tolist())
+        held == "string" and len(values) and not sorts_by_time(values.unique().tolist())
     ):
         raise DataError(
             f"The order of values such as {listing(values[:1])} in {order} is unknown. Convert the "

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..errors import (
     ArgumentError,
     ArgumentTypeError,
@@ -22,7 +22,9 @@ from ..errors import (
     suggestion,
 )
 from ..formula.expressions import missing_column
-from .values import Coded, Numbers, Values, factorized, read, reader_of, unreadable
+from .labels import check_labels
+from .text import reader_of, unmixed, unreadable
+from .values import Coded, Numbers, Values, factorized, read
 
 _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 #: For a call in the order of R and statsmodels.
@@ -181,11 +183,14 @@ class Table:
             raise DataError(f"More than one column is named {name!r}; rename or drop the others.")
         frame, own = self._frame, self.names[name]
         if own in frame.index.names and name in index_levels(frame):
-            return decoded(pd.Series(frame.index.get_level_values(own), frame.index))
-        return decoded(frame[own])
+            return unmixed(decoded(pd.Series(frame.index.get_level_values(own), frame.index)))
+        return unmixed(decoded(frame[own]))
 
     def _convert(self, name: str, as_levels: bool) -> Values:
-        return (factorized if as_levels else read)(self.series(name), name)
+        series = self.series(name)
+        if not as_levels:
+            return read(series, name)
+        return factorized(series, name, "text" if series.dtype.kind in "OU" else "category")
 
     def values(self, name: str, as_levels: bool = False) -> Values:
         """Return one column as numbers or levels, whichever it holds."""
@@ -202,6 +207,12 @@ class Table:
         values = self.values(name, as_levels=True)
         assert isinstance(values, Coded)
         return values
+
+    def labels(self, argument: str, name: Any, rows: Bools | None = None) -> Coded:
+        """Return the column that an argument names, which tells some rows' units apart."""
+        coded = self.coded(named_column(self, argument, name))
+        check_labels(coded, rows)
+        return coded
 
     def numbers(self, name: str) -> Numbers:
         """Return one column as numbers, or raise."""

@@ -1,7 +1,5 @@
 """The two forms that a column or an expression takes: numbers, or codes of levels."""
 
-import re
-import unicodedata
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -10,8 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Array, Bools, Floats, Ints
-from ..errors import DataError, DataWarning, listing, warn
+from ..errors import DataError, listing
 from ..formula.operators import as_number
+
+#: Up to this many values that look like numbers or dates may well be meant as levels.
+FEW_LEVELS = 12
 
 
 @dataclass(eq=False)
@@ -160,7 +161,7 @@ def _is_labelled(levels: list[Any]) -> bool:
         return False
     numbers = [level for level in levels if isinstance(level, int | float)]
     fractions = sum(number % 1 != 0 for number in numbers)
-    return len(numbers) > words and (len(numbers) > _FEW_LEVELS or fractions > 1)
+    return len(numbers) > words and (len(numbers) > FEW_LEVELS or fractions > 1)
 
 
 def read(series: pd.Series, label: str) -> Values:
@@ -184,119 +185,3 @@ def read(series: pd.Series, label: str) -> Values:
     if numbers.dtype == np.float64:
         return Numbers(label, [np.ascontiguousarray(numbers.to_numpy())])
     return factorized(series, label, "text")
-
-
-def unreadable(words: list[Any]) -> Any:
-    """Return the first value that does not read as a number, or else the first."""
-    return words[pd.to_numeric(pd.Series(words, dtype=object), errors="coerce").isna().argmax()]
-
-
-# A currency's sign or common name; or any three capitals, before an amount with cents.
-_CURRENCY = (
-    r"[A-Z]{0,3}[$\u00a2-\u00a5\u0e3f\u20a0-\u20c0]|[A-Z]{3}(?=\s*-?[\d.,' ]+[.,]\d\d$)"
-    r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|KRW|SGD|HKD"
-    r"|(?:[Kk]r|S?Fr|Rs|Rp|RM)\.?"
-)
-_MEASURE = re.compile(
-    rf"[<>~]?\s*[-+\u2212(]?(?:{_CURRENCY})?\s*-?(\d[\d.,'\u2019 \u00a0]*|[.,]\d+)([eE][-+]?\d+)?"
-    rf"\)?(\s*(?:%|{_CURRENCY})|\s+[^\W\d]{{1,3}})?"
-)
-_MONTH = (
-    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
-)
-_DATE = re.compile(
-    r"\d{1,4}([-/.])\d\d?\1\d{1,4}([T ].*)?|\d\d?:\d\d(:[\d.]+)?( ?[ap]m)?"
-    # A month's name with a day or a year, after any weekday and before any time.
-    r"|((mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+)?(\d{1,4}(st|nd|rd|th)?(\W*| of ))?"
-    rf"({_MONTH})(\W*\d{{1,4}}(st|nd|rd|th)?(\W+\d{{2,4}})?([T\W]+\d\d?:\d\d.*)?)?",
-    re.IGNORECASE,
-)
-_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*([^\W\d]{1,3})")
-_MISSING_MARKS = frozenset(["", ".", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null"])
-# What a gap in text becomes in a Stata file, and in ``astype(str)`` before pandas 3.
-_WRITTEN_GAPS = ("", " ", "nan", "<NA>")
-# Up to this many values that look like numbers or dates may well be meant as levels.
-_FEW_LEVELS = 12
-# The levels that are checked, spread over all.
-_CHECKED_LEVELS = 2000
-
-
-def warn_of_twins(label: str, words: list[str], kind: str) -> None:
-    """Warn of levels or groups that differ only in spacing, case or the encoding of an accent."""
-    # Nearly always there are none, and one pass over the joined text shows it.
-    bare = "".join(unicodedata.normalize("NFKC", "\0".join(words)).casefold().split())
-    if len(set(bare.replace(".", "").split("\0"))) == len(words):
-        return
-    seen: dict[str, str] = {}
-    for word in words:
-        key = " ".join(unicodedata.normalize("NFKC", word).split())
-        key = key.casefold().rstrip(".") if len(key) > 2 else key  # Aa and AA are genotypes
-        if seen.setdefault(key, word) != word:
-            warn(
-                DataWarning,
-                f"{label} has both {seen[key]!a} and {word!a}, which count as different {kind}. "
-                "Spell them alike, or say that they differ with a category dtype.",
-            )
-            return
-
-
-def _matches(pattern: re.Pattern[str], words: list[str]) -> list[re.Match[str]]:
-    return [match for word in words if (match := pattern.fullmatch(word.strip()))]
-
-
-def _misread_number(words: list[str]) -> str | None:
-    """Return an example that does not read as a number, if the words look like measurements."""
-    numeric = [match.string for match in _matches(_MEASURE, words)]
-    others = [word for word in words if not _MEASURE.fullmatch(word.strip())]
-    decimals = [word for word in numeric if re.search(r"[.,]\d", word)]
-    marks = [word for word in others if word.strip().lower() in _MISSING_MARKS]
-    mostly = len(numeric) > max(1, len(others) - len(marks))
-    if mostly and (len(numeric) > _FEW_LEVELS or decimals or marks):
-        return unreadable(marks or others or decimals + numeric)
-    return None
-
-
-def _misread(words: list[str]) -> tuple[str, str, str] | None:
-    """Return what the words look like, an example, and the function that would read them."""
-    many = max(_FEW_LEVELS, len(words) / 2)
-    dates = [match.string for match in _matches(_DATE, words) if re.search(r"\d", match.string)]
-    if len(dates) > many:
-        return "dates or times", dates[0], "pd.to_datetime"
-    units = _matches(_WITH_UNIT, words)
-    one_unit = len(units) > many and len({match[1] for match in units}) == 1
-    example = units[0].string if one_unit else _misread_number(words)
-    return None if example is None else ("measurements", example, "pd.to_numeric")
-
-
-def reader_of(word: Any) -> str:
-    """Name the function of pandas that makes a number or a date of such a value."""
-    is_date = isinstance(word, str) and re.search(r"\d", word) and _DATE.fullmatch(word.strip())
-    return "pd.to_datetime" if is_date else "pd.to_numeric"
-
-
-def check_not_measurements(values: Coded) -> None:
-    """Raise if text looks like numbers or dates that were read as text; warn of misspelt levels."""
-    if values.origin == "labelled":
-        labels = [level for level in values.levels if isinstance(level, str)]
-        raise DataError(
-            f"{values.label} is categorical, but holds measurements beside {listing(labels, 3)}. "
-            "Convert it with pd.to_numeric(..., errors='coerce'), which makes such labels gaps, "
-            "or say that levels are meant with C()."
-        )
-    if values.origin != "text":
-        return
-    words = [str(level) for level in values.levels[:: len(values.levels) // _CHECKED_LEVELS + 1]]
-    if found := _misread(words):
-        kind, example, reader = found
-        raise DataError(
-            f"{values.label} is text but looks like {kind}; it holds {example!r}. Convert "
-            f"it with {reader}, or say that levels are meant with C() or a category dtype."
-        )
-    warn_of_twins(values.label, words, "levels")
-    if gaps := [word for word in _WRITTEN_GAPS if word in values.levels]:
-        warn(
-            DataWarning,
-            f"{values.label} has {gaps[0]!r}, which counts as a level. If it stands for a gap, use "
-            f"replace({gaps[0]!r}, None); if not, say so with C() or a category dtype.",
-        )

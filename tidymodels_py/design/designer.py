@@ -13,6 +13,7 @@ from ..errors import DataWarning, warn
 from ..formula.expressions import Expression
 from ..formula.parser import Formula, Parser
 from ..groups import Groups
+from .comparisons import check_comparisons
 from .design import Design, Outcome, Sample
 from .factors import LocalLevels
 from .fitted_rows import choose_sample
@@ -108,6 +109,7 @@ class Designer:
         needs = self._always_needed
         for variable in variables:
             if (own := self._needed.get(variable)) is None:
+                check_comparisons(variable, self.table, self.usable)
                 read = (
                     sources(variable, self.table) if variable.learns else [self._by_row(variable)]
                 )

@@ -8,7 +8,8 @@ import pandas as pd
 
 from ..arrays import Bools, Floats
 from ..data.table import as_numbers
-from ..data.values import Coded, Numbers, Values, check_not_measurements, factorized
+from ..data.text import check_factor
+from ..data.values import Coded, Numbers, Values, factorized
 from ..errors import ArgumentError, DataError, listing
 from .factors import with_reference
 
@@ -34,7 +35,7 @@ def _levels(values: Values, reference: Any, fixed: bool) -> Coded:
     """Return the outcome as the levels that occur, the baseline first."""
     if isinstance(values, Numbers):
         values = factorized(pd.Series(values.arrays[0]), values.label)
-    check_not_measurements(values)
+    check_factor(values)
     values = with_reference(values)
     used = values.levels if fixed or len(values.levels) == 2 else values.used()
     values = values.on_levels(used)

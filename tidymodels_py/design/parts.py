@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Ints
+from ..data.labels import check_against
 from ..data.values import Coded
 from ..groups import Groups
 from .matrix import Column
@@ -48,7 +49,10 @@ def _spelled(level: Any) -> str:
 def _codes_among(factor: Coded, levels: list[Any]) -> Ints:
     """Find new rows' labels among some levels. As in R, "4" names the level 4, and 4 names "4"."""
     codes = factor.on_levels(levels).codes
-    if (codes >= 0).all() or len({*map(type, factor.levels), *map(type, levels)}) == 1:
+    if (codes >= 0).all():
+        return codes
+    check_against(factor, levels)
+    if len({*map(type, factor.levels), *map(type, levels)}) == 1:
         return codes
     as_text = replace(factor, levels=list(map(_spelled, factor.levels)))
     return np.where(codes < 0, as_text.on_levels(list(map(_spelled, levels))).codes, codes)

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ..arrays import Bools, Ints
+from ..data.labels import check_labels
 from ..data.table import as_numbers
-from ..data.values import Coded, Values, check_not_measurements
+from ..data.text import check_factor
+from ..data.values import Coded, Values
 from ..errors import listing
 from ..formula.expressions import Expression
 from ..formula.terms import Product, RightSide
@@ -117,7 +119,7 @@ class Arranger:
         self, values: Coded, sample: Sample, full: bool
     ) -> tuple[Coding, list[Multiplicand]]:
         def levels() -> tuple[LocalLevels, Ints, Any]:
-            check_not_measurements(values)
+            check_factor(values, sample.groups.member)
             coded = with_reference(values)
             local = self._levels(coded, sample.groups, False)
             check_width(local.table.shape[1], values.label)
@@ -196,6 +198,10 @@ class Arranger:
     ) -> tuple[Parts, list[list[tuple[Use, ...]]]]:
         """Return the parts of a right side, and their `FormulaEncoder.part_terms`."""
         random, uses, instruments = [], [], None
+        for factor in (*right.absorbed, *(term.grouping for term in right.random), right.strata):
+            for own_values in map(values.__getitem__, factor):
+                check = functools.partial(check_labels, own_values, sample.groups.member)
+                self._made.once(("labels", own_values, sample), check)
         for term in right.random:
             own = self.layout(term.effects, values, sample)
             grouping = self._grouping(term.grouping, values, ":", ":")

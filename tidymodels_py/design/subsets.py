@@ -15,6 +15,7 @@ from ..formula.environment import environment
 from ..formula.expressions import Expression
 from ..formula.parser import Parser
 from ..groups import Groups
+from .comparisons import check_comparisons
 from .variables import Memory, evaluate
 
 
@@ -35,7 +36,9 @@ def meeting(data: Grouped, condition: Expression) -> Bools:
     """Return the rows in which a condition is true. As in R, a gap is not."""
     values = _values(data, condition)
     if isinstance(values, Coded) and values.origin == "bool":
-        return values.codes == 1
+        met: Bools = values.codes == 1
+        check_comparisons(condition, data.table, met)  # the other rows are left out, as gaps are
+        return met
     if (values.gaps is not None and values.gaps.all()) or (
         condition.learns and not data.table.rows
     ):

@@ -17,6 +17,7 @@ from ..formula.expressions import Expression
 from ..formula.parts import Part
 from ..formula.terms import Product, RightSide
 from ..groups import Groups
+from .comparisons import check_comparisons
 from .design import Factor, Term
 from .factors import Coding, LocalLevels
 from .matrix import INTERCEPT, Column, Multiplicand, Rows
@@ -161,6 +162,7 @@ class FormulaEncoder:
 
     def _evaluate(self, variable: Expression, table: Table, groups: Groups, strict: bool) -> Values:
         try:
+            check_comparisons(variable, table, trained=self.table)
             memory = self.memories.get(variable)
             return evaluate(variable, table, groups, memory, trained=self.table, strict=strict)
         except NotFoundError as error:

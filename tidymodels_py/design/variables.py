@@ -150,7 +150,8 @@ def _on_listed_levels(coded: Coded, given: Any, strict: bool) -> Coded:
 
 def _with_options(coded: Coded, mark: Marked, label: str, strict: bool) -> Coded:
     """Apply the levels, labels and contrast of ``C`` or ``factor``."""
-    coded = replace(coded, label=label, origin="category", contrast=mark.contrast)
+    origin = "text" if mark.implied and coded.origin == "text" else "category"
+    coded = replace(coded, label=label, origin=origin, contrast=mark.contrast)
     gaps = coded.codes < 0  # before an unlisted level becomes one
     if mark.levels is not None:
         coded = replace(_on_listed_levels(coded, mark.levels, strict), ordered=True)

@@ -29,7 +29,7 @@ def read_numbers(table: Table, argument: str, name: Any) -> Numbers:
 def read_classes(table: Table, argument: str, name: Any) -> Coded:
     """Return a column of classes."""
     name = named_column(table, argument, name)
-    coded = table.coded(name)
+    coded = table.labels(argument, name)
     fractions = coded.origin != "text" and any(isinstance(v, float) for v in coded.levels[:50])
     if len(coded.levels) > MOST_CLASSES or (fractions and table.series(name).dtype.kind == "f"):
         raise DataError(

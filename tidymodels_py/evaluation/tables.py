@@ -10,7 +10,8 @@ from ..argument_types import ColumnNames, Data
 from ..arrays import Floats, Ints
 from ..data.grouping import Grouped
 from ..data.table import Table, named_column
-from ..data.values import Numbers
+from ..data.text import check_not_measurements
+from ..data.values import Coded, Numbers
 from ..errors import ArgumentError, DataError, check_choice, public
 from ..groups import Groups
 from ..tables.columns import Labels, make_table
@@ -86,6 +87,8 @@ def _holds_classes(table: Table, truth: Any, predicted: Any) -> bool:
     actual = table.values(names[0])
     arrays = [values.arrays[0] for values in (called, actual) if isinstance(values, Numbers)]
     if any((np.abs(array - np.rint(array)) > 0).any() for array in arrays):
+        if isinstance(actual, Coded):
+            check_not_measurements(actual)
         return not isinstance(actual, Numbers) and actual.origin != "bool"
     return not isinstance(actual, Numbers) or len(table.coded(names[0]).levels) <= _FEW_CLASSES
 

@@ -17,6 +17,8 @@ class Marked(NamedTuple):
     labels: Any = None
     #: Whether a gap is a level of its own.
     gap_level: bool | None = None
+    #: Only its place in the formula makes it a factor, as after a bar.
+    implied: bool | None = None
 
 
 class Baseline(NamedTuple):
@@ -68,6 +70,7 @@ MARKERS: dict[str, Any] = {
     "C": _contrasted,
     "factor": _factor,
     "as_factor": lambda x: _marked(x),
+    "_as_levels": lambda x: x if isinstance(x, Marked) else Marked(x, implied=True),
     "droplevels": lambda x: _marked(x),
     "ordered": lambda x, levels=None, labels=None: _factor(x, levels, labels, ordered=True),
     "relevel": lambda x, ref: _marked(x, contrast=Baseline(ref)),

@@ -113,7 +113,7 @@ class Parser:
 
     def as_levels(self, variable: Expression) -> Expression:
         """Return a variable under its own name, but read as levels even if it holds numbers."""
-        source = f"as_factor ( {variable.source or '_0'} )"
+        source = f"_as_levels ( {variable.source or '_0'} )"
         return self._as_levels.setdefault(variable, replace(variable, source=source))
 
     def _parse_plain(self, text: str) -> Formula:

@@ -4,6 +4,7 @@ import ast
 import functools
 import re
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -59,6 +60,16 @@ FUNCTION_NAMES = sorted(
 )
 
 
+@dataclass
+class Compared:
+    """What a column is compared with: values that are spelled out, and the names of others."""
+
+    constants: list[Any] = field(default_factory=list)
+    names: set[str] = field(default_factory=set)
+    #: It is asked which is less, not only whether they are equal.
+    ranked: bool = False
+
+
 class Program(NamedTuple):
     """Compiled code in which the columns are ``_0``, ``_1`` and so on.
 
@@ -75,6 +86,7 @@ class Program(NamedTuple):
     needs: tuple[int, ...]
     #: It reads neighbouring rows, so it must run before incomplete ones are left out.
     in_order: bool
+    compared: dict[int, Compared]
 
     def run(self, columns: list[Any], own: dict[str, Any], scope: Scope | None = None) -> Any:
         """Evaluate the code. Only the formula's own text is code; the columns are values."""
@@ -164,6 +176,20 @@ def _needed(node: ast.AST, spared: bool = False) -> set[str]:
     else:
         spared |= isinstance(node, ast.BoolOp)
     return set().union(*(_needed(child, spared) for child in children))
+
+
+def _compared(tree: ast.AST) -> dict[int, Compared]:
+    """Return the columns, by position, that stand as they are on one side of a comparison."""
+    found: dict[int, Compared] = {}
+    for node in ast.walk(tree):
+        if not isinstance(node, ast.Compare):
+            continue
+        for column in filter(_is_column, (node.left, *node.comparators)):
+            own = found.setdefault(int(_name(column)[1:]), Compared())
+            own.ranked |= isinstance(node.ops[0], ast.Lt | ast.LtE | ast.Gt | ast.GtE)
+            own.constants += [c.value for c in ast.walk(node) if isinstance(c, ast.Constant)]
+            own.names.update(map(_name, ast.walk(node)))
+    return found
 
 
 def _read_r_arguments(call: ast.Call) -> None:
@@ -328,9 +354,11 @@ def compiled(source: str) -> Program:
         inner = inner.args[0]
     alone = sum(map(_is_column, ast.walk(tree))) == 1
     marks_column = inner is not tree.body and _is_column(inner) and alone
+    compared = _compared(tree)
     rewriter = _Rewriter(per_group=False)
     tree = rewriter.visit(tree)
     if rewriter.per_group:  # on one group, a summary can be the plain number that code expects
         tree = _Rewriter(per_group=True).visit(ast.parse(source, mode="eval"))
     code = compile(ast.fix_missing_locations(tree), "<formula>", "eval")
-    return Program(code, marks_column, rewriter.keys > 0, rewriter.per_group, needs, in_order)
+    learns = rewriter.keys > 0
+    return Program(code, marks_column, learns, rewriter.per_group, needs, in_order, compared)

@@ -13,7 +13,9 @@ from ..argument_types import ColumnNames, Data
 from ..arrays import Bools, Floats
 from ..data.grouping import Grouped, group
 from ..data.table import Table, as_frame, as_numbers
-from ..data.values import Coded, Values, check_not_measurements
+from ..data.text import check_factor
+from ..data.values import Coded, Values
+from ..design.comparisons import check_comparisons
 from ..design.term_columns import check_width
 from ..design.variables import Memory, any_gaps, evaluate, sources
 from ..errors import ArgumentError, ArgumentTypeError, DataError, FormulaError, public
@@ -86,7 +88,7 @@ class _Covariate(NamedTuple):
 def _pieces(before: Values, after: Values) -> list[_Covariate]:
     """Return a variable's columns: one for every level of a factor, the baseline too."""
     if isinstance(before, Coded) and before.origin != "bool" and isinstance(after, Coded):
-        check_not_measurements(before)
+        check_factor(before)
         levels = before.used()
         check_width(len(levels), before.label)
         old, new = before.on_levels(levels).codes, after.on_levels(levels).codes
@@ -186,6 +188,8 @@ def balance(
     table, parsed = Table(as_frame(matched, "matched")), read_formula(grouped, formula, env)
     if not parsed.right.terms:
         raise FormulaError(f"{formula!r} has no covariates to compare.")
+    for variable in parsed.variables:
+        check_comparisons(variable, grouped.table)
     treatment = evaluate(parsed.outcome, grouped.table)
     levels = treatment_levels(treatment, treated)
     memories = {variable: Memory() for variable in parsed.right.variables}

@@ -11,7 +11,7 @@ from ..argument_types import ColumnNames, Data
 from ..arrays import Bools, Floats, Ints
 from ..data.grouping import Grouped, group
 from ..data.resampling_limits import check_memory
-from ..data.table import as_list, named_column
+from ..data.table import as_list
 from ..design.variables import evaluate
 from ..errors import ArgumentError, ArgumentTypeError, DataWarning, check_count, public, warn
 from ..fitting.estimator import Estimator
@@ -69,7 +69,7 @@ def _cells(data: Grouped, groups: Groups, exact: Any) -> Ints:
     """Number the sets of rows that may be matched with each other; -1 is none."""
     cell = groups.codes
     for name in as_list(exact):
-        coded = data.table.coded(named_column(data.table, "exact", name))
+        coded = data.table.labels("exact", name)
         if (lost := ((coded.codes < 0) & (cell >= 0)).sum()) > 0:
             warn(DataWarning, f"{lost:,} rows lack {name} and cannot be matched exactly.")
         combined = pd.factorize(cell * len(coded.levels) + coded.codes)[0]

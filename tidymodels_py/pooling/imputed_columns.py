@@ -8,7 +8,9 @@ import numpy as np
 
 from ..arrays import Array, Bools, Floats
 from ..data.grouping import Grouped
+from ..data.labels import check_labels
 from ..data.table import Table, named_column
+from ..data.text import check_not_measurements
 from ..data.values import Coded, Values
 from ..errors import DataError, DataWarning, TooLargeError, warn
 from ..groups import Groups
@@ -92,6 +94,9 @@ def _taking_part(table: Table, name: str, groups: Groups, named: bool) -> Variab
     variable = _read(table, name, groups)
     reason = "it holds no numbers or levels" if variable is None else _why_unusable(variable, named)
     if not reason:
+        if isinstance(values := table.values(name), Coded):
+            check_not_measurements(values)
+            check_labels(values)
         return variable
     has_gaps, levels = table.series(name).isna().any(), 0 if variable is None else variable.levels
     if named and (has_gaps or levels != 1):  # a constant without gaps does no harm

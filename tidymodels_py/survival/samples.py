@@ -8,7 +8,9 @@ import pandas as pd
 
 from ..arrays import Ints
 from ..data.grouping import Grouped, group
+from ..data.labels import check_labels
 from ..data.values import Coded, Numbers
+from ..design.comparisons import check_comparisons
 from ..design.design import Design
 from ..design.parts import Grouping, Parts
 from ..design.variables import Memory, as_coded, evaluate
@@ -25,18 +27,20 @@ from ..tables.columns import Labels
 def _levels(variable: Expression, data: Grouped) -> Coded:
     """Return each distinct value of a variable as a level."""
     if variable.source is None:
-        return data.table.coded(variable.columns[0])
+        return data.table.labels("formula", variable.columns[0])
     if variable.learns and data.has_keys:
         raise FormulaError(
             f"{variable.label} depends on the other rows, so its levels differ between the groups. "
             "Make it a column first."
         )
+    check_comparisons(variable, data.table)
     values = evaluate(variable, data.table, data.groups, Memory(), learning=True)
     if isinstance(values, Numbers) and len(values.arrays) > 1:
         raise FormulaError(
             f"{variable.label} has several columns, so it names no samples. Band a measurement "
             "with cut(), or fit a Cox model."
         )
+    check_labels(values)
     return as_coded(values)
 
 
