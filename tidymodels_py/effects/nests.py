@@ -49,7 +49,8 @@ class Nests:
 
     def _find(self, scenarios: Scenarios, aliased: Bools) -> None:
         def count(*names: str) -> Ints:
-            seen = distinct_rows(np.column_stack([self._group, *map(self._seen.get, names)]))[0]
+            levels = [self._seen[name] for name in names]
+            seen = distinct_rows(np.column_stack([self._group, *levels]))[0]
             return np.bincount(seen[:, 0], minlength=len(aliased))
 
         sizes, terms = {name: count(name) for name in self._seen}, scenarios.inputs.terms

@@ -37,7 +37,8 @@ class OnGrid(Averaged):
         for own, fitted in zip(self.scenarios, model.by_formula, strict=True):
             if all(own.reads(name, given is not None) for name, given in chosen.items()):
                 axes = [chosen_axis(own, name, given) for name, given in chosen.items()]
-                self.grids.append(ReferenceGrid(own, axes, fitted.fits.aliased_columns.any(axis=1)))
+                aliased = np.asarray(fitted.fits.aliased_columns.any(axis=1))
+                self.grids.append(ReferenceGrid(own, axes, aliased))
             else:
                 self.grids.append(None)
         self._list_points()
