@@ -95,9 +95,8 @@ def _dropping(model: BatchFits, fitted: FormulaFits, terms: Sequence[int]) -> Te
         return Tests({**columns, "aic": np.nan}, statuses)
     columns, statuses = without_each(model, refitted(fitted), terms)
     if has_f_tests(fitted):
-        columns = f_tests(model, fitted, terms).columns | {
-            n: columns[n] for n in ("deviance", "aic")
-        }
+        of_likelihood = {name: columns[name] for name in ("deviance", "aic")}
+        columns = f_tests(model, fitted, terms).columns | of_likelihood
     return Tests(columns, statuses)
 
 
@@ -187,9 +186,8 @@ def _pair_test(
         statuses = statuses.adding(other.fits, f"In {other.design.formula[:200]!r}: ")
     if largest.model_type.estimates_scale and not robust:
         statuses = statuses.adding(largest, "In the largest model: ")
-    df = (large.model_type.parameter_count(large) - small.model_type.parameter_count(small))[
-        :, None
-    ]
+    fewer, more = (own.model_type.parameter_count(own) for own in (small, large))
+    df = (more - fewer)[:, None]
     gain = large.model_type.gain_over(small, large)[:, None]
     if large.model_type.is_penalised and not robust:
         gain, statuses = _penalised_gain(pair, shares, statuses, model.n_jobs)
