@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose
 import tidymodels_py as tm
 from tests.support.compare import assert_same_numbers
 from tests.support.files import r_answers
-from tidymodels_py.effects import reference_grid
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*aliased:tidymodels_py.FitWarning")
 R = r_answers("nests")
@@ -72,14 +71,9 @@ def many_factors(count, model):
 
 
 @pytest.mark.parametrize("model", ["mnlogit", "ordinal"])
-def test_a_sample_stands_for_a_grid_that_is_too_large(model, monkeypatch):
-    monkeypatch.setattr(reference_grid, "_SAMPLED_NUMBERS", 1_000_000)
-    with pytest.warns(tm.FitWarning, match="16,777,216 combinations"):
-        means = tm.marginal_means(many_factors(25, model), "f0")
-    assert_allclose(means.groupby("f0").estimate.sum(), 1)
-    exact = tm.marginal_means(smaller := many_factors(16, model), "f0")
-    monkeypatch.setattr(reference_grid, "MOST_GRID_CELLS", 1_000_000)
-    with pytest.warns(tm.FitWarning, match="even sample"):
-        sampled = tm.marginal_means(smaller, "f0")
-    assert_allclose(sampled.estimate, exact.estimate, atol=1e-3)
-    assert_allclose(sampled.std_error, exact.std_error, rtol=0.01)
+def test_probabilities_are_averaged_over_the_whole_grid_or_refused(model):
+    means = tm.marginal_means(fitted := many_factors(8, model), "f0")
+    every = tm.predictions(fitted, tm.grid(**{f"f{i}": [0, 1] for i in range(8)}))
+    assert_allclose(means.estimate, every.groupby(["f0", "y_level"]).estimate.mean())
+    with pytest.raises(tm.TooLargeError, match="average_predictions"):
+        tm.marginal_means(many_factors(25, model), "f0")

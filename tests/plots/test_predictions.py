@@ -159,10 +159,11 @@ def test_counts_have_a_probability_of_success():
     assert tm.plot_predictions(model, tm.grid(wt=[2, 3])).get_ylabel() == "Probability of success"
 
 
-def test_a_model_of_classes_with_many_factors_has_a_curve():
+def test_a_model_of_classes_with_too_many_factors_for_a_grid_is_drawn_from_averages():
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.choice(["a", "b"], (500, 22))).add_prefix("f")
     model = tm.fit(data.assign(x=rng.random(500), y=data.index % 3), "y ~ .", model="mnlogit")
-    with pytest.warns(tm.FitWarning, match="even sample"):
-        figure = tm.plot_predictions(model, x="x")
+    with pytest.raises(tm.TooLargeError, match="average_predictions"):
+        tm.plot_predictions(model, x="x")
+    figure = tm.plot_predictions(tm.average_predictions(model, at={"x": [0, 0.5, 1]}))
     assert np.allclose(sum(ax.lines[0].get_ydata() for ax in figure.axes), 1)

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..data.values import Numbers, Values
 from ..design.matrix import gather
-from ..errors import ArgumentError, FitWarning, TooLargeError, warn
+from ..errors import ArgumentError, TooLargeError
 from ..fitting.fitted import FormulaFits
 from ..formula.tokens import split
 from .nests import Nests
@@ -18,8 +18,6 @@ from .scenarios import Scenarios
 
 #: Over all groups: the most numbers in the grid of one term, and the most combinations to show.
 MOST_GRID_CELLS, MOST_COMBINATIONS = 200_000_000, 5_000_000
-# A sample of a grid has about this many numbers, but at least this many points in a cell.
-_SAMPLED_NUMBERS, _FEWEST_SAMPLED = 30_000_000, 1024
 
 
 class Axis(NamedTuple):
@@ -132,37 +130,27 @@ class ReferenceGrid:
         """Return every combination of the other factors in each cell, for means of probabilities.
 
         These are the (fits, cells, points, columns) design, the (fits, cells, points) offset, and
-        each point's share in its cell. Of too many combinations, an even sample is taken.
+        each point's share in its cell.
         """
         origin = np.arange(len(fitted.fits)) if origin is None else origin
         over, columns = self.averaged, list(range(len(fitted.design.columns)))
         held = 3 * len(columns) + (fitted.fits.layout.equations + 2) ** 2  # with the derivatives
-        count = math.prod(self.others[i].size for i in over)
-        each, sampled = len(origin) * held * self.cells, 0
-        if each * count > MOST_GRID_CELLS and not self.nests.names:
-            # Sobol's sequence is even only in runs of a power of 2.
-            sampled = 2 ** int(math.log2(max(_SAMPLED_NUMBERS / each, _FEWEST_SAMPLED)))
-        self._check_size(len(origin), over, held, sampled)
-        if sampled:
-            warn(
-                FitWarning,
-                f"The other factors have {count:,} combinations, too many to list. The "
-                f"probabilities are approximate: averages over an even sample of {sampled:,}.",
-            )
-        x, weights = self._values(fitted, origin, over, columns, sampled)
+        self._check_size(len(origin), over, held)
+        x, weights = self._values(fitted, origin, over, columns)
         offset = np.broadcast_to(self.mean_offset[origin, None, None], weights.shape)
         if self.in_offset:
-            offset = self._values(fitted, origin, over, [], sampled)[0][..., 0]
+            offset = self._values(fitted, origin, over, [])[0][..., 0]
         return x, offset, weights / weights.sum(axis=2, keepdims=True)
 
-    def _check_size(self, fits: int, over: tuple[int, ...], width: int, sampled: int = 0) -> None:
+    def _check_size(self, fits: int, over: tuple[int, ...], width: int) -> None:
         others = [self.others[i] for i in over]
-        points = sampled or math.prod(axis.size for axis in others)
+        points = math.prod(axis.size for axis in others)
         if (size := fits * width * self.cells * points) > MOST_GRID_CELLS:
             raise TooLargeError(
                 f"A reference grid may hold {MOST_GRID_CELLS:,} numbers, but that of "
                 f"{', '.join(axis.name for axis in self.axes + others)} has {size:,}. "
-                "average_predictions() and average_effects() need no grid."
+                "average_predictions() and average_effects() need no grid, and their tables can "
+                "be plotted."
             )
 
     def _average(
@@ -173,32 +161,8 @@ class ReferenceGrid:
         values, weights = self._values(fitted, origin, over, columns)
         return np.einsum("fipc,fip->fic", values, weights) / weights.sum(axis=2, keepdims=True)
 
-    def _places(self, origin: Ints, others: list[Axis], sampled: int) -> list[Ints]:
-        """Return each point's fit, and then its place on each of the axes and the `others`.
-
-        A cell has all combinations of the `others`, or so many as are `sampled`.
-        """
-        points = [sampled] if sampled else [axis.size for axis in others]
-        shape = (len(origin), *(axis.size for axis in self.axes), *points)
-        places = list(np.indices(shape).reshape(len(shape), -1))
-        if sampled:
-            from scipy.stats.qmc import Sobol
-
-            point = places.pop()
-            for axis, share in zip(
-                others, Sobol(len(others), seed=0).random(sampled).T, strict=True
-            ):
-                sizes = (axis.shown >= 0).sum(axis=1)[origin]
-                places.append((share[point] * sizes[places[0]]).astype(np.intp))
-        return places
-
     def _values(
-        self,
-        fitted: FormulaFits,
-        origin: Ints,
-        over: tuple[int, ...],
-        columns: list[int],
-        sampled: int = 0,
+        self, fitted: FormulaFits, origin: Ints, over: tuple[int, ...], columns: list[int]
     ) -> tuple[Floats, Floats]:
         """Return (fits, cells, points, columns) values, and the points' weights.
 
@@ -206,7 +170,8 @@ class ReferenceGrid:
         """
         others, groups = [self.others[i] for i in over], fitted.design.sample.groups
         axes, width = self.axes + others, max(len(columns), 1)
-        fit, *places = self._places(origin, others, sampled)
+        shape = (len(origin), *(axis.size for axis in axes))
+        fit, *places = np.indices(shape).reshape(len(shape), -1)
         wanted = (origin >= 0)[fit] & (groups.sizes > 0)[fit]
         for axis, place in zip(axes, places, strict=True):
             wanted &= axis.shown[origin[fit], place] >= 0
