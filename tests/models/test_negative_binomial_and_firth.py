@@ -73,6 +73,14 @@ def test_a_poisson_model_lies_within_a_negative_binomial_one(data):
         )
 
 
+@pytest.mark.parametrize("large", ["count ~ x", "count ~ x + k"])
+@pytest.mark.parametrize("cov_type", [None, "HC0"])
+def test_a_robust_covariance_cannot_test_the_dispersion(data, large, cov_type):
+    poisson = tm.fit(data, "count ~ x", family="poisson", cov_type=cov_type)
+    with pytest.raises(tm.ArgumentError, match="differ in a dispersion"):
+        tm.anova(poisson, tm.fit(data, large, cov_type="HC0", **COUNTS))
+
+
 def test_as_in_r_theta_is_held_in_one_model_and_estimated_in_each_of_two(data):
     model, expected = tm.fit(data, "count ~ x + k + offset(o)", **COUNTS), ANSWERS["counts"]
     assert_same_numbers(model.tidy(conf_int=True), pd.DataFrame(expected["limits"]), 1e-3, 1e-4)

@@ -157,6 +157,11 @@ def _robust_test(
             f"Of {pair.names()}, only the smaller has a {pair.first.fits.cov_type} covariance. "
             "A robust test uses that of the larger: fit both with it, or neither."
         )
+    if (df[:, 0] > fits.total_rank - pair.first.fits.total_rank).any():
+        raise ArgumentError(
+            f"{pair.names()} differ in a dispersion, which a {fits.cov_type} covariance cannot "
+            "test. Fit both without it."
+        )
     shares = own_coordinates(pair.second, n_jobs) @ shares
     statistic = wald.of_span(fits, shares[..., :-1], shares[..., -1], df[:, 0])
     return wald_test(fits, statistic[:, None], df, statuses)

@@ -91,7 +91,7 @@ class NegativeBinomial(Glm):
         return fits.rank + 1
 
     def as_special_case(self, fits: FitArrays) -> FitArrays:
-        if fits.model_type.likelihood_key != families.Poisson(self.link) or fits.is_robust:
+        if fits.model_type.likelihood_key != families.Poisson(self.link):
             return fits
         return replace(fits, model_type=_NoAlpha(self.family))
 
