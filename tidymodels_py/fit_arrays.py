@@ -232,11 +232,13 @@ def joined_terms(
     """Stack tables of positions among their own names. One of a single row gets `least` rows."""
     listed = list(itertools.chain.from_iterable(names))
     position = {name: i for i, name in enumerate(dict.fromkeys(listed))}
-    lookup = np.array([*map(position.__getitem__, listed), -1])
-    counts, rows = (np.array(list(map(len, each))) for each in (names, terms))
+    lookup = np.array([position[name] for name in listed] + [-1])
+    counts, rows = np.array([len(own) for own in names]), np.array([len(own) for own in terms])
+    names_before = np.repeat(np.cumsum(counts) - counts, rows)
     term = np.concatenate(terms)
-    term = lookup[np.where(term < 0, -1, term + (counts.cumsum() - counts).repeat(rows)[:, None])]
-    return list(position), term.repeat(np.where(rows == 1, least, 1).repeat(rows), axis=0)
+    term = lookup[np.where(term < 0, -1, term + names_before[:, None])]
+    copies = np.repeat(np.where(rows == 1, least, 1), rows)
+    return list(position), term.repeat(copies, axis=0)
 
 
 class Share(NamedTuple):

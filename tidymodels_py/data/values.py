@@ -122,8 +122,9 @@ def _close_integers(numbers: Array) -> tuple[Ints, list[int]] | None:
     codes: Array = numbers.astype(np.intp)
     if numbers.dtype.kind == "f" and (codes != numbers).any():
         return None
-    codes -= (low := int(low))
-    occurs = np.bincount(codes) > 0 if high - low > 1 else np.ones(int(high) - low + 1, dtype=bool)
+    low, width = int(low), int(high - low) + 1
+    codes -= low
+    occurs = np.bincount(codes) > 0 if width > 2 else np.ones(width, dtype=bool)  # both ends do
     codes = codes if occurs.all() else (np.cumsum(occurs) - 1).take(codes)
     return codes, (np.flatnonzero(occurs) + low).tolist()
 

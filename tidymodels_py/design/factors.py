@@ -18,6 +18,17 @@ from .matrix import Multiplicand
 _ROUNDING = 1e-12
 #: As in R: the powers of more levels cannot be told apart in float64.
 MOST_POLYNOMIAL_LEVELS = 95
+# A few levels nearly always all show in this many rows.
+_FIRST_ROWS = 1000
+
+
+def _distinct(keys: Ints, possible: int) -> Ints:
+    """Return, in order, which of the numbers below `possible` occur."""
+    if possible > len(keys):
+        return np.sort(pd.unique(keys))
+    if possible < _FIRST_ROWS and np.bincount(keys[:_FIRST_ROWS], minlength=possible).all():
+        return np.arange(possible)
+    return np.flatnonzero(np.bincount(keys))
 
 
 @dataclass(eq=False)
@@ -40,10 +51,7 @@ class LocalLevels:
         size = max(len(coded.levels), 1)
         keys = coded.codes if groups.count == 1 else groups.codes * size + coded.codes
         keys = keys if groups.complete else keys[groups.member]
-        pairs = np.flatnonzero(np.bincount(keys[:1000])) if groups.count * size < 1000 else keys[:0]
-        if len(pairs) < groups.count * size:  # else the first rows have shown every level
-            dense = groups.count * size <= len(keys)
-            pairs = np.flatnonzero(np.bincount(keys)) if dense else np.sort(pd.unique(keys))
+        pairs = _distinct(keys, groups.count * size)
         group, level = np.divmod(pairs, size)
         levels = coded.levels
         if not fixed:

@@ -133,7 +133,9 @@ class Estimator:
         by_formula = []
         for fits, (position, design) in zip(records, designs, strict=True):
             level = design.outcome.levels[1] if model_type.splits_levels else None
-            by_formula.append(FormulaFits(fits, design, self, None, level, position))
+            by_formula.append(
+                FormulaFits(fits, design, self, y_level=level, formula_index=position)
+            )
         return by_formula
 
     def refit(

@@ -53,7 +53,8 @@ def least_squares(
 
 def _predictions(x: Floats, coef: Floats, group: Ints) -> Floats:
     """Multiply (columns, rows) values by (G, ..., columns) coefficients. Equal rows tie exactly."""
-    coef, which = np.nan_to_num(coef).T, group if len(coef) > 1 else [0]
+    which = group if len(coef) > 1 else [0]  # one group's coefficients need no gathering
+    coef = np.nan_to_num(coef).T
     return sum((own[..., which] * values for own, values in zip(coef, x, strict=True)), 0 * x[0])
 
 

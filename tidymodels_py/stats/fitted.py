@@ -11,14 +11,14 @@ from ..design.blocks import Span, scan
 from ..design.design import Design, Outcome
 from ..design.matrix import Rows
 from ..errors import ArgumentError, check_choice, check_fraction
-from ..fit_arrays import FitArrays
+from ..fit_arrays import DRIFTING, FitArrays
 from .coefficients import covariance_root, dispersion, test_df
 from .distributions import critical_value
 
 GLM_RESIDUALS = ("deviance", "pearson", "response", "working")
 RESIDUAL_TYPES = (*GLM_RESIDUALS, "martingale")
-# `FitArrays.drift` moves a perfectly predicted row by 20 or more, and the other rows by rounding.
-_PERFECT, _STILL = 19.9, 1e-3
+# `FitArrays.drift` moves a perfectly predicted row by 20 or more.
+_PERFECT = 19.9
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def drift_of_rows(rows: Rows, fits: FitArrays, n_jobs: int | None) -> Floats:
     """Return how far `FitArrays.drift` moves each row's first linear predictor; 0 for rounding."""
     plain, drifting = Rows(rows.columns, rows.groups, None), replace(fits, coef=fits.drift)
     moved = linear_predictors(plain, drifting, n_jobs=n_jobs)[0][:, 0]
-    return np.where(np.abs(moved) > _STILL, moved, 0)
+    return np.where(np.abs(moved) > DRIFTING, moved, 0)
 
 
 def at_limits(columns: dict[str, Any], running: Bools, limits: Floats) -> dict[str, Any]:

@@ -202,7 +202,7 @@ class _ModelTable(Table):
     """A model's data, looked at only if something needs more than its arrays."""
 
     def __init__(self, rows: ModelRows) -> None:
-        self._model_rows, self.rows, self.fixed = rows, rows.count, False
+        self._model_rows, self.rows = rows, rows.count
         self._read = {}
 
     @cached_property
