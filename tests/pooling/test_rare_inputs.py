@@ -8,11 +8,6 @@ from tests.support.compare import assert_same_columns
 from tests.support.simulated import DATA
 
 
-def test_rows_that_are_each_a_pool_are_warned_of():
-    with pytest.warns(tm.DataWarning, match="No two rows agree in 'term'"):
-        tm.meta_analysis(tm.fit(DATA, "y ~ x").tidy())
-
-
 def test_a_column_of_many_clusters_is_said_not_to_inform():
     rows = DATA[["y"]].assign(x=DATA.x.mask(DATA.id == 1), pair=(DATA.index // 2).astype(str))
     with pytest.warns(tm.DataWarning, match="pair does not inform"):

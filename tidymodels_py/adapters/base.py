@@ -96,6 +96,8 @@ class Adapter:
     ratio_name = ""
     #: Whether the estimates are ratios already, so that ``exponentiate`` would be a mistake.
     reports_ratios = False
+    #: The label that says where each of its rolling windows ends, if it has any.
+    window_key = ""
     #: Whether `augment` predicts what was observed, so that `cross_validate` can score it.
     predicts_outcome = True
 

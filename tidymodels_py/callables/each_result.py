@@ -14,6 +14,7 @@ from ..fit_arrays import Status
 from ..fitting.fitted import BatchFits
 from ..fitting.result_index import ResultIndex, unwrapped
 from ..tables.columns import giving_way
+from ..verbs.ratios import with_records
 from ..verbs.vcov import vcov
 from .job import result_of
 from .results import CallableFits
@@ -53,7 +54,7 @@ def answered(
     if not (isinstance(fits, CallableFits) and fits.is_batch):
         return ask(read(model, verb))
     fits, tables = _tables(fits, verb, lambda result, _: ask(result), read)
-    return stacked(fits, tables, "tidy")
+    return with_records(stacked(fits, tables, "tidy"), tables)
 
 
 @vcov.register

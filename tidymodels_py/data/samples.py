@@ -8,6 +8,7 @@ import pandas as pd
 from ..arrays import Ints
 from ..groups import Groups
 from ..tables.columns import free_name
+from ..tables.roles import REPLICATE, with_roles
 from .grouping import Grouped
 
 #: Rows stacked at a time: enough to spread the cost of a call, and few enough to keep memory flat.
@@ -30,7 +31,7 @@ def numbered_keys(data: Grouped, numbers: range) -> pd.DataFrame:
     keys = repeated_keys(data, len(numbers))
     number = np.repeat(numbers, data.groups.count) + 1
     keys.insert(0, free_name("replicate", "_", keys.columns), number)
-    return keys
+    return with_roles(keys, {keys.columns[0]: REPLICATE})
 
 
 @dataclass(eq=False)

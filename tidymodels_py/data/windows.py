@@ -12,6 +12,7 @@ import pandas as pd
 from ..arrays import Ints
 from ..errors import ArgumentError, DataError, DataWarning, check_count, listing, warn
 from ..groups import Groups
+from ..tables.roles import WINDOW, with_roles
 from .grouping import Grouped
 from .order import order_values
 from .samples import Samples
@@ -170,6 +171,7 @@ class Windows:
         name = data.table.names[order]
         keys = keys.rename(columns={name: f"{name}_group"})
         keys[name] = values.array.take(rows[last[enough]])
+        keys = with_roles(keys, {name: WINDOW})
         data = replace(data, not_in_dot=(*data.not_in_dot, order))
         return cls(data, order, rows, start[enough], last[enough], stop[enough], keys)
 

@@ -13,6 +13,7 @@ from ..captions import ANY_RATIO, ROW_NAMES, coefficient_keys, key_columns, row_
 from ..data.table import as_frame, check_unique_columns, is_frame, numbers
 from ..design.design import Design
 from ..errors import ArgumentError, NotFoundError, listing
+from ..fitting.kept_estimates import KeptEstimates
 from ..fitting.result_index import unwrapped
 from ..pooling.meta_analysis import MetaAnalysis
 from ..screens.fits import ScreenFits
@@ -115,8 +116,8 @@ def _read(model: Any, function: str, conf_level: float) -> Any:
         return checked_table(model.tidy(conf_int=True, conf_level=conf_level))
     if is_frame(model) and adapter_of(model) is None:  # some of statsmodels' results are frames
         return checked_table(model)
-    # To build every design of a large screen would take far longer than fitting it did.
-    if isinstance(fits := unwrapped(model), ScreenFits) and function != "regression_table":
+    # To build every design of a screen or of windows would take far longer than fitting did.
+    if isinstance(fits := unwrapped(model), KeptEstimates) and function != "regression_table":
         return fits
     return read_once(model, function)
 

@@ -12,6 +12,7 @@ from ..fit_arrays import STATUS_NAMES, Status
 from ..fitting.fitted import BatchFits, FormulaFits
 from ..fitting.result_index import TableRows
 from ..tables.columns import Labels, giving_way
+from ..tables.roles import roles_of, with_roles
 from ..verbs.new_rows import Reasons, row_statuses
 from ..verbs.ratios import recorded
 from ..verbs.tidy import finish_coefficients
@@ -172,7 +173,7 @@ class Quantity:
         if isinstance(middle.columns, pd.MultiIndex):
             middle.columns = middle.columns.to_flat_index()
         parts = [table.iloc[:, :front], middle, table.iloc[:, front:]] if front else [middle, table]
-        return pd.concat(parts, axis=1)
+        return with_roles(pd.concat(parts, axis=1), roles_of(table), asked=middle.columns)
 
     def draws(self, by_formula: Sequence[FormulaFits], ids: Ints) -> Floats:
         """Return the (times, rows of the table) estimates of other fits of the same formulas.

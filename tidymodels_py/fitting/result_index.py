@@ -13,6 +13,7 @@ from ..errors import FitError, FitWarning, UnsupportedModelError, warn
 from ..fit_arrays import STATUS_NAMES, Status
 from ..groups import Groups
 from ..tables.columns import Labels, free_name, joined_columns, make_table, taken, typed
+from ..tables.roles import roles_of, with_roles
 
 #: The functions that can take a selection whose groups have different formulas.
 _FOR_ANY_SELECTION = {"tidy", "glance", "augment", "vcov", "drop1", "vif"}
@@ -117,7 +118,9 @@ class ResultIndex:
             columns[name] = key.array.take(group, allow_fill=True)
         for name, label in self.labels.items():
             columns[name] = label.array.take(formula)
-        return pd.DataFrame(columns, copy=False)
+        shown = dict(zip(self.data.keys, columns, strict=False))
+        roles = {shown[name]: role for name, role in roles_of(self.data.keys).items()}
+        return with_roles(pd.DataFrame(columns, copy=False), roles)
 
     def fit_columns(self, table: pd.DataFrame) -> list[Any]:
         """Return the names of the keys and labels with which one of this model's tables starts."""

@@ -29,8 +29,9 @@ from ..display.screens import screen_of
 from ..display.sources import Source, ratio_name, read_sources
 from ..display.terms import AUXILIARY, Choice, Terms
 from ..errors import ArgumentError, DataError
-from ..screens.fits import ScreenFits
+from ..fitting.kept_estimates import KeptEstimates
 from ..tables.columns import free_name
+from ..tables.roles import WINDOW, roles_of
 from ..verbs.tidy import tidy
 from .inputs import status_note
 
@@ -52,14 +53,19 @@ class CoefficientRows:
     interval: str
     is_screen: bool
     notes: list[str]
+    #: The column that says where each fit's window ends, in a list that is empty without windows.
+    order: list[Any]
 
 
 def common_baseline(model: Any) -> str:
     """Say what the outcome levels are compared with, if that is the same in every fit."""
     if not has_designs(model):
         return ""
-    groups = range(model.data.groups.count)
-    found = {versus(fitted, group) for fitted in model.by_formula for group in groups} - {""}
+    found = {
+        versus(fitted, group)
+        for fitted in model.by_formula
+        for group in range(fitted.design.sample.groups.count)
+    } - {""}
     return found.pop() if len(found) == 1 else ""
 
 
@@ -74,10 +80,12 @@ def _table(model: Any, options: Mapping[str, Any]) -> pd.DataFrame:
     """Return a model's `tidy`, with its status and with what its levels are compared with."""
     if isinstance(model, pd.DataFrame):
         return _judged_by_limits(as_logarithms(model))
-    if isinstance(model, ScreenFits):
-        return _judged_by_limits(tidy(model, **options))
-    table, model = with_undetermined(tidy(model, **options), model), full_fit(model)
-    table = with_status(table, model)
+    table = tidy(model, **options)
+    if isinstance(model, KeptEstimates):
+        table = _judged_by_limits(table)
+    else:
+        table, model = with_undetermined(table, model), full_fit(model)
+        table = with_status(table, model)
     if "y_level" in table and (against := common_baseline(model)):
         table["y_level"] = table["y_level"].astype(str) + against
     return table
@@ -190,9 +198,10 @@ def read_rows(
     sources = read_sources(models, function, level)
     ratios = shows_ratios(sources, exponentiate)
     reader = _Reader(choice, checked_labels(labels), screen, ratios)
-    tables, intervals = [], []
+    tables, intervals, orders = [], [], []
     for source in sources:
         table = source.joined([_table(model, options) for model in source.models])
+        orders.append([name for name, role in roles_of(table).items() if role == WINDOW])
         table, interval = _with_intervals(table, source.is_table, level)
         tables.append(reader.labelled(source, table))
         intervals.append(interval)
@@ -212,6 +221,7 @@ def read_rows(
         ", or ".join(filter(None, dict.fromkeys(intervals))),
         reader.is_screen,
         reader.notes,
+        orders[0] if all(own == orders[0] for own in orders) else [],
     )
 
 

@@ -20,6 +20,7 @@ from .canvas import COLORS, Canvas, wrapped
 from .coefficient_rows import is_subgroups, read_rows
 from .forest import Beside, Forest, Lines
 from .inputs import counted, named, repeats
+from .lines import Upright, draw_lines
 from .marks import FEW_ROWS, MOST_NAMED_ROWS
 from .scales import Estimates
 from .summaries import POOLED, STUDY, meta_columns, meta_table, subgroup_columns, subgroup_lines
@@ -51,6 +52,7 @@ def plot_coefficients(
 
     Each outcome level has a panel, and each of up to 8 fits a colour. With more fits, each term
     has a panel and each fit a row; over 40 are ranked by estimate, and the two extremes named.
+    Rolling windows are lines over time, unless `numbers` is set or `color` names their order.
     Under separation an infinite estimate is an arrow, and an undetermined one a dotted line.
 
     Parameters
@@ -115,17 +117,58 @@ def plot_coefficients(
             "them apart with color=."
         )
     what = read.what if heading is None else str(heading)
-    beside = [_numbers(table, values, what, read.interval)] if numbers else []
-    made, cut = _drawn(table, values, keys, others, beside, checked_labels(labels), ax)
-    made.describe(f"{what} ({read.interval})" if read.interval else what, None)
+    title = f"{what} ({read.interval})" if read.interval else what
+    order = [name for name in read.order if name not in colors and table[name].nunique() > 1]
+    if order and not numbers:
+        scale = Upright(title, True, read.ratios)
+        made, marks = _over_time(table, values, order[0], keys, others, scale, ax)
+    else:
+        beside = [_numbers(table, values, what, read.interval)] if numbers else []
+        made, cut = _drawn(table, values, keys, others, beside, checked_labels(labels), ax)
+        made.describe(title, None)
+        marks = list(_mark_notes(values, bool(cut), ranked=cut is not None))
+        marks += ["Orange: the pooled estimate."] if POOLED in table and cut is not None else []
     made.note(
         f"No estimate of {listing(lacking, 4)}." if lacking else "",
         *read.notes,
         *_fit_notes(table, values, all_fits.codes[rows], all_fits.size),
-        *_mark_notes(values, bool(cut), ranked=cut is not None),
-        "Orange: the pooled estimate." if POOLED in table and cut is not None else "",
+        *marks,
     )
     return made.result
+
+
+def _over_time(
+    table: pd.DataFrame,
+    values: Estimates,
+    order: Any,
+    keys: list[Any],
+    others: list[Any],
+    scale: Upright,
+    ax: Any,
+) -> tuple[Canvas, list[str]]:
+    """Draw a panel for each term and a line for each series of windows; return the notes too."""
+    doubtful = values.unsettled | values.undetermined | (values.direction != 0)
+    table, cut = table.assign(estimate=table["estimate"].mask(doubtful)), False
+    if values.ends is not None and (ends := values.trimmed().ends) is not None:
+        cut = bool((np.abs(ends - values.ends) > 0)[:, ~doubtful].any())
+        ends = np.where(doubtful, np.nan, np.log(ends) if values.ratios else ends)
+        table = table.assign(conf_low=ends[0], conf_high=ends[1])
+    # An axis places levels as they first appear, and one series may start later than another.
+    times = table[order]
+    table[order] = (
+        times.astype("category")
+        if times.dtype.kind in "OU" and not isinstance(times.dtype, pd.PeriodDtype)
+        else times
+    )
+    keys, others = ([name for name in own if name != order] for own in (keys, others))
+    forest, lines = _forest(table, values, [*others, "y_level", "term"], []), split(table, keys)
+    made, _ = draw_lines(
+        table, order, lines, forest.panels, forest.titles, scale, ax, one_scale=False
+    )
+    notes = ["The widest intervals are cut short."] if cut else []
+    if lost := int(doubtful.sum()):
+        notes.append(f"Not drawn: {counted(lost, 'estimate')} with separation or no convergence.")
+    return made, notes
 
 
 def _drawn(

@@ -1,31 +1,23 @@
 """Predictions as lines with bands."""
 
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ..argument_types import ColumnNames, Drawn, MaybeFrame, Where
-from ..arrays import Floats, Ints
 from ..captions import ANY_RATIO, Split, key_columns, split, value_text
-from ..data.table import as_frame, as_list, is_frame, numbers
+from ..data.table import as_frame, as_list, is_frame
 from ..display.models import fits_of, full_fit, has_designs, read_once
-from ..display.ratios import as_logarithms, holds_ratios, interval_ends
+from ..display.ratios import as_logarithms, holds_ratios
 from ..display.sources import Source, ratio_name
 from ..effects.predictions import predictions
 from ..errors import ArgumentError, DataError, check_fraction, public
-from .canvas import COLORS, MARKERS, MOST_LINES, Canvas, canvas, line_style, rule, swatch
 from .classes import has_classes, is_binomial
 from .coefficient_rows import common_baseline
 from .curves import along_contrasts, curve
-from .inputs import checked, named, repeats, shares, status_note
-from .marks import MOST_POINTS, cloud, dodged, thinned
-from .scales import Axis, ratio_ticks
-
-MOST_MARKED = 12
-#: A limit so many times the largest prediction is as good as infinite, as under separation.
-_VAST = 1e6
+from .inputs import checked, named, repeats, status_note
+from .lines import Upright, draw_lines
 
 
 @public
@@ -101,61 +93,26 @@ def plot_predictions(
         model = full_fit(model)
     table, x, scale = _on_scale(checked(table, ["estimate"], "predictions"), model, x, exponentiate)
     x, lines, panels = _roles(table, _unused(model, newdata), x, color, panel)
-    axis, titles = Axis.read(table[x]), _titles(panels, model, scale)
-    size = axis.panel_size(3.1, 3.2 if panels.size == 1 else 2.5)
-    remedy, overlay = "Vary fewer columns, or name them in color=.", not axis.names
-    made = canvas(ax, titles, size, sharex=True, sharey=True, remedy=remedy, overlay=overlay)
-    marked = bool(axis.names) or split(table, [x]).size <= MOST_MARKED
-    styles = [_style(i, marked, not axis.names) for i in range(min(lines.size, MOST_LINES))]
-    estimate = numbers(table, "estimate")
-    ends, edges = _within_reach(estimate, interval_ends(table))
-    estimate, ends = scale.shown(estimate), None if ends is None else scale.shown(ends)
-    _draw(made, estimate, ends, axis, lines, panels, styles)
-    for one in made.axes:
-        scale.apply(one, estimate if ends is None else np.append(ends, estimate), edges)
-    made.describe(str(x), scale.name)
-    _legend(made, lines, styles)
-    cut = "An interval that reaches the edge goes on far beyond it." if edges else ""
+    made, cut = draw_lines(table, x, lines, panels, _titles(panels, model, scale), scale, ax)
     made.note(status_note(table if "fit_status" in table else model), held, cut)
     return made.result
 
 
-class _Scale(NamedTuple):
-    """The upright axis: of predictions, or of contrasts, which may be shown as ratios."""
-
-    name: str
-    contrasts: bool = False
-    ratios: bool = False
-
-    def shown(self, values: Any) -> Any:
-        return np.exp(values) if self.ratios else values
-
-    def apply(self, ax: Any, values: Floats, edges: dict[str, float]) -> None:
-        """Give ratios a log axis, mark the line of no difference, and cut at any `edges`."""
-        if self.ratios:
-            known = np.append(values[np.isfinite(values) & (values > 0)], 1)
-            ratio_ticks(ax, np.array([known.min(), known.max()]), upright=True)
-        if self.contrasts:
-            rule(ax, y=float(self.ratios))
-        if edges:
-            ax.set_ylim(**{side: self.shown(edge) for side, edge in edges.items()})
-
-
 def _on_scale(
     table: pd.DataFrame, model: Any, x: Any, exponentiate: bool
-) -> tuple[pd.DataFrame, Any, _Scale]:
+) -> tuple[pd.DataFrame, Any, Upright]:
     """Return the table to draw, the column along the axis if it is known, and the scale."""
     if not _is_contrast(table):
         if exponentiate:
             raise ArgumentError("exponentiate needs a reference value to compare the others with.")
-        return table, x, _Scale("Probability" if "y_level" in table else _prediction_name(model))
+        return table, x, Upright("Probability" if "y_level" in table else _prediction_name(model))
     ratios = bool(exponentiate) or holds_ratios(table)
     what = _contrast_name(Source("", [model]), ratios)
     table, x, reference = along_contrasts(as_logarithms(table), x)
-    return table, x, _Scale(f"{what} against {x} = {value_text(reference)}", True, ratios)
+    return table, x, Upright(f"{what} against {x} = {value_text(reference)}", True, ratios)
 
 
-def _titles(panels: Split, model: Any, scale: _Scale) -> list[str]:
+def _titles(panels: Split, model: Any, scale: Upright) -> list[str]:
     if "y_level" in panels.keys:
         about = f"{_outcome(model) or 'Outcome'} = "
         after = common_baseline(model) if scale.contrasts else ""
@@ -206,60 +163,6 @@ def _roles(
     return x, lines, panels
 
 
-def _within_reach(estimate: Floats, ends: Floats | None) -> tuple[Floats | None, dict[str, float]]:
-    """Cut limits that would flatten all the rest; return them, and the edges that cut any."""
-    known = estimate[np.isfinite(estimate)]
-    if ends is None or not (vast := np.abs(ends) > _VAST * np.abs(known).max(initial=1)).any():
-        return ends, {}
-    shown = np.concatenate([known, ends[np.isfinite(ends) & ~vast], [0]])
-    room = 0.3 * max(np.ptp(shown), 1e-3)
-    low, high = shown.min() - room, shown.max() + room
-    edges = {"bottom": low} if (ends < low).any() else {}
-    if (ends > high).any():
-        edges["top"] = high
-    return np.clip(ends, low, high), edges
-
-
-def _draw(
-    made: Canvas,
-    estimate: Floats,
-    ends: Floats | None,
-    axis: Axis,
-    lines: Split,
-    panels: Split,
-    styles: list[Any],
-) -> None:
-    """Draw each panel's predictions, with bands or, against levels, with intervals."""
-    known = ~np.isnan(estimate + axis.position)
-    for ax, rows in zip(made.axes, shares(panels), strict=True):
-        rows = rows[known[rows]]
-        rows = rows[np.lexsort((axis.position[rows], lines.codes[rows]))]
-        if lines.size > MOST_LINES:
-            _draw_many(ax, axis.position[rows], estimate[rows], lines.codes[rows])
-        else:
-            for i, style in enumerate(styles):
-                own = rows[lines.codes[rows] == i]
-                at = axis.position[own]
-                at = dodged(at, np.array(i), lines.size) if axis.names else at
-                ax.plot(at, estimate[own], gid="line", **style)
-                if ends is not None and (axis.names or len(own) == 1):
-                    ax.vlines(at, *ends[:, own], color=style["color"], gid="intervals")
-                elif ends is not None and lines.size <= len(COLORS):
-                    band = {"color": style["color"], "alpha": 0.18, "linewidth": 0}
-                    ax.fill_between(at, *ends[:, own], gid="band", **band)
-        axis.apply(ax)
-
-
-def _legend(made: Canvas, lines: Split, styles: list[Any]) -> None:
-    if lines.size > MOST_LINES:
-        key = {f"Each of {lines.size:,}": swatch(color=COLORS[5])}
-        if any(line.get_gid() == "median" for ax in made.axes for line in ax.lines):
-            key["Median"] = swatch(color="black")
-        made.legend(list(key.values()), list(key), lines.title)
-    elif lines.size > 1:
-        made.legend([swatch(**style) for style in styles], lines.names(), lines.title)
-
-
 def _along(table: pd.DataFrame, keys: list[Any]) -> Any:
     """Return the predictor with the most values, preferring numbers; a batch's keys come last."""
     fit_keys = keys.index("formula") + 1 if "formula" in keys else 0
@@ -296,32 +199,3 @@ def _prediction_name(model: Any) -> str:
         events = {value_text(fitted.design.outcome.levels[-1]) for fitted in model.by_formula}
         return f"Probability of {outcome} = {events.pop()}" if len(events) == 1 else "Probability"
     return "Probability of success" if is_binomial(model) else f"Predicted {outcome}"
-
-
-def _style(series: int, marked: bool, joined: bool) -> dict[str, Any]:
-    style = line_style(series)
-    return style | {
-        "marker": MARKERS[series % len(MARKERS)] if marked else "",
-        "markersize": 4 if joined else 6,
-        "markerfacecolor": style["color"] if series < len(COLORS) else "white",
-        "linestyle": style["linestyle"] if joined else "",
-    }
-
-
-def _draw_many(ax: Any, x: Floats, y: Floats, line: Ints) -> None:
-    """Draw lines, whose points are in order, and their median. Those hidden by others are not."""
-    from matplotlib.collections import LineCollection
-
-    if not len(x):
-        return
-    kept = np.isin(line, line[thinned(x, y)[0]]) if len(x) > MOST_POINTS else slice(None)
-    points, starts = np.column_stack([x, y])[kept], np.flatnonzero(np.diff(line[kept])) + 1
-    style: dict[str, Any] = {"colors": COLORS[5], "linewidths": 0.6, "alpha": 0.7, "gid": "lines"}
-    ax.add_collection(LineCollection(np.split(points, starts), **style))
-    alone = np.bincount(line)[line] == 1
-    cloud(ax, x[alone], y[alone], COLORS[5])
-    # A median of other lines at each x would zigzag, so it needs most of them.
-    heights = pd.Series(y).groupby(x)
-    middle = heights.median()[2 * heights.size() > np.count_nonzero(np.bincount(line))]
-    if len(middle) > 1:
-        ax.plot(middle.index.to_numpy(), middle.to_numpy(), color="black", gid="median")

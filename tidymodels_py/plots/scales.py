@@ -104,6 +104,8 @@ class Axis:
         """Place numbers and dates by value, and levels in their order."""
         if column.dtype.kind in "iuf":
             return cls(column.to_numpy(dtype=float, na_value=np.nan), [])
+        if isinstance(column.dtype, pd.PeriodDtype):
+            column = column.dt.to_timestamp()
         if column.dtype.kind == "M":
             from matplotlib.dates import date2num
 

@@ -11,12 +11,17 @@ from ..data.table import check_unique_columns, numbers
 from ..errors import DataError
 from ..fit_arrays import STATUS_NAMES
 from ..groups import Groups
+from ..tables.roles import REPLICATE, WINDOW, roles_of
 from ..verbs.ratios import rows_with
 
 #: The columns that say what was estimated, wherever they stand.
 ESTIMANDS = ("effect", "y_level", "term", "contrast", "hypothesis", "coef_type", "component")
 #: A survival curve's counts. They stand before its estimate, but do not name it.
 CURVE_COUNTS = ("n_risk", "n_event", "n_censor")
+_RESAMPLED = {
+    WINDOW: "rolling windows, which share their rows. Fit separate periods with by= instead",
+    REPLICATE: "bootstrap replicates, which share their rows. Use tidy() of the bootstrap instead",
+}
 
 
 def check_estimates(table: pd.DataFrame, function: str) -> None:
@@ -37,6 +42,13 @@ def check_estimates(table: pd.DataFrame, function: str) -> None:
 def is_survival_curve(table: pd.DataFrame) -> bool:
     """Return whether a table holds survival curves; a group's key may be ``n_risk`` too."""
     return "time" in table and "n_risk" in table and "term" not in table
+
+
+def check_not_resampled(table: pd.DataFrame, over: Any, keys: list[Any]) -> None:
+    """Raise if rows that agree in `keys` are several windows or replicates, as `over` tells."""
+    what = _RESAMPLED.get(roles_of(table).get(over, ""))
+    if what and alike(table, [*keys, over]).count > alike(table, keys).count:
+        raise DataError(f"Cannot pool over {over!r}: it tells apart {what}.")
 
 
 def label_columns(table: pd.DataFrame) -> list[Any]:

@@ -25,6 +25,7 @@ from ..results import Displayed
 from ..stats.coefficients import wald
 from ..stats.distributions import chi_squared_p
 from ..tables.columns import giving_way, make_table
+from ..tables.roles import roles_of
 from ..verbs.augment import augment
 from ..verbs.glance import glance
 from ..verbs.ratios import never_ratios, recorded
@@ -33,6 +34,7 @@ from .estimates import (
     ESTIMANDS,
     alike,
     check_estimates,
+    check_not_resampled,
     first_rows,
     label_columns,
     statuses,
@@ -40,8 +42,6 @@ from .estimates import (
 )
 from .reml import random_effects
 from .scales import scale_of
-
-_FORMULA_LABELS = ("name", "formula", "response")
 
 
 class MetaAnalysis(Displayed):
@@ -69,8 +69,6 @@ class MetaAnalysis(Displayed):
         if not self._listed.all():
             unnamed = self._front.filter(["term", "contrast"]).isna().any(axis=1).to_numpy()
             self._listed |= ~(unnamed | without_errors(self._front))
-        if pools.count == len(table) > 1:
-            warn(DataWarning, f"No two rows agree in {listing(keys)}; say what to pool with over=.")
 
     def _of_pools(self, columns: dict[str, Any]) -> pd.DataFrame:
         table = make_table(columns, self._front)
@@ -170,14 +168,38 @@ def _default_keys(table: pd.DataFrame, by: list[Any]) -> list[Any]:
     """Return `by`, and the columns that say what was estimated and not in which rows."""
     labels = label_columns(table)
     after = labels[labels.index("formula") :] if "formula" in labels else []
-    wanted = {*by, *after, *ESTIMANDS, *option_keys(table), *(["name"] if after else [])}
+    wanted = {*by, *after, *ESTIMANDS, *option_keys(table), *roles_of(table)}
+    wanted |= {"name"} if after else set()
     wanted |= {"group"} if "effect" in labels else set()
     wanted |= {"subgroup"} if "p_interaction" in table else set()  # they share their rows
     wanted |= {"time"} if "n_risk" in table else set()  # and so do a survival curve's times
     keys = [name for name in table.columns if name in wanted]
-    fewer = [name for name in keys if name in by or name not in _FORMULA_LABELS]
-    # The formulas may be the studies, as in a screen.
-    return fewer if fewer == keys or alike(table, keys).count == len(table) else keys
+    if after and alike(table, keys).count == len(table) and _outcomes_differ(table, keys):
+        return [name for name in keys if name in by or name not in ("name", "formula", "response")]
+    return keys
+
+
+def _outcomes_differ(table: pd.DataFrame, keys: list[Any]) -> bool:
+    """Say whether each row of a term has its own outcome, so that formulas can be the studies."""
+    outcome = table["formula"].astype(str).str.partition("~")[0].str.strip()
+    keys = [name for name in keys if name != "name"]
+    return alike(table[keys].assign(formula=outcome), keys).count == len(table)
+
+
+def _check_independent(table: pd.DataFrame, keys: list[Any]) -> None:
+    """Raise if a pool would hold fits that overlap, or if there is nothing else to pool."""
+    if "imputation" in table and "imputation" not in keys:
+        raise DataError("Imputations are not independent studies; call pool() on the table first.")
+    alone = alike(table, keys).count == len(table) > 1
+    for name in roles_of(table):
+        if alone or name not in keys:
+            check_not_resampled(table, name, [key for key in keys if key != name])
+    if alone:
+        raise DataError(
+            f"No two rows agree in {listing(keys)}, so there is nothing to pool. Estimates from "
+            "the same data, such as several models of one outcome, are kept apart. Fit by= group; "
+            "or name the columns that tell independent studies apart in over=."
+        )
 
 
 @public
@@ -193,12 +215,13 @@ def meta_analysis(
     ----------
     table : DataFrame, DataFrameGroupBy or Batch
         Rows with an ``estimate`` and a ``std_error``, such as a batch's `tidy`. Each term or
-        contrast of each formula is a pool; formulas are pooled too if there are no groups. Fits
-        that differ in an option such as ``family`` are kept apart.
+        contrast of each formula is pooled over the groups, or without groups over the outcomes of
+        a screen. Models of one outcome, windows and the arms of survival curves are kept apart.
     by : str or list of str, optional
         Further columns whose values each get a pool.
     over : str or list of str, optional
-        Pool over these columns only, and keep all others that stand before ``estimate``.
+        Pool over these columns only, and keep all others that stand before ``estimate``. It is
+        for you to know that they are independent; windows and replicates are refused.
 
     Returns
     -------
@@ -227,8 +250,7 @@ def meta_analysis(
         keys = [name for name in dict.fromkeys(label_columns(frame) + kept) if name not in dropped]
     else:
         keys = _default_keys(frame, kept)
-    if "imputation" in frame and "imputation" not in keys:
-        raise DataError("Imputations are not independent studies; call pool() on the table first.")
+    _check_independent(frame, keys)
     return MetaAnalysis(frame, keys)
 
 

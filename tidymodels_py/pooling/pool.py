@@ -28,6 +28,7 @@ from ..groups import Groups
 from ..stats import adjust
 from ..stats.coefficients import wald
 from ..tables.columns import Labels, make_table
+from ..tables.roles import roles_of, with_roles
 from ..verbs.collections import is_collection
 from ..verbs.ratios import never_ratios, recorded
 from ..verbs.tidy import finish_coefficients
@@ -37,6 +38,7 @@ from .estimates import (
     CURVE_COUNTS,
     alike,
     check_estimates,
+    check_not_resampled,
     first_rows,
     label_columns,
     statuses,
@@ -262,9 +264,10 @@ def pool(
     if pd.api.types.is_hashable(over) and over == "imputation" and over not in table:
         raise DataError(f"There is no key 'imputation' to pool over. {_HOW}")
     check_columns(table, "over", [over])
+    check_not_resampled(table, over, [])
     scale = PLAIN if isinstance(fits, BatchFits) else scale_of(table)
     result = _pooled_table(table, over, exponentiate, conf_level, p_adjust, df_complete, scale)
     result = result if conf_int else result.drop(columns=["conf_low", "conf_high"])
     result.attrs = {"ratio_name": fits.ratio_name} if isinstance(fits, BatchFits) else table.attrs
     result.attrs["conf_level"] = conf_level  # the table's own may have been another
-    return recorded(result, exponentiate or scale.ratios)
+    return recorded(with_roles(result, roles_of(table)), exponentiate or scale.ratios)

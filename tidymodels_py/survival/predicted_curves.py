@@ -20,6 +20,7 @@ from ..models.cox import Cox
 from ..solvers.partial_likelihood import Hazards
 from ..stats.joint import estimated_root
 from ..tables.columns import free_name, giving_way
+from ..tables.roles import roles_of, with_roles
 from ..verbs.new_rows import Reasons, predictable, row_statuses, warn_of_lost_rows
 from .steps import Steps, Timeline, estimates
 
@@ -183,5 +184,6 @@ def _with_rows(
         frame = frame.drop(columns=name)
     middle = giving_way(frame, table.columns, "_data").take(row)
     table.index = middle.index
-    table = pd.concat([table[front], middle, table.drop(columns=front)], axis=1)
+    joined = pd.concat([table[front], middle, table.drop(columns=front)], axis=1)
+    table = with_roles(joined, roles_of(table), asked=middle.columns)
     return table if given else table.reset_index(drop=True)

@@ -22,6 +22,7 @@ from ..formula.parser import Parser
 from ..formula.parts import Part
 from ..models.cox import Cox
 from ..tables.columns import Labels
+from ..tables.roles import with_roles
 
 
 def _levels(variable: Expression, data: Grouped) -> Coded:
@@ -118,4 +119,5 @@ class SurvivalSamples:
                 columns[name] = self.data.table.series(name).array.take(rows)
             else:
                 columns[variable.label] = Labels(values.codes[rows], values.levels).expand()
-        return pd.DataFrame(columns, index=pd.RangeIndex(len(groups)))
+        arms = [name for name in columns if name not in self.data.keys]
+        return with_roles(pd.DataFrame(columns, index=pd.RangeIndex(len(groups))), {}, asked=arms)

@@ -10,6 +10,7 @@ from ..arrays import Ints
 from ..errors import ArgumentTypeError
 from .glossary import bootstrap, core, effects, inference, libraries, models, resampling
 from .glossary.entry import Entry
+from .roles import roles_of, with_roles
 
 AREAS = {
     "tidy, glance, augment and batches": core.COLUMNS,
@@ -98,14 +99,19 @@ def make_table(columns: Mapping[str, Any], front: pd.DataFrame | None = None) ->
     A key named like a result column comes back as ``<name>_group``. The result owns its arrays.
     """
     data: dict[Any, Any] = {}
+    roles = {}
     if front is not None:
+        given = roles_of(front)
         for name, key in front.items():
             used = {*columns, *data, *front.columns} if name in columns or name in data else ()
-            data[free_name(name, "_group", used)] = key.reset_index(drop=True)
+            shown = free_name(name, "_group", used)
+            data[shown] = key.reset_index(drop=True)
+            if name in given:
+                roles[shown] = given[name]
     for name, column in columns.items():
         column = typed(name, column)
         data[name] = column.copy() if isinstance(column, np.ndarray) else column
-    return pd.DataFrame(data, copy=False)
+    return with_roles(pd.DataFrame(data, copy=False), roles)
 
 
 def broom_names(table: pd.DataFrame) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats
+from ..tables.roles import roles_of, with_roles
 
 # The key in a table's ``attrs``, and the most estimates that it lists.
 _RECORD, _MOST_RECORDED = "unexponentiated", 10_000
@@ -48,8 +49,11 @@ def recorded(table: pd.DataFrame, ratios: bool) -> pd.DataFrame:
 
 
 def with_records(stacked: pd.DataFrame, tables: Iterable[pd.DataFrame | None]) -> pd.DataFrame:
-    """Give a stack of tables their records, which pandas drops."""
-    if record := "".join(own.attrs.get(_RECORD, "") for own in tables if own is not None):
+    """Give a stack of tables their records and their columns' roles, which pandas drops."""
+    given = [own for own in tables if own is not None and own.attrs]
+    for own in given:
+        with_roles(stacked, roles_of(own))
+    if record := "".join(own.attrs.get(_RECORD, "") for own in given):
         stacked.attrs[_RECORD] = record
     return stacked
 

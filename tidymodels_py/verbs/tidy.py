@@ -25,6 +25,7 @@ from ..stats import adjust
 from ..stats.coefficients import coefficient_df, dispersion, standard_errors, wald
 from ..stats.distributions import critical_value, two_sided_p
 from ..tables.columns import Labels
+from ..tables.roles import WINDOW, with_roles
 from .dispatch import generic
 from .own_tables import own_table
 from .random_effects import with_random_effects
@@ -315,6 +316,9 @@ def _finish_own_table(
             raise ArgumentError(f"This {adapter} has {why}; leave p_adjust out.")
         table = table.drop(columns="p_adjusted", errors="ignore")
     table = finish_coefficients(table, exponentiate, p_adjust, by)
+    if "estimate" in table:
+        labels = table.columns[: table.columns.get_loc("estimate")].difference(["term"])
+        with_roles(table, {adapter.window_key: WINDOW} if adapter.window_key else {}, labels)
     return recorded(table, exponentiate or adapter.reports_ratios)
 
 

@@ -20,6 +20,7 @@ from ..verbs.augment import augment, check_one_frame, row_table
 from ..verbs.dispatch import options_of
 from ..verbs.glance import glance
 from ..verbs.new_rows import Reasons, new_weights, predictable, warn_of_lost_rows
+from ..verbs.ratios import with_records
 from ..verbs.tidy import reads_rows, tidy, tidy_in_parts
 from .fits import WindowFits
 
@@ -37,7 +38,7 @@ def _runs(model: WindowFits, ids: Ints) -> Iterator[tuple[Ints, BatchFits]]:
 def _joined(model: WindowFits, verb: Callable[[BatchFits], pd.DataFrame]) -> pd.DataFrame:
     """Return a table that reads the rows of every window."""
     tables = [verb(fits) for _, fits in _runs(model, np.arange(len(model.windows)))]
-    return pd.concat(tables, ignore_index=True)
+    return with_records(pd.concat(tables, ignore_index=True), tables[:1])
 
 
 @tidy.register

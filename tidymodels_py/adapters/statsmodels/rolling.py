@@ -14,6 +14,8 @@ _SUMMARIES = {"r_squared": "rsquared", "adj_r_squared": "rsquared_adj", "df_resi
 class Rolling(Adapter):
     """``row`` is the label of a window's last row. Windows that were not fitted are left out."""
 
+    window_key = "row"
+
     def __str__(self) -> str:
         return type(self.source.model).__name__
 
