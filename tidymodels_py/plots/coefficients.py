@@ -155,11 +155,8 @@ def _over_time(
         table = table.assign(conf_low=ends[0], conf_high=ends[1])
     # An axis places levels as they first appear, and one series may start later than another.
     times = table[order]
-    table[order] = (
-        times.astype("category")
-        if times.dtype.kind in "OU" and not isinstance(times.dtype, pd.PeriodDtype)
-        else times
-    )
+    if times.dtype.kind in "OU" and not isinstance(times.dtype, pd.PeriodDtype):
+        table[order] = times.astype("category")
     keys, others = ([name for name in own if name != order] for own in (keys, others))
     forest, lines = _forest(table, values, [*others, "y_level", "term"], []), split(table, keys)
     made, _ = draw_lines(

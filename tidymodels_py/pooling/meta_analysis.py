@@ -21,6 +21,7 @@ from ..errors import (
 )
 from ..fit_arrays import Status
 from ..fitting.specifications import option_keys
+from ..formula.tokens import outcome_text
 from ..results import Displayed
 from ..stats.coefficients import wald
 from ..stats.distributions import chi_squared_p
@@ -54,8 +55,9 @@ class MetaAnalysis(Displayed):
     """
 
     def __init__(self, table: pd.DataFrame, keys: list[Any]) -> None:
-        self.keys, self._table, self._scale = keys, table.copy(), scale_of(table)
         pools = alike(table, keys)
+        _check_independent(table, keys, pools.count)
+        self.keys, self._table, self._scale = keys, table.copy(), scale_of(table)
         given = numbers(self._table, "estimate"), numbers(self._table, "std_error")
         y, error = self._scale.linked(*given, but=never_ratios(table))
         self._y, self._v = y, error**2
@@ -181,16 +183,16 @@ def _default_keys(table: pd.DataFrame, by: list[Any]) -> list[Any]:
 
 def _outcomes_differ(table: pd.DataFrame, keys: list[Any]) -> bool:
     """Say whether each row of a term has its own outcome, so that formulas can be the studies."""
-    outcome = table["formula"].astype(str).str.partition("~")[0].str.strip()
+    outcome = table["formula"].map(lambda text: outcome_text(text) or text)
     keys = [name for name in keys if name != "name"]
     return alike(table[keys].assign(formula=outcome), keys).count == len(table)
 
 
-def _check_independent(table: pd.DataFrame, keys: list[Any]) -> None:
+def _check_independent(table: pd.DataFrame, keys: list[Any], pool_count: int) -> None:
     """Raise if a pool would hold fits that overlap, or if there is nothing else to pool."""
     if "imputation" in table and "imputation" not in keys:
         raise DataError("Imputations are not independent studies; call pool() on the table first.")
-    alone = alike(table, keys).count == len(table) > 1
+    alone = pool_count == len(table) > 1
     for name in roles_of(table):
         if alone or name not in keys:
             check_not_resampled(table, name, [key for key in keys if key != name])
@@ -250,7 +252,6 @@ def meta_analysis(
         keys = [name for name in dict.fromkeys(label_columns(frame) + kept) if name not in dropped]
     else:
         keys = _default_keys(frame, kept)
-    _check_independent(frame, keys)
     return MetaAnalysis(frame, keys)
 
 
